@@ -28,7 +28,7 @@ FORMS = [
     {"decorrelation": {"weights": "batch", "control": "shuffled", "redraw": True}},
     {"alignment": {"distance": "wasserstein", "critic": "transformer", "critic_batches": "fresh"}},
     {"alignment": {"distance": "mmd"}, "bias_model": {"source": "overlap", "combine": "mixin"}},
-    {"mixed_capacity": {}, "vae": {}},
+    {"mixed_capacity": {}, "vae": {}, "exchange": {"threshold": 1}},
 ]
 
 

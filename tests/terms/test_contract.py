@@ -31,8 +31,8 @@ LONG = {"steps": 10, "batch_size": 7, "accumulation": 2}
 
 
 def test_every_term_is_covered():
-    # Augmentation needs rows that can be swapped, and keeps this contract in its own tests.
-    terms = set(catalogue.components("terms")) - {"augmentation"}
+    # These rewrite the batch, need rows made for them, and keep this contract in their own tests.
+    terms = set(catalogue.components("terms")) - {"augmentation", "exchange"}
     assert terms == {name for method in FORMS for name in method}
     assert set(OFF) == set(ALL_TERMS)
 

@@ -34,13 +34,13 @@ KINDS = {
 REFUSED = {
     "one text": {
         **dict.fromkeys(("bias_model", "overlap"), "needs two texts in each row"),
-        **dict.fromkeys(("alignment", "mmd"), "role aux"),
+        **dict.fromkeys(("alignment", "mmd", "exchange"), "role aux"),
         "augmentation": "gender-swapped",
     },
     "pairs with aux": {},
     "documents": {
         **dict.fromkeys(("bias_model", "overlap", "weak", "mixed_capacity", "vae"), "class label"),
-        "decorrelation": "whole rows",
+        **dict.fromkeys(("decorrelation", "exchange"), "whole rows"),
     },
 }
 

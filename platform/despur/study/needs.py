@@ -40,7 +40,7 @@ def _lacking(config: Config, data: TaskData) -> dict[Need, str]:
             "task.swap_gender)"
         )
     if data.head is not None:
-        lacking["whole_rows"] = f"weighs whole rows, and {task} cuts its documents into segments"
+        lacking["whole_rows"] = f"works on whole rows, and {task} cuts its documents into segments"
     if config.train.batch_size < 2:
         lacking["several_rows"] = (
             "compares the rows of a batch, so train.batch_size must be at least 2"
