@@ -130,6 +130,7 @@ def test_the_answer_names_the_arm_its_gain_and_its_cost():
     ("gains", "changes", "words"),
     [
         ((0.1, 0), {}, "with no cost beyond noise on test"),
+        ((0.1, -0.01), {}, "the runs can't tell what it costs on test, at -1.0 points"),
         ((0.1, 0.1), {}, "and gains 10.0 points on test"),
         ((0.005, 0.1), {}, "No arm beats plain on shifted beyond noise: a is at +0.5 points"),
         ((0.005, 0), {}, "a true gain under 1.9 points could well be missed"),

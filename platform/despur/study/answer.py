@@ -6,6 +6,8 @@ from despur.study import metrics
 from despur.study.statistics import Estimate
 from despur.study.verdicts import Row
 
+_SLIGHT_COST = 0.02
+
 
 def answer(
     conditions: Mapping[str, Sequence[Row]],
@@ -112,10 +114,18 @@ def _cost(row: Row, headline: Row) -> str:
         return ""
     on = metrics.label(row.split, row.metric)
     if row.verdict not in ("worse", "looks worse", "better", "looks better"):
-        return f", with no cost beyond noise on {on}, at {_amount(row.metric, row.difference)}"
+        amount = _amount(row.metric, row.difference)
+        if _may_be_costly(row.metric, row.difference):
+            return f", and the runs can't tell what it costs on {on}, at {amount}"
+        return f", with no cost beyond noise on {on}, at {amount}"
     named = row.difference.noise != headline.difference.noise
     opening = "and gains" if row.gain > 0 else "at a cost of"
     return f", {opening} {_size(row)} on {on} {_range(row, named=named)}"
+
+
+def _may_be_costly(metric: str, difference: Estimate) -> bool:
+    """An interval that holds zero may hold a large loss too, which mustn't read as no cost."""
+    return metrics.is_share(metric) and (difference.low is None or difference.low < -_SLIGHT_COST)
 
 
 def _why_not(row: Row) -> str:
