@@ -26,6 +26,9 @@ _KERNELS = ((0.8, 0.01), (0.4, 0.01), (0.2, 0.01), (0.3, 0.3), (1.0, 1.0))
 _RATIOS = 0.2 * 3.0 ** np.arange(10)
 _LEAST_FREEDOM = 4
 
+MOST_ESTIMATED = 80
+"""The configs to estimate at once, since the cost grows as their cube."""
+
 
 @dataclass(frozen=True)
 class Estimates:

@@ -3,14 +3,14 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-from despur.study.estimates import Estimates, estimate
+from despur.study.estimates import MOST_ESTIMATED, Estimates, estimate
 from despur.study.selection import Outcome, Proposal, Result, mean_floor, unbeaten
 from despur.study.space import Space
 
 # A config could still win while it is less than this many standard errors behind.
 _REACH = 1.0
-# An estimate's cost grows as the cube of its configs, so a long search leaves most of them out.
-_MOST_RACED, _BEST, _MOST_CONFIGS = 20, 20, 80
+# Of a search too long to estimate whole, this many of the most raced and of the best are kept.
+_MOST_RACED, _BEST = 20, 20
 
 
 @dataclass(frozen=True)
@@ -112,11 +112,11 @@ class Field:
 
     def _shortlist(self, latest: bool) -> list[int]:
         outcomes = self._outcomes
-        if len(outcomes) <= _MOST_CONFIGS:
+        if len(outcomes) <= MOST_ESTIMATED:
             return sorted(outcomes)
         means = {t: o.mean for t, o in outcomes.items() if o.mean is not None}
         best = sorted(means, key=lambda t: (not outcomes[t].meets(self._floor), -means[t], t))
         raced = sorted(best, key=lambda trial: -outcomes[trial].seeds)
         rest = sorted(outcomes, reverse=True) if latest else best
         kept = dict.fromkeys([*raced[:_MOST_RACED], *best[:_BEST], *rest])
-        return sorted(list(kept)[:_MOST_CONFIGS])
+        return sorted(list(kept)[:MOST_ESTIMATED])

@@ -6,15 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from despur.study import metrics, readings
-from despur.study.estimates import estimate
+from despur.study.estimates import MOST_ESTIMATED, estimate
 from despur.study.importance import importances
 from despur.study.records import Record, RunKey
 from despur.study.selection import Outcome, Proposal, Result
 from despur.study.space import Space, Values, brief
 from despur.study.store import Place, Store
-
-# An estimate's cost grows as the cube of its configs.
-_MOST_ESTIMATED = 80
 
 
 @dataclass(frozen=True)
@@ -130,7 +127,7 @@ def ordinary_choice(store: Store, place: Place, ordinary: str | None) -> Ordinar
 
 def _likeliest(space: Space, configs: list[Tried], results: Mapping[int, list[Result]]) -> Tried:
     """Means over different seeds can't be compared, and the best of single runs is mostly luck."""
-    configs = sorted(configs, key=lambda config: -config.seeds)[:_MOST_ESTIMATED]
+    configs = sorted(configs, key=lambda config: -config.seeds)[:MOST_ESTIMATED]
     scores = [[result.ordinary for result in results[config.trial]] for config in configs]
     return configs[int(estimate(space, [c.settings for c in configs], scores).means.argmax())]
 
