@@ -26,27 +26,28 @@ def run(
 ) -> Path:
     """Does what `despur run` does, and returns the study's folder.
 
-    `job` is a job file, a shipped job's name, or a job's keys as a mapping, whose paths are then
-    relative to the working folder.
+    `job` is a job file, a shipped job's name, a study's folder, or a job's keys as a mapping, whose
+    paths are then relative to the working folder.
     """
     from despur.cli.display import Progress
     from despur.commands import run as running
     from despur.reports.terminal import failure_lines
-    from despur.study.job_file import find_job, parse_job, read_job
+    from despur.study.job_file import parse_job
     from despur.study.standing import standing
 
+    data = data or os.environ.get("DESPUR_DATA")
+    folder, data_folder = None if out is None else Path(out), Path(data) if data else None
     if isinstance(job, Mapping):
         parsed = parse_job(_document(job), Path.cwd(), "study")
+        folder = folder or running.default_folder(parsed)
     else:
-        parsed = read_job(find_job(os.fspath(job)))
-    folder = running.default_folder(parsed) if out is None else Path(out)
-    data = data or os.environ.get("DESPUR_DATA")
+        parsed, folder, data_folder = running.locate(os.fspath(job), (), folder, data_folder)
     with Progress() as progress:
         store = running.run(
             parsed,
             folder,
             progress,
-            data=Path(data) if data else None,
+            data=data_folder,
             address=address,
             mirror=mirror,
             retry_failed=retry_failed,

@@ -31,20 +31,21 @@ def run(
         bool, typer.Option("--dry-run", help="Only check the job and estimate its cost.")
     ] = False,
 ) -> None:
-    """Run a job's study. Running it again into the same folder resumes or extends it."""
+    """Run a job's study. Running it again into the same folder resumes or extends it.
+
+    JOB may also be a study's folder, which goes on with the job that it stores.
+    """
     from despur.cli.display import Progress, console
     from despur.commands import run as running
     from despur.reports.terminal import comparison_view, failure_lines
     from despur.study.comparison import compare
-    from despur.study.job_file import find_job, read_job
     from despur.study.standing import standing
 
-    parsed = read_job(find_job(job), overrides or ())
-    out = out or running.default_folder(parsed)
+    parsed, out, data = running.locate(job, overrides or (), out, data)
     if dry_run:
         from despur.commands.plan import plan
 
-        print(plan(running.with_stored_starts(parsed, out), data, out))
+        print(plan(running.as_resumed(parsed, out), data, out))
         return
     try:
         with Progress() as progress:

@@ -2,12 +2,13 @@
 
 import signal
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from despur import catalogue
 from despur.cluster.embedded import embedded
 from despur.cluster.remote import joined
 from despur.commands.views import Display, Views
@@ -18,12 +19,14 @@ from despur.study.check import check
 from despur.study.folder import Folder, folder_name
 from despur.study.health import mend
 from despur.study.job import Job
+from despur.study.job_file import find_job, read_job
 from despur.study.manifest import Manifest
 from despur.study.materials import Materials
 from despur.study.mirror import Mirror
 from despur.study.schedule import Schedule
 from despur.study.starts import with_starts
 from despur.study.store import MANIFEST, Store
+from despur.study.stored_job import stored_data, stored_job, with_stored_ranges
 
 if TYPE_CHECKING:
     from despur.cluster.capacity import Request
@@ -36,9 +39,25 @@ def default_folder(job: Job) -> Path:
     return Path("studies", folder_name(job.name))
 
 
-def with_stored_starts(job: Job, out: Path) -> Job:
+def locate(
+    name: str, overrides: Sequence[str], out: Path | None, data: Path | None
+) -> tuple[Job, Path, Path | None]:
+    """The job, and its study and data folders. A study stands for the job that it stores."""
+    if name not in catalogue.shipped("jobs") and (manifest := _manifest_in(Path(name))):
+        job = stored_job(Path(name), manifest, overrides)
+        return job, out or Path(name), data or stored_data(manifest)
+    job = read_job(find_job(name), overrides)
+    return job, out or default_folder(job), data
+
+
+def as_resumed(job: Job, out: Path) -> Job:
     """The job as `run` would take it into this folder, which need not be a study yet."""
-    return with_starts(job, Manifest.read(out / MANIFEST) if (out / MANIFEST).is_file() else None)
+    old = _manifest_in(out)
+    return with_starts(with_stored_ranges(job, old)[0], old)
+
+
+def _manifest_in(folder: Path) -> Manifest | None:
+    return Manifest.read(folder / MANIFEST) if (folder / MANIFEST).is_file() else None
 
 
 def run(
@@ -61,8 +80,9 @@ def run(
         copy.check_takes(own)
     display.stage("Checking the job, the data and the model")
     materials = Materials(data, job.source)
-    job = with_starts(job, own or (copy.manifest if copy else None))
-    job = check(job, materials)
+    begun = own or (copy.manifest if copy else None)
+    job, kept_ranges = with_stored_ranges(job, begun)
+    job = check(with_starts(job, begun), materials)
 
     with ExitStack() as stack:
         stack.enter_context(folder.driving())
@@ -83,7 +103,8 @@ def run(
             stack.enter_context(copy.following(folder, display.note))
         store = opening.open_store(folder, manifest, materials)
         notes = [note for condition in manifest.conditions for note in condition.notes]
-        notes += opening.version_notes(manifest) + mend(store, retry_failed=retry_failed)
+        notes += kept_ranges + opening.version_notes(manifest)
+        notes += mend(store, retry_failed=retry_failed)
         for note in dict.fromkeys(notes):
             display.note(note)
 

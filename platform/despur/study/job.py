@@ -37,6 +37,8 @@ class Arm:
     """A multiple of the search's."""
     start: tuple[Values, ...] | None = None
     """Configs to try after the defaults."""
+    shipped: frozenset[str] = field(default=frozenset(), compare=False)
+    """The keys of `space` whose values a shipped space or method gave."""
 
 
 @dataclass(frozen=True)

@@ -79,14 +79,14 @@ def find_job(name: str) -> Path:
 def read_job(path: Path, overrides: Sequence[str] = ()) -> Job:
     document = read_yaml(path)
     document.data = mapping(document.data, document, (), "{task: ..., model: ..., arms: ...}")
+    return parse_job(document, path.resolve().parent, path.stem, overrides)
+
+
+def parse_job(
+    document: Document, folder: Path, default_name: str, overrides: Sequence[str] = ()
+) -> Job:
     for assignment in overrides:
         override(document, assignment)
-    job = parse_job(document, path.resolve().parent, path.stem)
-    _check_overrides_count(job)
-    return job
-
-
-def parse_job(document: Document, folder: Path, default_name: str) -> Job:
     if "method" in document.data:
         cause = "a job has its methods under `arms.NAME.method`; a config is for `despur train`"
         raise document.error(("method",), cause)
@@ -104,7 +104,7 @@ def parse_job(document: Document, folder: Path, default_name: str) -> Job:
             _check_grid(arm, search, keys.seeds, document)
     if keys.name is not None:
         _check_name(keys.name, document, ("name",))
-    return Job(
+    job = Job(
         name=keys.name or default_name,
         conditions=_conditions(keys.conditions, task, document, folder),
         model=model,
@@ -118,6 +118,8 @@ def parse_job(document: Document, folder: Path, default_name: str) -> Job:
         source=document,
         headline=keys.headline,
     )
+    _check_overrides_take_effect(job)
+    return job
 
 
 def read_config(path: Path) -> tuple[Config, Document]:
@@ -172,7 +174,8 @@ def _arms(
         entries |= read_entries(own.space, document, (*key, "space"), folder)
         space = build_space(entries, parts, name)
         start = read_start(own.start, space, document, (*key, "start"), folder)
-        arms.append(Arm(name, method, space, own.budget, start))
+        shipped = frozenset(k for k in space if entries[k].shipped)
+        arms.append(Arm(name, method, space, own.budget, start, shipped))
     for name, entry in shared.items():
         if not any(name in arm.space for arm in arms):
             has_term = any(
@@ -215,7 +218,7 @@ def _conditions(
     return tuple(conditions)
 
 
-def _check_overrides_count(job: Job) -> None:
+def _check_overrides_take_effect(job: Job) -> None:
     """Refuses a `--set` that the conditions or the spaces would undo in silence."""
     for key, place in job.source.places.items():
         if not place.startswith("--set"):

@@ -46,7 +46,8 @@ def _gather(found: _Gathered, data: object, document: Document, key: Key) -> Non
             raise document.error(key, f"no shipped method {data!r}; {hint}")
         file = read_yaml(known[data])
         _gather(found, file.data["method"], file, ("method",))
-        found.space |= read_entries(file.data.get("space"), file, ("space",), known[data].parent)
+        space, folder = file.data.get("space"), known[data].parent
+        found.space |= read_entries(space, file, ("space",), folder, shipped=True)
     else:
         for name, given in mapping(data, document, key, "{alignment: {}}").items():
             if catalogue.component("terms", name) is None:

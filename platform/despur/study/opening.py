@@ -1,6 +1,7 @@
 """Creates a study for a job, or reopens one and makes sure that the job only adds to it."""
 
 import math
+import shlex
 import tempfile
 import uuid
 from collections.abc import Iterator
@@ -113,7 +114,8 @@ def check_only_adds(old: Manifest, new: Manifest, path: Path) -> None:
         listed = "".join(f"\n  - {change}" for change in changes[:10])
         raise InputError(
             f"{path}: this job would change what the study's runs mean:{listed}\n"
-            "A study may only gain seeds, budget, arms and conditions. Choose another --out."
+            "A study may only gain seeds, budget, arms and conditions. Choose another --out, or go "
+            f"on with the job that it stores:\n  despur run {shlex.quote(str(path.resolve()))}"
         )
 
 

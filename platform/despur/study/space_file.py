@@ -56,15 +56,21 @@ class Entry:
     document: Document
     key: Key
     folder: Path
+    shipped: bool = False
 
     def error(self, cause: str) -> InputError:
         return self.document.error(self.key, cause)
 
 
-def read_entries(data: object, document: Document, key: Key, folder: Path) -> dict[str, Entry]:
+def read_entries(
+    data: object, document: Document, key: Key, folder: Path, *, shipped: bool = False
+) -> dict[str, Entry]:
     """A mapping, the name or path of a file that holds one, or a list of those."""
     if isinstance(data, list):
-        parts = (read_entries(part, document, (*key, i), folder) for i, part in enumerate(data))
+        parts = (
+            read_entries(part, document, (*key, i), folder, shipped=shipped)
+            for i, part in enumerate(data)
+        )
         return {name: entry for part in parts for name, entry in part.items()}
     if isinstance(data, str):
         known = catalogue.shipped("search_spaces")
@@ -73,9 +79,9 @@ def read_entries(data: object, document: Document, key: Key, folder: Path) -> di
             cause = f"no file {own}, and no shipped space {data!r}"
             raise document.error(key, f"{cause}; {suggest(data, known)}")
         document, key, folder = read_yaml(path), (), path.parent
-        data = document.data
+        data, shipped = document.data, shipped or path != own
     entries = mapping(data, document, key, _EXAMPLE)
-    return {name: Entry(value, document, (*key, name), folder) for name, value in entries.items()}
+    return {name: Entry(v, document, (*key, name), folder, shipped) for name, v in entries.items()}
 
 
 def build_space(entries: Mapping[str, Entry], parts: Mapping[str, Any], arm: str) -> Space:
@@ -151,7 +157,7 @@ def _when(
             raise entry.error("this key has a `when` itself; name its keys here instead")
         else:
             ever &= any(map(space[parent].holds, allowed.values))
-            if key.startswith("model.") or key.endswith(".encoder"):
+            if key.startswith("model.") or _names_a_model(key):
                 raise written.error("a model can't depend on a varied key; give it an arm instead")
             when.append((parent, allowed.values))
     return tuple(when) if ever else None
@@ -227,9 +233,13 @@ def _choices(entry: Entry, key: str, kinds: tuple[Any, ...]) -> Choices:
     return Choices(tuple(typed(_anchored(key, value, entry.folder)) for value in values))
 
 
+def _names_a_model(key: str) -> bool:
+    return key == "model.name" or key.endswith(".encoder")
+
+
 def _anchored(key: str, value: Value, folder: Path) -> Value:
     """A model's folder is relative to the file that names it."""
-    if (key == "model.name" or key.endswith(".encoder")) and isinstance(value, str):
+    if _names_a_model(key) and isinstance(value, str):
         return ModelSettings(name=value).anchored(folder).name
     return value
 

@@ -9,16 +9,15 @@ import safetensors.torch
 import torch
 from safetensors import SafetensorError
 
-from despur.data.yaml_files import Document
 from despur.errors import InputError, StudyError, suggest
 from despur.models.base import Model
 from despur.models.hardware import best_device
 from despur.study.attempt import Attempt
-from despur.study.job_file import parse_job
 from despur.study.materials import Materials
 from despur.study.orders import Order, Report
 from despur.study.records import Record, RunKey
-from despur.study.store import MANIFEST, Place, Store, weights_path
+from despur.study.store import Place, Store, weights_path
+from despur.study.stored_job import stored_data, stored_document, stored_job
 from despur.training.building import build_model
 from despur.training.config import Config
 
@@ -45,7 +44,7 @@ def winning_runs(store: Store, arms: Sequence[str], tell: Tell) -> list[WinningR
     for name in arms:
         if name not in manifest.budgets:
             raise InputError(f"--arm {name}: no such arm; {suggest(name, manifest.budgets)}")
-    job = parse_job(_source(store), store.folder.path, manifest.name)
+    job = stored_job(store.folder.path, manifest)
     facts = {condition.name: condition for condition in manifest.conditions}
     for condition in job.conditions:
         for arm in (arm for arm in job.arms if not arms or arm.name in arms):
@@ -66,10 +65,8 @@ def winning_runs(store: Store, arms: Sequence[str], tell: Tell) -> list[WinningR
 
 def study_materials(store: Store, data: Path | None) -> Materials:
     """From the data folder given, or else the study's own if it is still there."""
-    known = store.manifest.data
-    return Materials(
-        data or (Path(known) if known and Path(known).is_dir() else None), _source(store)
-    )
+    source = stored_document(store.folder.path, store.manifest)
+    return Materials(data or stored_data(store.manifest), source)
 
 
 def check_unchanged(run: WinningRun, materials: Materials) -> None:
@@ -129,7 +126,3 @@ def _weights(
         )
     assert report.weights is not None
     return safetensors.torch.load(report.weights)
-
-
-def _source(store: Store) -> Document:
-    return Document(str(store.folder.path / MANIFEST), store.manifest.job)

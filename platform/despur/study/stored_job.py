@@ -1,0 +1,46 @@
+"""The job that a study stores, which outlasts its file and changes to what despur ships."""
+
+import copy
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from despur.data.yaml_files import Document
+from despur.study.job import Arm, Job
+from despur.study.job_file import parse_job
+from despur.study.manifest import Manifest
+from despur.study.store import MANIFEST
+
+
+def stored_document(folder: Path, manifest: Manifest) -> Document:
+    return Document(str(folder / MANIFEST), copy.deepcopy(manifest.job))
+
+
+def stored_job(folder: Path, manifest: Manifest, overrides: Sequence[str] = ()) -> Job:
+    return parse_job(stored_document(folder, manifest), Path.cwd(), manifest.name, overrides)
+
+
+def stored_data(manifest: Manifest) -> Path | None:
+    """The study's data folder, if it is still there."""
+    return Path(manifest.data) if manifest.data and Path(manifest.data).is_dir() else None
+
+
+def with_stored_ranges(job: Job, old: Manifest | None) -> tuple[Job, list[str]]:
+    """A key that a shipped space varies keeps the values that the study began with.
+
+    Also returns a note for each that differs from what is shipped now.
+    """
+    arms: list[Arm] = []
+    notes = []
+    for arm in job.arms:
+        stored = old.space(arm.name) if old and arm.name in old.budgets else {}
+        kept = {
+            k: stored[k] for k in sorted(arm.shipped & set(stored)) if stored[k] != arm.space[k]
+        }
+        if kept:
+            notes.append(
+                f"{arm.name} keeps the range of {', '.join(kept)} that this study began with, "
+                "which the shipped space no longer has."
+            )
+        arms.append(replace(arm, space={**arm.space, **kept}))
+    return replace(job, arms=tuple(arms)), notes
