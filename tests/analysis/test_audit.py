@@ -101,12 +101,13 @@ def test_alignment_is_advised_only_if_the_shortcut_is_more_or_less_common(tmp_pa
     assert constant.differences[1].balanced_accuracy > 0.75
     unlinked = audited(tmp_path, train, aux=pairs(900, 1))
     assert not any(signal.moves_in_aux for signal in unlinked.signals)
+    assert ("exchange", {}) not in fitting(unlinked)
     assert "about as common" in unlinked.advice[-1].reason
 
 
 def test_a_shortcut_that_nothing_defies_leaves_only_alignment(tmp_path):
     found = audited(tmp_path, pairs(300, planted=1), aux=pairs(300, 1, cues=["meh"] * 3))
-    assert fitting(found) == [("js", {})]
+    assert fitting(found) == [("js", {}), ("exchange", {})]
 
 
 def test_dev_may_be_shifted_and_test_has_no_say(tmp_path):

@@ -9,11 +9,13 @@ from despur.data.tokens import Tokens
 from despur.terms.exchange import ExchangeSettings, plan
 from despur.training import checkpoint
 from support.runs import (
+    NO_DROPOUT,
     SPECIAL,
     assert_same_weights,
     finish,
     make_run,
     random_corpus,
+    random_pretrained,
     random_tokens,
 )
 from support.shortcuts import reliance
@@ -89,7 +91,7 @@ def test_samples_of_one_text_hardly_differ_whatever_their_sizes(sizes):
 
 @pytest.mark.parametrize(
     ("train", "aux"),
-    [((250, 251, 252), (250,)), ((250, 251), (None,)), ((250,), (250, 251, 252, 252))],
+    [((250, 251, 252), (250,)), ((250, 251), (None,))],
 )
 @pytest.mark.parametrize("restore", [0, 0.5, 1])
 def test_a_mark_ends_as_common_as_in_aux_or_as_it_was(train, aux, restore):
@@ -105,16 +107,24 @@ def test_a_mark_ends_as_common_as_in_aux_or_as_it_was(train, aux, restore):
     assert found[250:] == pytest.approx((restore * t + (1 - restore) * a)[250:], abs=0.003)
 
 
+def test_a_cue_is_not_just_renamed_to_a_token_that_only_aux_has():
+    before, after = rewritten(marked_corpus((250, None), (251, None), rows=2000))
+    assert 251 not in after
+    assert np.bincount(after[before == 250]).max() < 0.05 * (before == 250).sum()
+
+
+def test_beside_alignment_the_critic_reads_the_rows_as_they_were():
+    given = {"corpus": marked_corpus(), "pretrained": random_pretrained(**NO_DROPOUT), "steps": 1}
+    alone, both = (finish(make_run(m | {"alignment": {}}, **given)).logbook for m in ({}, METHOD))
+    assert alone.curves["alignment/distance"] == both.curves["alignment/distance"]
+    assert alone.curves["loss/task"] != both.curves["loss/task"]
+
+
 def test_a_restored_mark_says_nothing_of_the_one_that_stood_there():
     before, after = rewritten(marked_corpus(rows=6000))
     table = stats.contingency.crosstab(before[before >= 250], after[before >= 250]).count
     assert table.shape == (3, 3)
     assert stats.chi2_contingency(table).pvalue > 0.01
-
-
-def test_a_token_that_neither_split_has_stays():
-    moves = make_run(METHOD, corpus=marked_corpus()).terms["exchange"].plan
-    assert (moves.back(moves.out(np.full(100, 299))) == 299).all()
 
 
 @pytest.mark.parametrize(

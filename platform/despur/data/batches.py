@@ -139,30 +139,30 @@ class Shuffled:
         mirror: bool = False,
     ) -> None:
         self._swaps, self._mirror = swaps, mirror
-        self.tokens, self._labels, self._device = tokens, labels, device
+        self._tokens, self._labels, self._device = tokens, labels, device
         self._size = min(size, len(tokens))
         self._seed, self._name = seed, name
         self._epoch = -1
         self._order: Integers = np.arange(0)
 
     def __getitem__(self, number: int) -> Batch:
-        epoch, index = divmod(number, -(-len(self.tokens) // self._size))
+        epoch, index = divmod(number, -(-len(self._tokens) // self._size))
         if epoch != self._epoch:
             generator = stream(self._seed, "order", self._name, epoch)
-            self._epoch, self._order = epoch, generator.permutation(len(self.tokens))
+            self._epoch, self._order = epoch, generator.permutation(len(self._tokens))
         rows_n = self._order.take(index * self._size + np.arange(self._size), mode="wrap")
-        return Batch.gather(self.tokens, rows_n, self._labels, self._device)
+        return Batch.gather(self._tokens, rows_n, self._labels, self._device)
 
     def beside(self, batch: Batch, number: int) -> Batch:
         """The batch to compare with one of `train`: its own rows' copies, if these are they."""
         if self._mirror:
-            return Batch.gather(self.tokens, batch.split_rows, self._labels, self._device)
+            return Batch.gather(self._tokens, batch.split_rows, self._labels, self._device)
         return self[number]
 
     def swapped(self, batch: Batch, chosen: NDArray[np.bool_]) -> Batch:
         """The batch with the chosen ones of its `split_rows` gender-swapped."""
         assert self._swaps is not None
-        rows, count = batch.split_rows, len(self.tokens)
+        rows, count = batch.split_rows, len(self._tokens)
         mixed = Batch.gather(self._swaps, rows + count * chosen, None, self._device)
         words = mixed.words and replace(mixed.words, rows_b=rows)
         return replace(mixed, rows_n=mixed.rows_n % count, labels_n=batch.labels_n, words=words)

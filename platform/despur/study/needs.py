@@ -5,7 +5,11 @@ from despur.tasks.base import TaskData
 from despur.terms.base import Need
 from despur.training.config import Config
 
-_ONE_TERM_ONLY: dict[Need, str] = {"task_loss": "the task loss", "head_input": "the head's input"}
+_ONE_TERM_ONLY: dict[Need, str] = {
+    "batch": "the batch",
+    "task_loss": "the task loss",
+    "head_input": "the head's input",
+}
 
 
 def unmet_need(config: Config, data: TaskData) -> tuple[str, str] | None:

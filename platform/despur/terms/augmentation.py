@@ -21,15 +21,15 @@ class AugmentationSettings(Settings):
 
 class Augmentation(Term[AugmentationSettings]):
     settings_type = AugmentationSettings
-    needs = frozenset({"swaps"})
+    needs = frozenset({"swaps", "batch"})
 
     def __init__(self, settings: AugmentationSettings, context: Context) -> None:
         super().__init__(settings, context)
-        self.train_rows = context.batches("train", "swaps")
+        self._batches = context.batches("train", "swaps")
 
     def rewrite(self, batch: Batch) -> Batch:
         chosen = torch.rand(len(batch.split_rows)).numpy() < self.settings.share
-        return self.train_rows.swapped(batch, chosen) if chosen.any() else batch
+        return self._batches.swapped(batch, chosen) if chosen.any() else batch
 
 
 TERM = Augmentation

@@ -2,7 +2,7 @@
 
     loss = mean(product of the terms' row weights × the rows' task losses) + the terms' penalties
 
-One term may replace the rows' task losses, and one what the head reads.
+One term may rewrite the batch, one replace the rows' task losses, and one what the head reads.
 
 The loop seeds torch with a stream of the term's own before it builds or calls a term. A term never
 reads a tensor's value on the host inside a step.
@@ -31,6 +31,7 @@ Need = Literal[
     "whole_rows",  # One encoded row for each row of the split.
     "several_rows",  # More than one in a batch.
     "saliency",  # The task loss's gradient at the embeddings.
+    "batch",  # To replace it, by `rewrite`.
     "task_loss",  # To replace it, by `row_losses`.
     "head_input",  # To replace it, by `into_head`.
 ]
@@ -49,6 +50,7 @@ class Context:
     device: torch.device
     train_tokens: Tokens
     train_labels: Integers | None
+    aux_tokens: Tokens | None
     batch_size: int
     total_steps: int
     batches: Callable[[Literal["train", "aux"], str], Shuffled]

@@ -11,10 +11,10 @@ where G is the likelihood ratio statistic for t = a. A token's dispersion, Σ n�
 counts n of it, allows for tokens that come in bursts. Special tokens take no part.
 
 Each time that a row is seen, its tokens take two random moves.
-1. Out. A token that differs and has t > a is replaced with probability 1 − a / t, which leaves it
-   as common as in `aux`. Its place goes to a token that differs and has a > t, in proportion to
-   a − t. If those lack less than is given up, the other places go to the tokens that don't differ,
-   in proportion to a.
+1. Out. A token that differs and has t > a is replaced with probability `strength` · (1 − a / t),
+   which at 1 leaves it as common as in `aux`. Its place goes to a token that differs, has a > t and
+   is in nine of ten rows of `aux`, in proportion to a − t. A rarer one would inherit the cue, by
+   standing where it stood. The other places go to the tokens that don't differ, in proportion to a.
 2. Back. The same flow is reversed, times `restore`, with no memory of what stood where. The tokens
    that return tell nothing of the label, so the model learns to ignore them. Without this it
    would meet them unprepared.
@@ -36,6 +36,7 @@ from despur.settings import Settings, setting
 from despur.tasks.base import Floats
 from despur.terms.base import Context, Term
 
+_NEARLY_EVERY_ROW = 0.9
 _ROWS_AT_ONCE = 16_384
 
 
@@ -55,10 +56,9 @@ class Move(NamedTuple):
     """The chance that it is the replacement."""
 
     def __call__(self, ids_t: Integers) -> Integers:
-        # A gender-swapped row may hold tokens that neither split has. The last entry is theirs.
-        chance_t = self.leaves_v.take(ids_t, mode="clip")
         leave_t, enter_t = torch.rand(2, len(ids_t), dtype=torch.float64).numpy()
-        chosen_t, cumulative_v, moved_t = leave_t < chance_t, self.enters_v.cumsum(), ids_t.copy()
+        chosen_t, cumulative_v = leave_t < self.leaves_v[ids_t], self.enters_v.cumsum()
+        moved_t = ids_t.copy()
         moved_t[chosen_t] = cumulative_v.searchsorted(enter_t[chosen_t] * cumulative_v[-1], "right")
         return moved_t
 
@@ -71,8 +71,9 @@ class Plan(NamedTuple):
 
 
 def plan(train: Tokens, aux: Tokens, settings: ExchangeSettings) -> Plan:
-    size = int(max(train.ids.max(), aux.ids.max(), *train.special_ids)) + 2
-    (train_v, train_squares_v), (aux_v, aux_squares_v) = _counts(train, size), _counts(aux, size)
+    size = int(max(train.ids.max(), aux.ids.max(), *train.special_ids)) + 1
+    _, train_v, train_squares_v = _counts(train, size)
+    aux_rows_v, aux_v, aux_squares_v = _counts(aux, size)
     t_v, a_v, both_v = _shares(train_v), _shares(aux_v), _shares(train_v + aux_v)
     g_v = 2 * (
         train_v * np.log(_ratio(t_v, both_v, 1))
@@ -83,7 +84,8 @@ def plan(train: Tokens, aux: Tokens, settings: ExchangeSettings) -> Plan:
     dispersion_v = _ratio(train_squares_v + aux_squares_v, train_v + aux_v, 1)
     differs_v = g_v > settings.threshold**2 * dispersion_v
 
-    excess_v, lack_v = differs_v * (t_v - a_v).clip(0), differs_v * (a_v - t_v).clip(0)
+    excess_v = differs_v * (t_v - a_v).clip(0)
+    lack_v = differs_v * (a_v - t_v).clip(0) * (aux_rows_v >= _NEARLY_EVERY_ROW * len(aux))
     rest_v = max(0, excess_v.sum() - lack_v.sum()) * _shares(a_v * ~differs_v)
     enters_v = _shares(lack_v + rest_v)
     out_v = settings.strength * excess_v * enters_v.any()
@@ -95,18 +97,18 @@ def plan(train: Tokens, aux: Tokens, settings: ExchangeSettings) -> Plan:
     )
 
 
-def _counts(tokens: Tokens, size: int) -> tuple[Floats, Floats]:
-    """Σ n and Σ n² over the rows, where n is how often a row has the token."""
-    sums_2v = np.zeros((2, size))
+def _counts(tokens: Tokens, size: int) -> Floats:
+    """Σ 1, Σ n and Σ n² over the rows that have a token, where n is how often they do."""
+    sums_3v = np.zeros((3, size))
     for start in range(0, len(tokens), _ROWS_AT_ONCE):
         offsets = tokens.offsets[start : start + _ROWS_AT_ONCE + 1]
         rows_t = np.repeat(np.arange(len(offsets) - 1), np.diff(offsets))
         pairs, n = np.unique(
             rows_t * size + tokens.ids[offsets[0] : offsets[-1]], return_counts=True
         )
-        sums_2v += [np.bincount(pairs % size, n**power, size) for power in (1, 2)]
-    sums_2v[:, list(tokens.special_ids)] = 0
-    return sums_2v[0], sums_2v[1]
+        sums_3v += [np.bincount(pairs % size, n**power, size) for power in range(3)]
+    sums_3v[:, list(tokens.special_ids)] = 0
+    return sums_3v
 
 
 def _shares(counts_v: Floats) -> Floats:
@@ -122,11 +124,12 @@ def _ratio(above_v: Floats, below_v: Floats, at_zero: float) -> Floats:
 
 class Exchange(Term[ExchangeSettings]):
     settings_type = ExchangeSettings
-    needs = frozenset({"aux", "whole_rows"})
+    needs = frozenset({"aux", "whole_rows", "batch"})
 
     def __init__(self, settings: ExchangeSettings, context: Context) -> None:
         super().__init__(settings, context)
-        self.plan = plan(context.train_tokens, context.batches("aux", "counts").tokens, settings)
+        assert context.aux_tokens is not None
+        self.plan = plan(context.train_tokens, context.aux_tokens, settings)
 
     def rewrite(self, batch: Batch) -> Batch:
         ids_t = self.plan.back(self.plan.out(batch.ids_t))

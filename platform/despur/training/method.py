@@ -87,6 +87,7 @@ class Method:
             device=self._device,
             train_tokens=train.tokens,
             train_labels=train.gold.labels if isinstance(train.gold, Labels) else None,
+            aux_tokens=aux.tokens if (aux := self._corpus.with_role("aux")) else None,
             total_steps=self._settings.total_steps(len(train.tokens)),
             batch_size=min(size, len(train.tokens)),
             batches=lambda role, purpose: self._corpus.shuffled(

@@ -29,7 +29,18 @@ def advise(
         advice.append(Advice(_UNKNOWN_BIAS, True, reason))
         reason = "Reweights rows to decorrelate features, and needs nothing but the labels."
         advice.append(Advice(("depro",), True, reason))
+    if shortcut and _words_are_rarer_in_aux(shortcut):
+        reason = (
+            "A word of the shortcut is rarer in the unlabelled rows, so it can be exchanged for "
+            "others, without a critic. Whatever else it means is lost."
+        )
+        advice.insert(1, Advice(("exchange",), True, reason))
     return sorted(advice, key=lambda one: not one.fits)
+
+
+def _words_are_rarer_in_aux(shortcut: Signal) -> bool:
+    names = set(map(repr, shortcut.words))
+    return any(r.name in names and r.differs and r.train > r.aux for r in shortcut.aux)
 
 
 def _known_bias(
