@@ -21,7 +21,7 @@ from despur.tasks.coref import Coref
 from despur.tasks.partitions import Partitions, document_split
 from despur.tasks.span_ranking import SpanRanking
 from despur.training.config import Config, TrainSettings
-from despur.training.corpus import Encoder
+from despur.training.corpus import CorpusTokeniser
 from despur.training.evaluation import evaluate
 from despur.training.loop import Run
 from measuring import print_hardware
@@ -35,7 +35,7 @@ def start(documents: Sequence[Document], head: SpanRanking, length: int, **train
     pretrained, tokenizer = load_pretrained(model)
     gold = Partitions([document.clusters for document in documents])
     splits = {role: document_split(role, documents, gold) for role in ("train", "dev")}
-    corpus = Encoder(tokenizer, length).encode(TaskData((), splits, None, head=head))
+    corpus = CorpusTokeniser(tokenizer, length).encode(TaskData((), splits, None, head=head))
     config = Config(Coref(name="coref"), model, TrainSettings(batch_size=1, **train), {})
     return Run(config, 0, corpus, pretrained, CPU)
 

@@ -32,6 +32,7 @@ def run(
     from despur.cli.display import Progress
     from despur.commands import run as running
     from despur.reports.terminal import failure_lines
+    from despur.study.folder import default_folder
     from despur.study.job_file import parse_job
     from despur.study.standing import standing
 
@@ -39,7 +40,7 @@ def run(
     folder, data_folder = None if out is None else Path(out), Path(data) if data else None
     if isinstance(job, Mapping):
         parsed = parse_job(_document(job), Path.cwd(), "study")
-        folder = folder or running.default_folder(parsed)
+        folder = folder or default_folder(parsed.name)
     else:
         parsed, folder, data_folder = running.locate(os.fspath(job), (), folder, data_folder)
     with Progress() as progress:
@@ -53,7 +54,8 @@ def run(
             retry_failed=retry_failed,
         )
     if (found := standing(store)).failed:
-        raise StudyError("\n".join([f"{folder}: some runs failed.", *failure_lines(found)]))
+        cause = "some runs failed" if found.can_retry else "an arm has no winner"
+        raise StudyError("\n".join([f"{folder}: {cause}.", *failure_lines(found)]))
     return folder
 
 

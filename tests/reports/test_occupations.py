@@ -4,9 +4,10 @@ import numpy as np
 import pyarrow.parquet as pq
 import pytest
 
-from despur.commands.occupations import analyse_occupations
+from despur.commands.analyse import analyse_occupations
 from despur.data.yaml_files import Document
 from despur.errors import InputError
+from despur.reports.analyses import write_analysis
 from despur.study import opening
 from despur.study.attempt import Attempt
 from despur.study.check import check
@@ -38,7 +39,7 @@ def test_the_figure_shows_the_confirm_runs_bias_in_order_of_the_share_of_women(t
     with folder.driving():
         store = opening.open_store(folder, opening.describe_study(job, materials, None), materials)
         with pytest.raises(InputError, match="no winner has a finished run"):
-            analyse_occupations(folder.path)
+            analyse_occupations(store)
         schedule = Schedule(job, materials, store)
         while schedule.has_work() and (order := schedule.take()):
             inputs = materials.inputs(order.config)
@@ -46,7 +47,7 @@ def test_the_figure_shows_the_confirm_runs_bias_in_order_of_the_share_of_women(t
             store.add_record(records[-1])
             schedule.finish(order.key)
 
-    table, svg, *_ = analyse_occupations(folder.path)
+    table, svg, *_ = write_analysis(store, analyse_occupations(store))
     rows = pq.read_table(table).to_pydict()
     assert rows["percent_women"] == sorted(rows["percent_women"])
     confirmed = [record.splits["occupations"].metrics for record in records[1:]]

@@ -3,6 +3,7 @@
 import json
 import re
 import shutil
+from dataclasses import replace
 
 import pytest
 
@@ -13,7 +14,8 @@ from despur.study.health import FailureWatch
 from despur.study.records import Record, RunKey
 from despur.study.standing import current_standing
 from despur.study.store import Place, Store, record_path
-from support.simulated import peak_at_beta_one, simulate
+from despur.tasks.span_ranking import SpanRanking
+from support.simulated import materials, peak_at_beta_one, simulate
 from support.studies import small_job, truth
 
 
@@ -127,6 +129,33 @@ def test_weights_are_compared_by_content_not_by_place(study, tmp_path):
         simulate(study, changed("model/name", str(tmp_path / "other")))
 
 
+def test_a_second_encoder_may_move_but_not_change(tmp_path):
+    def job(name):
+        arms = {"baseline": {}, "mixed": {"method": {"mixed_capacity": {"encoder": str(name)}}}}
+        # As the check of a real run does, before the study is described.
+        materials().model(ModelSettings(name=str(name)))
+        return small_job(arms=arms)
+
+    source = download(ModelSettings(name=small_job()["model"]["name"]))
+    first, moved, other = (shutil.copytree(source, tmp_path / n) for n in ("a@b", "c", "d"))
+    weights = other / "model.safetensors"
+    weights.write_bytes(weights.read_bytes()[:-4] + bytes(4))
+    simulate(tmp_path / "study", job(first))
+    assert simulate(tmp_path / "study", job(moved))[1] == []
+    with pytest.raises(InputError, match="encoder"):
+        simulate(tmp_path / "study", job(other))
+
+
+def test_a_change_that_only_the_config_ids_show_is_refused(study, monkeypatch):
+    before = (study / "study.json").read_bytes()
+    data = materials().data
+    monkeypatch.setattr(materials(), "data", lambda task: replace(data(task), head=SpanRanking()))
+    monkeypatch.setattr("despur.study.check.notes", lambda *_: [])
+    with pytest.raises(InputError, match="baseline would now train on another head"):
+        simulate(study, small_job() | {"name": "renamed"})
+    assert (study / "study.json").read_bytes() == before
+
+
 @pytest.mark.parametrize("damage", ["cut", "empty", "flipped", "another run's"])
 def test_a_damaged_record_is_set_aside_and_run_again(study, damage):
     before = truth(study)
@@ -164,6 +193,11 @@ def test_a_choice_without_a_winner_is_no_look(tmp_path):
     simulate(tmp_path, small_job(), lambda order, split: "failed")
     store, _ = simulate(tmp_path, changed("seeds", 3), retry_failed=True)
     assert (store.look("").number, compare(store).complete) == (1, True)
+
+
+def test_an_arm_whose_runs_all_diverge_has_failed_but_a_retry_is_no_use(tmp_path):
+    found = current_standing(simulate(tmp_path, small_job(), lambda order, split: "diverged")[0])
+    assert (found.failed, found.can_retry) == (True, False)
 
 
 def test_failed_runs_stay_failed_until_a_retry_is_asked_for(tmp_path):

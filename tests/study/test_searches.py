@@ -8,7 +8,7 @@ import pytest
 
 from despur.study.edges import at_edges
 from despur.study.importance import importances
-from despur.study.searches import expected_best
+from despur.study.search_review import expected_best
 from despur.study.space import from_document
 
 

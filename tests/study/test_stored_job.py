@@ -39,10 +39,20 @@ def test_a_studys_folder_stands_for_its_job(tmp_path):
     assert locate(str(study), [], tmp_path / "other", None)[1] == tmp_path / "other"
 
 
-def test_a_refusal_names_the_command_that_goes_on(tmp_path):
-    simulate(tmp_path / "my study", small_job())
-    with pytest.raises(InputError, match=f"despur run '{tmp_path}/my study'"):
-        simulate(tmp_path / "my study", small_job(seeds=1))
+def test_an_arm_added_to_a_stored_job_is_tuned_like_the_others(tmp_path):
+    simulate(tmp_path, small_job(space={"train.lr": [1e-3, 2e-3]}), stop_after=0)
+    job = locate(str(tmp_path), ["arms.new={method: {vae: {}}}"], None, None)[0]
+    assert [list(arm.space) for arm in job.arms] == [["train.lr"], [BETA, "train.lr"], ["train.lr"]]
+    job = locate(str(tmp_path), ["space.train.lr=3e-3"], None, None)[0]
+    assert {arm.space["train.lr"].points()[0] for arm in job.arms} == {3e-3}
+
+
+def test_a_hub_name_stays_one_beside_a_folder_of_that_name(tmp_path, monkeypatch):
+    name = small_job()["model"]["name"]
+    simulate(tmp_path / "study", small_job(), stop_after=0)
+    (tmp_path / name).mkdir(parents=True)
+    monkeypatch.chdir(tmp_path)
+    assert locate("study", [], None, None)[0].model.name == name
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,7 @@ from despur.tasks.base import TaskData
 from despur.tasks.partitions import Partitions, document_split
 from despur.tasks.span_ranking import SpanRanking
 from despur.tasks.swapping import with_swaps
-from despur.training.corpus import Encoder
+from despur.training.corpus import CorpusTokeniser
 
 WORDS = ("he", "she", "him", "her", "it", "the", "saw", "king", "Ann", "Bob", "dog", "7", ",")
 HEAD = {"max_width": 3, "antecedents": 4, "hidden": 16, "dropout": 0.0}
@@ -59,7 +59,7 @@ def document_data(documents=None, **head):
 
 
 def document_corpus(documents=None, max_length=16, **head):
-    return Encoder(toy_tokenizer(), max_length).encode(document_data(documents, **head))
+    return CorpusTokeniser(toy_tokenizer(), max_length).encode(document_data(documents, **head))
 
 
 def write_data(folder, pairs=8):

@@ -17,6 +17,7 @@ from despur.study.objectives import check_objectives
 from despur.study.records import RUNG_CURVE, Record, SplitResult
 from despur.study.schedule import Schedule
 from despur.study.starts import with_starts
+from despur.study.store import Store
 
 SPLITS = {"dev": "dev", "dev_shifted": "dev", "test": "test", "test_shifted": "test"}
 
@@ -62,6 +63,7 @@ def simulate(
         manifest = opening.describe_study(job, materials(), old)
         if old:
             opening.check_only_adds(old, manifest, folder.path)
+            opening.check_ids_hold(job, materials(), Store(folder, old))
         store = opening.open_store(folder, manifest, materials())
         mend(store, retry_failed=retry_failed)
         schedule = Schedule(job, materials(), store)

@@ -6,7 +6,7 @@ import pytest
 from despur.tasks.base import Split, TaskData
 from despur.tasks.labels import Labels
 from despur.tasks.swapping import with_swaps
-from despur.training.corpus import Encoder
+from despur.training.corpus import CorpusTokeniser
 from support.documents import document_corpus, toy_tokenizer
 from support.runs import assert_same_weights, finish, make_run
 
@@ -18,7 +18,7 @@ def labelled_corpus(pronoun="he"):
     texts = [f"{pronoun} saw {letter}" for letter in "abcdefghijklmnop"]
     train = Split("train", (texts,), Labels(np.arange(16) % 3))
     data = with_swaps(TaskData(("a", "b", "c"), {"train": train}, None))
-    return Encoder(TOKENIZER, 16).encode(data)
+    return CorpusTokeniser(TOKENIZER, 16).encode(data)
 
 
 def steps_of(run):

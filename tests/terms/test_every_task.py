@@ -8,7 +8,7 @@ from despur.study.needs import unmet_need
 from despur.tasks.base import Split, TaskData
 from despur.tasks.labels import Labels
 from despur.tasks.swapping import with_swaps
-from despur.training.corpus import Encoder
+from despur.training.corpus import CorpusTokeniser
 from support.documents import WORDS, document_data, toy_tokenizer
 from support.runs import finish, make_config, make_run, random_pretrained
 
@@ -54,7 +54,7 @@ def test_it_trains_or_is_refused(kind, form):
         assert REFUSED[kind][form] in unmet[1]
         return
     assert unmet is None
-    corpus, pretrained = Encoder(toy_tokenizer(), 16).encode(data), random_pretrained()
+    corpus, pretrained = CorpusTokeniser(toy_tokenizer(), 16).encode(data), random_pretrained()
     run = finish(make_run(FORMS[form], corpus=corpus, pretrained=pretrained, **train))
     assert run.logbook.curves["loss/gradient_norm"][0][1] > 0
     assert np.isfinite(list(run.dev_metrics()["dev"].values())).all()
@@ -64,6 +64,7 @@ def test_it_trains_or_is_refused(kind, form):
     ("method", "rows", "message"),
     [
         ({"bias_model": {}, "mixed_capacity": {}}, 8, "the task loss, and so does bias_model"),
+        ({"augmentation": {}, "exchange": {}}, 8, "the batch, and so does augmentation"),
         ({"bias_model": {"combine": "reweight"}}, 1, "at least 2"),
         (FORMS["mmd"], 1, "at least 2"),
     ],

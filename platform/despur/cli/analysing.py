@@ -1,13 +1,13 @@
 """The commands that analyse a study, and its report."""
 
 import math
-from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from despur.cli import options
+from despur.cli.messages import tell
 from despur.errors import InputError
 
 if TYPE_CHECKING:
@@ -157,13 +157,13 @@ def saliency(
     _write(store, analyse_saliency(store, arms or (), split, rows=rows or (), data=data, tell=tell))
 
 
-def tell(text: str) -> None:
-    typer.echo(text, err=True)
+@analyse.command()
+def occupations(study: options.Study) -> None:
+    """Each arm's gender bias for 40 occupations, in a coreference study."""
+    store = _open(study)
+    from despur.commands.analyse import analyse_occupations
 
-
-def list_files(paths: Iterable[Path]) -> None:
-    for path in paths:
-        print(path)
+    _write(store, analyse_occupations(store))
 
 
 def _open(study: Path) -> "Store":
@@ -180,4 +180,4 @@ def _write(store: "Store", analysis: "Analysis") -> None:
     paths = write_analysis(store, analysis)
     for note in analysis.notes:
         print(one_line(note))
-    list_files(paths)
+    print(*paths, sep="\n")

@@ -9,7 +9,7 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
-from despur.reports.terminal import headline, standing_view
+from despur.reports.terminal import progress_line, standing_view
 from despur.study.standing import Standing
 
 _LOG_SECONDS = 15
@@ -53,7 +53,7 @@ class Progress:
         self._console.print(Text(text, "yellow"))
 
     def show(self, standing: Standing, running: int) -> None:
-        line = headline(standing)
+        line = progress_line(standing)
         if not standing.complete:
             line += f", {running} training" if running else ", waiting for workers"
         if self._live:

@@ -14,7 +14,6 @@ import typer
 from despur import __version__
 from despur.cli import (
     analysing,
-    coreference,
     listing,
     own_files,
     reading,
@@ -31,7 +30,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for module in (own_files, training, reading, analysing, coreference, scoring, submitting, listing):
+for module in (own_files, training, reading, analysing, scoring, submitting, listing):
     app.add_typer(module.app)
 
 

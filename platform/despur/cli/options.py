@@ -12,7 +12,7 @@ Data = Annotated[
     typer.Option(
         metavar="DIR",
         envvar="DESPUR_DATA",
-        help="A folder of data sets in their official formats. Without it they come from the hub.",
+        help="A folder of data sets in their official formats; else a study's own, or the hub.",
     ),
 ]
 Overrides = Annotated[

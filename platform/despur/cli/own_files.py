@@ -11,6 +11,8 @@ from typing import Annotated, Any, Literal
 import typer
 from typer.core import TyperCommand
 
+from despur.cli.messages import tell
+
 app = typer.Typer()
 
 # As a shell reports a program that SIGPIPE ended.
@@ -81,7 +83,7 @@ def audit(
         file, text or (), label, dev=dev, test=test, aux=aux, cluster=cluster
     )
     for guess in named.guesses:
-        _tell(guess)
+        tell(guess)
     found = auditing.audit(named)
     print(json.dumps(asdict(found), indent=1) if style == "json" else audit_text(found))
 
@@ -107,10 +109,10 @@ def init(
     named = name_files(
         file, text or (), label, dev=dev, test=test, aux=aux, cluster=cluster, group=group
     )
-    starting.init(named, out, _tell)
+    starting.init(named, out, tell)
     print(out)
     job = shlex.quote(f"./{out}" if str(out).startswith("-") else str(out))
-    _tell(f"Read it, see its cost with `despur run {job} --dry-run`, then run it.")
+    tell(f"Read it, see its cost with `despur run {job} --dry-run`, then run it.")
 
 
 @app.command(cls=_SeveralTexts)
@@ -130,15 +132,9 @@ def predict(
     from despur.commands import predict as predicting
 
     try:
-        predicting.predict(model, file, out, text or (), _tell)
+        predicting.predict(model, file, out, text or (), tell)
     except BrokenPipeError:
         # The reader, such as `head`, has had enough. Python would flush to it again at exit.
         with Path(os.devnull).open("wb") as nowhere:
             os.dup2(nowhere.fileno(), sys.stdout.fileno())
         raise typer.Exit(_PIPE_CLOSED) from None
-
-
-def _tell(text: str) -> None:
-    from despur.reports.audit import shown
-
-    print(shown(text), file=sys.stderr)

@@ -16,7 +16,7 @@ app = typer.Typer()
 def status(study: options.Study) -> None:
     """Show a study's progress, its failures with their causes, and the time left."""
     from despur.cli.display import console
-    from despur.reports.terminal import headline, standing_view
+    from despur.reports.terminal import progress_line, standing_view
     from despur.study.standing import current_standing
     from despur.study.store import Store
 
@@ -25,11 +25,11 @@ def status(study: options.Study) -> None:
     if store.folder.has_driver():
         state = "running"
     else:
-        state = "complete" if standing.complete else "stopped; run its job again to resume"
+        state = "complete" if standing.complete else "stopped; `despur run STUDY` resumes it"
     out = console()
-    out.print(f"{standing.name}: {headline(standing)} ({state})", standing_view(standing))
+    out.print(f"{standing.name}: {progress_line(standing)} ({state})", standing_view(standing))
     for name in store.damaged:
-        out.print(f"{name} is damaged; run the job again to replace it.")
+        out.print(f"{name} is damaged; `despur run STUDY` replaces it.")
 
 
 @app.command()

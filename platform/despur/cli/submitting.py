@@ -1,13 +1,13 @@
 """The commands for a study that lives on a cluster's head, reached through Ray's Jobs API."""
 
 import shlex
-import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from despur.cli import options
+from despur.cli.messages import tell
 
 app = typer.Typer()
 
@@ -34,9 +34,9 @@ def submit(
     from despur.study.job_file import find_job, read_job
 
     parsed = read_job(find_job(job), overrides or ())
-    submitting.submit(parsed, address, _tell, data=data, mirror=mirror, retry_failed=retry_failed)
+    submitting.submit(parsed, address, tell, data=data, mirror=mirror, retry_failed=retry_failed)
     print(parsed.name)
-    _tell(f"Submitted. To see how it goes:\n  {_command('follow', parsed.name, address)}")
+    tell(f"Submitted. To see how it goes:\n  {_command('follow', parsed.name, address)}")
 
 
 @app.command()
@@ -47,12 +47,12 @@ def follow(name: Name, address: Address = _FORWARDED) -> None:
     try:
         status = submitted.follow(name, address, lambda text: print(text, end="", flush=True))
     except KeyboardInterrupt:
-        _tell(f"The study goes on. To stop it:\n  {_command('stop', name, address)}")
+        tell(f"The study goes on. To stop it:\n  {_command('stop', name, address)}")
         raise typer.Exit(130) from None
     if status == 130:
-        _tell("The study was stopped. Submit its job again to resume it.")
+        tell("The study was stopped. Submit its job again to resume it.")
     elif status == 0:
-        _tell(f"To bring the study here:\n  {_command('fetch', name, address)}")
+        tell(f"To bring the study here:\n  {_command('fetch', name, address)}")
     raise typer.Exit(status)
 
 
@@ -62,9 +62,9 @@ def stop(name: Name, address: Address = _FORWARDED) -> None:
     from despur.commands import submitted
 
     if submitted.stop(name, address):
-        _tell("Stopped. Submit its job again to resume it.")
+        tell("Stopped. Submit its job again to resume it.")
     else:
-        _tell("The study had already ended.")
+        tell("The study had already ended.")
 
 
 @app.command()
@@ -86,7 +86,3 @@ def fetch(
 def _command(verb: str, name: str, address: str) -> str:
     where = [] if address == _FORWARDED else ["--address", address]
     return shlex.join(["despur", verb, *where, *(["--"] if name.startswith("-") else []), name])
-
-
-def _tell(text: str) -> None:
-    print(text, file=sys.stderr)

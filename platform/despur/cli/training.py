@@ -9,6 +9,7 @@ from typing import Annotated, Literal
 import typer
 
 from despur.cli import options
+from despur.cli.messages import tell
 
 app = typer.Typer()
 
@@ -60,15 +61,18 @@ def run(
             )
     except KeyboardInterrupt:
         command = shlex.join(["despur", *sys.argv[1:]])
-        _tell(f"Interrupted. Finished runs are kept in {out}. To resume, run again:\n  {command}")
+        tell(f"Interrupted. Finished runs are kept in {out}. To resume, run again:\n  {command}")
         raise typer.Exit(130) from None
     console().print(comparison_view(compare(store), detail=False))
     found = standing(store)
     for line in failure_lines(found):
-        _tell(line)
-    _tell(f"The study is in {out}.")
+        tell(line)
+    tell(f"The study is in {out}.")
     if found.failed:
-        _tell("Some runs failed. Once the cause is mended, --retry-failed trains them again.")
+        if found.can_retry:
+            tell("Some runs failed. Once the cause is mended, --retry-failed trains them again.")
+        else:
+            tell("An arm has no winner, since each of its configs diverged or was stopped.")
         raise typer.Exit(1)
 
 
@@ -87,7 +91,7 @@ def train(
     """Train one config with one seed, without Ray."""
     from despur.commands import train as training
 
-    record = training.train(config, seed, out, data, _tell)
+    record = training.train(config, seed, out, data, tell)
     if style == "json":
         print(json.dumps(training.summary(record), indent=1))
         return
@@ -106,9 +110,5 @@ def export(
     """Write each winner's config.yaml and its model/, which transformers loads."""
     from despur.commands import export as exporting
 
-    for folder in exporting.export(study, to, arm, data, _tell):
+    for folder in exporting.export(study, to, arm, data, tell):
         print(folder)
-
-
-def _tell(text: str) -> None:
-    print(text, file=sys.stderr)

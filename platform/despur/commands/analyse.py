@@ -8,6 +8,8 @@ from despur.errors import InputError, suggest
 from despur.reports import across, covariance, sensitivity, trials
 from despur.reports.analyses import Analysis
 from despur.reports.covariance import Measured
+from despur.reports.figures.occupations import occupations
+from despur.reports.figures.style import pens
 from despur.reports.histories import Points
 from despur.study.comparison import compare
 from despur.study.metrics import parts
@@ -80,7 +82,7 @@ def analyse_covariance(
             f"{store.folder.path}: no finished run has measured the cross-covariance; an arm does "
             "if its method holds `decorrelation`"
         )
-    baseline = next(iter(store.manifest.budgets))
+    baseline = store.manifest.baseline
     for place, like in list(found.items()):
         beside = Place(place.condition, baseline)
         if seeds and beside not in found:
@@ -98,6 +100,7 @@ def _measure_again(
 ) -> dict[Place, Measured]:
     """With `lr: 0` the weights stay at 1, so the term only watches the same training."""
     from despur.study import winners
+    from despur.study.local_run import train_here
     from despur.study.orders import Order
     from despur.study.records import RunKey
     from despur.terms.decorrelation import DecorrelationSettings
@@ -112,8 +115,7 @@ def _measure_again(
     method = {**run.config.method, "decorrelation": DecorrelationSettings(**settings)}
     config = replace(run.config, method=method)
     keys = (
-        RunKey(run.record.key.config_id, seed)
-        for seed in store.look(place.condition).seeds or store.manifest.seeds
+        RunKey(run.record.key.config_id, seed) for seed in store.reported_seeds(place.condition)
     )
     finished = [record for key in keys if (record := store.record(key)) and record.status == "ok"]
     curves: dict[str, dict[int, Points]] = {}
@@ -122,7 +124,7 @@ def _measure_again(
             f"{place} didn't measure it, so seed {before.key.seed} is trained again with the "
             f"measurement on. The study's run took {before.seconds:.0f} s."
         )
-        again, _ = winners.train_again(Order(before.key, config), materials, run.device(), tell)
+        again, _ = train_here(Order(before.key, config), materials, run.device(), tell)
         if again.splits != before.splits:
             tell(f"{place}: its metrics differ from the study's run's, on {before.device}.")
         for name, points in again.curves.items():
@@ -154,3 +156,17 @@ def _full_names(names: Sequence[str], known: dict[str, list[str]]) -> list[str]:
     every = (f"{split}/{metric}" for split, metrics in known.items() for metric in metrics)
     _check_known("--metric", full, dict.fromkeys(every), "metric")
     return list(dict.fromkeys(full))
+
+
+def analyse_occupations(store: Store) -> Analysis:
+    """The winners' B(o), which every run has stored as metrics."""
+    comparison, study = compare(store), store.folder.path
+    if not any(condition.rows for condition in comparison.conditions):
+        raise InputError(f"{study}: no winner has a finished run yet; see `despur status`")
+    analysis = occupations(comparison, pens(store.manifest.budgets))
+    if not analysis.rows:
+        raise InputError(
+            f"{study}: its runs didn't measure occupation bias, which takes task coref with "
+            "`winobias: true` and `templates` above 0"
+        )
+    return analysis

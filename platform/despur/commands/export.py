@@ -18,7 +18,13 @@ from despur.study.comparison import Comparison, compare
 from despur.study.predictions import read_rows
 from despur.study.records import Record
 from despur.study.store import Store, encoder_path, weights_path
-from despur.study.winners import WinningRun, check_unchanged, study_materials, winning_runs
+from despur.study.winners import (
+    WinningRun,
+    check_unchanged,
+    study_materials,
+    tell_if_different,
+    winning_runs,
+)
 from despur.tasks.files import Files
 
 Tell = Callable[[str], None]
@@ -81,11 +87,7 @@ def _retrain(store: Store, run: WinningRun, data: Path | None, folder: Path, tel
     materials, before = study_materials(store, data), run.record
     check_unchanged(run, materials)
     again = train_config(run.config, before.key.seed, materials, folder, tell, run.device())
-    if again.splits != before.splits:
-        tell(
-            f"{run.place}: this model's metrics differ from those of the study's run, which "
-            f"was on {before.device}; this one was on {again.device}."
-        )
+    tell_if_different(run, again, tell)
     return again
 
 

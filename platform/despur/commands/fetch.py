@@ -9,7 +9,7 @@ from pathlib import Path
 from despur.commands import archive
 from despur.commands.head import OFFER
 from despur.errors import InputError, StudyError
-from despur.study.folder import Folder, folder_name
+from despur.study.folder import Folder, default_folder
 from despur.study.mirror import Mirror, copied_files
 from despur.study.store import Store
 
@@ -26,7 +26,7 @@ def fetch(source: str, out: Path | None, address: str) -> Path:
         else:
             _download(source, address, staged)
         fetched = Store.open(staged)
-        folder = Folder(out or Path("studies", folder_name(fetched.manifest.name)))
+        folder = Folder(out or default_folder(fetched.manifest.name))
         _adopt(fetched, folder)
     return folder.path
 

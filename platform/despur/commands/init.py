@@ -12,7 +12,7 @@ from despur.analysis.audit.findings import Audit
 from despur.commands.audit import Named
 from despur.data.columns import Table
 from despur.errors import InputError
-from despur.reports.audit import headline
+from despur.reports.audit import main_finding
 from despur.reports.first_job import FirstJob, job_text
 from despur.tasks.base import TaskData
 from despur.tasks.files import Files
@@ -46,7 +46,7 @@ def init(named: Named, out: Path, tell: Callable[[str], None]) -> None:
     # Whatever would stop the job's data from loading is found now.
     data = task.load(None)
     select, judged_by = _metrics(task, data, audit)
-    for line in (*data.notes, headline(audit), f"Winners will be chosen by {select}."):
+    for line in (*data.notes, main_finding(audit), f"Winners will be chosen by {select}."):
         tell(line)
 
     placed = {name: _relative(split, out.resolve().parent) for name, split in splits.items()}

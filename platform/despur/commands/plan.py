@@ -61,6 +61,6 @@ def plan(job: Job, data: Path | None, study: Path | None = None) -> Plan:
     # Runs that share a GPU also share its speed, so a fraction doesn't count as more workers.
     cores = max(1, (os.cpu_count() or 1) // threads)
     workers = torch.cuda.device_count() if device.type == "cuda" else cores
-    notes = ["Racing may take fewer."] if any("raced" in arm.budget for arm in arms) else []
+    notes = ["Racing may take fewer."] if any(job.budget(arm).raced for arm in job.arms) else []
     notes += [forecast(job.document(), study), *check.notes(job, job.conditions[0], materials)]
     return Plan(arms, device_name(device), workers, notes)

@@ -11,7 +11,7 @@ from despur.data.columns import Stream, plain_name
 from despur.data.guessing import usual_pair
 from despur.data.headers import USUAL, USUAL_TEXTS
 from despur.data.paths import with_sheet
-from despur.data.tables import column_names, stream_table
+from despur.data.tables import column_names, is_named_as_table, stream_table
 from despur.data.writing import Batch, check_target, write_table, write_text
 from despur.errors import InputError, StudyError
 from despur.models.classifier import Classifier, Inputs
@@ -31,7 +31,11 @@ def predict(model: Path, file: Path, out: Path | None, text: Sequence[str], tell
     if out is not None:
         check_target(out, table=not is_coreference)
     if is_coreference:
-        if out is not None and out.suffix.lower() in (".csv", ".tsv", ".parquet", ".xlsx"):
+        if (
+            out is not None
+            and is_named_as_table(out)
+            and "json" not in "".join(out.suffixes[-2:]).lower()
+        ):
             raise InputError(f"{out}: a coreference model writes JSON Lines or CoNLL, not a table")
         write_text(out, predict_coreference.predict(folder, file, text, tell))
         return

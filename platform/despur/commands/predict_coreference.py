@@ -62,7 +62,7 @@ class _Resolver:
     def __init__(self, folder: Path) -> None:
         head = _settings(folder / HEAD_SETTINGS)
         pretrained, self._tokenizer = load_pretrained(ModelSettings(name=str(folder.resolve())))
-        self._folder, self._length = folder, longest_row(pretrained, self._tokenizer)
+        self._folder, self._length = folder, longest_row(pretrained.config, self._tokenizer)
         # Nothing is trained, so no row of the embedding table need be a parameter.
         corpus, self._device = Corpus((), {}, np.arange(0), head), best_device()
         model = build_model(TrainSettings(), corpus, pretrained, self._device)

@@ -16,7 +16,7 @@ from despur.errors import StudyError
 from despur.models import hardware
 from despur.study import opening
 from despur.study.check import check
-from despur.study.folder import Folder, folder_name
+from despur.study.folder import Folder, default_folder
 from despur.study.health import mend
 from despur.study.job import Job
 from despur.study.job_file import find_job, read_job
@@ -35,10 +35,6 @@ if TYPE_CHECKING:
 _MAX_PENDING = 64
 
 
-def default_folder(job: Job) -> Path:
-    return Path("studies", folder_name(job.name))
-
-
 def locate(
     name: str, overrides: Sequence[str], out: Path | None, data: Path | None
 ) -> tuple[Job, Path, Path | None]:
@@ -47,13 +43,17 @@ def locate(
         job = stored_job(Path(name), manifest, overrides)
         return job, out or Path(name), data or stored_data(manifest)
     job = read_job(find_job(name), overrides)
-    return job, out or default_folder(job), data
+    return job, out or default_folder(job.name), data
 
 
 def as_resumed(job: Job, out: Path) -> Job:
     """The job as `run` would take it into this folder, which need not be a study yet."""
-    old = _manifest_in(out)
-    return with_starts(with_stored_ranges(job, old)[0], old)
+    return _resumed(job, _manifest_in(out))[0]
+
+
+def _resumed(job: Job, old: Manifest | None) -> tuple[Job, list[str]]:
+    job, notes = with_stored_ranges(job, old)
+    return with_starts(opening.inherit_hardware(job, old), old), notes
 
 
 def _manifest_in(folder: Path) -> Manifest | None:
@@ -80,9 +80,8 @@ def run(
         copy.check_takes(own)
     display.stage("Checking the job, the data and the model")
     materials = Materials(data, job.source)
-    begun = own or (copy.manifest if copy else None)
-    job, kept_ranges = with_stored_ranges(job, begun)
-    job = check(with_starts(job, begun), materials)
+    job, kept_ranges = _resumed(job, own or (copy.manifest if copy else None))
+    job = check(job, materials)
 
     with ExitStack() as stack:
         stack.enter_context(folder.driving())
@@ -99,6 +98,8 @@ def run(
         for earlier in (old, copy and copy.manifest):
             if earlier:
                 opening.check_only_adds(earlier, manifest, out)
+        if old:
+            opening.check_ids_hold(job, materials, Store(folder, old))
         if copy:
             stack.enter_context(copy.following(folder, display.note))
         store = opening.open_store(folder, manifest, materials)

@@ -7,12 +7,12 @@ from pathlib import Path
 
 import torch
 
-from despur.errors import InputError, StudyError
+from despur.errors import InputError
 from despur.models.classifier import Inputs
 from despur.models.export import write_encoder, write_model
 from despur.models.hardware import best_device
-from despur.study.attempt import Attempt
 from despur.study.job_file import read_config
+from despur.study.local_run import train_here
 from despur.study.materials import Materials
 from despur.study.orders import Order
 from despur.study.records import Record, RunKey
@@ -50,24 +50,14 @@ def train_config(
     """With a folder, writes the model there."""
     inputs = materials.inputs(config)
     order = Order(RunKey(materials.config_id(config), seed), config, folder is not None)
-    device = device or best_device()
-    attempt = Attempt(order, inputs.corpus, inputs.pretrained, device, smaller=inputs.smaller)
-    while (report := attempt.advance(10)).record is None:
-        if report.training:
-            tell(f"{report.share_done:.0%} of the {report.training}'s training")
-        else:
-            loss = report.curves["loss/task"][-1][1]
-            tell(f"{report.share_done:.0%} of the steps, task loss {loss:.3f}")
-    record = report.record
-    if record.status != "ok":
-        raise StudyError(f"the run {record.status}: {record.error}")
+    record, weights = train_here(order, materials, device or best_device(), tell)
     for warning in record.warnings:
         tell(warning)
-    if folder is not None and report.weights is not None:
+    if folder is not None and weights is not None:
         with tempfile.TemporaryDirectory() as encoder:
             write_encoder(Path(encoder), *materials.model(config.model))
             labels, length = inputs.corpus.labels, config.model.max_length
-            write_model(folder, Path(encoder), report.weights, labels, length)
+            write_model(folder, Path(encoder), weights, labels, length)
         rows = materials.data(config.task).with_role("train")
         assert rows is not None
         Inputs(len(rows.texts), getattr(config.task, "columns", ())).write(folder)

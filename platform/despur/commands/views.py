@@ -11,6 +11,7 @@ from despur.study.job import Job
 from despur.study.materials import Materials
 from despur.study.standing import Standing, standing, write_snapshot
 from despur.study.store import Store
+from despur.study.task_data import metric_names
 
 
 class Display(Protocol):
@@ -43,13 +44,7 @@ class _Occasional:
 class Views:
     def __init__(self, job: Job, materials: Materials, store: Store, display: Display) -> None:
         self.display, self._job, self._store = display, job, store
-        dev_metrics = (
-            f"{name}/{metric}"
-            for name, split in materials.data(job.conditions[0].task).splits.items()
-            if split.role == "dev" and split.gold
-            for metric in split.gold.metrics()
-        )
-        self.board = Board(store, dev_metrics)
+        self.board = Board(store, metric_names(materials.data(job.conditions[0].task), "dev"))
         self.board.write_missing()
         self._running = self._workers = 0
         self._progress = _Occasional(self._write_progress, 1)

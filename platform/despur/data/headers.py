@@ -48,3 +48,8 @@ def find_header(rows: Sequence[Sequence[str]], wanted: Sequence[str]) -> int:
 
 def _filled(row: Sequence[str]) -> int:
     return sum(bool(text.strip()) for text in row)
+
+
+def first_present(names: Sequence[str], header: Sequence[str]) -> str | None:
+    present = set(map(plain_name, header))
+    return next((name for name in names if plain_name(name) in present), None)

@@ -5,7 +5,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from despur.data.tokens import Integers, Tokens
+from despur.data.tokens import Integers, Tokens, offsets_of
 
 Text = Literal["first", "second"]
 
@@ -14,7 +14,7 @@ def some_rows(tokens: Tokens, chosen_n: NDArray[np.bool_]) -> Tokens:
     lengths_n = np.diff(tokens.offsets)
     return Tokens(
         tokens.ids[np.repeat(chosen_n, lengths_n)],
-        np.append(0, np.cumsum(lengths_n[chosen_n])),
+        offsets_of(lengths_n[chosen_n]),
         tokens.first_segment[chosen_n],
         tokens.special_ids,
     )
@@ -37,8 +37,7 @@ def one_text(tokens: Tokens, text: Text) -> Tokens:
     )
     kept_t[tokens.offsets[:-1]] = kept_t[tokens.offsets[1:] - 1] = True
     lengths_n = np.add.reduceat(kept_t, tokens.offsets[:-1], dtype=np.int64)
-    offsets = np.append(0, np.cumsum(lengths_n))
-    return Tokens(tokens.ids[kept_t], offsets, lengths_n, tokens.special_ids)
+    return Tokens(tokens.ids[kept_t], offsets_of(lengths_n), lengths_n, tokens.special_ids)
 
 
 def _positions(tokens: Tokens) -> Integers:

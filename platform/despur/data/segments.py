@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from despur.data.documents import Document
-from despur.data.tokens import Integers, Tokens, ranges
+from despur.data.tokens import Integers, Tokens, id_type, offsets_of, ranges, special_ids
 
 WORD = np.dtype(
     [
@@ -60,7 +60,7 @@ def tokenise_documents(
     pieces = _pieces(tokenizer, list(numbers), max_length - 2)
     sizes = np.array([len(ids) for ids in pieces])
     counts = sizes[spelt]
-    word_offsets = _offsets([len(document.words) for document in documents])
+    word_offsets = offsets_of([len(document.words) for document in documents])
 
     words = np.zeros(len(spelt), WORD)
     forms = np.unique([word.lower()[:50] for word in numbers], return_inverse=True)[1]
@@ -76,16 +76,16 @@ def tokenise_documents(
         if document.speakers:
             own["speaker"] = np.unique(document.speakers, return_inverse=True)[1]
 
-    segment_offsets = _offsets(words["segment"][word_offsets[1:] - 1] + 1)
+    segment_offsets = offsets_of(words["segment"][word_offsets[1:] - 1] + 1)
     document_of = np.repeat(np.arange(len(documents)), np.diff(word_offsets))
     segment_of = segment_offsets[document_of] + words["segment"]
     segment_lengths = np.bincount(segment_of, counts).astype(np.int64) + 2
-    bounds = _offsets(segment_lengths)
+    bounds = offsets_of(segment_lengths)
     first = np.cumsum(counts) - counts + 2 * segment_of + 1
-    ids = np.empty(bounds[-1], np.uint16 if len(tokenizer) <= 1 << 16 else np.int32)
+    ids = np.empty(bounds[-1], id_type(tokenizer))
     ids[bounds[:-1]], ids[bounds[1:] - 1] = tokenizer.cls_token_id, tokenizer.sep_token_id
     table = np.fromiter(chain.from_iterable(pieces), ids.dtype)
-    ids[ranges(first, counts)] = table[ranges(_offsets(sizes)[spelt], counts)]
+    ids[ranges(first, counts)] = table[ranges(offsets_of(sizes)[spelt], counts)]
     offsets = bounds[segment_offsets]
     words["first"] = first - offsets[document_of]
     words["last"] = words["first"] + counts - 1
@@ -99,13 +99,13 @@ def tokenise_documents(
         ids=ids,
         offsets=offsets,
         first_segment=np.diff(offsets),
-        special_ids=tuple(sorted(set(tokenizer.all_special_ids) - {tokenizer.unk_token_id})),
+        special_ids=special_ids(tokenizer),
         segment_lengths=segment_lengths,
         segment_offsets=segment_offsets,
         words=words,
         word_offsets=word_offsets,
         mentions=np.array([*chain(*mentions)], np.int32).reshape(-1, 3),
-        mention_offsets=_offsets([len(found) for found in mentions]),
+        mention_offsets=offsets_of([len(found) for found in mentions]),
         probes=np.array([[*probe] for probe in probes], np.int32),
     )
 
@@ -136,7 +136,3 @@ def _segments(document: Document, counts: Integers, most: int) -> Integers:
 def _shape(word: str) -> int:
     tests = (word[:1].islower(), word[:1].isupper() and not word.isupper(), word.isupper())
     return (*tests, word[:1].isdigit(), True).index(True)
-
-
-def _offsets(sizes: Sequence[int] | Integers) -> Integers:
-    return np.append(0, np.cumsum(sizes, dtype=np.int64))

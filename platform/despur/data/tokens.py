@@ -45,9 +45,23 @@ def starts(sizes: Integers) -> Integers:
     return np.cumsum(sizes) - sizes
 
 
+def offsets_of(sizes: Sequence[int] | Integers) -> Integers:
+    """The same, and then where the last ends."""
+    return np.append(0, np.cumsum(sizes, dtype=np.int64))
+
+
 def ranges(firsts: Integers, sizes: Integers) -> Integers:
     """Several ranges of numbers, end to end."""
     return np.arange(sizes.sum()) + np.repeat(firsts - starts(sizes), sizes)
+
+
+def special_ids(tokenizer: Any) -> tuple[int, ...]:
+    """The unknown token stands for a word, so it isn't one of them."""
+    return tuple(sorted(set(tokenizer.all_special_ids) - {tokenizer.unk_token_id}))
+
+
+def id_type(tokenizer: Any) -> type[np.integer[Any]]:
+    return np.uint16 if len(tokenizer) <= 1 << 16 else np.int32
 
 
 def tokenise(tokenizer: Any, texts: Sequence[Sequence[str]], max_length: int) -> Tokens:
@@ -57,7 +71,7 @@ def tokenise(tokenizer: Any, texts: Sequence[Sequence[str]], max_length: int) ->
     backend.no_padding()
     backend.enable_truncation(max_length, strategy="longest_first")
     typed = "token_type_ids" in tokenizer.model_input_names
-    dtype = np.uint16 if len(tokenizer) <= 1 << 16 else np.int32
+    dtype = id_type(tokenizer)
 
     ids, lengths, first_segment, truncated = [], [], [], 0
     for start in range(0, len(texts[0]), _CHUNK):
@@ -74,8 +88,8 @@ def tokenise(tokenizer: Any, texts: Sequence[Sequence[str]], max_length: int) ->
 
     return Tokens(
         ids=np.concatenate(ids),
-        offsets=np.concatenate([[0], np.cumsum(np.concatenate(lengths), dtype=np.int64)]),
+        offsets=offsets_of(np.concatenate(lengths)),
         first_segment=np.concatenate(first_segment),
-        special_ids=tuple(sorted(set(tokenizer.all_special_ids) - {tokenizer.unk_token_id})),
+        special_ids=special_ids(tokenizer),
         truncated=truncated,
     )

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -67,12 +67,9 @@ class Model(ABC):
     def all_finite(self, predictions: Any) -> bool:
         return bool((predictions >= 0).all())
 
-    def evaluating(self) -> AbstractContextManager[None]:
-        """A context without dropout or gradients, in which any token may occur."""
-        return self._without_training()
-
     @contextmanager
-    def _without_training(self) -> Iterator[None]:
+    def evaluating(self) -> Iterator[None]:
+        """A context without dropout or gradients, in which any token may occur."""
         self.training = False
         try:
             with torch.no_grad():

@@ -11,7 +11,7 @@ import torch
 from despur.data.long_pairs import shortened
 from despur.errors import InputError, describe
 from despur.models.hardware import best_device
-from despur.models.pretrained import check_files, quiet_transformers
+from despur.models.pretrained import check_files, longest_row, quiet_transformers
 from despur.tasks.base import Floats
 
 _INPUTS = "despur.json"
@@ -69,8 +69,7 @@ class Classifier:
                 f"{folder}: not a classifier that gives each row one of several labels"
             )
         self.labels = [str(config.id2label[number]) for number in range(config.num_labels)]
-        positions = getattr(config, "max_position_embeddings", None) or 512
-        self.max_length = int(min(self._tokenizer.model_max_length, positions))
+        self.max_length = longest_row(config.to_dict(), self._tokenizer, unstated=512)
         self.truncated = 0
 
     @torch.inference_mode()

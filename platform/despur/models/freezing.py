@@ -5,13 +5,14 @@ import re
 from despur.errors import InputError
 from despur.models.base import Model
 
-_LAYER = re.compile(r"\.layers?\.(\d+)\.")
+LAYER = re.compile(r"(?:^|\.)layers?\.(\d+)\.")
+"""Finds the number of the layer that a weight's name belongs to."""
 
 
 def keep_top_layers(model: Model, count: int) -> None:
     """Freezes the embeddings and all but the top `count` layers. The head always trains."""
     encoder = [name for name in model.parameters if not model.in_head(name)]
-    layer_of = {name: int(found[1]) for name in encoder if (found := _LAYER.search(name))}
+    layer_of = {name: int(found[1]) for name in encoder if (found := LAYER.search(name))}
     layers = len(set(layer_of.values()))
     if count > layers:
         raise InputError(f"train.top_layers is {count}, but the model has {layers} separate layers")

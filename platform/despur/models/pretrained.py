@@ -89,10 +89,12 @@ def load_pretrained(settings: ModelSettings) -> tuple[Pretrained, Any]:
     return Pretrained(config, weights, _fingerprint(folder)), tokenizer
 
 
-def longest_row(pretrained: Pretrained, tokenizer: Any) -> int:
-    positions = pretrained.config.get("max_position_embeddings") or tokenizer.model_max_length
-    if "roberta" in pretrained.config["model_type"]:
-        positions -= pretrained.config["pad_token_id"] + 1
+def longest_row(config: dict[str, Any], tokenizer: Any, unstated: int | None = None) -> int:
+    """`unstated` stands for the positions of a model that doesn't say how many it has."""
+    positions = config.get("max_position_embeddings") or unstated or tokenizer.model_max_length
+    # This family counts positions from after its padding token.
+    if "roberta" in config["model_type"] or config["model_type"] == "camembert":
+        positions -= config["pad_token_id"] + 1
     return int(min(positions, tokenizer.model_max_length))
 
 

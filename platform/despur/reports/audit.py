@@ -4,6 +4,7 @@ import textwrap
 from collections.abc import Iterator, Sequence
 
 from despur.analysis.audit.findings import Audit, Rate, Signal
+from despur.reports.sheets import printable
 
 _WIDTH = 100
 _WORDS = 6
@@ -29,7 +30,7 @@ def audit_text(audit: Audit) -> str:
     return "\n\n".join(sections)
 
 
-def headline(audit: Audit) -> str:
+def main_finding(audit: Audit) -> str:
     if (best := audit.shortcut) is None:
         return "No shortcut was found, though a model may find one that this audit doesn't try."
     words = f" ({', '.join(map(repr, best.words))})" if best.words else ""
@@ -42,18 +43,13 @@ def headline(audit: Audit) -> str:
     return text
 
 
-def shown(text: str) -> str:
-    """A user's text, unable to steer the terminal."""
-    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
-
-
 def _summary(audit: Audit) -> Iterator[str]:
     rows = sum(audit.labels.values())
     ranked = sorted(audit.labels.items(), key=lambda pair: -pair[1])
     shares = [f"{name} {count / rows:.1%}" for name, count in ranked[:_LABELS]]
     shares += [f"{len(ranked) - _LABELS:,} more labels"] if len(ranked) > _LABELS else []
     yield from _wrapped(f"{rows:,} training rows: {', '.join(shares)}.")
-    yield from _wrapped(headline(audit))
+    yield from _wrapped(main_finding(audit))
 
 
 def _signals(audit: Audit) -> Iterator[str]:
@@ -117,7 +113,7 @@ def _duplicates(audit: Audit) -> Iterator[str]:
 def _unlabelled(audit: Audit) -> Iterator[str]:
     rows = []
     for one in audit.differences:
-        yield shown(
+        yield printable(
             f"By its words, {one.column} tells them from train with {one.balanced_accuracy:.1%} "
             "balanced accuracy; chance gives 50%."
         )
@@ -155,11 +151,13 @@ def _percent(share: float | None) -> str:
 
 def _wrapped(text: str, opening: str = "") -> list[str]:
     under = " " * len(opening)
-    return textwrap.wrap(shown(text), _WIDTH - 2, initial_indent=opening, subsequent_indent=under)
+    return textwrap.wrap(
+        printable(text), _WIDTH - 2, initial_indent=opening, subsequent_indent=under
+    )
 
 
 def _table(rows: Sequence[Sequence[str]], alignments: str) -> Iterator[str]:
-    cells = [[shown(text[:60]) for text in row] for row in rows]
+    cells = [[printable(text[:60]) for text in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     for row in cells:
         yield "  ".join(f"{t:{a}{w}}" for t, a, w in zip(row, alignments, widths, strict=False))

@@ -22,7 +22,7 @@ from tensorboard.plugins.hparams import api_pb2, metadata, plugin_data_pb2
 from tensorboard.summary.writer.record_writer import RecordWriter
 
 from despur.study.records import RUNG_CURVE, Record, RunKey
-from despur.study.searches import search_records
+from despur.study.search_review import search_records
 from despur.study.selection import Proposal
 from despur.study.space import Value, written
 from despur.study.store import Place, Store

@@ -53,7 +53,7 @@ class Changes:
 
 def changes(store: Store, condition: str, arm: str, split: str) -> Changes | None:
     """None unless both winners have predictions from the same confirm seed."""
-    baseline = next(iter(store.manifest.budgets))
+    baseline = store.manifest.baseline
     ours, theirs = (_by_seed(store, Place(condition, name), split) for name in (arm, baseline))
     if not (seeds := sorted(ours.keys() & theirs.keys())):
         return None

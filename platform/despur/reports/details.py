@@ -5,19 +5,27 @@ from dataclasses import replace
 from despur.reports.sheets import Sheet
 from despur.reports.wording import SEEDS_ONLY, interval
 from despur.study import metrics
-from despur.study.comparison import Comparison, ConditionResult, Row
-from despur.study.searches import ArmSearch
+from despur.study.comparison import Comparison, ConditionResult
+from despur.study.search_review import ArmSearch
 from despur.study.space import brief
+from despur.study.verdicts import Row
+
+
+def verdict_sheets(comparison: Comparison, condition: ConditionResult) -> list[Sheet]:
+    return _titled([_tests(comparison, condition)], condition)
+
+
+def search_sheets(comparison: Comparison, condition: ConditionResult) -> list[Sheet]:
+    searched = [search for search in condition.searches if len(search.expected_best) > 1]
+    found = [make(comparison.select, searched) for make in (_budgets, _importances, _fronts)]
+    return _titled(found, condition)
 
 
 def sheets(comparison: Comparison, condition: ConditionResult) -> list[Sheet]:
-    searched = [search for search in condition.searches if len(search.expected_best) > 1]
-    found = [
-        _tests(comparison, condition),
-        _budgets(comparison.select, searched),
-        _importances(comparison.select, searched),
-        _fronts(comparison.select, searched),
-    ]
+    return verdict_sheets(comparison, condition) + search_sheets(comparison, condition)
+
+
+def _titled(found: list[Sheet], condition: ConditionResult) -> list[Sheet]:
     where = f", {condition.name}" if condition.name else ""
     return [replace(sheet, title=sheet.title + where) for sheet in found if sheet.rows]
 

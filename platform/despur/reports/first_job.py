@@ -7,7 +7,8 @@ from dataclasses import dataclass
 
 from despur.analysis.audit.findings import Audit
 from despur.data.yaml_files import quoted
-from despur.reports.audit import headline, shown
+from despur.reports.audit import main_finding
+from despur.reports.sheets import printable
 from despur.tasks.files import Files
 
 _MODEL = "google/bert_uncased_L-2_H-128_A-2"
@@ -48,7 +49,7 @@ def _task(job: FirstJob) -> Iterator[str]:
         source = f"share: {split.share}" if split.path is None else f"path: {quoted(split.path)}"
         sheet = "" if split.sheet is None else f", sheet: {quoted(split.sheet)}"
         yield f"    {name}: {{role: {split.role}, {source}{sheet}}}"
-    about = headline(job.audit)
+    about = main_finding(job.audit)
     if task.shortcut:
         about += (
             " `shifted_accuracy` is accuracy balanced over this shortcut and the label, so that "
@@ -120,4 +121,4 @@ def _listed(texts: Sequence[str]) -> str:
 
 def _comment(text: str, indent: str = "") -> list[str]:
     opening = f"{indent}# "
-    return textwrap.wrap(shown(text), 100, initial_indent=opening, subsequent_indent=opening)
+    return textwrap.wrap(printable(text), 100, initial_indent=opening, subsequent_indent=opening)

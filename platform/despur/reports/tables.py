@@ -7,8 +7,9 @@ from despur.reports import details
 from despur.reports.sheets import Sheet, as_csv, as_latex, as_markdown
 from despur.reports.wording import interval, mean_and_sd, noise_note
 from despur.study import metrics
-from despur.study.comparison import Comparison, ConditionResult, Row
+from despur.study.comparison import Comparison, ConditionResult
 from despur.study.space import brief
+from despur.study.verdicts import Row
 
 
 def header(comparison: Comparison) -> list[str]:

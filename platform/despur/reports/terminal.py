@@ -55,7 +55,7 @@ def failure_lines(standing: Standing) -> list[str]:
     return lines
 
 
-def headline(standing: Standing) -> str:
+def progress_line(standing: Standing) -> str:
     line = f"{standing.runs_done}/{standing.runs} runs"
     if (seconds := standing.seconds_left()) and not standing.complete:
         line += f", about {duration(seconds)} left"

@@ -7,7 +7,7 @@ from statistics import fmean
 from typing import Literal
 
 from despur.study.metrics import nearer_zero
-from despur.study.searches import own_records, search_records
+from despur.study.search_review import own_records, search_records
 from despur.study.selection import Proposal
 from despur.study.store import Place, Store
 

@@ -12,6 +12,7 @@ from despur.study.job import Arm, Condition, Job
 from despur.study.materials import Materials
 from despur.study.objectives import check_objectives
 from despur.study.space import Values
+from despur.study.task_data import metric_names
 from despur.training.config import Config
 from despur.training.loop import Run
 
@@ -134,13 +135,8 @@ def _push_one_batch(config: Config, materials: Materials) -> None:
 
 
 def _check_select(job: Job, condition: Condition, materials: Materials) -> None:
-    splits = materials.data(condition.task).splits
-    allowed = [
-        f"{name}/{metric}"
-        for name, split in splits.items()
-        if split.role == "dev" and split.gold
-        for metric in split.gold.metrics()
-    ]
+    data = materials.data(condition.task)
+    splits, allowed = data.splits, metric_names(data, "dev")
     if not allowed:
         raise job.source.error(("task",), "a study needs a split with role dev, to choose on")
     if job.select not in allowed:

@@ -5,18 +5,17 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from despur.study import headline as naming
-from despur.study import metrics, readings, searches
+from despur.study import metrics, readings, search_review
 from despur.study.answer import answer, listed
 from despur.study.edges import at_edges
 from despur.study.manifest import ConditionFacts
 from despur.study.predictions import read_influence
 from despur.study.records import Record, RunKey
-from despur.study.searches import ArmSearch, OrdinaryChoice
+from despur.study.search_review import ArmSearch, OrdinaryChoice
 from despur.study.space import Values
 from despur.study.statistics import CLAIM, Scores
 from despur.study.store import Place, Store
-from despur.study.verdicts import OVERWHELMING, Evidence, judge
-from despur.study.verdicts import Row as Row
+from despur.study.verdicts import OVERWHELMING, Evidence, Row, judge
 
 
 @dataclass(frozen=True)
@@ -77,7 +76,7 @@ class _Gathered:
 
 def compare(store: Store, *, detail: bool = False) -> Comparison:
     manifest = store.manifest
-    baseline, confirmed = next(iter(manifest.budgets)), manifest.confirm_seeds > 0
+    baseline, confirmed = manifest.baseline, manifest.confirm_seeds > 0
     gathered = {facts.name: _gather(store, facts) for facts in manifest.conditions}
     evidence = [found.evidence for found in gathered.values()]
     names = list(dict.fromkeys(name for found in evidence for name in found.scores))
@@ -101,12 +100,12 @@ def compare(store: Store, *, detail: bool = False) -> Comparison:
 
     results = []
     for name, found in gathered.items():
-        other = searches.ordinary_choice(store, Place(name, baseline), ordinary_dev)
+        other = search_review.ordinary_choice(store, Place(name, baseline), ordinary_dev)
         notes = found.notes + _over_the_limit(store, rows[name])
         if other:
             notes.append(other.note(baseline, manifest.select, raced=bool(manifest.search.racing)))
         places = [Place(name, arm) for arm in manifest.budgets if detail]
-        learnt = [searches.review(store, place, ordinary_dev) for place in places]
+        learnt = [search_review.review(store, place, ordinary_dev) for place in places]
         looks, said = found.look, answer_for([name])
         results.append(
             ConditionResult(name, looks, found.winners, rows[name], notes, said, other, learnt)
@@ -172,7 +171,7 @@ def _method_notes(
             "distances from zero. A bias is a plain number, not a percentage."
         )
     damaged = dict.fromkeys(store.damaged)
-    return notes + [f"{name} is damaged; run the job again to replace it." for name in damaged]
+    return notes + [f"{name} is damaged; `despur run STUDY` replaces it." for name in damaged]
 
 
 def _over_the_limit(store: Store, rows: list[Row]) -> list[str]:
@@ -190,7 +189,7 @@ def _over_the_limit(store: Store, rows: list[Row]) -> list[str]:
 
 def _gather(store: Store, condition: ConditionFacts) -> _Gathered:
     manifest, look = store.manifest, store.look(condition.name)
-    seeds = look.seeds or manifest.seeds
+    seeds = store.reported_seeds(condition.name)
     winners, notes, no_winner, left_out, complete = [], list(condition.notes), [], [], True
     finished: dict[str, list[Record]] = {}
     settled = set()

@@ -14,6 +14,10 @@ from despur.errors import InputError, StudyError
 _LOCK, _PARTIAL = ".lock", ".partial"
 
 
+def default_folder(study_name: str) -> Path:
+    return Path("studies", folder_name(study_name))
+
+
 def folder_name(name: str) -> str:
     """A user's name for something, as one harmless part of a path."""
     safe = "".join(c if c.isalnum() or c in "=,+ " else quote(c, safe="") for c in name)

@@ -68,7 +68,7 @@ def find_job(name: str) -> Path:
     known = catalogue.shipped("jobs")
     path = Path(name) if Path(name).is_file() else known.get(name)
     if path is None and Path(name).is_dir():
-        raise InputError(f"{name}: this is a folder; name a job file, and its study with --out")
+        raise InputError(f"{name}: this is a folder; name a job file, or for `run` a study")
     if path is None:
         nearby = [str(other) for other in Path(name).parent.glob("*.y*ml")]
         hint = suggest(name, [*known, *sorted(nearby)[:30]])

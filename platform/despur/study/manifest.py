@@ -53,6 +53,10 @@ class Manifest:
         return str(self.job["name"])
 
     @property
+    def baseline(self) -> str:
+        return next(iter(self.budgets))
+
+    @property
     def select(self) -> str:
         return str(self.job["select"])
 

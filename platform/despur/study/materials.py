@@ -15,12 +15,12 @@ from despur.tasks.base import Task, TaskData
 from despur.terms.smaller import Smaller, SmallerSettings, smaller_of
 from despur.training.beforehand import Preparation, preparations
 from despur.training.config import Config, config_id
-from despur.training.corpus import Corpus, Encoder
+from despur.training.corpus import Corpus, CorpusTokeniser
 from despur.training.smaller import SmallerEncoder, lowest_layers
 
 
 @dataclass(frozen=True)
-class Inputs:
+class RunInputs:
     """What a run reads besides its config and seed."""
 
     corpus: Corpus
@@ -35,8 +35,8 @@ class Materials:
         self.folder, self._source = data and data.resolve(), source
         self._tasks: dict[str, TaskData] = {}
         self._models: dict[str, tuple[Pretrained, Any]] = {}
-        self._encoders: dict[ModelSettings, Encoder] = {}
-        self._inputs: dict[tuple[str, ModelSettings], Inputs] = {}
+        self._tokenisers: dict[ModelSettings, CorpusTokeniser] = {}
+        self._inputs: dict[tuple[str, ModelSettings], RunInputs] = {}
         self._smaller: dict[tuple[str, ModelSettings, Smaller], SmallerEncoder] = {}
 
     def data(self, task: Task) -> TaskData:
@@ -67,16 +67,18 @@ class Materials:
     def tasks(self) -> list[TaskData]:
         return list(self._tasks.values())
 
-    def inputs(self, config: Config) -> Inputs:
+    def inputs(self, config: Config) -> RunInputs:
         model = config.model
         key = (repr(config.task), model)
         if key not in self._inputs:
             data, (pretrained, tokenizer) = self.data(config.task), self.model(model)
-            if model.max_length > (longest := longest_row(pretrained, tokenizer)):
+            if model.max_length > (longest := longest_row(pretrained.config, tokenizer)):
                 cause = f"{model.name} takes at most {longest} tokens, not {model.max_length}"
                 raise self._source.error(("model", "max_length"), cause)
-            encoder = self._encoders.setdefault(model, Encoder(tokenizer, model.max_length))
-            self._inputs[key] = Inputs(encoder.encode(data), pretrained)
+            tokeniser = self._tokenisers.setdefault(
+                model, CorpusTokeniser(tokenizer, model.max_length)
+            )
+            self._inputs[key] = RunInputs(tokeniser.encode(data), pretrained)
         wanted = filter(None, map(smaller_of, config.method.values()))
         smaller = {which: self._smaller_encoder(config, which) for which in wanted}
         return replace(self._inputs[key], smaller=smaller)
@@ -118,7 +120,7 @@ class Materials:
 
     def _cut(self, config: Config, which: Smaller, key: Key = ()) -> Pretrained:
         whole, tokenizer = self.model(ModelSettings(name=which.encoder), (*key, "encoder"))
-        if (length := config.model.max_length) > (longest := longest_row(whole, tokenizer)):
+        if (length := config.model.max_length) > (longest := longest_row(whole.config, tokenizer)):
             cause = f"{which.encoder} takes at most {longest} tokens; model.max_length is {length}"
             raise self._source.error((*key, "encoder"), cause)
         main = self.model(config.model)[0]

@@ -9,7 +9,7 @@ from despur import catalogue
 from despur.data.yaml_files import Document, Key, read_yaml
 from despur.errors import suggest
 from despur.settings import Settings
-from despur.study.space_file import Entry, read_entries
+from despur.study.space_file import SpaceEntry, read_entries
 from despur.study.validation import mapping, parse
 from despur.terms.smaller import anchored
 
@@ -18,12 +18,12 @@ from despur.terms.smaller import anchored
 class _Gathered:
     terms: dict[str, tuple[dict[str, Any], Document, Key]] = field(default_factory=dict)
     """Each term's settings, and where it was last written."""
-    space: dict[str, Entry] = field(default_factory=dict)
+    space: dict[str, SpaceEntry] = field(default_factory=dict)
 
 
 def read_method(
     data: object, document: Document, key: Key, folder: Path
-) -> tuple[Mapping[str, Settings], dict[str, Entry]]:
+) -> tuple[Mapping[str, Settings], dict[str, SpaceEntry]]:
     """The terms, and the named methods' spaces less the settings that a later entry gives."""
     found = _Gathered()
     _gather(found, data, document, key)

@@ -7,6 +7,7 @@ from despur.errors import suggest
 from despur.study import metrics
 from despur.study.job import Job
 from despur.study.materials import Materials
+from despur.study.task_data import metric_names
 
 _ORDINARY = "dev/accuracy"
 
@@ -32,12 +33,7 @@ def check_objectives(job: Job, materials: Materials) -> Job:
 
 def _check_metric(job: Job, materials: Materials, name: str, role: str, key: Key) -> None:
     for condition in job.conditions:
-        allowed = [
-            f"{split_name}/{metric}"
-            for split_name, split in materials.data(condition.task).splits.items()
-            if split.role == role and split.gold
-            for metric in split.gold.metrics()
-        ]
+        allowed = metric_names(materials.data(condition.task), role)
         if name not in allowed:
             hint = suggest(name, allowed) if allowed else f"the task has no {role} split"
             raise job.source.error(key, f"no {role} metric {name!r}; {hint}")

@@ -1,10 +1,9 @@
 """Creates a study for a job, or reopens one and makes sure that the job only adds to it."""
 
 import math
-import shlex
 import tempfile
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import asdict, replace
 from importlib.metadata import version
 from pathlib import Path
@@ -21,7 +20,7 @@ from despur.study.manifest import ConditionFacts, Manifest, SplitFacts
 from despur.study.materials import Materials
 from despur.study.predictions import write_rows
 from despur.study.search_settings import Budget
-from despur.study.store import MANIFEST, Store, encoder_path
+from despur.study.store import MANIFEST, Place, Store, encoder_path
 from despur.study.validation import shown
 
 _LIBRARIES = ("torch", "transformers", "ray", "optuna", "pyarrow", "numpy")
@@ -110,12 +109,30 @@ def version_notes(manifest: Manifest) -> list[str]:
 
 
 def check_only_adds(old: Manifest, new: Manifest, path: Path) -> None:
-    if changes := list(dict.fromkeys(_changes(old, new))):
-        listed = "".join(f"\n  - {change}" for change in changes[:10])
+    _refuse(_changes(old, new), path)
+
+
+def check_ids_hold(job: Job, materials: Materials, store: Store) -> None:
+    """A config's id also covers what no manifest holds: a task's head, swaps, a second encoder."""
+    _refuse(
+        (
+            f"{arm.name} would now train on another head, data or encoder than its runs did"
+            for condition in job.conditions
+            for arm in job.arms
+            for proposal in store.proposals(Place(condition.name, arm.name))
+            if materials.config_id(job.config(condition, arm, proposal.values))
+            != proposal.config_id
+        ),
+        store.folder.path,
+    )
+
+
+def _refuse(changes: Iterable[str], path: Path) -> None:
+    if listed := "".join(f"\n  - {change}" for change in list(dict.fromkeys(changes))[:10]):
         raise InputError(
             f"{path}: this job would change what the study's runs mean:{listed}\n"
-            "A study may only gain seeds, budget, arms and conditions. Choose another --out, or go "
-            f"on with the job that it stores:\n  despur run {shlex.quote(str(path.resolve()))}"
+            "A study may only gain seeds, budget, arms and conditions. Choose another --out, or "
+            "name the study's folder in the job's place to go on with the job that it stores."
         )
 
 
@@ -137,8 +154,8 @@ def _changes(old: Manifest, new: Manifest) -> Iterator[str]:
     # Data and weights are compared by content, so a file or a model's folder may move.
     before, after = _comparable(old), _comparable(new)
     yield from _differences(before, after | {"arms": _kept(after["arms"], before["arms"])}, "")
-    if next(iter(old.budgets)) != next(iter(new.budgets)):
-        yield f"the baseline was {next(iter(old.budgets))!r}; add new arms after it"
+    if old.baseline != new.baseline:
+        yield f"the baseline was {old.baseline!r}; add new arms after it"
     for key in ("seeds", "confirm_seeds"):
         if new.job[key] < old.job[key]:
             yield f"{key} was {old.job[key]}, and is now only {new.job[key]}"
@@ -171,7 +188,13 @@ def _comparable(manifest: Manifest) -> dict[str, Any]:
     job = manifest.job
 
     def weights(name: str) -> str:
-        return next((f for n, f in manifest.models.items() if n.split("@")[0] == name), name)
+        """A model's label is its name, or that with @ and a revision."""
+        found = (f for label, f in manifest.models.items() if label.rpartition("@")[0] == name)
+        return manifest.models.get(name) or next(found, name)
+
+    def term(settings: dict[str, Any]) -> dict[str, Any]:
+        encoder = settings.get("encoder")
+        return settings | ({"encoder": weights(encoder)} if isinstance(encoder, str) else {})
 
     def models(arm: str) -> list[str]:
         dimension = manifest.space(arm).get("model.name")
@@ -189,6 +212,7 @@ def _comparable(manifest: Manifest) -> dict[str, Any]:
         "arms": {
             name: arm
             | {"budget": None, "start": None}
+            | {"method": {key: term(settings) for key, settings in arm["method"].items()}}
             | {"weights": [weights(n) for n in models(name)]}
             for name, arm in job["arms"].items()
         },

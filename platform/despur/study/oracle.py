@@ -1,6 +1,6 @@
 """The oracle view: what choosing on a test split would have shown, after the fact.
 
-Only this and `analyse sensitivity --oracle` show the test metrics of configs that didn't win.
+No display but this and `analyse sensitivity --oracle` shows a losing config's test metrics.
 """
 
 import math
@@ -11,7 +11,7 @@ from despur.errors import InputError, suggest
 from despur.study import metrics
 from despur.study.comparison import Comparison, compare
 from despur.study.records import Record
-from despur.study.searches import own_records
+from despur.study.search_review import own_records
 from despur.study.selection import Proposal
 from despur.study.space import Values
 from despur.study.store import Store

@@ -43,7 +43,7 @@ class Record:
     curves: Mapping[str, Sequence[tuple[int, float]]] = field(default_factory=dict)
 
     def dev_score(self, select: str) -> DevScore | None:
-        """The only way by which a metric reaches the search. None unless the run ended well."""
+        """How a final metric reaches the search. None unless the run ended well."""
         if self.status != "ok":
             return None
         split, _, metric = select.partition("/")

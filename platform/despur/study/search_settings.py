@@ -114,15 +114,18 @@ class Budget:
         configs = min(self.configs, settings.window) if waits else self.configs
         return max(configs, self.seeds) if settings.racing else configs * self.seeds
 
+    @property
+    def raced(self) -> bool:
+        return bool(self.settings.racing) and self.configs > 1
+
     def describe(self) -> str:
-        raced = self.settings.racing and self.configs > 1
         if self.hours and self.configs > 1:
             text = f"up to {self.hours:g} h of training"
-        elif raced and self.runs and self.configs < self.size:
+        elif self.raced and self.runs and self.configs < self.size:
             text = f"up to {self.configs} configs"
         else:
             text = f"{self.configs} config(s)"
-        return f"{text}, raced" if raced else text
+        return f"{text}, raced" if self.raced else text
 
     @property
     def _is_default(self) -> bool:

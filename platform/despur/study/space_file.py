@@ -49,7 +49,7 @@ class ListKeys(Settings):
 
 
 @dataclass(frozen=True)
-class Entry:
+class SpaceEntry:
     """One key of a space as it was written, and where."""
 
     data: object
@@ -64,7 +64,7 @@ class Entry:
 
 def read_entries(
     data: object, document: Document, key: Key, folder: Path, *, shipped: bool = False
-) -> dict[str, Entry]:
+) -> dict[str, SpaceEntry]:
     """A mapping, the name or path of a file that holds one, or a list of those."""
     if isinstance(data, list):
         parts = (
@@ -81,10 +81,12 @@ def read_entries(
         document, key, folder = read_yaml(path), (), path.parent
         data, shipped = document.data, shipped or path != own
     entries = mapping(data, document, key, _EXAMPLE)
-    return {name: Entry(v, document, (*key, name), folder, shipped) for name, v in entries.items()}
+    return {
+        name: SpaceEntry(v, document, (*key, name), folder, shipped) for name, v in entries.items()
+    }
 
 
-def build_space(entries: Mapping[str, Entry], parts: Mapping[str, Any], arm: str) -> Space:
+def build_space(entries: Mapping[str, SpaceEntry], parts: Mapping[str, Any], arm: str) -> Space:
     """`parts` are the arm's settings, by the prefix of their keys."""
     plain = {}
     for key in sorted(entries):
@@ -130,13 +132,13 @@ def _kinds(key: str, parts: Mapping[str, Any]) -> tuple[Any, ...]:
     return alternatives(typing.get_type_hints(type(parts[prefix]))[name])
 
 
-def _written_when(entry: Entry) -> Entry:
+def _written_when(entry: SpaceEntry) -> SpaceEntry:
     data = entry.data.get("when") if isinstance(entry.data, dict) else None
     return replace(entry, data=data, key=(*entry.key, "when"))
 
 
 def _when(
-    key: str, entries: Mapping[str, Entry], space: Space, parts: Mapping[str, Any], arm: str
+    key: str, entries: Mapping[str, SpaceEntry], space: Space, parts: Mapping[str, Any], arm: str
 ) -> When | None:
     """None if it never holds in this arm. A setting that the arm doesn't vary is judged now."""
     written = _written_when(entries[key])
@@ -163,7 +165,7 @@ def _when(
     return tuple(when) if ever else None
 
 
-def _check_value(entry: Entry, settings: Any, name: str, value: Value) -> None:
+def _check_value(entry: SpaceEntry, settings: Any, name: str, value: Value) -> None:
     """A misspelt value would otherwise switch a dimension off in silence."""
     try:
         validate(type(settings), asdict(settings) | {name: value})
@@ -172,7 +174,7 @@ def _check_value(entry: Entry, settings: Any, name: str, value: Value) -> None:
             raise entry.error(error.cause) from None
 
 
-def _check_key(key: str, entry: Entry, parts: Mapping[str, Any], arm: str) -> None:
+def _check_key(key: str, entry: SpaceEntry, parts: Mapping[str, Any], arm: str) -> None:
     prefix, _, name = key.rpartition(".")
     known = [f"{p}.{field.name}" for p, settings in parts.items() for field in fields(settings)]
     term = prefix.removeprefix("method.")
@@ -190,7 +192,7 @@ def _check_key(key: str, entry: Entry, parts: Mapping[str, Any], arm: str) -> No
         raise entry.error(f"unknown setting; {suggest(key, known)}")
 
 
-def _dimension(entry: Entry, key: str, kinds: tuple[Any, ...]) -> Dimension:
+def _dimension(entry: SpaceEntry, key: str, kinds: tuple[Any, ...]) -> Dimension:
     if not isinstance(entry.data, dict):
         return _choices(entry, key, kinds)
     if "values" in entry.data or set(entry.data) == {"when"}:
@@ -218,7 +220,7 @@ def _dimension(entry: Entry, key: str, kinds: tuple[Any, ...]) -> Dimension:
     return found
 
 
-def _choices(entry: Entry, key: str, kinds: tuple[Any, ...]) -> Choices:
+def _choices(entry: SpaceEntry, key: str, kinds: tuple[Any, ...]) -> Choices:
     values: list[Any] = entry.data if isinstance(entry.data, list) else [entry.data]
     if not values or any(isinstance(value, list | dict) for value in values):
         raise entry.error("expected a list of values, or a range with `low` and `high`")
@@ -244,7 +246,9 @@ def _anchored(key: str, value: Value, folder: Path) -> Value:
     return value
 
 
-def _check_corners(space: Space, prefix: str, settings: Any, entries: Mapping[str, Entry]) -> None:
+def _check_corners(
+    space: Space, prefix: str, settings: Any, entries: Mapping[str, SpaceEntry]
+) -> None:
     """Settings are valid over a space if they are at its corners."""
     edges = [dimension.edges() for dimension in space.values()]
     corners = itertools.chain(

@@ -60,9 +60,13 @@ class Standing:
         return all(arm.phase in ("done", "no winner", "too costly") for arm in self.arms)
 
     @property
+    def can_retry(self) -> bool:
+        """A run that diverged is a result, and isn't tried again."""
+        return any(failure.status == "failed" for failure in self.failures)
+
+    @property
     def failed(self) -> bool:
-        raised = any(failure.status == "failed" for failure in self.failures)
-        return raised or any(arm.phase == "no winner" for arm in self.arms)
+        return self.can_retry or any(arm.phase == "no winner" for arm in self.arms)
 
     def seconds_left(self) -> float | None:
         known = [arm.seconds_per_run for arm in self.arms if arm.seconds_per_run is not None]

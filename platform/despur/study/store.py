@@ -64,7 +64,11 @@ class Store:
                 yield Place(condition.name, arm)
 
     def baseline(self, condition: str) -> Place:
-        return Place(condition, next(iter(self.manifest.budgets)))
+        return Place(condition, self.manifest.baseline)
+
+    def reported_seeds(self, condition: str) -> range:
+        """The current look's confirm seeds, or the search's if it has none."""
+        return self.look(condition).seeds or self.manifest.seeds
 
     def record(self, key: RunKey) -> Record | None:
         """Without its curves."""

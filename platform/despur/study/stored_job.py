@@ -4,6 +4,7 @@ import copy
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from despur.data.yaml_files import Document
 from despur.study.job import Arm, Job
@@ -17,7 +18,25 @@ def stored_document(folder: Path, manifest: Manifest) -> Document:
 
 
 def stored_job(folder: Path, manifest: Manifest, overrides: Sequence[str] = ()) -> Job:
-    return parse_job(stored_document(folder, manifest), Path.cwd(), manifest.name, overrides)
+    document = stored_document(folder, manifest)
+    # A name that came from a file's need not be one that a job could give.
+    del document.data["name"]
+    document.data["space"] = _lift_shared(list(document.data["arms"].values()))
+    # Stored paths are absolute, and those that a user types start from the working folder.
+    return parse_job(document, Path.cwd() if overrides else folder, manifest.name, overrides)
+
+
+def _lift_shared(arms: list[dict[str, Any]]) -> dict[str, Any]:
+    """Takes out what every arm varies alike, so that an added arm varies it too."""
+    shared = {}
+    for key in {key for arm in arms for key in arm["space"]}:
+        section, name = key.split(".")[:2]
+        spaces = [arm["space"] for arm in arms if section != "method" or name in arm["method"]]
+        if (section != "method" or len(spaces) > 1) and all(
+            key in space and space[key] == spaces[0][key] for space in spaces
+        ):
+            shared[key], *_ = [space.pop(key) for space in spaces]
+    return shared
 
 
 def stored_data(manifest: Manifest) -> Path | None:
@@ -39,8 +58,8 @@ def with_stored_ranges(job: Job, old: Manifest | None) -> tuple[Job, list[str]]:
         }
         if kept:
             notes.append(
-                f"{arm.name} keeps the range of {', '.join(kept)} that this study began with, "
-                "which the shipped space no longer has."
+                f"{arm.name} keeps the range of {', '.join(kept)} that this study began with; "
+                "the shipped space has another."
             )
         arms.append(replace(arm, space={**arm.space, **kept}))
     return replace(job, arms=tuple(arms)), notes

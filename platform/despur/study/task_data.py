@@ -44,3 +44,13 @@ def _is_one_integer_each(numbers: object, rows: int) -> bool:
     return (
         isinstance(numbers, np.ndarray) and numbers.shape == (rows,) and numbers.dtype.kind in "iu"
     )
+
+
+def metric_names(data: TaskData, role: str) -> list[str]:
+    """Each SPLIT/METRIC of the splits with this role."""
+    return [
+        f"{name}/{metric}"
+        for name, split in data.splits.items()
+        if split.role == role and split.gold
+        for metric in split.gold.metrics()
+    ]

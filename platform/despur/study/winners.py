@@ -9,12 +9,12 @@ import safetensors.torch
 import torch
 from safetensors import SafetensorError
 
-from despur.errors import InputError, StudyError, suggest
+from despur.errors import InputError, suggest
 from despur.models.base import Model
 from despur.models.hardware import best_device
-from despur.study.attempt import Attempt
+from despur.study.local_run import train_here
 from despur.study.materials import Materials
-from despur.study.orders import Order, Report
+from despur.study.orders import Order
 from despur.study.records import Record, RunKey
 from despur.study.store import Place, Store, weights_path
 from despur.study.stored_job import stored_data, stored_document, stored_job
@@ -52,7 +52,7 @@ def winning_runs(store: Store, arms: Sequence[str], tell: Tell) -> list[WinningR
             if (choice := store.choice(place)) is None or (won := choice.winner) is None:
                 tell(f"{place} has no winner{'' if choice else ' yet'}, and is left out.")
                 continue
-            seeds = choice.look.seeds or manifest.seeds
+            seeds = store.reported_seeds(condition.name)
             records = (store.record(RunKey(won.config_id, seed)) for seed in seeds)
             if record := next((r for r in records if r and r.status == "ok"), None):
                 config = job.config(condition, arm, won.values)
@@ -77,16 +77,12 @@ def check_unchanged(run: WinningRun, materials: Materials) -> None:
         )
 
 
-def train_again(
-    order: Order, materials: Materials, device: torch.device, tell: Tell
-) -> tuple[Record, Report]:
-    inputs = materials.inputs(order.config)
-    attempt = Attempt(order, inputs.corpus, inputs.pretrained, device, smaller=inputs.smaller)
-    while (report := attempt.advance(10)).record is None:
-        tell(f"{report.share_done:.0%} of the steps")
-    if report.record.status != "ok":
-        raise StudyError(f"the run {report.record.status}: {report.record.error}")
-    return report.record, report
+def tell_if_different(run: WinningRun, again: Record, tell: Tell) -> None:
+    if again.splits != run.record.splits:
+        tell(
+            f"{run.place}: this model's metrics differ from those of the study's run, which "
+            f"was on {run.record.device}; this one was on {again.device}."
+        )
 
 
 def load_model(store: Store, run: WinningRun, materials: Materials, tell: Tell) -> Model:
@@ -118,11 +114,7 @@ def _weights(
     except (FileNotFoundError, SafetensorError):
         tell(f"{run.place}: the study doesn't hold its model, so it is trained again.")
     order = Order(run.record.key, run.config, keep_weights=True)
-    again, report = train_again(order, materials, run.device(), tell)
-    if again.splits != run.record.splits:
-        tell(
-            f"{run.place}: this model's metrics differ from those of the study's run, which "
-            f"was on {run.record.device}; this one was on {again.device}."
-        )
-    assert report.weights is not None
-    return safetensors.torch.load(report.weights)
+    again, weights = train_here(order, materials, run.device(), tell)
+    tell_if_different(run, again, tell)
+    assert weights is not None
+    return safetensors.torch.load(weights)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from despur.data.headers import first_present
 from despur.data.paths import with_sheet
 from despur.data.tables import column_names, read_table
 from despur.data.writing import unguarded
@@ -15,7 +16,7 @@ from despur.tasks.labels import Labels
 from despur.tasks.matching import TEXT_COLUMNS, id_columns
 from despur.tasks.pairs import FileSplit, Origin
 from despur.tasks.prediction_file import LABEL_COLUMNS
-from despur.tasks.public import ID_COLUMNS, NO_MAJORITY, first_present
+from despur.tasks.public import ID_COLUMNS, NO_MAJORITY
 
 # Per-class tallies take memory in proportion to rows × classes.
 _MAX_TALLIES = 100_000_000

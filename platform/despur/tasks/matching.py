@@ -5,10 +5,10 @@ from bisect import bisect
 from collections.abc import Sequence
 
 from despur.data.columns import Table, plain_name
-from despur.data.headers import USUAL_PAIRS, USUAL_TEXTS
+from despur.data.headers import USUAL_PAIRS, USUAL_TEXTS, first_present
 from despur.errors import InputError
 from despur.tasks.pairs import FileSplit, bare
-from despur.tasks.public import ID_COLUMNS, first_present
+from despur.tasks.public import ID_COLUMNS
 
 TEXT_COLUMNS = (
     (*(first for first, _ in USUAL_PAIRS), "evidence_sentence", *USUAL_TEXTS),

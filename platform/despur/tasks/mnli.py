@@ -12,15 +12,15 @@ from pathlib import Path
 
 import numpy as np
 
+from despur.data.headers import first_present
 from despur.data.tables import column_names
 from despur.settings import setting
 from despur.tasks.benchmark import Benchmark, Makers, Noted
 from despur.tasks.labels import Labels
 from despur.tasks.nli import LABELS, MATCHED, MISMATCHED, carve_mnli, untested
 from despur.tasks.pairs import FileSplit, Pairs, words
-from despur.tasks.public import Hub, Shelf, Source, first_present
-
-_OVERLAP_BANDS = (0.25, 0.5, 0.75)
+from despur.tasks.public import Hub, Shelf, Source
+from despur.tasks.shortcuts import OVERLAP_BANDS
 
 _HARD = Source(
     folders=("mnli_hard",),
@@ -100,7 +100,7 @@ def overlap(premise: str, hypothesis: str) -> float:
 
 
 def _dev(pairs: Pairs) -> FileSplit:
-    bands = np.digitize(list(map(overlap, pairs.premises, pairs.hypotheses)), _OVERLAP_BANDS)
+    bands = np.digitize(list(map(overlap, pairs.premises, pairs.hypotheses)), OVERLAP_BANDS)
     return pairs.split("dev", pairs.shifted(bands, len(LABELS)))
 
 

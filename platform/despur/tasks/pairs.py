@@ -14,7 +14,7 @@ from despur.streams import stream
 from despur.tasks.base import Role, Split, codes
 from despur.tasks.labels import Labels
 
-_LEAST_CELL = 20
+_LEAST_BENCHMARK_CELL = 20
 _ASCII_MARKS = bytes(code for code in range(128) if not chr(code).isalnum())
 
 
@@ -123,7 +123,7 @@ class Pairs:
             rows = [
                 np.flatnonzero((shortcut == value) & (self.labels == y)) for y in range(classes)
             ]
-            if min(map(len, rows)) >= _LEAST_CELL:
+            if min(map(len, rows)) >= _LEAST_BENCHMARK_CELL:
                 cells += rows
         return Labels(self.labels, balanced={"shifted_accuracy": cells} if cells else {})
 

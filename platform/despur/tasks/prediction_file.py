@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from despur.data.columns import Table, cell, plain_name
+from despur.data.headers import first_present
 from despur.data.paths import with_sheet
 from despur.data.tables import column_names, read_table
 from despur.data.text import open_text
@@ -18,7 +19,7 @@ from despur.tasks.classes import plain_label
 from despur.tasks.labels import Labels
 from despur.tasks.matching import TEXT_COLUMNS, id_columns, match
 from despur.tasks.pairs import FileSplit
-from despur.tasks.public import ID_COLUMNS, first_present
+from despur.tasks.public import ID_COLUMNS
 
 LABEL_COLUMNS = ("gold_label", "label")
 

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from despur.data.columns import Table, plain_name
+from despur.data.columns import Table
+from despur.data.headers import first_present
 from despur.data.tables import column_names, read_hub, read_table
 from despur.errors import InputError, suggest
 from despur.tasks.pairs import Origin, Pairs
@@ -114,11 +115,6 @@ def _read_file(source: Source, path: Path, version: tuple[int, int]) -> _Read:
     optional = [name for name in source.optional if first_present([name], header)]
     table = read_table(path, [*names, *source.extra, *optional, *([key] if key else [])])
     return source._pairs(table, names, key, numbered=False)
-
-
-def first_present(names: Sequence[str], header: Sequence[str]) -> str | None:
-    present = set(map(plain_name, header))
-    return next((name for name in names if plain_name(name) in present), None)
 
 
 @dataclass

@@ -52,7 +52,7 @@ class Corpus:
         return Shuffled(split.tokens, labels, size, device, seed, name, swaps, mirror)
 
 
-class Encoder:
+class CorpusTokeniser:
     """Tokenises each distinct split once, however many conditions share it."""
 
     def __init__(self, tokenizer: Any, max_length: int) -> None:

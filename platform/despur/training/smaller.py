@@ -1,14 +1,12 @@
 """A term's own encoder, cut to size, with `train` as its tokenizer writes it."""
 
-import re
 from dataclasses import dataclass
 
 from despur.data.tokens import Tokens
 from despur.errors import InputError
 from despur.hashing import digest
+from despur.models.freezing import LAYER
 from despur.models.pretrained import Pretrained
-
-_LAYER = re.compile(r"(?:^|\.)layers?\.(\d+)\.")
 
 
 @dataclass(frozen=True)
@@ -30,7 +28,7 @@ def lowest_layers(pretrained: Pretrained, count: int | None, main: Pretrained) -
     weights = {
         name: array
         for name, array in pretrained.weights.items()
-        if not (found := _LAYER.search(name)) or int(found[1]) < count
+        if not (found := LAYER.search(name)) or int(found[1]) < count
     }
     return Pretrained(config, weights, digest([pretrained.fingerprint, count]))
 

@@ -9,7 +9,7 @@ from despur.reports.figures.effects import Searched, config_legend, draw_configs
 from despur.reports.figures.scales import metric_axis
 from despur.reports.figures.sheet import Panel
 from despur.reports.figures.style import MUTED, Pen, in_whole_numbers
-from despur.study.searches import ArmSearch
+from despur.study.search_review import ArmSearch
 
 
 def progress_panel(title: str, searched: Searched) -> Panel:

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from despur.reports.figures.scales import bar, metric_axis
 from despur.reports.figures.sheet import Panel
 from despur.reports.figures.style import MUTED, Pen
-from despur.study.searches import ArmSearch
+from despur.study.search_review import ArmSearch
 from despur.study.verdicts import Row
 
 

@@ -31,6 +31,7 @@ _MEANINGS = {
     "decorrelation/covariance_weighted": "the same under the learnt weights, which should lower it",
     "decorrelation/effective_sample_size": "at the batch size the weights are uniform, and far "
     "below it a few rows hold them all",
+    "exchange/changed": "the share of a batch's tokens that were changed",
     "purification/info_nce": "a lower bound on what [CLS] keeps of the salient tokens, at most "
     "the log of the batch size",
 }

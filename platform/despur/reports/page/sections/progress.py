@@ -1,7 +1,5 @@
 """Each search's scores in the order tried, and what a smaller budget would have found."""
 
-from dataclasses import replace
-
 from despur.reports import details
 from despur.reports.figures.lettering import short
 from despur.reports.figures.progress import budget_panel, progress_panel
@@ -52,5 +50,5 @@ def _condition(study: Study, condition: ConditionResult) -> list[Part]:
         "The last panel compares the arms at equal budgets: the best search score among that "
         "many of an arm's configs, drawn at random."
     )
-    sheets = details.sheets(study.comparison, replace(condition, rows=[]))
+    sheets = details.search_sheets(study.comparison, condition)
     return [Figures(panels, caption), Folded("The searches in numbers", sheets)]
