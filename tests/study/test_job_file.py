@@ -138,7 +138,7 @@ REFUSED = [
     ("seeds", "true", "should be a whole number, not true"),
     ("seeds", "2.5", "should be a whole number, not 2.5"),
     ("seeds", "1,000", "without quotation marks, commas"),
-    ("seeds", "0", "should be greater than or equal to 1, not 0"),
+    ("seeds", "-1", "should be greater than or equal to 0, not -1"),
     ("task", "{name: mlni}", "line 1: task.name: unknown task \"mlni\"; did you mean 'mnli'?"),
     ("task", "{name: base}", "unknown task"),
     ("task", "mnli", "expected a mapping such as {name: mnli}"),

@@ -69,7 +69,7 @@ def _write(
     exported = Exported(run.place, document, run.labels, inputs.texts, record, retrained)
     (model / "README.md").write_text(model_card(exported, results), encoding="utf-8")
     comment = (
-        f"# Config {record.key.config_id}, chosen by {store.manifest.select}.\n"
+        f"# Config {record.key.config_id}, chosen by {store.manifest.chosen_by}.\n"
         f"# The model beside it: despur train config.yaml --seed {record.key.seed}\n"
     )
     (folder / "config.yaml").write_text(comment + dump_yaml(document), encoding="utf-8")

@@ -51,7 +51,7 @@ def _trials(store: Store, place: Place, arm: Arm) -> Iterator[FrozenTrial]:
     )
     outcomes = {outcome.proposal.trial: outcome for outcome in store.outcomes(place)}
     waiting = {p.trial for p, entry in store.entries(place) if store.result(p, entry) is None}
-    for proposal in store.proposals(place):
+    for proposal in store.proposals(place) if store.manifest.seeds else ():
         outcome, values, means = outcomes.get(proposal.trial), None, {}
         if outcome is None or proposal.trial in waiting:
             state = TrialState.RUNNING

@@ -59,7 +59,7 @@ def notes(job: Job, condition: Condition, materials: Materials) -> list[str]:
     configs = (config for arm in job.arms for config in _corners(job, condition, arm))
     found = list(dict.fromkeys(note for config in configs for note in materials.notes(config)))
     name, _, metric = str(job.select).partition("/")
-    if (rows := len(materials.data(condition.task).splits[name])) < _SMALL_SELECTION:
+    if job.seeds and (rows := len(materials.data(condition.task).splits[name])) < _SMALL_SELECTION:
         # The margin is that of a share of the rows, which an F1 is not.
         margin = f"whose {rows} rows measure accuracy only to about ±{98 / rows**0.5:.0f} points"
         size = f"which has only {rows} rows" if metric.endswith("f1") else margin

@@ -153,6 +153,8 @@ def _method_notes(
     notes = [
         f"Winners were chosen by {manifest.chosen_by}, as a mean over {len(manifest.seeds)} "
         f"seed(s). {source}"
+        if manifest.seeds
+        else f"The job fixes each arm's config, and each ran {manifest.confirm_seeds} seed(s)."
     ]
     if headline and comparisons and manifest.confirm_seeds:
         notes.append(

@@ -58,7 +58,9 @@ class JobKeys(Settings):
     headline: str | None = setting(
         None, "The test SPLIT/METRIC that judges; the task's by default."
     )
-    seeds: int = setting(5, "Seeds that a config needs to win.", ge=1, le=MAX_SEEDS)
+    seeds: int = setting(
+        5, "Seeds that a config needs to win; 0 skips the search.", ge=0, le=MAX_SEEDS
+    )
     confirm_seeds: int = setting(5, "Fresh seeds for each winner; 0 skips.", ge=0, le=MAX_SEEDS)
     resources: Any = setting(None, "What one run holds.")
 
@@ -99,7 +101,9 @@ def parse_job(
     if search.runs and search.runs < keys.seeds:
         cause = f"a winner needs {keys.seeds} runs, one for each seed, so {search.runs} are too few"
         raise document.error(("search", "runs"), cause)
-    if search.sampler == "grid":
+    if keys.seeds == 0:
+        _check_nothing_to_choose(arms, search, keys.confirm_seeds, document)
+    elif search.sampler == "grid":
         for arm in arms:
             _check_grid(arm, search, keys.seeds, document)
     if keys.name is not None:
@@ -235,6 +239,20 @@ def _check_overrides_take_effect(job: Job) -> None:
         ):
             cause = f"a space varies this and leaves the value out; set {instead} instead"
             raise job.source.error(key, cause)
+
+
+def _check_nothing_to_choose(
+    arms: Sequence[Arm], search: SearchSettings, confirm_seeds: int, document: Document
+) -> None:
+    if varied := next((arm for arm in arms if spaces.size(arm.space) > 1), None):
+        cause = f"the arm {varied.name!r} has a space to search, so this must be at least 1"
+    elif search.max_cost is not None:
+        cause = "`search.max_cost` is judged on search seeds, so this must be at least 1"
+    elif confirm_seeds == 0:
+        cause = "with `confirm_seeds: 0` too, nothing would be trained"
+    else:
+        return
+    raise document.error(("seeds",), cause)
 
 
 def _check_grid(arm: Arm, search: SearchSettings, seeds: int, document: Document) -> None:

@@ -74,6 +74,8 @@ class Manifest:
 
     @property
     def chosen_by(self) -> str:
+        if not self.seeds:
+            return "the job's author"
         if (cost := self.search.max_cost) is None:
             return self.select
         limit = f"{cost:g} point(s) of {self.search.ordinary}"

@@ -4,19 +4,21 @@ A fresh study, a resumed one and an extended one all take this one path.
 """
 
 from collections import deque
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Literal
 
 from despur.errors import InputError
 from despur.study import halving
+from despur.study.field import Lesson
 from despur.study.job import Arm, Condition, Job
 from despur.study.materials import Materials
 from despur.study.orders import Halving, Order
 from despur.study.race import Decision, Race
 from despur.study.records import RunKey
 from despur.study.search import Proposer
-from despur.study.selection import Choice, Entry, Outcome, Proposal, Turn
+from despur.study.selection import Choice, DevScore, Entry, Proposal, Turn
 from despur.study.store import Place, Store
 from despur.training.config import Config
 
@@ -92,6 +94,10 @@ class Schedule:
 
     def _advance(self, search: _Search) -> Literal["ordered", "chosen"] | None:
         store, place, race = self._store, search.place, search.race
+        if not store.manifest.seeds:
+            if not store.proposals(place):
+                self._propose(search, [])
+            return self._choose(search, store.proposals(place)[0])
         baseline_has_chosen = store.baseline(place.condition) in self._chosen
         if race.floors == "unknown" and baseline_has_chosen:
             race.floors = store.floors(place) or "unknown"
@@ -103,7 +109,8 @@ class Schedule:
                 in_vain = race.floors == "unknown" and baseline_has_chosen
                 return self._choose(search, None) if in_vain else None
             if decision == "over":
-                return self._choose(search, race.winner(proposals))
+                top = race.winner(proposals)
+                return self._choose(search, top and top.proposal, top and top.score)
             turn = self._enact(search, decision)
         for entry in race.ledger.add(turn):
             self._order(search, proposals[entry.trial], [entry])
@@ -111,20 +118,25 @@ class Schedule:
 
     def _enact(self, search: _Search, decision: Decision) -> Turn:
         store, ledger = self._store, search.race.ledger
-        earlier = store.proposals(search.place)
         # A driver that was killed may have left the proposal without its turn.
-        if decision.lessons is not None and len(earlier) == len(ledger.counts):
-            values = search.proposer.propose(earlier, decision.lessons)
-            config = self._job.config(search.condition, search.arm, values)
-            proposal = Proposal(len(earlier), self._materials.config_id(config), values)
-            store.add_proposal(search.place, proposal)
+        proposed = len(store.proposals(search.place))
+        if decision.lessons is not None and proposed == len(ledger.counts):
+            self._propose(search, decision.lessons)
         if self._job.search.racing:
             store.add_turn(search.place, len(ledger.turns), decision.turn)
         return decision.turn
 
-    def _choose(self, search: _Search, top: Outcome | None) -> Literal["chosen"]:
+    def _propose(self, search: _Search, lessons: Sequence[Lesson]) -> None:
+        earlier = self._store.proposals(search.place)
+        values = search.proposer.propose(earlier, lessons)
+        config = self._job.config(search.condition, search.arm, values)
+        proposal = Proposal(len(earlier), self._materials.config_id(config), values)
+        self._store.add_proposal(search.place, proposal)
+
+    def _choose(
+        self, search: _Search, winner: Proposal | None, score: DevScore | None = None
+    ) -> Literal["chosen"]:
         store, place = self._store, search.place
-        winner, score = (top.proposal, top.score) if top else (None, None)
         choice = Choice(store.look(place.condition), winner, score)
         # A stored choice differs only if a failed run has since been tried again.
         if choice != store.choice(place):

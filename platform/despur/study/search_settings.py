@@ -79,6 +79,8 @@ class Budget:
 
     @property
     def configs(self) -> int:
+        if self.seeds == 0:
+            return 1
         given = self.settings.configs
         if not self.settings.racing and self._is_default:
             given = DEFAULT_CONFIGS
@@ -112,7 +114,7 @@ class Budget:
         settings = self.settings
         waits = settings.learns or settings.halving or settings.hours
         configs = min(self.configs, settings.window) if waits else self.configs
-        return max(configs, self.seeds) if settings.racing else configs * self.seeds
+        return max(configs, self.seeds) if settings.racing else configs * max(1, self.seeds)
 
     @property
     def raced(self) -> bool:

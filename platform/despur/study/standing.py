@@ -132,12 +132,14 @@ def _arm_standing(store: Store, place: Place) -> tuple[ArmStanding, list[Record]
     records = [record for key in keys if (record := store.record(key))]
     seconds = [record.seconds for record in records if record.status == "ok"]
     configs_done = len({proposal.trial for proposal, _ in ordered} - waiting)
+    if choice and not manifest.seeds:
+        configs_done = configs
     if choice is None:
         spent = [record.seconds for record in records[:searched]]
         # Hours say nothing of the number of runs until one has been timed.
         if spent or not budget.hours:
             planned = max(planned, budget.most_runs(fmean(spent) if spent else None))
-        runs_per_config = 1 if manifest.search.racing else len(manifest.seeds)
+        runs_per_config = 1 if manifest.search.racing else max(1, len(manifest.seeds))
         configs = min(
             max(configs, budget.configs), configs + (planned - len(ordered)) // runs_per_config
         )
