@@ -54,6 +54,11 @@ def test_every_shipped_space_is_read(job, name):
     assert job(arms=f"{{a: {{method: {ALL_TERMS}, space: {name}}}}}").arms[0].space
 
 
+def test_a_shipped_range_grows_to_hold_an_arms_start(job):
+    (arm,) = job(arms="{a: {method: wasserstein, start: [{method.alignment.beta: 8}]}}").arms
+    assert arm.space["method.alignment.beta"].edges() == (0.05, 8)
+
+
 def test_a_dimension_takes_its_settings_type(job):
     space = (
         job(

@@ -8,9 +8,9 @@ from despur.errors import InputError, suggest
 from despur.reports import across, covariance, sensitivity, trials
 from despur.reports.analyses import Analysis
 from despur.reports.covariance import Measured
-from despur.reports.figures.occupations import occupations
 from despur.reports.figures.style import pens
 from despur.reports.histories import Points
+from despur.reports.occupations import occupations
 from despur.study.comparison import compare
 from despur.study.metrics import parts
 from despur.study.oracle import after_the_fact

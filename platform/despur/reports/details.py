@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from despur.reports.sheets import Sheet
+from despur.reports.tables import shown_rows
 from despur.reports.wording import SEEDS_ONLY, interval
 from despur.study import metrics
 from despur.study.comparison import Comparison, ConditionResult
@@ -33,8 +34,8 @@ def _titled(found: list[Sheet], condition: ConditionResult) -> list[Sheet]:
 def _tests(comparison: Comparison, condition: ConditionResult) -> Sheet:
     rows = [
         [metrics.label(row.split, row.metric), row.arm, *_test(row)]
-        for row in condition.rows
-        if row.p is not None and ("/" not in row.metric or row.name == comparison.headline)
+        for row in shown_rows(condition, detail=False, headline=comparison.headline)
+        if row.p is not None
     ]
     header = ["split", "arm", "on these rows", "p", "corrected", "win chance", "detectable"]
     note = (

@@ -98,7 +98,7 @@ def _own_run(model: Exported, comparison: Comparison) -> str:
         f"{name}/{metric} {metrics.shown(metric, value)}"
         for name, split in model.record.splits.items()
         for metric, value in split.metrics.items()
-        if "/" not in metric
+        if not metrics.is_detail(metric)
     )
     phase = "confirm" if comparison.confirmed else "search"
     again = " The study didn't hold them, so they were trained again." if model.retrained else ""

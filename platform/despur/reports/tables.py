@@ -30,12 +30,13 @@ def cells(
 
 
 def shown_rows(condition: ConditionResult, *, detail: bool, headline: str | None) -> list[Row]:
-    """A metric with a slash in its name is a detail, such as a subcase."""
-    return [r for r in condition.rows if detail or "/" not in r.metric or r.name == headline]
+    return [
+        r for r in condition.rows if detail or not metrics.is_detail(r.metric) or r.name == headline
+    ]
 
 
 def title(comparison: Comparison, condition: ConditionResult) -> str:
-    names = {row.metric for row in condition.rows if "/" not in row.metric}
+    names = {row.metric for row in condition.rows if not metrics.is_detail(row.metric)}
     unit = "accuracy in %" if all(name.endswith("accuracy") for name in names) else "scores in %"
     unit += "" if all(map(metrics.is_share, names)) else " (bias as a number)"
     return ", ".join(filter(None, [comparison.name, condition.name, unit]))

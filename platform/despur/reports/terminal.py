@@ -8,10 +8,10 @@ from rich.table import Table
 from rich.text import Text
 
 from despur.reports import details, oracle, tables
+from despur.reports.searching import standing_sheet
 from despur.reports.sheets import Sheet, one_line
 from despur.study.comparison import Comparison
 from despur.study.oracle import Oracle
-from despur.study.space import brief
 from despur.study.standing import Standing
 
 _VERDICTS = {"better": "green", "worse": "red"}
@@ -36,13 +36,9 @@ def oracle_view(view: Oracle, *, detail: bool) -> RenderableType:
 
 
 def standing_view(standing: Standing) -> RenderableType:
-    conditions = any(arm.condition for arm in standing.arms)
-    names = ["arm", "phase", "configs", "runs", f"best {standing.select}", "at"]
-    table = _table(["condition"] * conditions + names, right=range(2 + conditions, 5 + conditions))
-    for arm in standing.arms:
-        row = [arm.condition] * conditions + [arm.arm, arm.phase]
-        row += [f"{arm.configs_done}/{arm.configs}", f"{arm.runs_done}/{arm.runs}"]
-        row += ["" if arm.best is None else f"{100 * arm.best:.1f}", brief(arm.best_values)]
+    sheet = standing_sheet(standing)
+    table = _table(sheet.header, right=sheet.figures)
+    for row in sheet.rows:
         table.add_row(*map(_text, row))
     return Group(table, *(Text(line, "red") for line in failure_lines(standing)))
 

@@ -21,8 +21,7 @@ def interval(metric: str, estimate: Estimate, sign: str = "") -> str:
     if estimate.flat:
         return "no spread"
     ends = estimate.low, estimate.high
-    if not sign and not metrics.nearer_zero(metric):
-        ends = max(0.0, estimate.low), min(1.0, estimate.high)
+    ends = ends if sign else metrics.possible(metric, *ends)
     text = " to ".join(metrics.shown(metric, end, sign) for end in ends)
     return text + SEEDS_ONLY * (estimate.noise == "seeds")
 

@@ -11,6 +11,7 @@ from urllib.parse import quote
 
 from despur.errors import InputError, StudyError
 
+RUNS, CHECKPOINTS = "runs", "checkpoints"
 _LOCK, _PARTIAL = ".lock", ".partial"
 
 

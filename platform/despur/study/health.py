@@ -3,6 +3,7 @@
 import re
 
 from despur.errors import StudyError
+from despur.study.folder import CHECKPOINTS
 from despur.study.records import Record
 from despur.study.store import Store, checkpoint_path
 
@@ -26,7 +27,7 @@ def mend(store: Store, *, retry_failed: bool) -> list[str]:
             store.withdraw(key)
         notes.append(f"{len(failed)} failed run(s) will be tried again.")
 
-    left = {path.name for path in (folder.path / "checkpoints").glob("*")}
+    left = {path.name for path in (folder.path / CHECKPOINTS).glob("*")}
     for record in records:
         if checkpoint_path(record.key).name in left:
             folder.remove(checkpoint_path(record.key))

@@ -19,7 +19,7 @@ from despur.study.method_file import read_method
 from despur.study.overrides import override
 from despur.study.search_settings import Budget, SearchSettings
 from despur.study.selection import MAX_SEEDS
-from despur.study.space_file import build_space, read_entries, read_start
+from despur.study.space_file import build_space, read_entries, read_start, widened_for
 from despur.study.validation import InvalidSettingError, mapping, parse, shown, validate
 from despur.tasks.base import Task
 from despur.training.config import Config, TrainSettings
@@ -176,7 +176,7 @@ def _arms(
         absent = terms - set(parts)
         entries |= {k: entry for k, entry in shared.items() if k.rpartition(".")[0] not in absent}
         entries |= read_entries(own.space, document, (*key, "space"), folder)
-        space = build_space(entries, parts, name)
+        space = build_space(widened_for(own.start, entries), parts, name)
         start = read_start(own.start, space, document, (*key, "start"), folder)
         shipped = frozenset(k for k in space if entries[k].shipped)
         arms.append(Arm(name, method, space, own.budget, start, shipped))

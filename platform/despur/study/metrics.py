@@ -6,13 +6,22 @@ better. A name with a slash is a detail, and a share unless it is `bias_of/...`.
 """
 
 
+def is_detail(metric: str) -> bool:
+    return "/" in metric
+
+
 def nearer_zero(metric: str) -> bool:
-    return not is_share(metric) or ("/" not in metric and metric.endswith("gap"))
+    return not is_share(metric) or (not is_detail(metric) and metric.endswith("gap"))
 
 
 def is_share(metric: str) -> bool:
     # Before a slash may stand a user's label, such as "biased".
-    return not metric.startswith("bias_of/" if "/" in metric else "bias")
+    return not metric.startswith("bias_of/" if is_detail(metric) else "bias")
+
+
+def possible(metric: str, low: float, high: float) -> tuple[float, float]:
+    """The ends of a score's interval, cut to what the metric can be."""
+    return (low, high) if nearer_zero(metric) else (max(0.0, low), min(1.0, high))
 
 
 def shown(metric: str, value: float, sign: str = "") -> str:

@@ -15,7 +15,7 @@ from pathlib import Path
 
 from despur.errors import InputError, StudyError
 from despur.study.bucket import Bucket, BucketError
-from despur.study.folder import Folder
+from despur.study.folder import CHECKPOINTS, RUNS, Folder
 from despur.study.manifest import Manifest
 from despur.study.standing import SNAPSHOT
 from despur.study.store import MANIFEST
@@ -28,7 +28,7 @@ _DOWNLOADS = 8
 
 
 def is_checkpoint(name: Path) -> bool:
-    return name.parts[0] == "checkpoints"
+    return name.parts[0] == CHECKPOINTS
 
 
 def is_copied(name: Path) -> bool:
@@ -76,7 +76,7 @@ class Mirror:
             download(Path(MANIFEST))
         with ThreadPoolExecutor(_DOWNLOADS) as pool:
             list(pool.map(download, (name for name in small if name != Path(MANIFEST))))
-        finished = {path.stem for path in (folder.path / "runs").glob("*.parquet")}
+        finished = {path.stem for path in (folder.path / RUNS).glob("*.parquet")}
         large = [n for n in missing if checkpoints and is_checkpoint(n) and n.stem not in finished]
         for name in large:
             download(name)

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from despur.study.folder import CHECKPOINTS
 from despur.study.records import Record, RunKey
 from despur.training.config import Config
 from despur.training.curves import Curves
@@ -49,4 +50,4 @@ class Report:
 
 def outputs_path(key: str) -> Path:
     """Where a study keeps the logits of a model that was trained before a run."""
-    return Path("checkpoints", f"{key}.outputs")
+    return Path(CHECKPOINTS, f"{key}.outputs")

@@ -109,8 +109,9 @@ class Schedule:
                 in_vain = race.floors == "unknown" and baseline_has_chosen
                 return self._choose(search, None) if in_vain else None
             if decision == "over":
-                top = race.winner(proposals)
-                return self._choose(search, top and top.proposal, top and top.score)
+                if (top := race.winner(proposals)) is None:
+                    return self._choose(search, None)
+                return self._choose(search, top.proposal, top.score)
             turn = self._enact(search, decision)
         for entry in race.ledger.add(turn):
             self._order(search, proposals[entry.trial], [entry])

@@ -86,6 +86,18 @@ def read_entries(
     }
 
 
+def widened_for(start: object, entries: Mapping[str, SpaceEntry]) -> dict[str, SpaceEntry]:
+    """A shipped range grows to hold an arm's `start`, which an earlier release's range may have."""
+    configs = [c for c in start if isinstance(c, dict)] if isinstance(start, list) else []
+    found = dict(entries)
+    for key, entry in entries.items():
+        values = [c[key] for c in configs if type(c.get(key)) in (int, float) and c[key] > 0]
+        if values and entry.shipped and isinstance(ends := entry.data, dict) and ends.get("log"):
+            wider = {"low": min(ends["low"], *values), "high": max(ends["high"], *values)}
+            found[key] = replace(entry, data=ends | wider)
+    return found
+
+
 def build_space(entries: Mapping[str, SpaceEntry], parts: Mapping[str, Any], arm: str) -> Space:
     """`parts` are the arm's settings, by the prefix of their keys."""
     plain = {}

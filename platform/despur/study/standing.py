@@ -5,6 +5,7 @@ from collections import Counter
 from dataclasses import asdict, dataclass
 from statistics import fmean
 
+from despur.study.folder import RUNS
 from despur.study.readings import is_too_costly
 from despur.study.records import Record, RunKey
 from despur.study.selection import Outcome, best
@@ -110,7 +111,7 @@ def current_standing(store: Store) -> Standing:
 
 
 def _basis(store: Store) -> list[object]:
-    manifest, runs = store.manifest, store.folder.path / "runs"
+    manifest, runs = store.manifest, store.folder.path / RUNS
     sizes = [path.stat().st_size for path in runs.glob("*.parquet")]
     return [
         manifest.basis,

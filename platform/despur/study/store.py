@@ -10,7 +10,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
-from despur.study.folder import Folder, folder_name
+from despur.study.folder import CHECKPOINTS, RUNS, Folder, folder_name
 from despur.study.manifest import Manifest
 from despur.study.records import Record, RunKey, from_parquet, to_parquet
 from despur.study.selection import (
@@ -86,7 +86,7 @@ class Store:
         return self._read(record_path(key), parse)
 
     def recorded(self) -> list[RunKey]:
-        names = (path.stem.partition("-") for path in (self.folder.path / "runs").glob("*.parquet"))
+        names = (path.stem.partition("-") for path in (self.folder.path / RUNS).glob("*.parquet"))
         return sorted(RunKey(config, int(seed)) for config, _, seed in names if seed.isdecimal())
 
     def add_record(
@@ -232,11 +232,11 @@ class Store:
 
 
 def record_path(key: RunKey) -> Path:
-    return Path("runs", f"{key}.parquet")
+    return Path(RUNS, f"{key}.parquet")
 
 
 def checkpoint_path(key: RunKey) -> Path:
-    return Path("checkpoints", f"{key}.checkpoint")
+    return Path(CHECKPOINTS, f"{key}.checkpoint")
 
 
 def weights_path(key: RunKey) -> Path:

@@ -1,52 +1,19 @@
 """Each occupation's bias B(o), in the order of its share of women."""
 
 from collections.abc import Mapping, Sequence
-from functools import partial
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 
-from despur.reports.analyses import Analysis
 from despur.reports.figures.lettering import name_ticks
-from despur.reports.figures.sheet import Panel
 from despur.reports.figures.style import MUTED, Pen
-from despur.study.comparison import Comparison
-from despur.tasks.occupation_bias import PREFIX, SPLIT
 from despur.tasks.winobias import PERCENT_WOMEN
 
 Row = Mapping[str, Any]
 
 
-def occupations(comparison: Comparison, pens: Mapping[str, Pen]) -> Analysis:
-    rows = [
-        {
-            "condition": condition.name,
-            "arm": row.arm,
-            "occupation": name,
-            "percent_women": PERCENT_WOMEN[name],
-            "bias": row.estimate.mean,
-            "low": row.estimate.low,
-            "high": row.estimate.high,
-            "seeds": row.estimate.n,
-        }
-        for condition in comparison.conditions
-        for row in condition.rows
-        if row.split == SPLIT and (name := row.metric.removeprefix(PREFIX)) in PERCENT_WOMEN
-    ]
-    panels = []
-    for condition in comparison.conditions:
-        if own := [row for row in rows if row["condition"] == condition.name]:
-            legend = {arm: pen for arm, pen in pens.items() if any(r["arm"] == arm for r in own)}
-            draw = partial(_draw, own, legend)
-            panels.append(Panel(condition.name, draw, legend, height=6.8, width=4.6))
-    title = "Occupation bias B(o), with 95% intervals"
-    if not comparison.confirmed:
-        title += " (unconfirmed)"
-    return Analysis(SPLIT, title, rows, panels)
-
-
-def _draw(rows: Sequence[Row], pens: Mapping[str, Pen], axes: Axes) -> None:
+def draw_biases(rows: Sequence[Row], pens: Mapping[str, Pen], axes: Axes) -> None:
     names = list(PERCENT_WOMEN)
     axes.axvline(0, color=MUTED, linewidth=0.8)
     for number, (arm, pen) in enumerate(pens.items()):

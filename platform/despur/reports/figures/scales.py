@@ -8,14 +8,14 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from despur.reports.figures.lettering import name_ticks, short
 from despur.reports.figures.style import in_percent
-from despur.study.metrics import is_share, nearer_zero
+from despur.study.metrics import is_share, parts, possible
 from despur.study.space import Dimension, Range, Value, written
 from despur.study.statistics import Estimate
 
 
 def metric_axis(axis: Axis, name: str, *, difference_from: str | None = None) -> None:
     """For a SPLIT/METRIC."""
-    share = is_share(name.partition("/")[2])
+    share = is_share(parts(name)[1])
     if share:
         in_percent(axis, signed=difference_from is not None)
     else:
@@ -30,9 +30,7 @@ def bar(name: str, found: Estimate) -> tuple[float, float] | None:
     """The ends of a score's interval, cut to what a SPLIT/METRIC can be."""
     if found.low is None or found.high is None:
         return None
-    if nearer_zero(name.partition("/")[2]):
-        return found.low, found.high
-    return max(0.0, found.low), min(1.0, found.high)
+    return possible(parts(name)[1], found.low, found.high)
 
 
 def setting_name(key: str) -> str:

@@ -1,15 +1,16 @@
 """Each search's scores in the order tried, and what a smaller budget would have found."""
 
+from dataclasses import replace
+
 from despur.reports import details
 from despur.reports.figures.lettering import short
 from despur.reports.figures.progress import budget_panel, progress_panel
 from despur.reports.figures.sheet import Panel
 from despur.reports.page.parts import Figures, Folded, Part, Section, Study, by_condition, titled
+from despur.reports.searching import standing_sheet
 from despur.reports.sensitivity import searched
 from despur.reports.sheets import Sheet
 from despur.study.comparison import ConditionResult
-from despur.study.metrics import parts, shown
-from despur.study.space import brief
 from despur.study.store import Place
 
 
@@ -19,17 +20,16 @@ def section(study: Study) -> Section:
 
 
 def _standing(study: Study) -> Sheet:
-    select, named = study.comparison.select, len(study.comparison.conditions) > 1
+    sheet = standing_sheet(study.standing)
+    phase = sheet.header.index("phase")
     rows = [
-        [arm.condition] * named
-        + [arm.arm, arm.phase.replace(" ", "\N{NO-BREAK SPACE}")]
-        + [f"{arm.configs_done}/{arm.configs}", f"{arm.runs_done}/{arm.runs}"]
-        + ["" if arm.best is None else shown(parts(select)[1], arm.best), brief(arm.best_values)]
-        for arm in study.standing.arms
+        [
+            cell.replace(" ", "\N{NO-BREAK SPACE}") if i == phase else cell
+            for i, cell in enumerate(row)
+        ]
+        for row in sheet.rows
     ]
-    header = ["condition"] * named + ["arm", "phase", "configs", "runs", f"best {select}", "at"]
-    note = "A best search score is biased upward, since it won. Publish the confirmed figures."
-    return Sheet("Each arm's search", header, rows, range(2 + named, 5 + named), [note])
+    return replace(sheet, rows=rows)
 
 
 def _condition(study: Study, condition: ConditionResult) -> list[Part]:
