@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 from despur.reports.sheets import Sheet
-from despur.reports.tables import shown_rows
 from despur.reports.wording import SEEDS_ONLY, interval
 from despur.study import metrics
 from despur.study.comparison import Comparison, ConditionResult
@@ -34,8 +33,9 @@ def _titled(found: list[Sheet], condition: ConditionResult) -> list[Sheet]:
 def _tests(comparison: Comparison, condition: ConditionResult) -> Sheet:
     rows = [
         [metrics.label(row.split, row.metric), row.arm, *_test(row)]
-        for row in shown_rows(condition, detail=False, headline=comparison.headline)
+        for row in condition.rows
         if row.p is not None
+        and (not metrics.is_detail(row.metric) or row.name == comparison.headline)
     ]
     header = ["split", "arm", "on these rows", "p", "corrected", "win chance", "detectable"]
     note = (
