@@ -1,4 +1,4 @@
-# Each method over SNLI's leak rates, at the settings that leak_tuning chose. BERT-tiny, for two cores.
+# Each method over the SNLI leak rates, at the settings that leak_tuning chose. BERT-tiny.
 name: leak-curve
 task: {name: snli_leak, train_rows: 14398, eval_rows: 4000}
 conditions: {task.leak_rate: [0, 0.6, 0.8, 0.9, 1]}
