@@ -77,7 +77,7 @@ def test_what_workers_could_not_import_or_tell_apart_is_refused():
 @pytest.mark.parametrize(
     ("changes", "cause"),
     [
-        ({"seeds": np.int64(0)}, "the job: seeds: should be greater than or equal to 0"),
+        ({"seeds": np.int64(-1)}, "the job: seeds: should be greater than or equal to 0"),
         ({"train": {"lr": float("nan")}}, "plain values"),
         ({"model": object()}, "plain values.*holds a object"),
         ({"arms": {"a": {"method": {"os:system": {}}}}}, "unknown term"),
