@@ -36,10 +36,7 @@ def oracle_view(view: Oracle, *, detail: bool) -> RenderableType:
 
 
 def standing_view(standing: Standing) -> RenderableType:
-    sheet = standing_sheet(standing)
-    table = _table(sheet.header, right=sheet.figures)
-    for row in sheet.rows:
-        table.add_row(*map(_text, row))
+    table = _filled(standing_sheet(standing))
     return Group(table, *(Text(line, "red") for line in failure_lines(standing)))
 
 
@@ -77,10 +74,15 @@ def _main_table(sheet: Sheet) -> list[RenderableType]:
     return [_text(sheet.title, "bold"), *body, *map(_text, sheet.notes)]
 
 
-def _sheet(sheet: Sheet) -> RenderableType:
+def _filled(sheet: Sheet) -> Table:
     table = _table(sheet.header, right=sheet.figures)
     for row in sheet.rows:
         table.add_row(*map(_text, row))
+    return table
+
+
+def _sheet(sheet: Sheet) -> RenderableType:
+    table = _filled(sheet)
     return Group(_text(sheet.title, "bold"), table, *(_text(n, "dim") for n in sheet.notes), Text())
 
 
