@@ -11,6 +11,7 @@ from despur.terms.decorrelation import (
     Decorrelation,
     DecorrelationSettings,
     fourier_features,
+    sample_weights,
     solve,
 )
 from support.runs import finish, make_run
@@ -75,6 +76,20 @@ def test_the_solver_equals_momentum_descent_on_the_equation(estimator, remembere
         optimiser.step()
     found, _ = solve(CrossCovariance(u_ndk, estimator), start, fixed, settings, 0.02)
     torch.testing.assert_close(found, logits.detach())
+
+
+@pytest.mark.parametrize("estimator", ["weighted", "scaled"])
+@pytest.mark.parametrize("lr", [0.05, 1, 50])
+@pytest.mark.parametrize("spread", [0.03, 1])
+def test_the_solver_lowers_its_objective_however_large_the_rate(estimator, lr, spread):
+    torch.manual_seed(0)
+    z_nd = torch.randn(16) + spread * torch.randn(128, 2) @ torch.randn(2, 16)
+    u_ndk = fourier_features(z_nd, torch.randn(16, 8), torch.rand(16, 8) * 2 * torch.pi)
+    covariance, start = CrossCovariance(u_ndk, estimator), torch.zeros(128, dtype=torch.float64)
+    settings = DecorrelationSettings(estimator=estimator, steps=40)
+    logits, uniform = solve(covariance, start, start[:0], settings, lr)
+    w_n = sample_weights(logits)
+    assert covariance(w_n)[0] / uniform + settings.penalty * (w_n.square().mean() - 1) < 1
 
 
 def planted(rows, agreement, seed):
@@ -148,7 +163,12 @@ def test_the_exactly_right_weights_raise_the_printed_estimator():
 
 @pytest.mark.parametrize(
     ("settings", "warning"),
-    [({}, None), ({"lr": 0}, None), ({"lr": 1e-7}, "uniform"), ({"lr": 50}, "piled")],
+    [
+        ({}, None),
+        ({"lr": 0}, None),
+        ({"lr": 1e-7}, "uniform"),
+        ({"lr": 1, "penalty": 1e-4}, "piled"),
+    ],
 )
 def test_weights_that_fail_quietly_are_reported(settings, warning):
     run = finish(make_run({"decorrelation": settings}, batch_size=16))

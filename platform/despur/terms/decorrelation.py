@@ -12,7 +12,9 @@ Where we depart from the paper:
 - That is also zero when one row has all the weight, hence `penalty` × (mean w² − 1).
 - The paper leaves the solver open. w is n times the softmax of a logit per row. The objective is
   divided by its value at uniform weights, so that `lr` means the same at any d and k. A row is seen
-  once an epoch, so each visit takes several momentum steps.
+  once an epoch, so each visit takes several momentum steps. A step that would leave the objective
+  above where the visit began is undone, and the visit goes on from rest at half the rate: `scaled`
+  is so steep while the features hardly vary that one row would otherwise get all the weight.
 - `weights: batch` is the form of the authors' code: solved anew for each batch, beside a moving
   average of earlier batches' features and weights.
 """
@@ -122,14 +124,26 @@ def solve(
     n = len(logits_n)
     uniform, _ = covariance(logits_n.new_ones(covariance.n))
     scale = covariance.n / uniform.clamp_min(1e-12)
-    velocity_n = torch.zeros_like(logits_n)
-    for _ in range(settings.steps if lr else 0):
-        w_n = sample_weights(logits_n)
-        # The objective is taken times n, so that a row's gradient doesn't shrink as n grows.
-        by_w_n = covariance(torch.cat([w_n, fixed_m]))[1][:n] * scale + 2 * settings.penalty * w_n
-        by_logit_n = w_n * (by_w_n - w_n @ by_w_n / n)
-        velocity_n = by_logit_n.add(velocity_n, alpha=settings.momentum)
-        logits_n = logits_n.sub(velocity_n, alpha=lr)
+    if lr == 0:
+        return logits_n, uniform
+
+    def objective(at_n: Tensor) -> tuple[Tensor, Tensor]:
+        # It is taken times n, so that a row's gradient doesn't shrink as n grows.
+        w_n = sample_weights(at_n)
+        value, by_w = covariance(torch.cat([w_n, fixed_m]))
+        by_w_n = (by_w[:n] * scale).add(w_n, alpha=2 * settings.penalty)
+        total = (value * scale).add(w_n @ w_n, alpha=settings.penalty)
+        return total, w_n * (by_w_n - w_n @ by_w_n / n)
+
+    start, gradient_n = objective(logits_n)
+    velocity_n, rate = torch.zeros_like(logits_n), torch.full_like(start, lr)
+    for _ in range(settings.steps):
+        velocity_n = gradient_n.add(velocity_n, alpha=settings.momentum)
+        next_n = logits_n.addcmul(velocity_n, rate, value=-1)
+        value, next_gradient_n = objective(next_n)
+        kept = value <= start
+        logits_n, gradient_n = next_n.where(kept, logits_n), next_gradient_n.where(kept, gradient_n)
+        velocity_n, rate = velocity_n * kept, rate.where(kept, rate / 2)
     return logits_n, uniform
 
 
