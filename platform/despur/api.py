@@ -67,13 +67,14 @@ def load_study(study: StrPath) -> "pyarrow.Table":
     return runs_table(Store.open(Path(study)))
 
 
-def results(study: StrPath) -> dict[str, Any]:
+def results(study: StrPath, *, against: str | None = None) -> dict[str, Any]:
     """What `despur results --format json` prints."""
     from despur.reports.tables import to_json
     from despur.study.comparison import compare
     from despur.study.store import Store
 
-    return dict(json.loads(to_json(compare(Store.open(Path(study))))))
+    comparison = compare(Store.open(Path(study)), detail=True, against=against)
+    return dict(json.loads(to_json(comparison)))
 
 
 def register(name: str, component: type) -> None:

@@ -14,6 +14,7 @@ import pytest
 from rich.console import Console
 from typer.testing import CliRunner
 
+from despur import api
 from despur.cli.reading import app
 from despur.errors import InputError
 from despur.reports.page.parts import Study
@@ -128,6 +129,46 @@ def test_it_ends_in_the_answer_and_imports_nothing_heavy(study):
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "scipy.special._ufuncs" in imported
     assert not imported & {"torch", "ray", "optuna", "pandas", "scipy.stats.distributions"}
+
+
+def test_against_another_arm_the_differences_are_mirrored(study):
+    usual, turned = (
+        json.loads(results(study[0], "--format", "json", *more))
+        for more in ([], ["--against", "aligned"])
+    )
+    ahead, behind = (
+        {row["split"]: row for row in found["conditions"][0]["rows"] if row["difference"]}
+        for found in (usual, turned)
+    )
+    assert {row["arm"] for row in behind.values()} == {"baseline"}
+    for split, row in ahead.items():
+        assert behind[split]["difference"]["low"] == pytest.approx(-row["difference"]["high"])
+        assert behind[split]["p"] == pytest.approx(row["p"])
+    assert turned["answer"].startswith("No arm beats aligned")
+    assert api.results(study[0], against="aligned") == turned
+    assert api.results(study[0]) == api.results(study[0], against="baseline") == usual
+
+
+def test_against_another_arm_the_tests_are_corrected_for_every_pair(tmp_path):
+    arms = {"baseline": {}} | {f"b{b}": {"method": {"alignment": {"beta": b}}} for b in BETAS}
+    store, _ = simulate(tmp_path, small_job(arms=arms, space={}, confirm_seeds=5), score)
+    found = compare(store, against="b1")
+    assert (compare(store).comparisons, found.comparisons) == (3, 6)
+    rows = [row for row in found.conditions[0].rows if row.split == "dev_shifted" and row.p]
+    assert min(row.p_corrected for row in rows) == pytest.approx(6 * min(row.p for row in rows))
+
+
+@pytest.mark.parametrize(
+    ("more", "words"),
+    [
+        (["--against", "align"], "no arm 'align' to compare against; did you mean 'aligned'"),
+        (["--against", ""], "expected one of: baseline, aligned"),
+        (["--against", "aligned", "--oracle", "test/accuracy"], "doesn't go with"),
+    ],
+)
+def test_against_refuses_what_it_cannot_compare(study, more, words):
+    with pytest.raises(InputError, match=words):
+        results(study[0], *more)
 
 
 def test_status_waits_for_no_statistics(study):

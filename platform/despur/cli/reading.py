@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from despur.cli import options
+from despur.errors import InputError
 
 if TYPE_CHECKING:
     from despur.study.store import Store
@@ -42,6 +43,10 @@ def results(
         bool,
         typer.Option("--detail", help="Add every metric, the tests, and what the searches show."),
     ] = False,
+    against: Annotated[
+        str | None,
+        typer.Option(metavar="ARM", help="Compare with this arm, in place of the baseline."),
+    ] = None,
     oracle: Annotated[
         str | None,
         typer.Option(
@@ -60,9 +65,11 @@ def results(
 
     store = Store.open(study)
     if oracle is not None:
+        if against is not None:
+            raise InputError("--oracle compares no arms, so it doesn't go with --against")
         _oracle(store, oracle, style, detail)
         return
-    comparison = compare(store, detail=detail or style == "json")
+    comparison = compare(store, detail=detail or style == "json", against=against)
     if style == "table":
         console().print(comparison_view(comparison, detail=detail))
     elif style == "json":

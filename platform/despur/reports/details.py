@@ -33,9 +33,8 @@ def _titled(found: list[Sheet], condition: ConditionResult) -> list[Sheet]:
 def _tests(comparison: Comparison, condition: ConditionResult) -> Sheet:
     rows = [
         [metrics.label(row.split, row.metric), row.arm, *_test(row)]
-        for row in condition.rows
+        for row in condition.shown_rows(detail=False, headline=comparison.headline)
         if row.p is not None
-        and (not metrics.is_detail(row.metric) or row.name == comparison.headline)
     ]
     header = ["split", "arm", "on these rows", "p", "corrected", "win chance", "detectable"]
     note = (

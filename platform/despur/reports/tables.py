@@ -22,17 +22,11 @@ def cells(
 ) -> list[list[str]]:
     """Shares are in percent. A split's name is given once for all its arms."""
     rows, previous = [], ""
-    for row in shown_rows(condition, detail=detail, headline=headline):
+    for row in condition.shown_rows(detail=detail, headline=headline):
         name = metrics.label(row.split, row.metric)
         rows.append(["" if name == previous else name, row.arm, *_figures(row)])
         previous = name
     return rows
-
-
-def shown_rows(condition: ConditionResult, *, detail: bool, headline: str | None) -> list[Row]:
-    return [
-        r for r in condition.rows if detail or not metrics.is_detail(r.metric) or r.name == headline
-    ]
 
 
 def title(comparison: Comparison, condition: ConditionResult) -> str:
@@ -54,7 +48,7 @@ def notes(comparison: Comparison, *, detail: bool = True) -> list[str]:
             everywhere = all(note in other.notes for other in comparison.conditions)
             found.append(note if everywhere else f"{condition.name}: {note}")
     shown = (
-        shown_rows(c, detail=detail, headline=comparison.headline) for c in comparison.conditions
+        c.shown_rows(detail=detail, headline=comparison.headline) for c in comparison.conditions
     )
     noise = noise_note([row for rows in shown for row in rows])
     return [*noise, *comparison.notes, *dict.fromkeys(found)]

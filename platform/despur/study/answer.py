@@ -25,7 +25,7 @@ def answer(
     rivals = sorted((pair for pair in leading if pair[1].difference), key=lambda p: -p[1].gain)
     aside = f"; note that {' and '.join(caveats)}" if caveats else ""
     if not rivals:
-        return _without_a_comparison(leading, confirmed, complete) + aside + "."
+        return _without_a_comparison(leading, baseline, confirmed, complete) + aside + "."
 
     better = [pair for pair in rivals if pair[1].verdict == "better"]
     worse = [pair for pair in rivals if pair[1].verdict == "worse"]
@@ -71,10 +71,10 @@ def listed(names: Sequence[str]) -> str:
 
 
 def _without_a_comparison(
-    leading: Sequence[tuple[str, Row]], confirmed: bool, complete: bool
+    leading: Sequence[tuple[str, Row]], baseline: str, confirmed: bool, complete: bool
 ) -> str:
     if not complete:
-        return "There is no answer yet: no arm has been compared with the baseline"
+        return f"There is no answer yet: no arm has been compared with {baseline}"
     if not leading:
         return "There is no answer: no arm has a run that ended well"
     condition, row = leading[0]

@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from dataclasses import dataclass, field
 
+from despur.errors import InputError, suggest
 from despur.study import headline as naming
 from despur.study import metrics, readings, search_review
 from despur.study.answer import answer, listed
@@ -43,6 +44,11 @@ class ConditionResult:
     searches: list[ArmSearch] = field(default_factory=list)
     """Only with `detail`, since it takes reading every run."""
 
+    def shown_rows(self, *, detail: bool, headline: str | None) -> list[Row]:
+        return [
+            r for r in self.rows if detail or not metrics.is_detail(r.metric) or r.name == headline
+        ]
+
 
 @dataclass(frozen=True)
 class Comparison:
@@ -55,7 +61,7 @@ class Comparison:
     """The SPLIT/METRIC that the cost is read from."""
     baseline: str
     comparisons: int
-    """Other arms × conditions, which the tests are corrected for."""
+    """What the tests are corrected for: other arms × conditions, or pairs of arms × conditions."""
     confirmed: bool
     complete: bool
     conditions: list[ConditionResult]
@@ -74,9 +80,17 @@ class _Gathered:
     complete: bool
 
 
-def compare(store: Store, *, detail: bool = False) -> Comparison:
+def compare(store: Store, *, detail: bool = False, against: str | None = None) -> Comparison:
+    """`against` names the arm that takes the baseline's place."""
     manifest = store.manifest
-    baseline, confirmed = manifest.baseline, manifest.confirm_seeds > 0
+    baseline = manifest.baseline if against is None else against
+    confirmed = manifest.confirm_seeds > 0
+    if baseline not in manifest.budgets:
+        raise InputError(
+            f"{store.folder.path}: no arm {baseline!r} to compare against; "
+            + suggest(baseline, manifest.budgets)
+        )
+    as_planned = baseline == manifest.baseline
     gathered = {facts.name: _gather(store, facts) for facts in manifest.conditions}
     evidence = [found.evidence for found in gathered.values()]
     names = list(dict.fromkeys(name for found in evidence for name in found.scores))
@@ -84,7 +98,8 @@ def compare(store: Store, *, detail: bool = False) -> Comparison:
     headline = naming.headline(manifest.job.get("headline"), manifest.select, names, roles)
     ordinary = naming.ordinary(names, roles, "test")
     ordinary_dev = manifest.search.ordinary or naming.ordinary(names, roles, "dev")
-    comparisons = (len(manifest.budgets) - 1) * len(gathered)
+    arms = len(manifest.budgets)
+    comparisons = (arms - 1 if as_planned else math.comb(arms, 2)) * len(gathered)
     rows = dict(zip(gathered, judge(evidence, baseline, headline, comparisons), strict=True))
 
     def answer_for(conditions: list[str]) -> str:
@@ -100,8 +115,10 @@ def compare(store: Store, *, detail: bool = False) -> Comparison:
 
     results = []
     for name, found in gathered.items():
-        other = search_review.ordinary_choice(store, Place(name, baseline), ordinary_dev)
-        notes = found.notes + _over_the_limit(store, rows[name])
+        other, notes = None, list(found.notes)
+        if as_planned:
+            other = search_review.ordinary_choice(store, Place(name, baseline), ordinary_dev)
+            notes += _over_the_limit(store, rows[name])
         if other:
             notes.append(other.note(baseline, manifest.select, raced=bool(manifest.search.racing)))
         places = [Place(name, arm) for arm in manifest.budgets if detail]
@@ -109,6 +126,12 @@ def compare(store: Store, *, detail: bool = False) -> Comparison:
         looks, said = found.look, answer_for([name])
         results.append(
             ConditionResult(name, looks, found.winners, rows[name], notes, said, other, learnt)
+        )
+    notes = _method_notes(store, headline, comparisons, names)
+    if not as_planned:
+        notes.append(
+            f"{baseline} stands in for {manifest.baseline}. Any arm could have been picked for "
+            "that, so the tests are corrected for every pair of arms."
         )
     return Comparison(
         name=manifest.name,
@@ -121,7 +144,7 @@ def compare(store: Store, *, detail: bool = False) -> Comparison:
         confirmed=confirmed,
         complete=all(found.complete for found in gathered.values()),
         conditions=results,
-        notes=_method_notes(store, headline, comparisons, names),
+        notes=notes,
     )
 
 

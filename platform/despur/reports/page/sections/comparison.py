@@ -51,7 +51,7 @@ def _curves(study: Study) -> list[Part]:
 def _condition(study: Study, condition: ConditionResult) -> list[Part]:
     comparison = study.comparison
     by_name: dict[str, list[Row]] = {}
-    for row in tables.shown_rows(condition, detail=False, headline=comparison.headline):
+    for row in condition.shown_rows(detail=False, headline=comparison.headline):
         by_name.setdefault(row.name, []).append(row)
     if not by_name:
         return []
