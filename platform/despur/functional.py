@@ -58,7 +58,7 @@ def salient_information(
     features: Tensor,
     scorer: Callable[[Tensor, Tensor], Tensor],
     *,
-    ratio: float = 0.7,
+    ratio: float = purification.PurificationSettings.ratio,
 ) -> Tensor:
     """Purification's InfoNCE bound, summed over each row's salient tokens and averaged over rows.
 
@@ -72,8 +72,7 @@ def salient_information(
     ids = mask.bool().cpu().numpy().ravel().astype(np.int64)
     tokens = Tokens(ids, np.arange(n + 1) * length, np.full(n, length), (0,))
     batch = Batch.gather(tokens, np.arange(n), None, embedded.device)
-    (gradient,) = torch.autograd.grad(losses.sum(), embedded, retain_graph=True)
-    saliency = torch.linalg.vector_norm(gradient.float(), dim=2).flatten()
+    saliency = purification.saliency(losses, embedded).flatten()
     kept, rows = purification.most_salient(saliency, batch, ratio)
     return purification.info_nce(scorer(embedded.flatten(0, 1)[kept], features), rows).sum() / n
 
@@ -84,7 +83,7 @@ def critic_loss(
     aux: Tensor,
     *,
     distance: Distance = "js",
-    gradient_penalty: float = 10.0,
+    gradient_penalty: float = alignment.AlignmentSettings.gradient_penalty,
 ) -> Tensor:
     """What the critic minimises. It scores each row of `train` and `aux` (n × d), both detached."""
     one, other = (

@@ -1,9 +1,8 @@
 """The analyses that run the winners' models: `surrogate` and `saliency`."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import groupby
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
@@ -13,9 +12,7 @@ from despur.analysis.saliency import salient_tokens
 from despur.data.batches import by_length
 from despur.errors import InputError, suggest
 from despur.reports.analyses import Analysis
-from despur.reports.figures.lettering import short
-from despur.reports.figures.saliency import Reading, saliency_panel
-from despur.reports.figures.style import pens
+from despur.reports.saliency import Explained, saliency_analysis
 from despur.reports.surrogate import Fitted, surrogate_analysis
 from despur.study import winners
 from despur.study.materials import Materials
@@ -101,42 +98,32 @@ def analyse_saliency(
     if outside := [row for row in rows if not 1 <= row <= size]:
         raise InputError(f"--row {outside[0]}: {name} has rows 1 to {size:,}")
 
-    table: list[dict[str, Any]] = []
-    readings: dict[str, list[Reading]] = {}
-    for run in runs:
-        gold, arm = _split(store, run, name, materials).gold, run.place.arm
-        assert isinstance(gold, Labels)
-        model, answers = winners.load_model(store, run, materials, tell), gold.answers(run.labels)
-        encoded = materials.inputs(run.config).corpus.splits[name].tokens
-        own = run.config.method.get("purification")
-        ratio = (own if isinstance(own, PurificationSettings) else PurificationSettings()).ratio
-        for row in rows:
-            found = salient_tokens(model, encoded, gold, row - 1, ratio, run.device())
-            pieces = materials.model(run.config.model)[1].convert_ids_to_tokens(found.ids)
-            about = {"condition": run.place.condition, "arm": arm, "seed": run.record.key.seed}
-            about |= {"split": name, "row": row, "answer": answers[row - 1]}
-            about |= {"prediction": run.labels[found.predicted]}
-            about |= {"purified": own is not None, "ratio": ratio}
-            table += [
-                about | {"position": i, "token": token, "saliency": value, "kept": found.kept[i]}
-                for i, (token, value) in enumerate(zip(pieces, found.saliency, strict=True))
-            ]
-            keeps = (
-                f"keeps {ratio:.0%}"
-                if own
-                else f"has no purification, which would keep {ratio:.0%}"
-            )
-            heading = f"{short(arm)} says {short(run.labels[found.predicted])}, and {keeps}"
-            pen = pens(manifest.budgets)[arm]
-            title = f"Row {row}: {short(answers[row - 1])}"
-            readings.setdefault(", ".join(filter(None, [title, run.place.condition])), []).append(
-                Reading(heading, pen, pieces, found.saliency, found.kept, found.special)
-            )
-    title = (
-        f"{manifest.name}: token saliency on {name}. Darker is more salient; underlined is kept."
-    )
-    panels = [saliency_panel(*item) for item in readings.items()]
-    return Analysis("saliency", title, table, panels, columns=1)
+    explained = [row for run in runs for row in _explained(store, run, name, rows, materials, tell)]
+    return saliency_analysis(manifest, name, explained)
+
+
+def _explained(
+    store: Store, run: WinningRun, name: str, rows: Sequence[int], materials: Materials, tell: Tell
+) -> Iterator[Explained]:
+    gold = _split(store, run, name, materials).gold
+    assert isinstance(gold, Labels)
+    model, answers = winners.load_model(store, run, materials, tell), gold.answers(run.labels)
+    encoded = materials.inputs(run.config).corpus.splits[name].tokens
+    own = run.config.method.get("purification")
+    ratio = (own if isinstance(own, PurificationSettings) else PurificationSettings()).ratio
+    for row in rows:
+        found = salient_tokens(model, encoded, gold, row - 1, ratio, run.device())
+        yield Explained(
+            place=run.place,
+            seed=run.record.key.seed,
+            row=row,
+            answer=answers[row - 1],
+            prediction=run.labels[found.predicted],
+            purified=own is not None,
+            ratio=ratio,
+            pieces=materials.model(run.config.model)[1].convert_ids_to_tokens(found.ids),
+            tokens=found,
+        )
 
 
 def _opened(

@@ -13,11 +13,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
 from despur.study.space import Choices, Dimension, Space, Value, Values
-
-Floats = NDArray[np.float64]
+from despur.tasks.base import Floats
 
 # How far likeness reaches, as a share of a setting's range, and the share of f's variance that is
 # each config's own. With the last, neighbours say nothing.

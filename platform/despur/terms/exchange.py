@@ -52,12 +52,12 @@ class ExchangeSettings(Settings):
 class Move(NamedTuple):
     leaves_v: Floats
     """For each token of the vocabulary, the chance that it is replaced."""
-    enters_v: Floats
-    """The chance that it is the replacement."""
+    enters_up_to_v: Floats
+    """The chance that the replacement is this token or an earlier one."""
 
     def __call__(self, ids_t: Integers) -> Integers:
         leave_t, enter_t = torch.rand(2, len(ids_t), dtype=torch.float64).numpy()
-        chosen_t, cumulative_v = leave_t < self.leaves_v[ids_t], self.enters_v.cumsum()
+        chosen_t, cumulative_v = leave_t < self.leaves_v[ids_t], self.enters_up_to_v
         moved_t = ids_t.copy()
         moved_t[chosen_t] = cumulative_v.searchsorted(enter_t[chosen_t] * cumulative_v[-1], "right")
         return moved_t
@@ -91,8 +91,8 @@ def plan(train: Tokens, aux: Tokens, settings: ExchangeSettings) -> Plan:
     out_v = settings.strength * excess_v * enters_v.any()
     in_v = out_v.sum() * enters_v
     return Plan(
-        out=Move(_ratio(out_v, t_v, 0), enters_v),
-        back=Move(settings.restore * _ratio(in_v, t_v - out_v + in_v, 0), _shares(out_v)),
+        out=Move(_ratio(out_v, t_v, 0), enters_v.cumsum()),
+        back=Move(settings.restore * _ratio(in_v, t_v - out_v + in_v, 0), _shares(out_v).cumsum()),
         excess=float(excess_v.sum()),
     )
 

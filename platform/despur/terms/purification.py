@@ -37,7 +37,7 @@ class PurificationSettings(Settings):
 def saliency(losses_n: Tensor, embedded_td: Tensor) -> Tensor:
     """One more backward pass, to T alone. It leaves no gradient in the parameters."""
     (gradient_td,) = torch.autograd.grad(losses_n.sum(), embedded_td, retain_graph=True)
-    return gradient_td.float().square().sum(1).sqrt()
+    return gradient_td.float().square().sum(-1).sqrt()
 
 
 def most_salient(saliency_t: Tensor, batch: Batch, ratio: float) -> tuple[Tensor, Tensor]:
