@@ -9,7 +9,7 @@ space:
   method.decorrelation.lr: {low: 3e-3, high: 1e-1, log: true}
 arms:
   baseline: {}
-  # Above a penalty of 1 the weights are almost uniform, and the arm would be a second baseline.
+  # A penalty far above 1 keeps the weights uniform, which would make the arm a second baseline.
   weighted_global:
     method: {decorrelation: {estimator: weighted, weights: global}}
     space: &weighted {method.decorrelation.penalty: {low: 0.03, high: 1, log: true}}
