@@ -100,9 +100,11 @@ def library_versions() -> dict[str, str]:
 
 
 def version_notes(manifest: Manifest) -> list[str]:
+    digits = "a run may differ in its last digits from what it would have been"
+    corrected = "runs of a term that has been corrected since may differ from the earlier ones"
     return [
         f"This study began with {name} {manifest.versions[name]}, and goes on with {found}; "
-        "a run may differ in its last digits from what it would have been."
+        f"{corrected if name == 'despur' else digits}."
         for name, found in library_versions().items()
         if name in ("despur", "torch", "transformers") and found != manifest.versions[name]
     ]
