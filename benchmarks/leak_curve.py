@@ -11,10 +11,8 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
-from scipy import stats
-
 import despur
+from despur.study.statistics import Scores, summary
 
 Rows = dict[tuple[str, str, str], dict[str, Any]]
 
@@ -24,9 +22,9 @@ def won_back(rows: Rows, rate: str, arm: str, split: str) -> str:
         rows[at, name, split]["by_seed"]
         for at, name in ((rate, arm), (rate, "baseline"), ("0", "baseline"))
     )
-    shares = 100 * np.array([(own[s] - plain[s]) / (unleaked[s] - plain[s]) for s in own])
-    low, high = stats.t.interval(0.95, len(shares) - 1, shares.mean(), stats.sem(shares))
-    return f"{shares.mean():z.0f}% ({low:z.0f} to {high:z.0f})"
+    shares = {int(s): 100 * (own[s] - plain[s]) / (unleaked[s] - plain[s]) for s in own}
+    found = summary(Scores(shares, {}))
+    return f"{found.mean:z.0f}% ({found.low:z.0f} to {found.high:z.0f})"
 
 
 def with_interval(found: dict[str, float], sign: str = "") -> str:
