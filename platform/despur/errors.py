@@ -20,6 +20,14 @@ def suggest(word: str, known: Iterable[str]) -> str:
     return "expected one of: " + ", ".join(names)
 
 
+def check_known(flag: str, names: Iterable[str], known: Iterable[str], what: str) -> None:
+    """Refuses the first of an option's values that isn't a known `what`."""
+    known = list(known)
+    for name in names:
+        if name not in known:
+            raise InputError(f"{flag} {name}: no such {what}; {suggest(name, known)}")
+
+
 def describe(error: BaseException) -> str:
     """An exception's type and the start of its message, on one line."""
     return f"{type(error).__name__}: {' '.join(str(error).split())[:500]}"

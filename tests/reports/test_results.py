@@ -161,7 +161,7 @@ def test_against_another_arm_the_tests_are_corrected_for_every_pair(tmp_path):
 @pytest.mark.parametrize(
     ("more", "words"),
     [
-        (["--against", "align"], "no arm 'align' to compare against; did you mean 'aligned'"),
+        (["--against", "align"], "--against align: no such arm; did you mean 'aligned'"),
         (["--against", ""], "expected one of: baseline, aligned"),
         (["--against", "aligned", "--oracle", "test/accuracy"], "doesn't go with"),
     ],

@@ -1,10 +1,10 @@
 """The analyses that read a study's records: `sensitivity`, `covariance` and `curve`."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from despur.errors import InputError, suggest
+from despur.errors import InputError, check_known, suggest
 from despur.reports import across, covariance, sensitivity, trials
 from despur.reports.analyses import Analysis
 from despur.reports.covariance import Measured
@@ -23,7 +23,7 @@ def analyse_sensitivity(
     store: Store, arms: Sequence[str], settings: Sequence[str], metrics: Sequence[str], oracle: bool
 ) -> Analysis:
     manifest, known = store.manifest, trials.metric_names(store)
-    _check_known("--arm", arms, manifest.budgets, "arm")
+    check_known("--arm", arms, manifest.budgets, "arm")
     keys = [_varied_key(name, manifest.varied) for name in settings]
     if not known:
         raise InputError(f"{store.folder.path}: no run has ended well yet; see `despur status`")
@@ -60,7 +60,7 @@ def analyse_curve(store: Store, key: str | None, metrics: Sequence[str]) -> Anal
             f"{store.folder.path}: a curve needs `conditions` with a key that takes several "
             "numbers, such as {task.leak_rate: [0, 0.6, 0.9]}, and this study's job has none"
         )
-    _check_known("--across", [key] if key else [], numeric, "numeric condition")
+    check_known("--across", [key] if key else [], numeric, "numeric condition")
     comparison = compare(store)
     known: dict[str, list[str]] = {}
     for row in (row for condition in comparison.conditions for row in condition.rows):
@@ -132,13 +132,6 @@ def _measure_again(
     return {place: Measured(settings, config.train.batch_size, curves)}
 
 
-def _check_known(flag: str, names: Iterable[str], known: Iterable[str], what: str) -> None:
-    known = list(known)
-    for name in names:
-        if name not in known:
-            raise InputError(f"{flag} {name}: no such {what}; {suggest(name, known)}")
-
-
 def _varied_key(name: str, varied: Sequence[str]) -> str:
     """A key's end will do, such as `ratio`, if no other key ends so."""
     found = [key for key in varied if f".{key}".endswith(f".{name}")]
@@ -154,7 +147,7 @@ def _full_names(names: Sequence[str], known: dict[str, list[str]]) -> list[str]:
     """A split's name alone stands for its main metric."""
     full = [f"{name}/{known[name][0]}" if name in known else name for name in names]
     every = (f"{split}/{metric}" for split, metrics in known.items() for metric in metrics)
-    _check_known("--metric", full, dict.fromkeys(every), "metric")
+    check_known("--metric", full, dict.fromkeys(every), "metric")
     return list(dict.fromkeys(full))
 
 

@@ -10,7 +10,7 @@ import torch
 from despur.analysis import surrogate
 from despur.analysis.saliency import salient_tokens
 from despur.data.batches import by_length
-from despur.errors import InputError, suggest
+from despur.errors import InputError, check_known
 from despur.reports.analyses import Analysis
 from despur.reports.saliency import Explained, saliency_analysis
 from despur.reports.surrogate import Fitted, surrogate_analysis
@@ -136,8 +136,7 @@ def _opened(
             f"{store.manifest.job['task']['name']} has none"
         )
     known = [name for name, found in facts.splits.items() if found.role in ("dev", "test")]
-    if split not in known:
-        raise InputError(f"--split {split}: no such dev or test split; {suggest(split, known)}")
+    check_known("--split", [split], known, "dev or test split")
     if not (runs := winners.winning_runs(store, arms, tell)):
         raise InputError(f"{store.folder.path}: no winner has a model yet; see `despur status`")
     return runs, winners.study_materials(store, data)

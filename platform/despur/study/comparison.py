@@ -4,7 +4,7 @@ import math
 from collections import Counter
 from dataclasses import dataclass, field
 
-from despur.errors import InputError, suggest
+from despur.errors import check_known
 from despur.study import headline as naming
 from despur.study import metrics, readings, search_review
 from despur.study.answer import answer, listed
@@ -85,11 +85,7 @@ def compare(store: Store, *, detail: bool = False, against: str | None = None) -
     manifest = store.manifest
     baseline = manifest.baseline if against is None else against
     confirmed = manifest.confirm_seeds > 0
-    if baseline not in manifest.budgets:
-        raise InputError(
-            f"{store.folder.path}: no arm {baseline!r} to compare against; "
-            + suggest(baseline, manifest.budgets)
-        )
+    check_known("--against", [baseline], manifest.budgets, "arm")
     as_planned = baseline == manifest.baseline
     gathered = {facts.name: _gather(store, facts) for facts in manifest.conditions}
     evidence = [found.evidence for found in gathered.values()]

@@ -9,7 +9,7 @@ import safetensors.torch
 import torch
 from safetensors import SafetensorError
 
-from despur.errors import InputError, suggest
+from despur.errors import InputError, check_known
 from despur.models.base import Model
 from despur.models.hardware import best_device
 from despur.study.local_run import train_here
@@ -41,9 +41,7 @@ class WinningRun:
 def winning_runs(store: Store, arms: Sequence[str], tell: Tell) -> list[WinningRun]:
     """Of the arms named, or of all. `tell` hears of each that is left out."""
     manifest, found = store.manifest, []
-    for name in arms:
-        if name not in manifest.budgets:
-            raise InputError(f"--arm {name}: no such arm; {suggest(name, manifest.budgets)}")
+    check_known("--arm", arms, manifest.budgets, "arm")
     job = stored_job(store.folder.path, manifest)
     facts = {condition.name: condition for condition in manifest.conditions}
     for condition in job.conditions:
