@@ -14,10 +14,16 @@ from support.servers import free_ports
 from support.studies import despur
 
 _ASK = """
-import sys
+import os, sys, time
 from despur.cluster.remote import joined
 with joined(sys.argv[1]):
+    import ray
     from despur.cluster.capacity import Request, can_meet
+    # Somebody else's demand leaves a failed launch in the autoscaler's reports.
+    other = ray.util.placement_group([{"other": 1}])
+    while not os.path.exists(sys.argv[2]):
+        time.sleep(0.1)
+    ray.util.remove_placement_group(other)
     print([can_meet(Request(cpus, 0.5), may_grow=True) for cpus in (3, 2)])
 """
 
@@ -45,7 +51,8 @@ def test_a_scheme_is_never_imported():
 
 
 def test_the_first_autoscaler_is_understood_too():
-    with autoscaling_cluster([{"CPU": 2, "GPU": 1}], version=1, dashboard=False) as cluster:
-        command = [sys.executable, "-c", _ASK, cluster.address]
+    workers = [{"CPU": 2, "GPU": 1}, {"CPU": 1, "other": 1}]
+    with autoscaling_cluster(workers, version=1, dashboard=False) as cluster:
+        command = [sys.executable, "-c", _ASK, cluster.address, cluster.home / "shortage"]
         answer = subprocess.check_output(command, env=os.environ | cluster.env, timeout=600)
     assert answer.split(b"\n")[-2] == b"[False, True]"

@@ -211,7 +211,9 @@ def test_a_submitted_job_brings_its_own_term_and_task(cluster, tmp_path):
     assert (status, len(curves["focal/mean_weight"])) == ("ok", 3)
 
 
-def test_a_request_that_no_node_type_meets_is_bad_input(cluster, tmp_path):
+def test_a_request_that_no_node_type_meets_is_bad_input(stopped, cluster, tmp_path):
+    # The autoscaler's reports still list the launches that failed for the first study.
+    assert (cluster.home / "shortage").exists()
     job = write_job(tmp_path, small_job(arms={"baseline": {}}, resources={"cpus": 3, "gpus": 1}))
     arguments = ["--out", tmp_path / "study", "--address", cluster.address]
     done = despur("run", job, *arguments, env=cluster.env, status=2)

@@ -57,7 +57,10 @@ class Cluster:
 
 @contextmanager
 def autoscaling_cluster(workers, *, version, dashboard):
-    """A head without CPUs, and no worker yet. There can be one of each of `workers`' resources."""
+    """A head without CPUs, and no worker yet. There can be one of each of `workers`' resources.
+
+    The first launches of each fail.
+    """
     needs.isolation()
     port, dashboard_port, agent_port, client_port = free_ports(4)
     kinds = {
@@ -74,9 +77,8 @@ def autoscaling_cluster(workers, *, version, dashboard):
         "max_workers": len(workers),
         "idle_timeout_minutes": 60,
         "provider": {
-            # By its own name, this provider needs a file of defaults that Ray's wheel lacks.
             "type": "external",
-            "module": "ray.autoscaler._private.fake_multi_node.node_provider.FakeMultiNodeProvider",
+            "module": "scarce.Provider",
             "gcs_address": f"127.0.0.1:{port}",
             "use_node_id_as_ip": True,
             "disable_node_updaters": True,

@@ -24,7 +24,9 @@ _SILENT_SECONDS = 120
 class _Report(NamedTuple):
     version: float
     starting_nodes: bool
-    """A launch that fails, as when there is no spot capacity, counts: it will be tried again."""
+    failed_at: float
+    """When a launch last failed, as for lack of spot capacity. Ray goes on listing old failures,
+    so only a new one shows that it is still trying."""
 
 
 def summon(bundle: dict[str, float], arrived: Callable[[], bool]) -> bool:
@@ -34,8 +36,8 @@ def summon(bundle: dict[str, float], arrived: Callable[[], bool]) -> bool:
         last, heard_at, idle = _report(), time.monotonic(), 0
         while not arrived():
             if (report := _report()).version != last.version:
-                last, heard_at = report, time.monotonic()
-                idle = 0 if report.starting_nodes else idle + 1
+                trying = report.starting_nodes or report.failed_at > last.failed_at
+                last, heard_at, idle = report, time.monotonic(), 0 if trying else idle + 1
             if idle >= _IDLE_REPORTS or time.monotonic() - heard_at > _SILENT_SECONDS:
                 return arrived()
             time.sleep(0.25)
@@ -48,19 +50,18 @@ def _report() -> _Report:
     gcs = internal_kv_get_gcs_client()
     if is_autoscaler_v2():
         state = GetClusterStatusReply.FromString(gcs.get_cluster_status()).autoscaling_state
-        starting = (
-            state.pending_instance_requests,
-            state.pending_instances,
-            state.failed_instance_requests,
+        return _Report(
+            state.last_seen_cluster_resource_state_version,
+            bool(state.pending_instance_requests or state.pending_instances),
+            max((failed.failed_ts for failed in state.failed_instance_requests), default=0),
         )
-        return _Report(state.last_seen_cluster_resource_state_version, any(starting))
 
     status = json.loads(gcs.internal_kv_get(DEBUG_AUTOSCALING_STATUS.encode(), None) or "{}")
     summary = status.get("autoscaler_report", {})
     kinds = summary.get("node_availability_summary", {}).get("node_availabilities", {})
-    starting = (
-        summary.get("pending_launches"),
-        summary.get("pending_nodes"),
-        [name for name, kind in kinds.items() if not kind["is_available"]],
+    failures = [k["last_checked_timestamp"] for k in kinds.values() if not k["is_available"]]
+    return _Report(
+        status.get("time", 0),
+        bool(summary.get("pending_launches") or summary.get("pending_nodes")),
+        max(failures, default=0),
     )
-    return _Report(status.get("time", 0), any(starting))
