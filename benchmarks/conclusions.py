@@ -7,14 +7,13 @@ import argparse
 import math
 import os
 from collections import Counter
-from functools import partial
 
 import numpy as np
 
 from despur.study import statistics
 from despur.study.selection import Outcome, Proposal, best
 from despur.study.verdicts import Evidence, judge
-from worlds import NOISES, SEEDS, TEST_SETS, Published, fixed_rows, hans_like, scores
+from worlds import NOISES, SEEDS, TEST_SETS, Published, few_subcases, scores, scores_on
 
 ARMS, CONFIGS, RESAMPLES = 4, 16, 400
 ROLES = {"shifted": "test", "test": "test"}
@@ -26,9 +25,8 @@ def false_winners(published, test_set, noise, repeats):
     for _ in range(repeats):
         runs = published.draw(generator, noise, ARMS)
         cells, _, _ = test_set(generator, published, runs, helps=False)
-        stored = test_set is not fixed_rows
         table = {
-            "shifted/accuracy": [scores(arm, predictions=stored) for arm in cells],
+            "shifted/accuracy": [scores_on(test_set, arm) for arm in cells],
             "test/accuracy": [scores(0.84 + arm[:, :1], predictions=False) for arm in runs],
         }
         by_arm = {name: dict(zip("abcd", arms, strict=True)) for name, arms in table.items()}
@@ -60,7 +58,7 @@ def coverage(published, test_set, noise, repeats):
     for _ in range(repeats):
         runs = published.draw(generator, noise, 2)
         cells, level, gain = test_set(generator, published, runs, helps=True)
-        baseline, arm = (scores(each, predictions=test_set is not fixed_rows) for each in cells)
+        baseline, arm = (scores_on(test_set, each) for each in cells)
         own, gap = statistics.summary(arm), statistics.difference(arm, baseline)
         counts["score"] += own.low <= level + gain <= own.high
         counts["difference"] += gap.low <= gain <= gap.high
@@ -112,8 +110,11 @@ def main():
         targets = dict.fromkeys(["score", "difference"], (0.93, 0.97))
         for name, *case in cases:
             show(name, coverage(published, *case, repeats), targets)
-        fewest = partial(hans_like, clusters=statistics.LEAST_CLUSTERS)
-        show("HANS-like, fewest clusters", coverage(published, fewest, NOISES[0], repeats), targets)
+        show(
+            "HANS-like, fewest clusters",
+            coverage(published, few_subcases, NOISES[0], repeats),
+            targets,
+        )
     raise SystemExit(bool(missed))
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from despur.study.statistics import Scores
+from despur.study.statistics import LEAST_CLUSTERS, Scores
 from despur.tasks.base import Gold
 
 NOISES = ("independent", "correlated", "unequal")
@@ -21,14 +21,18 @@ class Published:
     deviations: np.ndarray
     subcases: np.ndarray
     """Each subcase's mean accuracy."""
+    entailed: np.ndarray
+    """Whether that is each subcase's label."""
 
     @classmethod
     def read(cls, data):
         path = Path(data, "hans", "berts_of_a_feather_accuracies_by_run.csv")
         with path.open(encoding="utf-8-sig", newline="") as file:
-            rows = [row for row in csv.reader(file) if row and row[0].startswith("Run ")]
+            header, *rows = csv.reader(file)
+        rows = [row for row in rows if row and row[0].startswith("Run ")]
         table = np.array([[row[1], *row[8:39]] for row in rows], dtype=float)
-        return cls(table - table.mean(0), table.mean(0)[2:])
+        entailed = np.array([name[1] == "e" for name in header[9:39]])
+        return cls(table - table.mean(0), table.mean(0)[2:], entailed)
 
     def draw(self, generator, noise, arms, seeds=SEEDS):
         """Runs, resampled: arms × seeds × columns. The first arm is the baseline."""
@@ -46,6 +50,9 @@ class _Counted(Gold):
 
     metrics = right = answers = written = content = None
 
+    def __init__(self, strata):
+        self.strata = lambda: strata
+
     def tallies(self, predictions):
         return predictions
 
@@ -53,13 +60,16 @@ class _Counted(Gold):
         return {"accuracy": totals[..., 0] / totals[..., 1]}
 
 
-def scores(cells, *, predictions=True):
-    """One arm's scores, from its accuracy on each of equal clusters (seeds × clusters)."""
+def scores(cells, *, predictions=True, halves=False):
+    """One arm's scores, from its accuracy on each of equal clusters (seeds × clusters).
+
+    With `halves`, the first half of the clusters have one label by design, and the rest another.
+    """
     by_seed = dict(enumerate(cells.mean(1).tolist()))
     if not predictions:
         return Scores(by_seed)
     counts = np.stack([cells, np.ones_like(cells)], -1)
-    gold = _Counted()
+    gold = _Counted(np.arange(2).repeat(cells.shape[1] // 2) if halves else None)
     return Scores(by_seed, {s: gold.influence(c, None)["accuracy"] for s, c in enumerate(counts)})
 
 
@@ -74,11 +84,16 @@ def fixed_rows(generator, published, runs, helps):
 
 
 def hans_like(generator, published, runs, helps, clusters=30):
-    """Subcases drawn from the real ones. A method mends from none to 40% of each one's errors."""
-    drawn = generator.integers(30, size=clusters)
+    """Real subcases, as many of each label. A method mends up to 40% of each one's errors."""
+    labelled = (np.flatnonzero(published.entailed), np.flatnonzero(~published.entailed))
+    drawn = np.concatenate([generator.choice(own, clusters // 2) for own in labelled])
     cells = published.subcases[drawn] + runs[..., 2 + drawn]
     cells[1:] += helps * generator.uniform(0, 0.4, clusters) * (1 - published.subcases[drawn])
     return cells, published.subcases.mean(), helps * 0.2 * (1 - published.subcases.mean())
+
+
+def few_subcases(generator, published, runs, helps):
+    return hans_like(generator, published, runs, helps, LEAST_CLUSTERS)
 
 
 def symmetric_like(generator, published, runs, helps):
@@ -110,3 +125,9 @@ TEST_SETS = {
     "Symmetric-like": symmetric_like,
     "MNLI-like": mnli_like,
 }
+
+
+def scores_on(test_set, cells):
+    """As a study would hold them."""
+    halves = test_set in (hans_like, few_subcases)
+    return scores(cells, predictions=test_set is not fixed_rows, halves=halves)

@@ -7,7 +7,7 @@ from scipy import stats
 
 from despur.study import statistics
 from despur.study.statistics import Scores, difference, estimate, holm, p_value, paired, summary
-from despur.tasks.labels import Labels
+from despur.tasks.labels import FixedMix, Labels
 
 
 def scores_of(cells):
@@ -67,6 +67,23 @@ def test_the_rows_variance_is_that_of_a_two_way_analysis_of_variance(seed):
     between = seeds * cells.mean(0).var(ddof=1)
     assert found.rows_se**2 == pytest.approx((between - interaction) / (seeds * clusters))
     assert (found.noise, found.clusters) == ("seeds and rows", clusters)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_with_a_fixed_mix_a_cluster_is_left_out_and_each_label_keeps_its_share(seed):
+    generator = np.random.default_rng(seed)
+    labels, predictions = generator.integers(3, size=(2, 90))
+    clusters = generator.integers(25, size=90)
+    few = np.flatnonzero((labels == 0) & (clusters < 8))
+    gold = FixedMix(labels, {"few": few}, per_class=("a", "b", "c"))
+    found, whole = gold.influence(predictions, clusters), gold.score(predictions)
+    for i, cluster in enumerate(np.unique(clusters)):
+        kept = clusters != cluster
+        weights = kept * (np.bincount(labels) / np.bincount(labels[kept]))[labels]
+        for metric, rows in {"accuracy": labels >= 0, "b/precision": predictions == 1}.items():
+            without = np.average((predictions == labels)[rows], weights=weights[rows])
+            assert found[metric][i] == pytest.approx(whole[metric] - without, abs=1e-12)
+        assert found["few"][i] == 0 or cluster in clusters[few]
 
 
 @pytest.mark.parametrize(

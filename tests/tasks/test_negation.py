@@ -97,6 +97,14 @@ def test_following_negation_gains_nothing_where_it_is_measured(official):
     assert any("Too few dev rows" in note for note in few.notes)
 
 
+def test_only_the_balanced_split_has_no_noise_from_its_mix_of_labels(official):
+    splits = TASK.load(official).splits
+    for name, noisy in {"negation": False, "stress": True}.items():
+        split = splits[name]
+        changes = split.gold.influence(np.zeros(len(split), dtype=int), split.clusters)
+        assert changes["accuracy"].any() == noisy
+
+
 def test_a_refit_trains_on_dev_and_so_has_none(official):
     chosen, refit = TASK.load(official), replace(TASK, refit=True).load(official)
     trained = rows(refit.splits["train"], refit.splits["aux"])

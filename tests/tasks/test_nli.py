@@ -201,6 +201,14 @@ def test_real_mnli_dev_shares_no_premise_with_train(real):
     assert [len(splits[name]) for name in ("test", "mismatched", "hans")] == [9815, 9832, 30_000]
 
 
+def test_on_real_hans_one_answer_to_every_row_scores_a_half_whichever_subcases_are_drawn(real):
+    hans = real["mnli"].splits["hans"]
+    for answer in range(3):
+        predictions = np.full(len(hans), answer)
+        assert hans.gold.score(predictions)["accuracy"] == 0.5
+        assert not hans.gold.influence(predictions, hans.clusters)["accuracy"].any()
+
+
 @each_task
 def test_no_real_dev_row_is_in_a_test_split(real, task):
     def rows(role):

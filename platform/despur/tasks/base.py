@@ -20,6 +20,8 @@ from despur.tasks.span_ranking import SpanRanking
 Role = Literal["train", "aux", "dev", "test"]
 Floats = NDArray[np.float64]
 
+_ROUNDING = 1e-14
+
 
 class Gold(ABC):
     """A split's right answers, and the metrics that are computed from them.
@@ -55,21 +57,44 @@ class Gold(ABC):
     def content(self) -> bytes:
         """The answers, for the split's fingerprint."""
 
+    def strata(self) -> Integers | None:
+        """Each row's group, if the split's design fixes how many rows each group has."""
+        return None
+
     def score(self, predictions: Any) -> dict[str, float]:
         totals = self.tallies(predictions).sum(0, dtype=np.float64)
         return {name: float(value) for name, value in self.from_totals(totals).items()}
 
     def influence(self, predictions: Any, clusters: Integers | None) -> dict[str, Floats]:
-        """For each cluster, in order of number: each metric less its value without that cluster."""
-        tallies = self.tallies(predictions)
-        if clusters is not None:
-            order = np.argsort(clusters, kind="stable")
-            starts = np.unique(clusters[order], return_index=True)[1]
-            tallies = np.add.reduceat(tallies[order], starts, dtype=np.float64)
-        totals = tallies.sum(0, dtype=np.float64)
+        """For each cluster, in order of number: each metric less its value without that cluster.
+
+        The rest of a stratum makes up for the rows that it loses, since its size is no chance.
+        """
+        tallies, strata = self.tallies(predictions), self.strata()
         with np.errstate(divide="ignore", invalid="ignore"):
-            whole, without = self.from_totals(totals), self.from_totals(totals - tallies)
-        return {name: whole[name] - without[name] for name in whole}
+            if strata is None:
+                rests = _without_each(tallies, clusters)
+            else:
+                rests = np.add.reduce(
+                    [
+                        _without_each(tallies * own, clusters)
+                        * (own.sum() / _without_each(own, clusters))
+                        for own in (strata[:, None] == group for group in np.unique(strata))
+                    ]
+                )
+            whole = self.from_totals(tallies.sum(0, dtype=np.float64))
+            changes = {name: whole[name] - rest for name, rest in self.from_totals(rests).items()}
+        # A metric rests on the clusters that change it, and rounding must not add to those.
+        return {name: np.where(abs(c) < _ROUNDING, 0, c) for name, c in changes.items()}
+
+
+def _without_each(tallies: NDArray[Any], clusters: Integers | None) -> Floats:
+    """The sums over the rows, with each cluster left out in turn (clusters × k)."""
+    if clusters is not None:
+        order = np.argsort(clusters, kind="stable")
+        starts = np.unique(clusters[order], return_index=True)[1]
+        tallies = np.add.reduceat(tallies[order], starts, dtype=np.float64)
+    return np.asarray(tallies.sum(0, dtype=np.float64) - tallies)
 
 
 @dataclass(frozen=True)

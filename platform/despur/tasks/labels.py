@@ -84,3 +84,10 @@ class Labels(Gold):
         if self.merge is None:
             return predictions
         return np.where(predictions < 0, -1, self.merge[predictions])
+
+
+class FixedMix(Labels):
+    """The labels of a split that was built to have so many rows of each."""
+
+    def strata(self) -> Integers:
+        return self.labels

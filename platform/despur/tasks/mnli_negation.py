@@ -20,7 +20,7 @@ from despur.errors import InputError
 from despur.settings import setting
 from despur.streams import stream
 from despur.tasks.benchmark import Benchmark, Makers
-from despur.tasks.labels import Labels
+from despur.tasks.labels import FixedMix, Labels
 from despur.tasks.negation import PAPER_WORDS, negated, pmi, stressed
 from despur.tasks.nli import LABELS, MATCHED, MISMATCHED, MNLI_TRAIN, carve_mnli, untested
 from despur.tasks.pairs import FileSplit, Pairs
@@ -101,8 +101,8 @@ class MnliNegation(Benchmark):
             "aux": lambda: halves()[1].split("aux"),
             "dev_mismatched" if self.refit else "dev": dev,
             "test": lambda: test().split("test"),
-            "negation": lambda: _by_class(self._negation_only(shelf, words())),
-            "stress": lambda: _by_class(_stress(test())),
+            "negation": lambda: _by_class(self._negation_only(shelf, words()), FixedMix),
+            "stress": lambda: _by_class(_stress(test()), Labels),
         }
 
     def _words(self, shelf: Shelf) -> tuple[str, ...]:
@@ -178,8 +178,8 @@ def _stress(pairs: Pairs) -> Pairs:
     return replace(pairs, hypotheses=list(map(stressed, pairs.hypotheses)))
 
 
-def _by_class(pairs: Pairs) -> FileSplit:
-    return pairs.split("test", Labels(pairs.labels, per_class=LABELS))
+def _by_class(pairs: Pairs, gold: type[Labels]) -> FileSplit:
+    return pairs.split("test", gold(pairs.labels, per_class=LABELS))
 
 
 TASK = MnliNegation
