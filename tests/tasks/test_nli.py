@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 from despur.errors import InputError
+from despur.study.statistics import Scores, difference
 from despur.tasks.mnli import Mnli, overlap
 from despur.tasks.nli import LABELS
 from despur.tasks.pairs import bare
@@ -207,6 +208,18 @@ def test_on_real_hans_one_answer_to_every_row_scores_a_half_whichever_subcases_a
         predictions = np.full(len(hans), answer)
         assert hans.gold.score(predictions)["accuracy"] == 0.5
         assert not hans.gold.influence(predictions, hans.clusters)["accuracy"].any()
+
+
+def test_on_a_sample_of_real_hans_favouring_one_label_is_no_gain(real_data):
+    hans, _ = Mnli(name="mnli", eval_rows=3000).load_split(real_data, "hans")
+    generator, arms = np.random.default_rng(0), []
+    for share in (0.01, 0.9):
+        runs = dict(enumerate((generator.random((5, 3000)) < share).astype(int)))
+        by_seed = {seed: hans.gold.score(run)["accuracy"] for seed, run in runs.items()}
+        changes = {s: hans.gold.influence(r, hans.clusters)["accuracy"] for s, r in runs.items()}
+        arms.append(Scores(by_seed, changes))
+    # The standard error that the mix of 3,000 rows gives this difference.
+    assert difference(*arms).rows_se > 2 * 0.89 * (0.25 / 3000) ** 0.5
 
 
 @each_task

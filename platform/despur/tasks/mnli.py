@@ -16,7 +16,7 @@ from despur.data.headers import first_present
 from despur.data.tables import column_names
 from despur.settings import setting
 from despur.tasks.benchmark import Benchmark, Makers, Noted
-from despur.tasks.labels import FixedMix
+from despur.tasks.labels import FixedMix, Labels
 from despur.tasks.nli import LABELS, MATCHED, MISMATCHED, carve_mnli, untested
 from despur.tasks.pairs import FileSplit, Pairs, words
 from despur.tasks.public import Hub, Shelf, Source
@@ -117,7 +117,9 @@ def _hans(pairs: Pairs, *, templates: bool) -> FileSplit:
     slices = {
         str(name): np.flatnonzero(names == name) for names in columns for name in np.unique(names)
     }
-    gold = FixedMix(pairs.labels, slices, merge=np.array([0, 1, 1]), names=_HANS.labels)
+    # A sample's mix is off by chance, and an arm could gain from that by favouring one label.
+    kind = FixedMix if 2 * pairs.labels.sum() == len(pairs) else Labels
+    gold = kind(pairs.labels, slices, merge=np.array([0, 1, 1]), names=_HANS.labels)
     return pairs.split("test", gold, pairs.extra["subcase"])
 
 
