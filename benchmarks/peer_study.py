@@ -53,7 +53,7 @@ def main(path: Path) -> None:
     config = replace(
         config,
         model=replace(config.model, name=str(download(config.model))),
-        train=replace(config.train, precision=best_precision(CPU), threads=1),
+        train=replace(config.train, precision=best_precision(CPU, narrow=True), threads=1),
     )
     tokenizer = transformers.AutoTokenizer.from_pretrained(config.model.name)
     splits = config.task.load(data_folder()).splits

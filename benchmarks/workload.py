@@ -32,7 +32,8 @@ def data_folder() -> Path | None:
 
 class Workload:
     def __init__(self, model: str, task: Task | None = None, **train: Any) -> None:
-        settings = {"steps": 1000, "lr": 1e-4, "threads": 1, "precision": best_precision(CPU)}
+        precision = best_precision(CPU, narrow=model == "tiny")
+        settings = {"steps": 1000, "lr": 1e-4, "threads": 1, "precision": precision}
         self.config = Config(
             task or Mnli(name="mnli", hard=False),
             ModelSettings(name=MODELS[model], max_length=128),

@@ -13,6 +13,7 @@ from contextlib import suppress
 
 import psutil
 import pytest
+import torch
 import transformers
 
 from despur.study.records import RunKey
@@ -52,8 +53,9 @@ def test_an_export_loads_in_transformers_and_train_repeats_it_exactly(undisturbe
     right = sum(
         a == data.labels[b] for a, b in zip(labels, data.splits["test"].gold.labels, strict=True)
     )
-    # The library runs in fp32, and the study may have run in bf16.
-    slack = 0 if store.manifest.job["train"]["precision"] == "fp32" else 0.05
+    # The library runs in fp32, and so does BERT-tiny on any CPU.
+    assert store.manifest.job["train"]["precision"] == "fp32" or torch.cuda.is_available()
+    slack = 0.05 if torch.cuda.is_available() else 0
     assert right / 100 == pytest.approx(record.splits["test"].metrics["accuracy"], abs=slack)
 
     # The study's run came late in a reused worker. This one has a fresh process.

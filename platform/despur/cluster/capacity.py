@@ -63,18 +63,18 @@ def check_fits(request: Request, *, may_grow: bool) -> None:
         )
 
 
-def worker_precision(request: Request) -> "Precision":
+def worker_precision(request: Request, narrow: bool) -> "Precision":
     """Asks a worker, since the driver's machine may have no GPU. This may wait for a node."""
     task = ray.remote(num_cpus=request.cpus, num_gpus=request.gpus, max_retries=-1)(_precision)
     try:
-        precision: Precision = ray.get(task.remote(request.gpus))
+        precision: Precision = ray.get(task.remote(request.gpus, narrow))
     except ray.exceptions.RayError as error:
         cause = getattr(error, "cause", None) or error
         raise StudyError(f"a worker could not run despur: {describe(cause)}") from None
     return precision
 
 
-def _precision(gpus: float) -> "Precision":
+def _precision(gpus: float, narrow: bool) -> "Precision":
     from despur.models import hardware
 
-    return hardware.best_precision(hardware.device_for(gpus))
+    return hardware.best_precision(hardware.device_for(gpus), narrow=narrow)

@@ -13,7 +13,7 @@ from despur.cluster.embedded import embedded
 from despur.cluster.remote import joined
 from despur.commands.views import Display, Views
 from despur.errors import StudyError
-from despur.models import hardware
+from despur.models import hardware, packed
 from despur.study import opening
 from despur.study.check import check
 from despur.study.folder import Folder, default_folder
@@ -91,7 +91,7 @@ def run(
         request = None
         if old is None:
             request = _start_ray(job, address, display, stack)
-            job = _pin_hardware(job, request, address, display)
+            job = _pin_hardware(job, materials, request, address, display)
         job = opening.inherit_hardware(job, old)
         manifest = opening.describe_study(job, materials, old)
         # The mirror may have been extended from another folder since this one was last used.
@@ -156,15 +156,18 @@ def _start_ray(job: Job, address: str | None, display: Display, stack: ExitStack
     return capacity.Request(cpus, gpus)
 
 
-def _pin_hardware(job: Job, request: "Request", address: str | None, display: Display) -> Job:
+def _pin_hardware(
+    job: Job, materials: Materials, request: "Request", address: str | None, display: Display
+) -> Job:
     from despur.cluster import capacity
 
     precision = job.train.precision
+    narrow = all(packed.is_narrow(pretrained.config) for pretrained, _ in materials.models())
     if precision == "auto" and address:
         display.stage(f"Waiting for a worker with {request}")
-        precision = capacity.worker_precision(request)
+        precision = capacity.worker_precision(request, narrow)
     elif precision == "auto":
-        precision = hardware.best_precision(hardware.device_for(request.gpus))
+        precision = hardware.best_precision(hardware.device_for(request.gpus), narrow=narrow)
     threads = job.train.threads or request.cpus
     return replace(job, train=replace(job.train, precision=precision, threads=threads))
 

@@ -36,14 +36,17 @@ def device_name(device: torch.device) -> str:
     return f"CPU ({platform.machine()}, {torch.backends.cpu.get_cpu_capability()})"
 
 
-def best_precision(device: torch.device) -> Precision:
-    """bf16 where the hardware has it. Emulated, it is many times slower than fp32."""
+def best_precision(device: torch.device, *, narrow: bool = False) -> Precision:
+    """bf16 where the hardware has it. Emulated, it is many times slower than fp32.
+
+    A CPU compiles its bf16 kernels anew for each shape, which a `narrow` encoder never earns back.
+    """
     if device.type == "cuda":
-        native = torch.cuda.is_bf16_supported(including_emulation=False)
+        faster = torch.cuda.is_bf16_supported(including_emulation=False)
     else:
         features = torch.cpu.get_capabilities()
-        native = bool(features.get("avx512_bf16") or features.get("amx_bf16"))
-    return "bf16" if native else "fp32"
+        faster = not narrow and bool(features.get("avx512_bf16") or features.get("amx_bf16"))
+    return "bf16" if faster else "fp32"
 
 
 def autocast(device: torch.device, precision: Precision) -> AbstractContextManager[object]:

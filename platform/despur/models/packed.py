@@ -40,6 +40,11 @@ def supports(config: dict[str, Any]) -> bool:
     )
 
 
+def is_narrow(config: dict[str, Any]) -> bool:
+    """Whether its steps, which each have new shapes, hold little arithmetic. See docs/speed.md."""
+    return supports(config) and config["hidden_size"] < 256
+
+
 class PackedModel(Model):
     def __init__(
         self,

@@ -7,7 +7,6 @@ from dataclasses import replace
 import torch
 
 from despur.errors import InputError, describe, suggest
-from despur.models.hardware import best_precision
 from despur.study.job import Arm, Condition, Job
 from despur.study.materials import Materials
 from despur.study.objectives import check_objectives
@@ -122,7 +121,7 @@ def _push_one_batch(config: Config, materials: Materials) -> None:
         config.train,
         batch_size=min(config.train.batch_size, 4),
         accumulation=1,
-        precision=best_precision(device),
+        precision="auto",
         threads=None,
     )
     config = replace(config, train=small)

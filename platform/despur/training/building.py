@@ -23,7 +23,7 @@ def build_model(
     """The head's weights come from torch's generator, which the caller seeds."""
     labels, precision = corpus.labels, settings.precision
     if precision == "auto":
-        precision = hardware.best_precision(device)
+        precision = hardware.best_precision(device, narrow=packed.is_narrow(pretrained.config))
     model: Model
     if packed.supports(pretrained.config):
         model = packed.PackedModel(

@@ -30,7 +30,7 @@ class TrainSettings(Settings):
     top_layers: int | None = setting(None, "Train only the head and this many layers.", ge=0)
     eval_every: int | None = setting(None, "Also evaluate `dev` splits at this interval.", ge=1)
     log_every: int = setting(10, "Steps averaged into each point of a curve.", ge=1)
-    precision: Literal["auto", "fp32", "bf16"] = setting("auto", "bf16 if the hardware has it.")
+    precision: Literal["auto", "fp32", "bf16"] = setting("auto", "bf16 where that is faster.")
     threads: int | None = setting(None, "CPU threads per run; by default, its CPUs.", ge=1, le=1024)
 
     def __post_init__(self) -> None:
