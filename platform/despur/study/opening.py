@@ -18,13 +18,15 @@ from despur.study.folder import Folder
 from despur.study.job import Job
 from despur.study.manifest import ConditionFacts, Manifest, SplitFacts
 from despur.study.materials import Materials
-from despur.study.predictions import write_rows
+from despur.study.predictions import restate_influence, write_rows
 from despur.study.search_settings import Budget
 from despur.study.store import MANIFEST, Place, Store, encoder_path
 from despur.study.validation import shown
 
 _LIBRARIES = ("torch", "transformers", "ray", "optuna", "pyarrow", "numpy")
 _FREE_SEARCH_KEYS = ("configs", "runs", "hours", "window", "start_from")
+# Their runs count a fixed mix of labels as noise, and so can't be paired with later ones.
+_BEFORE_STRATA = ("0.1.0", "0.1.1")
 
 
 def existing_manifest(folder: Folder) -> Manifest | None:
@@ -147,9 +149,13 @@ def open_store(folder: Folder, manifest: Manifest, materials: Materials) -> Stor
                 name = encoder_path(pretrained.fingerprint) / path.name
                 if not (folder.path / name).exists():
                     folder.write(name, path.read_bytes())
+    store = Store(folder, manifest)
     for data in materials.tasks():
         write_rows(folder, data)
-    return Store(folder, manifest)
+        if manifest.versions["despur"] in _BEFORE_STRATA:
+            for record in filter(None, map(store.record, store.recorded())):
+                restate_influence(folder, record, data)
+    return store
 
 
 def _changes(old: Manifest, new: Manifest) -> Iterator[str]:

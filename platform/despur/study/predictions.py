@@ -4,8 +4,8 @@
     predictions/influence/CONFIG-SEED.parquet  split, metric, influence (a list, one per cluster)
     predictions/rows/FINGERPRINT.parquet       text, text_pair, answer, cluster
 
-A cluster's influence is the metric less its value without that cluster. With it, an interval can
-include the rows' sampling noise without knowing how any task computes its metrics.
+With each cluster's influence (`Gold.influence`), an interval can include the rows' sampling noise
+without knowing how any task computes its metrics.
 """
 
 from collections.abc import Mapping, Sequence
@@ -18,7 +18,7 @@ import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
 from despur.study.folder import Folder
-from despur.study.records import RunKey
+from despur.study.records import Record, RunKey
 
 if TYPE_CHECKING:
     from despur.tasks.base import Gold, TaskData
@@ -47,18 +47,36 @@ def run_files(
     key: RunKey, corpus: "Corpus", outputs: Mapping[str, tuple["Gold", Any]]
 ) -> dict[Path, bytes]:
     rows: dict[str, list[Any]] = {"split": [], "row": [], "prediction": [], "right": []}
-    effects: dict[str, list[Any]] = {"split": [], "metric": [], "influence": []}
+    influence: Influence = {}
     for name, (gold, predictions) in outputs.items():
         right = gold.right(predictions).tolist()
         rows["split"] += [name] * len(right)
         rows["row"] += range(len(right))
         rows["prediction"] += gold.written(predictions, corpus.labels)
         rows["right"] += right
-        for metric, values in gold.influence(predictions, corpus.splits[name].clusters).items():
-            effects["split"].append(name)
-            effects["metric"].append(metric)
-            effects["influence"].append(_pooled(values).astype(np.float32))
-    return {predictions_path(key): _parquet(rows), influence_path(key): _parquet(effects)}
+        influence |= _influence(name, gold, predictions, corpus.splits[name].clusters)
+    return {predictions_path(key): _parquet(rows), influence_path(key): _influence_file(influence)}
+
+
+def restate_influence(folder: Folder, record: Record, data: "TaskData") -> None:
+    """Derives a run's influence anew from its predictions, on the data's splits with strata."""
+    rows = read_predictions(folder.path, record.key)
+    stored = read_influence(folder.path, record.key)
+    if rows is None or stored is None:
+        return
+    numbers = {label: number for number, label in enumerate(data.labels)}
+    found: Influence = {}
+    for name, result in record.splits.items():
+        split = data.splits.get(name)
+        if split is None or split.gold is None or split.gold.strata() is None:
+            continue
+        if split.fingerprint == result.fingerprint:
+            pairs = zip(rows["split"].to_pylist(), rows["prediction"].to_pylist(), strict=True)
+            predictions = np.array([numbers.get(label, -1) for at, label in pairs if at == name])
+            found |= _influence(name, split.gold, predictions, split.clusters)
+    content = _influence_file(stored | found)
+    if content != _influence_file(stored):
+        folder.write(influence_path(record.key), content)
 
 
 def write_rows(folder: Folder, data: "TaskData") -> None:
@@ -94,6 +112,18 @@ def read_influence(study: Path, key: RunKey) -> Influence | None:
         return None
     names = zip(table["split"].to_pylist(), table["metric"].to_pylist(), strict=True)
     return dict(zip(names, (_floats(row.values) for row in table["influence"]), strict=True))
+
+
+def _influence(
+    split: str, gold: "Gold", predictions: Any, clusters: NDArray[Any] | None
+) -> Influence:
+    found = gold.influence(predictions, clusters)
+    return {(split, metric): _pooled(values).astype(np.float32) for metric, values in found.items()}
+
+
+def _influence_file(influence: Influence) -> bytes:
+    splits, metrics = [split for split, _ in influence], [metric for _, metric in influence]
+    return _parquet({"split": splits, "metric": metrics, "influence": list(influence.values())})
 
 
 def _floats(values: Any) -> NDArray[np.float32]:

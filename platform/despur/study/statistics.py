@@ -36,7 +36,7 @@ class Scores:
 
     by_seed: Mapping[int, float]
     influence: Mapping[int, Floats] = field(default_factory=dict)
-    """By seed, for each cluster: the metric less its value without that cluster."""
+    """By seed, what `Gold.influence` gives for each cluster."""
 
     def sizes(self) -> "Scores":
         """Each run's distance from zero."""
