@@ -12,12 +12,12 @@ class StudyError(Exception):
     """Training or a study had to stop. What had finished is stored. Exit status 1."""
 
 
-def suggest(word: str, known: Iterable[str]) -> str:
+def suggest(word: str, known: Iterable[str], *, if_none: str = "there are none") -> str:
     """The end of a message about an unknown name: its likely spelling, or else all the names."""
     names = list(known)
     if close := difflib.get_close_matches(word, names, n=1):
         return f"did you mean {close[0]!r}?"
-    return "expected one of: " + ", ".join(names)
+    return "expected one of: " + ", ".join(names) if names else if_none
 
 
 def check_known(flag: str, names: Iterable[str], known: Iterable[str], what: str) -> None:

@@ -20,7 +20,7 @@ from despur.commands.analyse import analyse_sensitivity
 from despur.data.yaml_files import dump_yaml
 from despur.reports.analyses import stored_figures, write_analysis
 from despur.reports.changes import changes
-from despur.reports.figures.seeds import paired
+from despur.reports.figures.seeds import seed_differences
 from despur.reports.figures.sheet import Panel
 from despur.reports.page import pictures
 from despur.reports.page.document import page
@@ -213,7 +213,7 @@ def test_a_gap_and_a_bias_are_drawn_in_their_own_units(tmp_path):
     assert labels[::2] == ["test_shifted/gap (%)", "test/f1 (%)", "test_shifted/bias_mean"]
     baseline, other = (r for r in study.comparison.conditions[0].rows if r.metric == "gap")
     assert baseline.estimate.mean > 0 > other.estimate.mean
-    assert fmean(paired(other, baseline)) == pytest.approx(other.difference.mean)
+    assert fmean(seed_differences(other, baseline)) == pytest.approx(other.difference.mean)
 
 
 def test_the_command_saves_the_figures_of_an_old_study_without_torch(tmp_path):

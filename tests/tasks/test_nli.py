@@ -10,7 +10,7 @@ import pytest
 
 from despur.errors import InputError
 from despur.study.statistics import Scores, difference
-from despur.tasks.mnli import Mnli, overlap
+from despur.tasks.mnli import Mnli, share_in_premise
 from despur.tasks.nli import LABELS
 from despur.tasks.pairs import bare
 from despur.tasks.snli_leak import SnliLeak
@@ -142,7 +142,7 @@ def test_samples_follow_the_task_seed(official, kind):
 def test_shifted_accuracy_gives_nothing_for_following_overlap(official):
     data = TASKS[1].load(official)
     dev = data.splits["dev"]
-    by_overlap = np.where(np.array(list(map(overlap, *dev.texts))) > 0.5, 0, 2)
+    by_overlap = np.where(np.array(list(map(share_in_premise, *dev.texts))) > 0.5, 0, 2)
     assert data.select == "dev/shifted_accuracy"
     assert dev.gold.score(by_overlap)["shifted_accuracy"] == pytest.approx(1 / 3)
     assert dev.gold.score(dev.gold.labels)["shifted_accuracy"] == 1

@@ -22,7 +22,7 @@ MOST_PANELS = 120
 def analyse_sensitivity(
     store: Store, arms: Sequence[str], settings: Sequence[str], metrics: Sequence[str], oracle: bool
 ) -> Analysis:
-    manifest, known = store.manifest, trials.metric_names(store)
+    manifest, known = store.manifest, trials.metrics_by_split(store)
     check_known("--arm", arms, manifest.budgets, "arm")
     keys = [_varied_key(name, manifest.varied) for name in settings]
     if not known:
@@ -138,7 +138,7 @@ def _varied_key(name: str, varied: Sequence[str]) -> str:
     if len(found) > 1:
         raise InputError(f"--setting {name}: could be {' or '.join(found)}")
     if not found:
-        hint = suggest(name, varied) if varied else "it varies none"
+        hint = suggest(name, varied, if_none="it varies none")
         raise InputError(f"--setting {name}: the study doesn't vary this; {hint}")
     return found[0]
 

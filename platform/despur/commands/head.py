@@ -64,7 +64,7 @@ def offer(name: str) -> None:
     study = studies() / folder_name(name)
     if not (study / MANIFEST).is_file():
         known = sorted(path.parent.name for path in studies().glob(f"*/{MANIFEST}"))
-        hint = suggest(name, known) if known else "it has none"
+        hint = suggest(name, known, if_none="it has none")
         raise InputError(f"the head has no study {name!r}; {hint}")
     node, logs = remote.log_folder()
     path = logs / f"despur-{os.urandom(8).hex()}.tar"

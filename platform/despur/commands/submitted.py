@@ -62,7 +62,7 @@ def stop(name: str, address: str) -> bool:
 def _latest(jobs: Jobs, name: str) -> str:
     known = jobs.studies()
     if name not in known:
-        hint = suggest(name, known) if known else "none was since it started"
+        hint = suggest(name, known, if_none="none was since it started")
         raise InputError(f"no study {name!r} was submitted to this cluster; {hint}")
     return known[name]
 

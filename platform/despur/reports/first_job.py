@@ -10,8 +10,8 @@ from despur.data.yaml_files import quoted
 from despur.reports.audit import main_finding
 from despur.reports.sheets import printable
 from despur.tasks.files import Files
+from despur.terms.smaller import BERT_TINY
 
-_MODEL = "google/bert_uncased_L-2_H-128_A-2"
 _BATCH, _EPOCHS, _FEWEST_STEPS, _MOST_STEPS = 32, 3, 200, 1500
 _SHORTCUT_KEYS = ("shortcut", "shortcut_column")
 
@@ -73,7 +73,7 @@ def _training(job: FirstJob) -> Iterator[str]:
         "BERT-tiny trains on a laptop. With a GPU, name the model that you mean to use. For one "
         "such as google-bert/bert-base-uncased, set lr to 2e-5, and vary it from 1e-5 to 5e-5."
     )
-    yield f"model: {{name: {_MODEL}, max_length: {job.max_length}}}"
+    yield f"model: {{name: {BERT_TINY}, max_length: {job.max_length}}}"
     yield from _comment(f"{steps * _BATCH / job.train_rows:.1f} passes over train.")
     yield f"train: {{steps: {steps}, batch_size: {_BATCH}, lr: 3e-4}}"
     yield "# Varied in every arm, so that the baseline is tuned too."

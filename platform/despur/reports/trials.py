@@ -64,7 +64,7 @@ def split_role(store: Store, split: str) -> str | None:
     return next(roles, None)
 
 
-def metric_names(store: Store) -> dict[str, list[str]]:
+def metrics_by_split(store: Store) -> dict[str, list[str]]:
     """Each evaluated split's metrics, the main one first. Empty until a run has ended well."""
     records = (
         record

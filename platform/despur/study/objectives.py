@@ -35,5 +35,5 @@ def _check_metric(job: Job, materials: Materials, name: str, role: str, key: Key
     for condition in job.conditions:
         allowed = metric_names(materials.data(condition.task), role)
         if name not in allowed:
-            hint = suggest(name, allowed) if allowed else f"the task has no {role} split"
+            hint = suggest(name, allowed, if_none=f"the task has no {role} split")
             raise job.source.error(key, f"no {role} metric {name!r}; {hint}")

@@ -69,7 +69,7 @@ def oracle(store: Store, name: str) -> Oracle:
     known = list(dict.fromkeys(row.name for row in rows.values() if row.role == "test"))
     name = next((other for other in known if metrics.parts(other)[0] == name), name)
     if name not in known:
-        hint = suggest(name, known) if known else "it has none"
+        hint = suggest(name, known, if_none="it has none")
         raise InputError(f"--oracle: {name!r} is not a test metric of this study; {hint}")
 
     sizes = metrics.nearer_zero(metrics.parts(name)[1])

@@ -122,7 +122,7 @@ class Coref(Task):
         for corpus in (name for name in self.corpora if name != _PLANTED):
             if not (folder / corpus).is_dir():
                 present = sorted(path.name for path in folder.glob("*") if path.is_dir())
-                hint = suggest(corpus, present) if present else "put its CoNLL files there"
+                hint = suggest(corpus, present, if_none="put its CoNLL files there")
                 raise InputError(f"{folder / corpus}: no such folder, for task.corpus; {hint}")
             repeats = 0
             for role in _ROLES:

@@ -93,14 +93,16 @@ class Mnli(Benchmark):
         return _hans(pairs, templates=True), notes
 
 
-def overlap(premise: str, hypothesis: str) -> float:
+def share_in_premise(premise: str, hypothesis: str) -> float:
     """The share of the hypothesis's words that the premise has too."""
     known, own = set(words(premise)), words(hypothesis)
     return sum(word in known for word in own) / max(1, len(own))
 
 
 def _dev(pairs: Pairs) -> FileSplit:
-    bands = np.digitize(list(map(overlap, pairs.premises, pairs.hypotheses)), OVERLAP_BANDS)
+    bands = np.digitize(
+        list(map(share_in_premise, pairs.premises, pairs.hypotheses)), OVERLAP_BANDS
+    )
     return pairs.split("dev", pairs.shifted(bands, len(LABELS)))
 
 

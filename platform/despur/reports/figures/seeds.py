@@ -40,7 +40,7 @@ def differences_panel(
     """The baseline keeps its empty line, so that this lines up with the panel of scores."""
 
     def draw(axes: Axes) -> None:
-        lines = [(row.arm, paired(row, baseline), row.difference) for row in rows]
+        lines = [(row.arm, seed_differences(row, baseline), row.difference) for row in rows]
         axes.axvline(0, color=pens[baseline.arm].colour, lw=1)
         _draw(axes, lines, pens, baseline.metric)
         metric_axis(axes.xaxis, baseline.name, difference_from=baseline.arm)
@@ -48,7 +48,7 @@ def differences_panel(
     return Panel(title, draw, height=_height(len(rows)))
 
 
-def paired(row: Row, baseline: Row) -> list[float]:
+def seed_differences(row: Row, baseline: Row) -> list[float]:
     """Each seed's difference, as the row's own is defined."""
     size = abs if nearer_zero(row.metric) else float
     seeds = [seed for seed in row.by_seed if seed in baseline.by_seed and row.difference]
