@@ -60,20 +60,24 @@ def run_files(
 
 def restate_influence(folder: Folder, record: Record, data: "TaskData") -> None:
     """Derives a run's influence anew from its predictions, on the data's splits with strata."""
+    golds = {
+        name: split.gold
+        for name, split in data.splits.items()
+        if split.gold is not None and split.gold.strata() is not None
+        if name in record.splits and record.splits[name].fingerprint == split.fingerprint
+    }
+    if not golds:
+        return
     rows = read_predictions(folder.path, record.key)
     stored = read_influence(folder.path, record.key)
     if rows is None or stored is None:
         return
     numbers = {label: number for number, label in enumerate(data.labels)}
+    pairs = list(zip(rows["split"].to_pylist(), rows["prediction"].to_pylist(), strict=True))
     found: Influence = {}
-    for name, result in record.splits.items():
-        split = data.splits.get(name)
-        if split is None or split.gold is None or split.gold.strata() is None:
-            continue
-        if split.fingerprint == result.fingerprint:
-            pairs = zip(rows["split"].to_pylist(), rows["prediction"].to_pylist(), strict=True)
-            predictions = np.array([numbers.get(label, -1) for at, label in pairs if at == name])
-            found |= _influence(name, split.gold, predictions, split.clusters)
+    for name, gold in golds.items():
+        predictions = np.array([numbers.get(label, -1) for at, label in pairs if at == name])
+        found |= _influence(name, gold, predictions, data.splits[name].clusters)
     content = _influence_file(stored | found)
     if content != _influence_file(stored):
         folder.write(influence_path(record.key), content)
