@@ -2,20 +2,13 @@
 
 import numpy as np
 
-from despur.data.yaml_files import Document
 from despur.study import opening
-from despur.study.attempt import Attempt
-from despur.study.check import check
-from despur.study.folder import Folder
-from despur.study.job_file import parse_job
-from despur.study.materials import Materials
 from despur.study.predictions import influence_path, read_influence
-from despur.study.schedule import Schedule
 from despur.tasks.labels import FixedMix
 from despur.tasks.nli import LABELS
 from support.corpora import write
 from support.encoder import TINY
-from support.runs import CPU
+from support.trained import trained
 
 JOB = {
     "task": {"name": "mnli_negation"},
@@ -34,19 +27,7 @@ def pairs(name, size):
 
 
 def opened(path, data):
-    source, folder = Document("job", JOB), Folder(path)
-    materials = Materials(data, source)
-    job = check(parse_job(source, path, "job"), materials)
-    with folder.driving():
-        manifest = opening.describe_study(job, materials, opening.existing_manifest(folder))
-        store = opening.open_store(folder, manifest, materials)
-        schedule = Schedule(job, materials, store)
-        while schedule.has_work() and (order := schedule.take()):
-            inputs = materials.inputs(order.config)
-            ended = Attempt(order, inputs.corpus, inputs.pretrained, CPU).advance(60)
-            store.add_record(ended.record, files=ended.files)
-            schedule.finish(order.key)
-    return {key: read_influence(path, key) for key in store.recorded()}
+    return {key: read_influence(path, key) for key in trained(path, JOB, data).recorded()}
 
 
 def test_an_earlier_study_gets_the_influence_of_a_new_one(tmp_path, monkeypatch):

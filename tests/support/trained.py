@@ -1,15 +1,41 @@
-"""A simulated search whose winners' confirm runs are really trained, in this process."""
+"""Studies whose runs are really trained, in this process."""
 
+import math
 from dataclasses import replace
 
+from despur.data.yaml_files import Document
+from despur.study import opening
 from despur.study.attempt import Attempt
+from despur.study.check import check
+from despur.study.folder import Folder
+from despur.study.job_file import parse_job
+from despur.study.materials import Materials
 from despur.study.predictions import write_rows
+from despur.study.schedule import Schedule
 from despur.study.store import Store
 from support.runs import CPU
 from support.simulated import materials, simulate
 
 
+def trained(path, job, data, most=math.inf):
+    """Starts or resumes a study without Ray, and ends it after `most` runs."""
+    source, folder = Document("job", job), Folder(path)
+    found = Materials(data, source)
+    checked = check(parse_job(source, path, "job"), found)
+    with folder.driving():
+        manifest = opening.describe_study(checked, found, opening.existing_manifest(folder))
+        store = opening.open_store(folder, manifest, found)
+        schedule = Schedule(checked, found, store)
+        while len(store.recorded()) < most and schedule.has_work() and (order := schedule.take()):
+            inputs = found.inputs(order.config)
+            ended = Attempt(order, inputs.corpus, inputs.pretrained, CPU).advance(60)
+            store.add_record(ended.record, files=ended.files)
+            schedule.finish(order.key)
+    return store
+
+
 def confirmed(path, job):
+    """The search is simulated, and only its winners' confirm runs are trained."""
     store, orders = simulate(path, job)
     for order in orders:
         if order.key.seed not in store.manifest.seeds:
