@@ -7,6 +7,7 @@ import pytest
 
 from despur.data.yaml_files import parse_yaml
 from despur.errors import InputError
+from despur.study.task_data import no_such_metric
 from despur.tasks.files import Files
 from despur.tasks.sources import SplitFile
 
@@ -153,7 +154,8 @@ def test_a_shortcut_that_no_row_defies_leaves_plain_accuracy(tmp_path):
     rows = "text,label\n" + "".join(f"{['so', 'no'][i % 2]} {i},{i % 2}\n" for i in range(200))
     data = one_file(tmp_path, rows, shortcut="words", shortcut_words=("no",)).load(None)
     assert data.select == "dev/accuracy"
-    assert any(note.startswith("dev: no shifted_accuracy") for note in data.notes)
+    assert "needs rows that defy" in no_such_metric(data, "dev/shifted_accuracy", "dev")
+    assert "did you mean" in no_such_metric(data, "dev/acuracy", "dev")
 
 
 def test_groups(tmp_path):

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from despur.errors import InputError
+from despur.study.task_data import no_such_metric
 from despur.tasks.mnli_negation import MnliNegation
 from despur.tasks.negation import PAPER_WORDS, negated, pmi, stressed
 from despur.tasks.nli import LABELS
@@ -94,7 +95,7 @@ def test_following_negation_gains_nothing_where_it_is_measured(official):
     )
     few = replace(TASK, eval_rows=200).load(official)
     assert few.select == "dev/accuracy"
-    assert any("Too few dev rows" in note for note in few.notes)
+    assert "Too few dev rows" in no_such_metric(few, data.select, "dev")
 
 
 def test_only_the_balanced_split_has_no_noise_from_its_mix_of_labels(official):

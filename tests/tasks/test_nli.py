@@ -10,6 +10,7 @@ import pytest
 
 from despur.errors import InputError
 from despur.study.statistics import Scores, difference
+from despur.study.task_data import no_such_metric
 from despur.tasks.mnli import Mnli, share_in_premise
 from despur.tasks.nli import LABELS
 from despur.tasks.pairs import bare
@@ -146,7 +147,10 @@ def test_shifted_accuracy_gives_nothing_for_following_overlap(official):
     assert data.select == "dev/shifted_accuracy"
     assert dev.gold.score(by_overlap)["shifted_accuracy"] == pytest.approx(1 / 3)
     assert dev.gold.score(dev.gold.labels)["shifted_accuracy"] == 1
-    assert Mnli(name="mnli", eval_rows=50).load(official).select == "dev/accuracy"
+    few = Mnli(name="mnli", eval_rows=50).load(official)
+    assert few.select == "dev/accuracy"
+    assert "too few dev rows" in no_such_metric(few, data.select, "dev")
+    assert not any("shifted_accuracy" in note for note in data.notes)
 
 
 def test_a_missing_file_says_where_to_get_it(tmp_path):

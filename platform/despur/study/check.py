@@ -6,12 +6,12 @@ from dataclasses import replace
 
 import torch
 
-from despur.errors import InputError, describe, suggest
+from despur.errors import InputError, describe
 from despur.study.job import Arm, Condition, Job
 from despur.study.materials import Materials
 from despur.study.objectives import check_objectives
 from despur.study.space import Values
-from despur.study.task_data import metric_names
+from despur.study.task_data import metric_names, no_such_metric
 from despur.training.config import Config
 from despur.training.loop import Run
 
@@ -146,7 +146,7 @@ def _check_select(job: Job, condition: Condition, materials: Materials) -> None:
                 f"choices; use one of: {', '.join(allowed)}"
             )
         else:
-            cause = f"no dev metric {job.select!r}; {suggest(str(job.select), allowed)}"
+            cause = no_such_metric(data, str(job.select), "dev")
         raise job.source.error(("select",), cause)
 
 

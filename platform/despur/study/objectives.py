@@ -3,11 +3,10 @@
 from dataclasses import replace
 
 from despur.data.yaml_files import Key
-from despur.errors import suggest
 from despur.study import metrics
 from despur.study.job import Job
 from despur.study.materials import Materials
-from despur.study.task_data import metric_names
+from despur.study.task_data import metric_names, no_such_metric
 
 _ORDINARY = "dev/accuracy"
 
@@ -33,7 +32,6 @@ def check_objectives(job: Job, materials: Materials) -> Job:
 
 def _check_metric(job: Job, materials: Materials, name: str, role: str, key: Key) -> None:
     for condition in job.conditions:
-        allowed = metric_names(materials.data(condition.task), role)
-        if name not in allowed:
-            hint = suggest(name, allowed, if_none=f"the task has no {role} split")
-            raise job.source.error(key, f"no {role} metric {name!r}; {hint}")
+        data = materials.data(condition.task)
+        if name not in metric_names(data, role):
+            raise job.source.error(key, no_such_metric(data, name, role))

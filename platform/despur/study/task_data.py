@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from despur.errors import suggest
 from despur.tasks.base import Role, Split, TaskData
 from despur.tasks.labels import Labels
 
@@ -54,3 +55,14 @@ def metric_names(data: TaskData, role: str) -> list[str]:
         if split.role == role and split.gold
         for metric in split.gold.metrics()
     ]
+
+
+def no_such_metric(data: TaskData, name: str, role: str) -> str:
+    """If the task says why it lacks the metric, that is the cause, and not a slip in its name."""
+    split, _, metric = name.partition("/")
+    if split in data.splits and data.splits[split].role == role:
+        for note in data.notes:
+            if f"`{metric}`" in note or note.startswith(f"{split}: no {metric},"):
+                return f"no {role} metric {name!r}. {note}"
+    hint = suggest(name, metric_names(data, role), if_none=f"the task has no {role} split")
+    return f"no {role} metric {name!r}; {hint}"

@@ -61,9 +61,17 @@ class Mnli(Benchmark):
         def sample(pairs: Pairs, name: str) -> Pairs:
             return pairs.sample(self.eval_rows, self.seed, name)
 
+        def dev() -> FileSplit:
+            pairs = sample(untested(shelf, carved()[1], MATCHED, MISMATCHED), "dev")
+            overlaps = list(map(share_in_premise, pairs.premises, pairs.hypotheses))
+            gold = pairs.shifted(np.digitize(overlaps, OVERLAP_BANDS), len(LABELS))
+            if "shifted_accuracy" not in gold.metrics():
+                shelf.notes.append("There are too few dev rows for `shifted_accuracy`.")
+            return pairs.split("dev", gold)
+
         makers = {
             "train": lambda: carved()[0].sample(self.train_rows, self.seed, "train").split("train"),
-            "dev": lambda: _dev(sample(untested(shelf, carved()[1], MATCHED, MISMATCHED), "dev")),
+            "dev": dev,
             "test": lambda: sample(shelf.read(MATCHED), "test").split("test"),
             "mismatched": lambda: sample(shelf.read(MISMATCHED), "mismatched").split("test"),
             "hard": lambda: sample(shelf.read(_HARD), "hard").split("test"),
@@ -97,13 +105,6 @@ def share_in_premise(premise: str, hypothesis: str) -> float:
     """The share of the hypothesis's words that the premise has too."""
     known, own = set(words(premise)), words(hypothesis)
     return sum(word in known for word in own) / max(1, len(own))
-
-
-def _dev(pairs: Pairs) -> FileSplit:
-    bands = np.digitize(
-        list(map(share_in_premise, pairs.premises, pairs.hypotheses)), OVERLAP_BANDS
-    )
-    return pairs.split("dev", pairs.shifted(bands, len(LABELS)))
 
 
 def _hans(pairs: Pairs, *, templates: bool) -> FileSplit:
