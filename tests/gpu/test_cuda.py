@@ -1,16 +1,21 @@
-"""The GPU path, on a randomly initialised BERT-base. `scripts/cuda` runs these without pytest."""
+"""Training on a GPU, with random encoders. `scripts/cuda` runs these without pytest."""
 
 import unittest
-from functools import cache
+from contextlib import contextmanager
+from functools import cache, partial
 
+import numpy as np
 import torch
 
 from despur.models import attention
 from despur.training import checkpoint
-from despur.training.evaluation import evaluate
+from despur.training.evaluation import predict
+from support.documents import document_corpus
 from support.runs import (
     ALL_TERMS,
+    CPU,
     NO_DROPOUT,
+    OTHER_FAMILIES,
     assert_same_weights,
     finish,
     first_batch,
@@ -30,6 +35,18 @@ FORMS = [
     {"alignment": {"distance": "mmd"}, "bias_model": {"source": "overlap", "combine": "mixin"}},
     {"mixed_capacity": {}, "vae": {}, "exchange": {"threshold": 1}},
 ]
+# These draw random numbers on the host alone, so both devices compute the same function.
+COMPARABLE = [
+    {},
+    ALL_TERMS,
+    {"decorrelation": {"estimator": "scaled", "weights": "batch"}},
+    {"alignment": {"distance": "mmd"}, "exchange": {"threshold": 1}},
+    {"mixed_capacity": {}},
+    *({"bias_model": {"source": "weak", "combine": how}} for how in ("product", "confidence")),
+    {"bias_model": {"source": "overlap", "combine": "reweight", "calibrate": "dirichlet"}},
+]
+ON_DOCUMENTS = [{}, {"augmentation": {}, "alignment": {}, "purification": {}}]
+needs_cuda = unittest.skipUnless(torch.cuda.is_available(), "needs a CUDA device")
 
 
 @cache
@@ -54,8 +71,40 @@ def relative_error(found, expected):
     return ((found - expected).norm() / expected.norm()).item()
 
 
-@unittest.skipUnless(torch.cuda.is_available(), "needs a CUDA device")
-class OnGpu(unittest.TestCase):
+def dev_predictions(run):
+    with run.folded() as model, model.evaluating():
+        return predict(model, run.corpus.splits["dev"].tokens, run.device)
+
+
+@contextmanager
+def no_waiting():
+    torch.cuda.set_sync_debug_mode("error")
+    try:
+        yield
+    finally:
+        torch.cuda.set_sync_debug_mode("default")
+
+
+def assert_repeats(start):
+    """A whole run equals one that is resumed from a checkpoint, and recomputes its activations."""
+    whole, broken = finish(start()), start()
+    broken.advance()
+    resumed = start(recompute=True)
+    checkpoint.restore(resumed, checkpoint.save(broken, 0))
+    assert_same_weights(finish(resumed), whole)
+    np.testing.assert_equal(dev_predictions(resumed), dev_predictions(whole))
+
+
+def assert_trains_as_on_a_cpu(method, corpus=None):
+    given = {"pretrained": random_pretrained(**NO_DROPOUT), "corpus": corpus, "lr": 1e-4}
+    found, expected = (
+        finish(make_run(method, device=device, **given)).logbook.curves for device in (CUDA, CPU)
+    )
+    torch.testing.assert_close(found, expected, rtol=1e-2, atol=1e-3)
+
+
+@needs_cuda
+class BertBase(unittest.TestCase):
     def test_values_and_gradients_equal_the_librarys(self):
         for precision, tolerance in (("fp32", 1e-3), ("bf16", 0.1)):
             with self.subTest(precision):
@@ -93,23 +142,14 @@ class OnGpu(unittest.TestCase):
             with self.subTest(str(method)):
                 run = run_on_gpu(method)
                 run.step()
-                torch.cuda.set_sync_debug_mode("error")
-                try:
+                with no_waiting():
                     run.step()
-                finally:
-                    torch.cuda.set_sync_debug_mode("default")
                 self.assertEqual(run.steps_done, 2)
 
     def test_a_run_repeats_exactly_from_a_checkpoint_and_with_recomputation(self):
         for method in FORMS:
             with self.subTest(str(method)):
-                whole, broken = finish(run_on_gpu(method)), run_on_gpu(method)
-                broken.advance()
-                resumed = run_on_gpu(method, recompute=True)
-                checkpoint.restore(resumed, checkpoint.save(broken, 0))
-                assert_same_weights(finish(resumed), whole)
-                metrics = [evaluate(r.model, r.corpus, "dev", CUDA) for r in (resumed, whole)]
-                self.assertEqual(*metrics)
+                assert_repeats(partial(run_on_gpu, method))
 
     def test_terms_at_strength_zero_are_the_baseline(self):
         off = {"decorrelation": {"lr": 0}, "purification": {"alpha": 0}, "alignment": {"beta": 0}}
@@ -124,3 +164,36 @@ class OnGpu(unittest.TestCase):
             return torch.cuda.max_memory_allocated() - before
 
         self.assertLess(peak(True), peak(False) / 2)
+
+
+@needs_cuda
+class SmallEncoders(unittest.TestCase):
+    def test_every_curve_follows_the_cpus(self):
+        for method in COMPARABLE:
+            with self.subTest(str(method)):
+                assert_trains_as_on_a_cpu(method)
+
+    def test_other_families_repeat_exactly(self):
+        for family, changes in OTHER_FAMILIES.items():
+            for precision in ("fp32", "bf16"):
+                with self.subTest(family=family, precision=precision):
+                    given = {"pretrained": random_pretrained(family, **changes), "device": CUDA}
+                    assert_repeats(partial(make_run, ALL_TERMS, precision=precision, **given))
+
+
+@needs_cuda
+class Coreference(unittest.TestCase):
+    def test_every_curve_follows_the_cpus(self):
+        for method in ON_DOCUMENTS:
+            with self.subTest(str(method)):
+                assert_trains_as_on_a_cpu(method, document_corpus())
+
+    def test_a_run_repeats_exactly_and_a_step_never_waits(self):
+        given = {"corpus": document_corpus(dropout=0.2), "device": CUDA, "precision": "auto"}
+        for method in ON_DOCUMENTS:
+            with self.subTest(str(method)):
+                assert_repeats(partial(make_run, method, **given))
+                run = make_run(method, **given)
+                run.step()
+                with no_waiting():
+                    run.step()

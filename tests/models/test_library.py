@@ -10,6 +10,7 @@ from despur.models.library import LibraryModel
 from despur.models.pretrained import longest_row
 from support.runs import (
     ALL_TERMS,
+    OTHER_FAMILIES,
     assert_same_weights,
     finish,
     first_batch,
@@ -19,20 +20,10 @@ from support.runs import (
     random_pretrained,
 )
 
-OTHERS = {
-    "distilbert": {"hidden_dim": 48},
-    "electra": {"embedding_size": 16},
-    "mpnet": {},
-    "deberta-v2": {"pooler_hidden_size": 32},
-    "albert": {"embedding_size": 16},
-    "modernbert": {"pad_token_id": 0, "bos_token_id": 2, "eos_token_id": 3},
-    "bert": {"hidden_act": "relu"},
-}
 
-
-@pytest.mark.parametrize("model_type", OTHERS)
+@pytest.mark.parametrize("model_type", OTHER_FAMILIES)
 def test_every_term_trains_and_the_weights_load_in_the_library(model_type):
-    pretrained = random_pretrained(model_type, **OTHERS[model_type])
+    pretrained = random_pretrained(model_type, **OTHER_FAMILIES[model_type])
     method = ALL_TERMS | {"alignment": {"critic": "transformer", "critic_ratio": 1}}
     run = make_run(method, pretrained=pretrained, steps=3, warmup=0)
     assert isinstance(run.model, LibraryModel)

@@ -30,6 +30,15 @@ SMALL = {
     "max_position_embeddings": 130,
     "initializer_range": 0.2,
 }
+OTHER_FAMILIES = {
+    "distilbert": {"hidden_dim": 48},
+    "electra": {"embedding_size": 16},
+    "mpnet": {},
+    "deberta-v2": {"pooler_hidden_size": 32},
+    "albert": {"embedding_size": 16},
+    "modernbert": {"pad_token_id": 0, "bos_token_id": 2, "eos_token_id": 3},
+    "bert": {"hidden_act": "relu"},
+}
 ALL_TERMS = {"alignment": {}, "decorrelation": {}, "purification": {}}
 
 
