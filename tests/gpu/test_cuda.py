@@ -42,6 +42,7 @@ COMPARABLE = [
     {"decorrelation": {"estimator": "scaled", "weights": "batch"}},
     {"alignment": {"distance": "mmd"}, "exchange": {"threshold": 1}},
     {"mixed_capacity": {}},
+    {"vae": {}},
     *({"bias_model": {"source": "weak", "combine": how}} for how in ("product", "confidence")),
     {"bias_model": {"source": "overlap", "combine": "reweight", "calibrate": "dirichlet"}},
 ]

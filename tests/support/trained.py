@@ -17,6 +17,13 @@ from support.runs import CPU
 from support.simulated import materials, simulate
 
 
+def _ended(order, inputs):
+    attempt = Attempt(order, inputs.corpus, inputs.pretrained, CPU, smaller=inputs.smaller)
+    while not (report := attempt.advance(math.inf)).record:
+        pass
+    return report
+
+
 def trained(path, job, data, most=math.inf):
     """Starts or resumes a study without Ray, and ends it after `most` runs."""
     source, folder = Document("job", job), Folder(path)
@@ -28,7 +35,7 @@ def trained(path, job, data, most=math.inf):
         schedule = Schedule(checked, found, store)
         while len(store.recorded()) < most and schedule.has_work() and (order := schedule.take()):
             inputs = found.inputs(order.config)
-            ended = Attempt(order, inputs.corpus, inputs.pretrained, CPU).advance(60)
+            ended = _ended(order, inputs)
             store.add_record(ended.record, files=ended.files)
             schedule.finish(order.key)
     return store
@@ -40,9 +47,7 @@ def confirmed(path, job):
     for order in orders:
         if order.key.seed not in store.manifest.seeds:
             inputs = materials().inputs(order.config)
-            order = replace(order, keep_predictions=True)
-            attempt = Attempt(order, inputs.corpus, inputs.pretrained, CPU, smaller=inputs.smaller)
-            report = attempt.advance(float("inf"))
+            report = _ended(replace(order, keep_predictions=True), inputs)
             store.add_record(report.record, report.weights, report.files)
             write_rows(store.folder, materials().data(order.config.task))
     return Store.open(path)

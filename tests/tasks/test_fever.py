@@ -3,7 +3,11 @@
 import numpy as np
 import pytest
 
+from despur.data.yaml_files import parse_yaml
 from despur.errors import InputError
+from despur.study.check import check
+from despur.study.job_file import parse_job
+from despur.study.materials import Materials
 from despur.tasks.fever import LABELS, Fever
 from despur.tasks.pairs import bare
 from support.corpora import fingerprints, local_hub, write
@@ -118,6 +122,11 @@ def test_the_hub_gives_the_same_rows_without_symmetric(official, monkeypatch):
     )
     with pytest.raises(InputError, match=r"no split 'symmetric_v1'.*hub doesn't have.*--data"):
         FEVER.load_split(None, "symmetric_v1")
+    job = "task: {name: fever}\nmodel: {name: unread}\narms: {plain: {}}\n"
+    for named in ("select: dev_shifted/accuracy", "headline: symmetric_v2/accuracy"):
+        source = parse_yaml(job + named, "job")
+        with pytest.raises(InputError, match=r"no \w+ metric.*hub doesn't have.*--data"):
+            check(parse_job(source, official, "job"), Materials(None, source))
 
 
 @pytest.mark.parametrize("name", ["fever/fever.train.jsonl", "fever/fever.dev.jsonl", V1])

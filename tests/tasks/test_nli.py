@@ -101,6 +101,7 @@ def test_the_hub_gives_the_same_splits(official, tmp_path, monkeypatch):
     assert fingerprints(hub) == fingerprints(files)
     assert hub.splits["hans"].gold.metrics() == files.splits["hans"].gold.metrics()
     assert any("MNLI-hard is left out" in note for note in hub.notes)
+    assert "the hub doesn't have it" in no_such_metric(hub, "hard/accuracy", "test")
 
 
 def test_a_bare_text_is_its_letters_and_digits():

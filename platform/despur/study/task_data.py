@@ -59,10 +59,7 @@ def metric_names(data: TaskData, role: str) -> list[str]:
 
 def no_such_metric(data: TaskData, name: str, role: str) -> str:
     """If the task says why it lacks the metric, that is the cause, and not a slip in its name."""
-    split, _, metric = name.partition("/")
-    if split in data.splits and data.splits[split].role == role:
-        for note in data.notes:
-            if f"`{metric}`" in note or note.startswith(f"{split}: no {metric},"):
-                return f"no {role} metric {name!r}. {note}"
+    if why := data.lacks.get(name) or data.lacks.get(name.partition("/")[0]):
+        return f"no {role} metric {name!r}. {why}"
     hint = suggest(name, metric_names(data, role), if_none=f"the task has no {role} split")
     return f"no {role} metric {name!r}; {hint}"

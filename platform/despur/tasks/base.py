@@ -4,7 +4,7 @@ import hashlib
 import json
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal, Self
@@ -142,6 +142,8 @@ class TaskData:
     """The head that the model needs, if it isn't a classifier of the labels."""
     swapped: Split | None = None
     """`train` row for row with the genders swapped, if the task offers that."""
+    lacks: Mapping[str, str] = field(default_factory=dict)
+    """Why a SPLIT or SPLIT/METRIC that the task usually has is missing."""
 
     def with_role(self, role: Role) -> Split | None:
         return next((split for split in self.splits.values() if split.role == role), None)

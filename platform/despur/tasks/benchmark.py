@@ -39,16 +39,17 @@ class Benchmark(Task):
             next(select for select in self.selects if select in metrics),
             tuple(dict.fromkeys(shelf.notes)),
             headline=self.headline if self.headline in metrics else None,
+            lacks=shelf.lacks,
         )
 
     def load_split(self, folder: Path | None, name: str) -> Noted:
         """For scoring predictions made elsewhere."""
         shelf = Shelf(folder)
         makers = self.splits(shelf)
-        absent, shelf.notes = shelf.notes, []
         if name not in makers:
-            cause = f"task {self.name} has no split {name!r}; {suggest(name, makers)}"
-            raise InputError(" ".join([f"--split: {cause}{'.' if absent else ''}", *absent]))
+            why = f". {shelf.lacks[name]}" if name in shelf.lacks else f"; {suggest(name, makers)}"
+            raise InputError(f"--split: task {self.name} has no split {name!r}{why}")
+        shelf.notes = []  # So far they are about the other splits.
         return makers[name](), tuple(dict.fromkeys(shelf.notes))
 
     def recognise(self, path: Path) -> Noted | None:

@@ -116,11 +116,13 @@ class Fever(Benchmark):
         }
         if shelf.folder is not None:
             return makers
-        shelf.notes.append(
+        without = ("dev_shifted", "symmetric_v1", "symmetric_v2")
+        shelf.lack(
             "Symmetric and dev_shifted are left out: the hub doesn't have them. Get them, and "
-            f"FEVER's files, from {_REPOSITORY}, and name their folder with --data."
+            f"FEVER's files, from {_REPOSITORY}, and name their folder with --data.",
+            *without,
         )
-        return {name: makers[name] for name in ("train", "dev", "test")}
+        return {name: make for name, make in makers.items() if name not in without}
 
     def _split(self, pairs: Pairs, role: Role, name: str) -> FileSplit:
         if pairs.labels.max() >= self.classes:

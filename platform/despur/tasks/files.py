@@ -23,6 +23,10 @@ from despur.tasks.words import Bag, Vocabulary, tokens
 
 MAX_GROUPS = 200
 _PREFERRED = ("shifted_accuracy", "worst_group_accuracy", "accuracy")
+_NOT_SHIFTED = (
+    f"no shifted_accuracy, since no band of the shortcut has {LEAST_CELL} rows each of two "
+    "labels. It needs rows that defy the shortcut."
+)
 
 
 class _Sorted(Labels):
@@ -90,7 +94,7 @@ class Files(Task):
         notes = [*(note for table in tables.values() for note in table.notes), *classes.notes()]
         bands = self._bands(texts, labels)
 
-        splits = {}
+        splits, lacks = {}, {}
         for name, role in roles.items():
             if empty := sum(not all(row) for row in zip(*texts[name], strict=True)):
                 notes.append(f"{name}: {empty:,} row(s) have an empty text. They are kept.")
@@ -100,12 +104,15 @@ class Files(Task):
             gold = _Sorted(labels[name])
             if name in bands and (balanced := cells(bands[name], gold.labels)):
                 gold = replace(gold, balanced={"shifted_accuracy": balanced})
+            elif name in bands:
+                lacks[f"{name}/shifted_accuracy"] = note = f"{name}: {_NOT_SHIFTED}"
+                notes.append(note)
             if self.group and role != "train":
                 groups = _groups(tables[name], self.group)
                 gold = replace(
                     gold, worst={"worst_group_accuracy": [*groups.values()]}, slices=groups
                 )
-            notes += (f"{name}: {note}" for note in _doubts(gold, shifted=name in bands))
+            notes += (f"{name}: {note}" for note in _doubts(gold))
             clusters = codes(tables[name].columns[self.cluster]) if self.cluster else None
             splits[name] = Split(role, texts[name], gold, clusters)
         notes += (
@@ -113,7 +120,7 @@ class Files(Task):
             for name, earlier, count in leaks(roles, texts)
             if count
         )
-        data = TaskData(classes.names, splits, _default_select(splits), tuple(notes))
+        data = TaskData(classes.names, splits, _default_select(splits), tuple(notes), lacks=lacks)
         return with_swaps(data, anonymise=self.anonymise) if self.swap_gender else data
 
     def _columns(self) -> Columns:
@@ -168,16 +175,11 @@ def _groups(table: Table, column: str) -> dict[str, Integers]:
     return {f"group/{name}": np.flatnonzero(rows == i) for i, name in enumerate(names)}
 
 
-def _doubts(gold: Labels, *, shifted: bool) -> Iterator[str]:
+def _doubts(gold: Labels) -> Iterator[str]:
     if gold.labels.min() == gold.labels.max():
         yield "every row has the same label."
     counted = sum(len(rows) for rows in gold.balanced.get("shifted_accuracy", ()))
-    if shifted and not counted:
-        yield (
-            f"no shifted_accuracy, since no band of the shortcut has {LEAST_CELL} rows each of two "
-            "labels. It needs rows that defy the shortcut."
-        )
-    elif shifted and counted < len(gold.labels):
+    if 0 < counted < len(gold.labels):
         yield (
             f"shifted_accuracy counts {counted:,} of {len(gold.labels):,} rows. The others' band "
             f"or label has a cell of under {LEAST_CELL} rows."

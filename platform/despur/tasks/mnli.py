@@ -66,7 +66,7 @@ class Mnli(Benchmark):
             overlaps = list(map(share_in_premise, pairs.premises, pairs.hypotheses))
             gold = pairs.shifted(np.digitize(overlaps, OVERLAP_BANDS), len(LABELS))
             if "shifted_accuracy" not in gold.metrics():
-                shelf.notes.append("There are too few dev rows for `shifted_accuracy`.")
+                shelf.lack("There are too few dev rows for `shifted_accuracy`.", self.selects[0])
             return pairs.split("dev", gold)
 
         makers = {
@@ -78,7 +78,7 @@ class Mnli(Benchmark):
             "hans": lambda: _hans(sample(shelf.read(_HANS), "hans"), templates=False),
         }
         if self.hard and shelf.folder is None:
-            shelf.notes.append("MNLI-hard is left out: the hub doesn't have it.")
+            shelf.lack("MNLI-hard is left out: the hub doesn't have it.", "hard")
         if not self.hard or shelf.folder is None:
             del makers["hard"]
         return makers

@@ -73,6 +73,7 @@ class MnliNegation(Benchmark):
     def splits(self, shelf: Shelf) -> Makers:
         carved = cache(lambda: carve_mnli(shelf, self.seed))
         words = cache(lambda: self._words(shelf))
+        dev_name = "dev_mismatched" if self.refit else "dev"
 
         @cache
         def halves() -> list[Pairs]:
@@ -90,7 +91,8 @@ class MnliNegation(Benchmark):
             # Without the negated rows' cells, the metric would be blind to the shortcut.
             whole = len(gold.balanced.get("shifted_accuracy", ())) == 2 * _CLASSES
             if not whole:
-                shelf.notes.append("Too few dev rows are negated for `shifted_accuracy`.")
+                note = "Too few dev rows are negated for `shifted_accuracy`."
+                shelf.lack(note, f"{dev_name}/shifted_accuracy")
             return pairs.split("dev", gold if whole else None)
 
         def test() -> Pairs:
@@ -99,7 +101,7 @@ class MnliNegation(Benchmark):
         return {
             "train": lambda: halves()[0].split("train"),
             "aux": lambda: halves()[1].split("aux"),
-            "dev_mismatched" if self.refit else "dev": dev,
+            dev_name: dev,
             "test": lambda: test().split("test"),
             "negation": lambda: _by_class(self._negation_only(shelf, words()), FixedMix),
             "stress": lambda: _by_class(_stress(test()), Labels),

@@ -123,6 +123,7 @@ class Shelf:
 
     folder: Path | None
     notes: list[str] = field(default_factory=list)
+    lacks: dict[str, str] = field(default_factory=dict)
     _known: dict[Source, Pairs] = field(default_factory=dict)
 
     def read(self, source: Source) -> Pairs:
@@ -130,6 +131,11 @@ class Shelf:
             self._known[source], notes = source.read(self.folder)
             self.notes += notes
         return self._known[source]
+
+    def lack(self, note: str, *names: str) -> None:
+        """Notes why the task has to do without each SPLIT or SPLIT/METRIC."""
+        self.notes.append(note)
+        self.lacks |= dict.fromkeys(names, note)
 
     def drop(self, pairs: Pairs, dropped: NDArray[np.bool_], name: str, which: str) -> Pairs:
         """`which` describes the dropped rows, as in "whose claim is in a test split"."""
