@@ -5,7 +5,6 @@ import json
 import os
 import re
 import shutil
-import socket
 import subprocess
 import sys
 import urllib.request
@@ -20,6 +19,7 @@ from despur.study.records import RunKey
 from despur.study.store import Place, Store
 from despur.tasks.planted import Planted
 from support import needs
+from support.servers import free_ports
 from support.studies import ONE_WORKER, command, despur, small_job, truth, wait_for, write_job
 
 ALIGNED = Place("", "aligned")
@@ -131,8 +131,7 @@ def test_embedded_ray_listens_on_loopback_and_contacts_nothing(tmp_path):
 
 
 def test_board_serves_the_study_on_loopback(undisturbed):
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
+    [port] = free_ports(1)
     opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
     def has_runs():

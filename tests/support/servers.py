@@ -1,20 +1,29 @@
 """Servers that a test starts on loopback, and that end with it."""
 
+import os
 import socket
 import subprocess
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
+from itertools import islice
 
 import psutil
 
 from support.studies import wait_for
 
+# Linux gives ports from 32768 to any socket, which could take one before its server binds it.
+# Ray's workers have those under 20000. Each of pytest's workers has its own thousand between them.
+_FIRST = 20_000 + 1000 * (int(os.environ.get("PYTEST_XDIST_WORKER", "gw0")[2:]) % 12)
+_PORTS = iter(range(_FIRST, _FIRST + 1000))
+
+
+def _is_free(port):
+    with suppress(OSError), socket.create_server(("127.0.0.1", port)):
+        return True
+    return False
+
 
 def free_ports(count):
-    with ExitStack() as stack:
-        sockets = [
-            stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)
-        ]
-        return [held.getsockname()[1] for held in sockets]
+    return list(islice(filter(_is_free, _PORTS), count))
 
 
 @contextmanager
