@@ -66,7 +66,8 @@ class Mnli(Benchmark):
             overlaps = list(map(share_in_premise, pairs.premises, pairs.hypotheses))
             gold = pairs.shifted(np.digitize(overlaps, OVERLAP_BANDS), len(LABELS))
             if "shifted_accuracy" not in gold.metrics():
-                shelf.lack("There are too few dev rows for `shifted_accuracy`.", self.selects[0])
+                note = "There are too few dev rows for `shifted_accuracy`."
+                shelf.lack(note, "dev/shifted_accuracy")
             return pairs.split("dev", gold)
 
         makers = {
