@@ -121,7 +121,7 @@ def _trained(study: Path) -> tuple[Space, dict, dict]:
     dev, test = {}, {}
     for proposal, key in store.search_runs(place):
         record, config = store.record(key), tuple(proposal.values.items())
-        dev.setdefault(config, []).append(record.dev_score(store.manifest.select))
+        dev.setdefault(config, []).append(record.dev_score(store.manifest.objective))
         score = record.splits["test_shifted"].metrics["accuracy"] if record.splits else _CHANCE
         test[config] = test.get(config, 0) + score / SEEDS
     return store.manifest.space(place.arm), dev, test

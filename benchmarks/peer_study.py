@@ -43,8 +43,8 @@ def main(path: Path) -> None:
     from ray.tune.search.optuna import OptunaSearch
 
     import peer
+    from despur.models.files import download
     from despur.models.hardware import best_precision
-    from despur.models.pretrained import download
     from despur.study.job_file import read_job
     from workload import CPU, data_folder
 
@@ -52,7 +52,7 @@ def main(path: Path) -> None:
     config = job.config(job.conditions[0], job.arms[0], {})
     config = replace(
         config,
-        model=replace(config.model, name=str(download(config.model))),
+        model=replace(config.model, name=str(download(config.model.name))),
         train=replace(config.train, precision=best_precision(CPU, narrow=True), threads=1),
     )
     tokenizer = transformers.AutoTokenizer.from_pretrained(config.model.name)

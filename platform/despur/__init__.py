@@ -4,7 +4,7 @@ The Python API is the names here, `despur.extend` and `despur.functional`. Other
 internal.
 """
 
-__version__ = "0.1.2"
+__version__ = "0.2.0"
 
 from despur.api import load_study, register, results, run
 from despur.errors import InputError, StudyError

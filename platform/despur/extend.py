@@ -1,5 +1,6 @@
 """What a term or a task in another package is made of. docs/python.md says which parts are kept."""
 
+from despur.metrics import Metric
 from despur.settings import Settings, required, setting
 from despur.tasks.base import Split, Task, TaskData
 from despur.tasks.labels import Labels
@@ -8,6 +9,7 @@ from despur.terms.base import Context, Step, Term
 __all__ = [
     "Context",
     "Labels",
+    "Metric",
     "Settings",
     "Split",
     "Step",

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from despur.cli.main import main
-from despur.models.pretrained import ModelSettings, download
+from despur.models.files import download
 from support.encoder import TINY
 from support.studies import small_job, write_job
 
@@ -134,7 +134,7 @@ def index(file):
 def test_a_bad_model_folder(refusal, changes, message):
     folder = Path("encoder")
     folder.mkdir()
-    for path in download(ModelSettings(name=TINY)).iterdir():
+    for path in download(TINY).iterdir():
         if path.name not in changes:
             (folder / path.name).symlink_to(path)
     for name, content in changes.items():

@@ -14,7 +14,7 @@ import pytest
 
 from despur.cluster.remote import joined
 from despur.errors import InputError
-from despur.models.pretrained import ModelSettings, download
+from despur.models.files import download
 from despur.study.bucket import Bucket
 from despur.study.store import Store
 from support.buckets import bucket_uri
@@ -69,7 +69,7 @@ class Stopped:
 def stopped(cluster, s3_port, tmp_path_factory):
     """A study that was submitted to a cluster without workers, and stopped after two runs."""
     laptop, mirror = tmp_path_factory.mktemp("laptop"), bucket_uri(s3_port, "submitted")
-    shutil.copytree(download(ModelSettings(name=TINY)), laptop / "files" / "encoder")
+    shutil.copytree(download(TINY), laptop / "files" / "encoder")
     job = small_job(name=NAME, model={"name": "encoder", "max_length": 16})
     write_job(laptop / "files", job["arms"]["aligned"]["space"], "space.yaml")
     job["arms"]["aligned"]["space"] = "space.yaml"

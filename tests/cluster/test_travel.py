@@ -10,7 +10,7 @@ import pytest
 
 from despur.commands import archive, head, luggage
 from despur.errors import InputError
-from despur.models.pretrained import ModelSettings, download
+from despur.models.files import download
 from despur.study import check
 from despur.study.folder import Folder
 from despur.study.job_file import read_job
@@ -53,7 +53,7 @@ def travel(laptop, document, data):
 
 
 def test_own_rows_and_model_folders_travel_and_nothing_else_does(laptop):
-    shutil.copytree(download(ModelSettings(name=TINY)), laptop / "encoder")
+    shutil.copytree(download(TINY), laptop / "encoder")
     (laptop / "encoder" / "optimizer.pt").touch()
     (laptop / "secret.txt").touch()
     splits = {}
@@ -72,7 +72,7 @@ def test_own_rows_and_model_folders_travel_and_nothing_else_does(laptop):
 
 def test_every_smaller_encoder_that_a_space_can_reach_travels(laptop):
     for name in ("one", "two"):
-        shutil.copytree(download(ModelSettings(name=TINY)), laptop / name)
+        shutil.copytree(download(TINY), laptop / name)
     space = {"source": ["shallow", "weak"], "encoder": ["one", "two"]}
     arms = {
         "mixed": {"method": {"mixed_capacity": {"encoder": "one"}}},

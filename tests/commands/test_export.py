@@ -2,12 +2,12 @@ import pytest
 import transformers
 import yaml
 
+from despur import metrics
 from despur.commands.export import export
 from despur.models.classifier import Inputs
 from despur.reports.model_card import Exported, model_card
 from despur.reports.sheets import markdown
 from despur.reports.wording import noise_note
-from despur.study import metrics
 from despur.study.comparison import compare
 from despur.study.store import Store
 from despur.study.winners import winning_runs

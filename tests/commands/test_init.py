@@ -5,14 +5,18 @@ from pathlib import Path
 
 import openpyxl
 import pytest
+import transformers
 
 from despur.commands.head import JOB
 from despur.commands.luggage import gather
 from despur.data.yaml_files import parse_yaml, quoted
 from despur.errors import InputError
+from despur.models.choosing import MULTILINGUAL
+from despur.models.files import download
 from despur.study.job_file import read_job
 from despur.study.materials import Materials
-from support.own_files import call, pairs, write_csv
+from support.encoder import TINY
+from support.own_files import call, foreign, pairs, write_csv
 
 
 @pytest.fixture(autouse=True)
@@ -52,7 +56,8 @@ def test_a_shifted_dev_file_chooses_by_plain_accuracy(tmp_path, capsys):
 def test_a_shortcut_that_only_dev_and_test_hold_is_not_found(tmp_path, capsys):
     write_csv(tmp_path / "a.csv", pairs(300))
     write_csv(tmp_path / "b.csv", pairs(900, 1, planted=1))
-    call(capsys, "init", "a.csv", "--dev", "b.csv", "--test", "b.csv")
+    write_csv(tmp_path / "c.csv", pairs(900, 2, planted=1))
+    call(capsys, "init", "a.csv", "--dev", "b.csv", "--test", "c.csv")
     assert read_job(tmp_path / "job.yaml").conditions[0].task.shortcut is None
 
 
@@ -135,3 +140,113 @@ def test_a_submitted_job_carries_its_one_workbook_and_keeps_its_sheets(tmp_path,
     assert set(tasks[1].files()) == {head / "files/0/a.xlsx"}
     here, there = ([s.fingerprint for s in task.load(None).splits.values()] for task in tasks)
     assert here == there and len(set(here)) == 3
+
+
+def written(tmp_path):
+    job = read_job(tmp_path / "job.yaml")
+    return job, job.conditions[0].task.load(None)
+
+
+@pytest.mark.parametrize(
+    ("column", "values", "expected"),
+    [
+        ("split", ["train", "dev", "test"], {"train": 300, "dev": 100, "test": 200}),
+        ("Set", ["Training", "VALIDATION", "held-out"], {"train": 300, "dev": 100, "test": 200}),
+        ("part", ["train", "train", "test"], {"train": 340, "dev": 60, "test": 200}),
+        ("is_valid", [False, False, True], {"train": 340, "dev": 200, "test": 60}),
+        ("split", ["train", "spare", "test"], {"train": 255, "dev": 45, "test": 200}),
+        (
+            "split",
+            ["train", "test_hard", "test"],
+            {"train": 255, "dev": 45, "test": 200, "test_hard": 100},
+        ),
+    ],
+)
+def test_a_files_own_splits_are_used(tmp_path, capsys, column, values, expected):
+    marks = [values[0]] * 300 + [values[1]] * 100 + [values[2]] * 200
+    rows = [[row[0], row[2], mark] for row, mark in zip(pairs(600), marks, strict=True)]
+    write_csv(tmp_path / "a.csv", rows, ["words", "verdict", column])
+    told = call(capsys, "init", "a.csv").err
+    assert f"The column {column!r} gives the splits" in told
+    assert ("Left out" in told) == ("spare" in values)
+    _, data = written(tmp_path)
+    assert {name: len(split) for name, split in data.splits.items()} == expected
+    assert not set(data.splits["train"].texts[0]) & {row[0] for row in rows[400:]}
+    assert f"{marks.count(values[0])} training rows" in call(capsys, "audit", "a.csv").out
+
+
+def test_test_rows_whose_labels_are_withheld_are_left_out(tmp_path, capsys):
+    rows = [[*row, "train"] for row in pairs(200)] + [[*r[:2], "", "test"] for r in pairs(50, 1)]
+    write_csv(tmp_path / "a.csv", rows, ["premise", "hypothesis", "label", "split"])
+    assert "have no labels: 'test' (50 rows)" in call(capsys, "init", "a.csv").err
+    assert sum(map(len, written(tmp_path)[1].splits.values())) == 200
+
+
+def test_where_names_a_value_that_no_row_has(tmp_path, capsys):
+    rows = [[*row, ["train", "test"][i % 2]] for i, row in enumerate(pairs(200))]
+    write_csv(tmp_path / "a.csv", rows, ["premise", "hypothesis", "label", "split"])
+    call(capsys, "init", "a.csv")
+    path = tmp_path / "job.yaml"
+    path.write_text(path.read_text().replace("{split: test}", "{split: [test, tests]}"))
+    with pytest.raises(InputError, match=r"a\.csv: no row .* has 'tests' in 'split'; did you mean"):
+        written(tmp_path)
+
+
+def test_every_dev_and_test_file_becomes_a_split(tmp_path, capsys):
+    names = ["a.csv", "b.csv", "c.csv", "test_hard.csv", "d/b.csv", "d/c.csv"]
+    (tmp_path / "d").mkdir()
+    for seed, name in enumerate(names):
+        write_csv(tmp_path / name, pairs(100 + seed, seed))
+    options = ["--dev=b.csv", "--test=c.csv", "--test=test_hard.csv", "--dev=d/b.csv"]
+    call(capsys, "init", "a.csv", *options, "--test", "d/c.csv")
+    assert {n: (s.role, len(s)) for n, s in written(tmp_path)[1].splits.items()} == {
+        "train": ("train", 100),
+        "dev": ("dev", 101),
+        "dev_b": ("dev", 104),
+        "test": ("test", 102),
+        "test_hard": ("test", 103),
+        "test_c": ("test", 105),
+    }
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "audit a.csv --label a --label=b",
+        "init a.csv --text a b --aux a --aux b",
+        "run job.yaml --out a --out b",
+        "export study --to x --arm a --arm b",
+        "results study --against a --against b",
+        "analyse saliency study --split a --split b",
+    ],
+)
+def test_no_repeated_option_is_dropped(capsys, command):
+    with pytest.raises(InputError, match="takes one value, and is given 2"):
+        call(capsys, *command.split())
+
+
+@pytest.mark.parametrize(("classes", "each"), [(500, 12), (300, 30), (3, 8)])
+def test_any_number_of_classes_gives_a_job(tmp_path, capsys, classes, each):
+    rows = [[row[0], f"c{i % classes}"] for i, row in enumerate(pairs(classes * each))]
+    write_csv(tmp_path / "a.csv", rows, ["text", "label"])
+    call(capsys, "init", "a.csv")
+    assert len(written(tmp_path)[1].labels) == classes
+
+
+@pytest.mark.parametrize(
+    ("script", "words", "model"),
+    [("thai", 12, MULTILINGUAL), ("chinese", 12, MULTILINGUAL), ("russian", 12, TINY)]
+    + [("russian", 120, MULTILINGUAL), ("russian", 500, "answerdotai/ModernBERT-base")],
+)
+def test_the_model_can_read_the_texts_and_holds_them_whole(tmp_path, capsys, script, words, model):
+    rows = foreign(script, 100, words)
+    write_csv(tmp_path / "a.csv", rows, ["text", "label"])
+    call(capsys, "init", "a.csv")
+    job, _ = written(tmp_path)
+    assert job.model.name == model
+    assert {arm.name: arm for arm in job.arms}["weak_learner"].method["bias_model"].encoder == model
+    tokenizer = transformers.AutoTokenizer.from_pretrained(download(model, weights=False))
+    encoded = tokenizer([text for text, _ in rows])["input_ids"]
+    assert not any(tokenizer.unk_token_id in ids for ids in encoded)
+    assert job.model.max_length / 2 < sorted(map(len, encoded))[-1]
+    assert sorted(map(len, encoded))[94] <= job.model.max_length

@@ -1,10 +1,14 @@
+import os
+
 import pytest
 import torch
 import torch.nn.functional as F
 
-from despur.errors import StudyError
+from despur.errors import InputError, StudyError
 from despur.models import hardware
+from support.own_files import call
 from support.runs import make_run, random_pretrained
+from support.studies import small_job, write_job
 
 
 def test_a_gpu_that_torch_cant_see_is_an_error_and_not_a_slow_run(monkeypatch):
@@ -36,3 +40,49 @@ def test_on_a_cpu_with_bf16_a_narrow_encoder_still_runs_in_fp32(monkeypatch, wid
     monkeypatch.setattr(F, "linear", watched)
     run.step()
     assert seen == {dtype}
+
+
+@pytest.fixture
+def no_cuda(monkeypatch, tmp_path):
+    """Returns a function that puts a program called nvidia-smi first on the path."""
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 0)
+    monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
+
+    def init():
+        raise RuntimeError("The NVIDIA driver on your system is too old")
+
+    def tool(output, status):
+        (tmp_path / "nvidia-smi").write_text(f"#!/bin/sh\necho '{output}'\nexit {status}\n")
+        (tmp_path / "nvidia-smi").chmod(0o755)
+
+    monkeypatch.setattr(torch.cuda, "init", init)
+    return tool
+
+
+@pytest.mark.parametrize(
+    "printed", [("GPU 0: Tesla T4", 0), ("NVML: Driver/library version mismatch", 18)]
+)
+@pytest.mark.parametrize("command", [["run"], ["run", "--dry-run"], ["train"]], ids=" ".join)
+def test_a_card_that_torch_cant_use_stops_the_command(no_cuda, tmp_path, capsys, printed, command):
+    no_cuda(*printed)
+    job = {key: small_job()[key] for key in ("task", "model", "train")}
+    path = write_job(tmp_path, job if command == ["train"] else job | {"arms": {"plain": {}}})
+    with pytest.raises(
+        InputError, match=r"has a GPU, but torch .* driver on your system is too old"
+    ):
+        call(capsys, *command, path, "--out", tmp_path / "out")
+    assert not (tmp_path / "out/study.json").exists()
+
+
+def test_the_cpu_serves_if_it_is_asked_for_or_is_all_there_is(
+    no_cuda, tmp_path, capsys, monkeypatch
+):
+    no_cuda("No devices found.", 6)
+    assert hardware.training_device("").type == "cpu"
+    no_cuda("GPU 0: Tesla T4", 0)
+    path = write_job(tmp_path, small_job(resources={"gpus": 0}))
+    assert "CPU" in call(capsys, "run", path, "--dry-run").out
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    assert hardware.training_device("").type == "cpu"

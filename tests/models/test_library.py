@@ -1,13 +1,10 @@
 """Encoders outside the BERT and RoBERTa families take the library's path."""
 
-from types import SimpleNamespace
-
 import pytest
 import torch
 
 from despur.errors import InputError
 from despur.models.library import LibraryModel
-from despur.models.pretrained import longest_row
 from support.runs import (
     ALL_TERMS,
     OTHER_FAMILIES,
@@ -76,12 +73,3 @@ def test_recomputing_activations_changes_nothing(model_type):
 
     assert saved_for_backward(runs[1]) < saved_for_backward(runs[0]) / 2
     assert_same_weights(*map(finish, runs))
-
-
-@pytest.mark.parametrize(
-    ("kind", "positions", "longest"),
-    [("bert", 512, 512), ("roberta", 514, 512), ("camembert", 514, 512), ("other", None, 100)],
-)
-def test_the_longest_row_fits_the_table_of_positions(kind, positions, longest):
-    config = {"model_type": kind, "max_position_embeddings": positions, "pad_token_id": 1}
-    assert longest_row(config, SimpleNamespace(model_max_length=10**30), unstated=100) == longest

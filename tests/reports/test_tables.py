@@ -8,10 +8,10 @@ import pytest
 from markdown_it import MarkdownIt
 from rich.console import Console
 
+from despur import metrics
 from despur.reports import tables
 from despur.reports.sheets import Sheet, as_csv, as_latex, as_markdown
 from despur.reports.terminal import comparison_view, standing_view
-from despur.study import metrics
 from despur.study.comparison import compare
 from despur.study.standing import Failure, standing
 from support.simulated import peak_at_beta_one, simulate

@@ -8,7 +8,8 @@ from dataclasses import replace
 import pytest
 
 from despur.errors import InputError, StudyError
-from despur.models.pretrained import ModelSettings, download
+from despur.models.files import download
+from despur.models.pretrained import ModelSettings
 from despur.study.comparison import compare
 from despur.study.health import FailureWatch
 from despur.study.records import Record, RunKey

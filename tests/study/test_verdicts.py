@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from despur.study import metrics
+from despur import metrics
 from despur.study.answer import answer
 from despur.study.headline import headline, ordinary
 from despur.study.statistics import Scores

@@ -1,8 +1,11 @@
-"""The real encoder that the tests train. Run as a script, this downloads it."""
+"""The real encoder that the tests train. Run as a script, this downloads what they need."""
 
-from despur.models.pretrained import ModelSettings, download
+from despur.models.choosing import STARTERS
+from despur.models.files import download
 
 TINY = "google/bert_uncased_L-2_H-128_A-2"
 
 if __name__ == "__main__":
-    download(ModelSettings(name=TINY))
+    download(TINY)
+    for starter in STARTERS:
+        download(starter.name, weights=False)

@@ -32,3 +32,16 @@ def call(capsys, *arguments):
     capsys.readouterr()
     app(list(map(str, arguments)), standalone_mode=False)
     return capsys.readouterr()
+
+
+_SCRIPTS = {
+    "thai": ("", "แมว หมา ปลา นก บ้าน ถนน ฝน ภูเขา ทะเล ข้าว"),
+    "chinese": ("", "猫 狗 鱼 鸟 房子 街道 雨伞 饭馆 铅笔 椅子"),
+    "russian": (" ", "кошка собака рыба птица здание улица дождик гостиница карандаш стул"),
+}
+
+
+def foreign(script, rows, words=12):
+    """Random words in another script, with the labels a and b."""
+    (gap, known), generator = _SCRIPTS[script], random.Random(0)
+    return [[gap.join(generator.choices(known.split(), k=words)), "ab"[i % 2]] for i in range(rows)]

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from despur.study.store import Store
 
 app = typer.Typer()
-analyse = typer.Typer(no_args_is_help=True, rich_markup_mode=None)
+analyse = typer.Typer(cls=options.NoRepeats, no_args_is_help=True, rich_markup_mode=None)
 app.add_typer(analyse, name="analyse", help="Analyse a study, into data and a figure.")
 
 Arms = Annotated[

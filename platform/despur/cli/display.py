@@ -67,9 +67,10 @@ class Progress:
             self._logged_at, self._logged = time.monotonic(), state
             scored = [(arm.best, arm) for arm in standing.arms if arm.best is not None]
             if scored:
-                score, arm = max(scored, key=lambda pair: pair[0])
+                select = standing.select
+                score, arm = max(scored, key=lambda pair: select.sign * pair[0])
                 where = f"{arm.arm}, {arm.condition}" if arm.condition else arm.arm
-                line += f"; best {standing.select} so far {100 * score:.1f} ({where})"
+                line += f"; best {select.name} so far {select.shown(score)} ({where})"
             self._console.print(Text(line))
 
     def _replace(self, view: RenderableType, line: str) -> None:

@@ -21,9 +21,11 @@ from despur.cli import (
     submitting,
     training,
 )
+from despur.cli.options import NoRepeats
 from despur.errors import InputError, StudyError
 
 app = typer.Typer(
+    cls=NoRepeats,
     add_completion=False,
     no_args_is_help=True,
     pretty_exceptions_enable=False,

@@ -1,9 +1,28 @@
-"""The arguments that several commands share."""
+"""The arguments that several commands share, and the rule for all options."""
 
+from collections import Counter
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
+
+from despur.errors import InputError
+
+
+class NoRepeats(TyperGroup):
+    """Refuses an option that takes one value and is given several. Typer would keep the last."""
+
+    def resolve_command(self, ctx: Any, args: list[str]) -> Any:
+        name, command, rest = super().resolve_command(ctx, args)
+        if command is not None and not isinstance(command, TyperGroup):
+            own = command.context_class(command, ctx, name, resilient_parsing=True)
+            given = command.make_parser(own).parse_args(list(rest))[2]
+            for option, times in Counter(given).items():
+                if times > 1 and not (option.multiple or getattr(option, "is_flag", False)):
+                    raise InputError(f"{option.opts[0]} takes one value, and is given {times}")
+        return name, command, rest
+
 
 Job = Annotated[str, typer.Argument(metavar="JOB", help="A job file, or a shipped job's name.")]
 Study = Annotated[Path, typer.Argument(metavar="STUDY", help="The folder that `run` filled.")]

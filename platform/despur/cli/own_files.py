@@ -52,8 +52,13 @@ _Text = Annotated[
 _Label = Annotated[
     str | None, typer.Option(metavar="COLUMN", help="The label column. Guessed if it is plain.")
 ]
-_Dev = Annotated[Path | None, typer.Option(metavar="FILE", help="Rows that may guide choices.")]
-_Test = Annotated[Path | None, typer.Option(metavar="FILE", help="Rows that never do.")]
+_Dev = Annotated[
+    list[Path] | None,
+    typer.Option(metavar="FILE", help="Rows that may guide choices; may be repeated."),
+]
+_Test = Annotated[
+    list[Path] | None, typer.Option(metavar="FILE", help="Rows that never do; may be repeated.")
+]
 _Aux = Annotated[
     Path | None,
     typer.Option(metavar="FILE", help="Unlabelled rows, like those the model will meet."),
@@ -80,7 +85,7 @@ def audit(
     from despur.reports.audit import audit_text
 
     named = auditing.name_files(
-        file, text or (), label, dev=dev, test=test, aux=aux, cluster=cluster
+        file, text or (), label, dev=dev or (), test=test or (), aux=aux, cluster=cluster
     )
     for guess in named.guesses:
         tell(guess)
@@ -107,7 +112,14 @@ def init(
     from despur.commands.audit import name_files
 
     named = name_files(
-        file, text or (), label, dev=dev, test=test, aux=aux, cluster=cluster, group=group
+        file,
+        text or (),
+        label,
+        dev=dev or (),
+        test=test or (),
+        aux=aux,
+        cluster=cluster,
+        group=group,
     )
     starting.init(named, out, tell)
     print(out)

@@ -105,10 +105,14 @@ def export(
     study: options.Study,
     to: Annotated[Path, typer.Option(metavar="DIR", help="Gets a folder for each winner.")],
     arm: Annotated[str | None, typer.Option(metavar="NAME", help="Only this arm.")] = None,
+    seed: Annotated[
+        int | None,
+        typer.Option(metavar="N", help="This seed's run, even if it collapsed; else dev's best."),
+    ] = None,
     data: options.Data = None,
 ) -> None:
     """Write each winner's config.yaml and its model/, which transformers loads."""
     from despur.commands import export as exporting
 
-    for folder in exporting.export(study, to, arm, data, tell):
+    for folder in exporting.export(study, to, arm, data, tell, seed):
         print(folder)

@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from despur.errors import InputError, check_known, suggest
+from despur.metrics import parts
 from despur.reports import across, covariance, sensitivity, trials
 from despur.reports.analyses import Analysis
 from despur.reports.covariance import Measured
@@ -12,7 +13,6 @@ from despur.reports.figures.style import pens
 from despur.reports.histories import Points
 from despur.reports.occupations import occupations
 from despur.study.comparison import compare
-from despur.study.metrics import parts
 from despur.study.oracle import after_the_fact
 from despur.study.store import Place, Store
 
@@ -105,12 +105,12 @@ def _measure_again(
     from despur.study.records import RunKey
     from despur.terms.decorrelation import DecorrelationSettings
 
-    runs = winners.winning_runs(store, [place.arm], lambda _: None)
+    runs = winners.winning_runs(store, [place.arm], data, lambda _: None)
     if (run := next((run for run in runs if run.place == place), None)) is None:
         tell(f"{place} has no finished winner to measure, and is left out.")
         return {}
     materials = winners.study_materials(store, data)
-    winners.check_unchanged(run, materials)
+    winners.check_unchanged(store, run, materials)
     settings = {**like.settings, "lr": 0.0, "control": "none"}
     method = {**run.config.method, "decorrelation": DecorrelationSettings(**settings)}
     config = replace(run.config, method=method)

@@ -1,24 +1,30 @@
 """`despur audit`: which shortcuts does a user's data hold?"""
 
+import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import count
 from pathlib import Path
 
 from despur.analysis.audit import auditing
 from despur.analysis.audit.findings import Audit
 from despur.data.guessing import guess_columns
 from despur.data.paths import with_sheet
+from despur.data.split_columns import roles_of, split_column
+from despur.data.tables import read_table
 from despur.errors import InputError
 from despur.tasks.base import Role
+from despur.tasks.classes import plain_label
 from despur.tasks.sources import Columns, SplitFile, read_splits
 
 
 @dataclass(frozen=True)
 class Named:
-    """The files and columns that a user named, and the columns that were guessed."""
+    """The files and columns that a user named, and what was guessed."""
 
     splits: Mapping[str, SplitFile]
-    """Each is named for its role."""
+    """The first with each role is named for it."""
     columns: Columns
     guesses: tuple[str, ...]
 
@@ -28,19 +34,19 @@ def name_files(
     text: Sequence[str] = (),
     label: str | None = None,
     *,
-    dev: Path | None = None,
-    test: Path | None = None,
+    dev: Sequence[Path] = (),
+    test: Sequence[Path] = (),
     aux: Path | None = None,
     cluster: str | None = None,
     group: str | None = None,
 ) -> Named:
     """A workbook's path may end in #SHEET."""
-    files: dict[Role, Path | None] = {"train": train, "aux": aux, "dev": dev, "test": test}
-    found = {role: with_sheet(path) for role, path in files.items() if path is not None}
-    guesses = []
+    guesses, others = [], [name for name in (cluster, group) if name]
+    divider = split_column(*with_sheet(train), [*text, *filter(None, [label]), *others])
     if not text or label is None:
-        others = [name for name in (cluster, group) if name]
-        guessed = guess_columns(*found["train"], text, label, others)
+        guessed = guess_columns(
+            *with_sheet(train), text, label, [*others, *filter(None, [divider])]
+        )
         if not text:
             guesses.append(f"Guessed the text column(s): {' and '.join(map(repr, guessed[0]))}.")
         if label is None:
@@ -52,12 +58,75 @@ def name_files(
         raise InputError(
             str(error).replace("`text`", "--text").replace("`label`", "--label")
         ) from None
-    splits = {
-        str(role): SplitFile(role=role, path=str(path), sheet=sheet)
-        for role, (path, sheet) in found.items()
-    }
-    return Named(splits, columns, tuple(guesses))
+
+    found = [("", _file("train", train))]
+    if divider is not None:
+        found, said = _divided(found[0][1], divider, label)
+        guesses += said
+    files: dict[Role, Sequence[Path]] = {"aux": [aux] if aux else [], "dev": dev, "test": test}
+    for role, paths in files.items():
+        found += [(path.name.partition(".")[0], _file(role, path)) for path in paths]
+    return Named(_with_names(found), columns, tuple(guesses))
 
 
 def audit(named: Named) -> Audit:
-    return auditing.audit(*read_splits(named.splits, named.columns), named.columns)
+    tables, classes = read_splits(named.splits, named.columns)
+    return auditing.audit(tables, roles(named.splits), classes, named.columns)
+
+
+def roles(splits: Mapping[str, SplitFile]) -> dict[str, Role]:
+    return {name: split.role for name, split in splits.items()}
+
+
+def _file(role: Role, argument: Path) -> SplitFile:
+    path, sheet = with_sheet(argument)
+    return SplitFile(role=role, path=str(path), sheet=sheet)
+
+
+def _divided(
+    whole: SplitFile, column: str, label: str
+) -> tuple[list[tuple[str, SplitFile]], list[str]]:
+    """The splits that a file's own column makes, each with its value, and what to tell the user."""
+    table = read_table(Path(str(whole.path)), [column, label], whole.sheet)
+    spelt = {plain_label(value): value for value in reversed(dict.fromkeys(table.columns[column]))}
+    plain = {value: spelt[plain_label(value)] for value in set(table.columns[column])}
+    values = [plain[value] for value in table.columns[column]]
+    sizes = Counter(values)
+    known = roles_of(column, sizes)
+    training = tuple(value for value, role in known.items() if role == "train")
+    if len(sizes) == 1 or not training:
+        said = (
+            f"The column {column!r} may divide the rows, but no value of it is 'train', so it "
+            "isn't used. A job can use it with `where`."
+        )
+        return [("", whole)], [said] * (len(sizes) > 1)
+
+    labels: dict[str, set[str]] = {value: set() for value in sizes}
+    for value, own in set(zip(values, table.columns[label], strict=True)):
+        labels[value].add(plain_label(own))
+    trained = set().union(*(labels[value] for value in training))
+    # A benchmark may withhold its test rows' labels.
+    held_out = [v for v in known if v not in training and labels[v] & trained]
+    found = [("", replace(whole, where={column: training if training[1:] else training[0]}))]
+    for value in sorted(held_out, key=lambda value: (known[value], len(value), value)):
+        found.append((value, replace(whole, role=known[value], where={column: value})))
+
+    def counted(chosen: Sequence[str]) -> str:
+        return ", ".join(f"{value[:40]!r} ({sizes[value]:,} rows)" for value in chosen[:10])
+
+    told = [f"The column {column!r} gives the splits: {counted([*training, *held_out])}."]
+    if unused := [value for value in sizes if value not in (*training, *held_out)]:
+        told.append(f"Left out, as they name no split or have no labels: {counted(unused)}.")
+    return found, told
+
+
+def _with_names(found: Sequence[tuple[str, SplitFile]]) -> dict[str, SplitFile]:
+    """A role's further splits are named for their file, or for their value of a column."""
+    splits: dict[str, SplitFile] = {}
+    for hint, split in found:
+        role, word = split.role, re.sub(r"\W+", "_", hint).strip("_")[:40]
+        own = word if word.startswith(role) else f"{role}_{word}".rstrip("_")
+        free = [name for name in (role, own) if name not in splits]
+        numbered = (name for n in count(2) if (name := f"{own}_{n}") not in splits)
+        splits[free[0] if free else next(numbered)] = split
+    return splits

@@ -11,12 +11,12 @@ from despur.analysis import surrogate
 from despur.analysis.saliency import salient_tokens
 from despur.data.batches import by_length
 from despur.errors import InputError, check_known
+from despur.metrics import parts
 from despur.reports.analyses import Analysis
 from despur.reports.saliency import Explained, saliency_analysis
 from despur.reports.surrogate import Fitted, surrogate_analysis
 from despur.study import winners
 from despur.study.materials import Materials
-from despur.study.metrics import parts
 from despur.study.store import Store
 from despur.study.winners import Tell, WinningRun
 from despur.tasks.base import Floats, Split
@@ -137,7 +137,7 @@ def _opened(
         )
     known = [name for name, found in facts.splits.items() if found.role in ("dev", "test")]
     check_known("--split", [split], known, "dev or test split")
-    if not (runs := winners.winning_runs(store, arms, tell)):
+    if not (runs := winners.winning_runs(store, arms, data, tell)):
         raise InputError(f"{store.folder.path}: no winner has a model yet; see `despur status`")
     return runs, winners.study_materials(store, data)
 

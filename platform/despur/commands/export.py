@@ -9,15 +9,16 @@ from safetensors import SafetensorError, safe_open
 
 from despur.commands.train import check_unused, train_config
 from despur.data.yaml_files import dump_yaml
-from despur.errors import InputError
+from despur.errors import InputError, StudyError
 from despur.hashing import canonical
 from despur.models.classifier import Inputs
 from despur.models.export import write_model
 from despur.reports.model_card import Exported, model_card
+from despur.study import migrations
 from despur.study.comparison import Comparison, compare
 from despur.study.predictions import read_rows
 from despur.study.records import Record
-from despur.study.store import Store, encoder_path, weights_path
+from despur.study.store import Store, weights_path
 from despur.study.winners import (
     WinningRun,
     check_unchanged,
@@ -25,49 +26,72 @@ from despur.study.winners import (
     tell_if_different,
     winning_runs,
 )
-from despur.tasks.files import Files
 
 Tell = Callable[[str], None]
 
 
-def export(study: Path, to: Path, arm: str | None, data: Path | None, tell: Tell) -> list[Path]:
-    """Writes `to/[CONDITION/]ARM/` for each arm that has a winner, and returns those folders."""
+def export(
+    study: Path, to: Path, arm: str | None, data: Path | None, tell: Tell, seed: int | None = None
+) -> list[Path]:
+    """Writes `to/[CONDITION/]ARM/` for each arm that has a winner, and returns those folders.
+
+    A collapsed run is written only if `seed` asks for it.
+    """
     store = Store.open(study)
-    runs = winning_runs(store, [] if arm is None else [arm], tell)
-    winners = {to / run.place.path: run for run in runs}
-    if not winners:
+    runs = winning_runs(store, [] if arm is None else [arm], data, tell, seed)
+    if not runs:
         raise InputError(f"{study}: there is no winner to export; see `despur status`")
-    for folder in winners:
-        check_unused(folder)
-    comparison = compare(store)
-    for folder, run in winners.items():
+    for run in runs:
+        check_unused(to / run.place.path)
+    comparison, written = compare(store), []
+    for run in runs:
+        folder, record = to / run.place.path, run.record
         # Half an export would pass for a whole one, and be in the way of the next.
         partial = folder.with_name(f".{os.urandom(8).hex()}.partial")
         try:
-            _write(partial, store, run, comparison, data, tell)
-            partial.replace(folder)
+            if seed is not None or not record.collapsed:
+                record = _write_model(partial / "model", store, run, data, tell)
+            if seed is None and record.collapsed:
+                tell(
+                    f"{run.place} is left out, since its best run on dev collapsed to "
+                    f"{record.collapse}. To export it all the same, add --seed {record.key.seed}."
+                )
+                continue
+            _describe(partial, store, run, record, comparison)
+            written.append(partial.replace(folder))
         finally:
             shutil.rmtree(partial, ignore_errors=True)
-    return list(winners)
+    if not written:
+        raise StudyError(f"{study}: nothing was exported, since the winners' runs all collapsed")
+    return written
 
 
-def _write(
-    folder: Path, store: Store, run: WinningRun, results: Comparison, data: Path | None, tell: Tell
-) -> None:
-    record, settings, model = run.record, run.config.model, folder / "model"
-    kept = store.folder.path / weights_path(record.key)
-    encoder = store.folder.path / encoder_path(store.manifest.models[settings.label])
-    if _is_whole(kept) and encoder.is_dir():
-        write_model(model, encoder, kept.read_bytes(), run.labels, settings.max_length)
-    else:
+def _write_model(
+    folder: Path, store: Store, run: WinningRun, data: Path | None, tell: Tell
+) -> Record:
+    """Returns the record of the run that made the weights."""
+    kept = store.folder.path / weights_path(run.record.key)
+    if not (_is_whole(kept) and run.encoder.is_dir()):
         tell(f"{run.place}: the study doesn't hold its model, so it is trained again.")
-        record = _retrain(store, run, data, model, tell)
-    inputs, document = _inputs(store, run), canonical(run.config.document())
+        return _retrain(store, run, data, folder, tell)
+    length = run.source.data["model"]["max_length"]
+    write_model(folder, run.encoder, kept.read_bytes(), run.labels, length)
+    if store.manifest.format == 1:
+        migrations.cut_rows_as_trained(folder)
+    return run.record
+
+
+def _describe(
+    folder: Path, store: Store, run: WinningRun, record: Record, results: Comparison
+) -> None:
+    inputs, document = _inputs(store, run), canonical(run.source.data)
     assert isinstance(document, dict)
-    inputs.write(model)
+    inputs.write(folder / "model")
     retrained = record is not run.record
-    exported = Exported(run.place, document, run.labels, inputs.texts, record, retrained)
-    (model / "README.md").write_text(model_card(exported, results), encoding="utf-8")
+    exported = Exported(
+        run.place, document, run.labels, inputs.texts, record, retrained, store.manifest.metric
+    )
+    (folder / "model/README.md").write_text(model_card(exported, results), encoding="utf-8")
     comment = (
         f"# Config {record.key.config_id}, chosen by {store.manifest.chosen_by}.\n"
         f"# The model beside it: despur train config.yaml --seed {record.key.seed}\n"
@@ -85,15 +109,16 @@ def _is_whole(weights: Path) -> bool:
 
 def _retrain(store: Store, run: WinningRun, data: Path | None, folder: Path, tell: Tell) -> Record:
     materials, before = study_materials(store, data), run.record
-    check_unchanged(run, materials)
+    check_unchanged(store, run, materials)
     again = train_config(run.config, before.key.seed, materials, folder, tell, run.device())
     tell_if_different(run, again, tell)
     return again
 
 
 def _inputs(store: Store, run: WinningRun) -> Inputs:
-    if isinstance(task := run.config.task, Files):
-        return Inputs(len(task.columns), task.columns)
+    if (task := run.source.data["task"])["name"] == "files":
+        columns = [task["text"]] if isinstance(task["text"], str) else task["text"]
+        return Inputs(len(columns), columns)
     for split in run.record.splits.values():
         if (rows := read_rows(store.folder.path, split.fingerprint)) is not None:
             return Inputs(1 if rows["text_pair"].null_count else 2)

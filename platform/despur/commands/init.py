@@ -5,22 +5,19 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
-
 from despur.analysis.audit import auditing
 from despur.analysis.audit.findings import Audit
-from despur.commands.audit import Named
-from despur.data.columns import Table
+from despur.commands.audit import Named, roles
 from despur.errors import InputError
+from despur.models.choosing import STARTERS, Starter, choose_model
 from despur.reports.audit import main_finding
 from despur.reports.first_job import FirstJob, job_text
 from despur.tasks.base import TaskData
 from despur.tasks.files import Files
 from despur.tasks.sources import Columns, SplitFile, read_splits
-from despur.tasks.words import tokens
 
 _SHARE, _ENOUGH_ROWS = 0.15, 5000
-_TOKENS_PER_WORD = 1.3
+_ROLES = ("train", "aux", "dev", "test")
 
 
 def init(named: Named, out: Path, tell: Callable[[str], None]) -> None:
@@ -38,16 +35,18 @@ def init(named: Named, out: Path, tell: Callable[[str], None]) -> None:
         tell(guess)
     share = min(_SHARE, max(0.01, round(_ENOUGH_ROWS / len(whole), 2)))
     splits.setdefault("dev", SplitFile(role="dev", share=share))
-    splits["test"] = splits.pop("test", SplitFile(role="test", share=share))
+    splits.setdefault("test", SplitFile(role="test", share=share))
+    splits = dict(sorted(splits.items(), key=lambda item: _ROLES.index(item[1].role)))
 
     tables, classes = read_splits(splits, columns)
-    audit = auditing.audit(tables, classes, columns)
+    audit = auditing.audit(tables, roles(splits), classes, columns)
     task = _task(splits, columns, audit)
     # Whatever would stop the job's data from loading is found now.
     data = task.load(None)
     select, judged_by = _metrics(task, data, audit)
     for line in (*data.notes, main_finding(audit), f"Winners will be chosen by {select}."):
         tell(line)
+    starter, length = _model(data, tell)
 
     placed = {name: _relative(split, out.resolve().parent) for name, split in splits.items()}
     train = tables["train"]
@@ -58,7 +57,8 @@ def init(named: Named, out: Path, tell: Callable[[str], None]) -> None:
         judged_by,
         guesses,
         len(train),
-        _length(train, columns),
+        starter,
+        length,
     )
     try:
         content = job_text(job).encode()
@@ -103,9 +103,15 @@ def _relative(split: SplitFile, folder: Path) -> SplitFile:
     return replace(split, path=f"./{relative}" if relative.startswith("~") else relative)
 
 
-def _length(table: Table, columns: Columns) -> int:
-    """A power of two that holds about 95% of the rows whole."""
-    rows = range(0, len(table), len(table) // 2000 + 1)
-    words = [sum(len(tokens(texts[row])) for texts in columns.texts(table)) for row in rows]
-    needed = _TOKENS_PER_WORD * float(np.quantile(words, 0.95)) + 3
-    return next((length for length in (16, 32, 64, 128, 256) if length >= needed), 512)
+def _model(data: TaskData, tell: Callable[[str], None]) -> tuple[Starter, int | None]:
+    """With its `max_length`, unless that is left for the run to fit."""
+    try:
+        starter, length, cut = choose_model([split.texts for split in data.splits.values()])
+    except InputError as error:
+        tell(f"No tokenizer could be tried on the texts; `despur run` will do that. {error}")
+        return STARTERS[0], None
+    if starter is not STARTERS[0]:
+        tell(f"The model is {starter.name}. {starter.about}")
+    if cut > 0.1:
+        tell(f"The model reads at most {length:,} tokens, which cuts {cut:.0%} of the rows.")
+    return starter, length

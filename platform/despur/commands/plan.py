@@ -6,10 +6,10 @@ from pathlib import Path
 
 import torch
 
-from despur.models.hardware import best_device, device_name
+from despur.models.hardware import device_name, training_device
 from despur.reports.terminal import duration
 from despur.study import check
-from despur.study.job import Job
+from despur.study.job import FOR_THE_CPU, Job
 from despur.study.materials import Materials
 from despur.study.power import forecast
 from despur.study.timing import seconds_per_run
@@ -52,7 +52,7 @@ def plan(job: Job, data: Path | None, study: Path | None = None) -> Plan:
     cpus = 1 if job.resources.cpus == "auto" else job.resources.cpus
     threads = job.train.threads or cpus
     timed = replace(job, train=replace(job.train, threads=threads))
-    device = torch.device("cpu") if job.resources.gpus == 0 else best_device()
+    device = torch.device("cpu") if job.resources.gpus == 0 else training_device(FOR_THE_CPU)
     arms = []
     for arm in job.arms:
         budget, seconds = job.budget(arm), seconds_per_run(timed, arm, materials, device)

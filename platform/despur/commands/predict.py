@@ -127,4 +127,9 @@ def _answers(stream: Stream, classifier: Classifier, tell: Tell) -> Iterator[Bat
         tell(f"{empty:,} row(s) have an empty text. They are predicted too.")
     if classifier.truncated:
         tell(f"{classifier.truncated:,} row(s) are read only up to {classifier.max_length} tokens.")
+    if classifier.unreadable:
+        tell(
+            f"The model can't read {classifier.unreadable:,} of the {done:,} row(s): most of their "
+            "text is unknown to its tokenizer ([UNK]), so their predictions mean nothing."
+        )
     tell(f"Predicted {done:,} row(s).")

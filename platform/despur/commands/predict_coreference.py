@@ -17,7 +17,7 @@ from despur.data.text import open_text
 from despur.errors import InputError, StudyError, describe
 from despur.models.coreference import CoreferenceModel
 from despur.models.hardware import best_device
-from despur.models.pretrained import ModelSettings, load_pretrained, longest_row
+from despur.models.pretrained import ModelSettings, load_pretrained, own_length
 from despur.study.validation import InvalidSettingError, validate
 from despur.tasks.span_ranking import HEAD_SETTINGS, HEAD_WEIGHTS, SpanRanking
 from despur.training import evaluation
@@ -62,7 +62,7 @@ class _Resolver:
     def __init__(self, folder: Path) -> None:
         head = _settings(folder / HEAD_SETTINGS)
         pretrained, self._tokenizer = load_pretrained(ModelSettings(name=str(folder.resolve())))
-        self._folder, self._length = folder, longest_row(pretrained.config, self._tokenizer)
+        self._folder, self._length = folder, own_length(pretrained.positions, self._tokenizer)
         # Nothing is trained, so no row of the embedding table need be a parameter.
         corpus, self._device = Corpus((), {}, np.arange(0), head), best_device()
         model = build_model(TrainSettings(), corpus, pretrained, self._device)

@@ -18,7 +18,7 @@ from despur.study import opening
 from despur.study.check import check
 from despur.study.folder import Folder, default_folder
 from despur.study.health import mend
-from despur.study.job import Job
+from despur.study.job import FOR_THE_CPU, Job
 from despur.study.job_file import find_job, read_job
 from despur.study.manifest import Manifest
 from despur.study.materials import Materials
@@ -40,8 +40,8 @@ def locate(
 ) -> tuple[Job, Path, Path | None]:
     """The job, and its study and data folders. A study stands for the job that it stores."""
     if name not in catalogue.shipped("jobs") and (manifest := _manifest_in(Path(name))):
-        job = stored_job(Path(name), manifest, overrides)
-        return job, out or Path(name), data or stored_data(manifest)
+        job = stored_job(Path(name), manifest, overrides, data)
+        return job, out or Path(name), data or stored_data(Path(name), manifest)
     job = read_job(find_job(name), overrides)
     return job, out or default_folder(job.name), data
 
@@ -53,7 +53,7 @@ def as_resumed(job: Job, out: Path) -> Job:
 
 def _resumed(job: Job, old: Manifest | None) -> tuple[Job, list[str]]:
     job, notes = with_stored_ranges(job, old)
-    return with_starts(opening.inherit_hardware(job, old), old), notes
+    return with_starts(opening.inherit(job, old), old), notes
 
 
 def _manifest_in(folder: Path) -> Manifest | None:
@@ -92,14 +92,14 @@ def run(
         if old is None:
             request = _start_ray(job, address, display, stack)
             job = _pin_hardware(job, materials, request, address, display)
-        job = opening.inherit_hardware(job, old)
+        job = opening.inherit(job, old)
         manifest = opening.describe_study(job, materials, old)
         # The mirror may have been extended from another folder since this one was last used.
         for earlier in (old, copy and copy.manifest):
             if earlier:
                 opening.check_only_adds(earlier, manifest, out)
         if old:
-            opening.check_ids_hold(job, materials, Store(folder, old))
+            opening.check_runs_hold(job, materials, Store(folder, old))
         if copy:
             stack.enter_context(copy.following(folder, display.note))
         store = opening.open_store(folder, manifest, materials)
@@ -129,6 +129,9 @@ def run(
 
 def _start_ray(job: Job, address: str | None, display: Display, stack: ExitStack) -> "Request":
     """Returns what each run asks for."""
+    cpus, gpus = job.resources.cpus, job.resources.gpus
+    if gpus == "auto" and not address:
+        gpus = int(hardware.training_device(FOR_THE_CPU).type == "cuda")
     display.stage(f"Joining the cluster at {address}" if address else "Starting Ray")
     earlier = signal.getsignal(signal.SIGTERM)
     stack.enter_context(joined(address) if address else embedded())
@@ -137,14 +140,11 @@ def _start_ray(job: Job, address: str | None, display: Display, stack: ExitStack
         stack.enter_context(_stop_like_interrupt(earlier))
     from despur.cluster import capacity
 
-    cpus, gpus = job.resources.cpus, job.resources.gpus
     least = 1 if cpus == "auto" else cpus
     if address:
         display.stage("Looking for a node that can hold a run")
-    if gpus == "auto" and address:
+    if gpus == "auto":
         gpus = int(capacity.can_meet(capacity.Request(1, 1), may_grow=True))
-    elif gpus == "auto":
-        gpus = int(hardware.best_device().type == "cuda")
     capacity.check_fits(capacity.Request(least, gpus), may_grow=address is not None)
 
     if cpus == "auto" and job.train.threads:

@@ -3,6 +3,7 @@
 import json
 import tempfile
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 import torch
@@ -10,7 +11,8 @@ import torch
 from despur.errors import InputError
 from despur.models.classifier import Inputs
 from despur.models.export import write_encoder, write_model
-from despur.models.hardware import best_device
+from despur.models.hardware import training_device
+from despur.study import lengths
 from despur.study.job_file import read_config
 from despur.study.local_run import train_here
 from despur.study.materials import Materials
@@ -26,14 +28,20 @@ def train(
     if out is not None:
         check_unused(out)
     config, source = read_config(path)
+    device = training_device("set CUDA_VISIBLE_DEVICES to nothing")
     materials = Materials(data, source)
+    if not lengths.is_given(source):
+        length = lengths.fitted_length([config], materials, source)
+        config = replace(config, model=replace(config.model, max_length=length))
     materials.check_needs(config, ("method",))
     for note in materials.notes(config):
         tell(note)
     if out is not None:
         # If this fails, it is before the training and not after.
         out.mkdir(parents=True, exist_ok=True)
-    record = train_config(config, seed, materials, out and out / "model", tell)
+    record = train_config(config, seed, materials, out and out / "model", tell, device)
+    if record.collapsed:
+        tell(f"This run collapsed to {record.collapse} on dev, so its model is of no use.")
     if out is not None:
         (out / "metrics.json").write_text(json.dumps(summary(record), indent=1), encoding="utf-8")
     return record
@@ -45,12 +53,12 @@ def train_config(
     materials: Materials,
     folder: Path | None,
     tell: Callable[[str], None],
-    device: torch.device | None = None,
+    device: torch.device,
 ) -> Record:
     """With a folder, writes the model there."""
     inputs = materials.inputs(config)
     order = Order(RunKey(materials.config_id(config), seed), config, folder is not None)
-    record, weights = train_here(order, materials, device or best_device(), tell)
+    record, weights = train_here(order, materials, device, tell)
     for warning in record.warnings:
         tell(warning)
     if folder is not None and weights is not None:
@@ -70,6 +78,7 @@ def summary(record: Record) -> dict[str, object]:
         "seed": record.key.seed,
         "seconds": record.seconds,
         "device": record.device,
+        "collapsed": record.collapsed,
         "metrics": flat_metrics(record),
     }
 

@@ -13,6 +13,7 @@ from despur.data.text import lines_of, open_text
 from despur.errors import InputError
 
 _DELIMITERS = ",\t;|"
+_REMEMBERED = 1000
 
 _Rows = Iterator[tuple[int, list[str]]]
 
@@ -112,7 +113,9 @@ def _split(line: str, delimiter: str) -> list[str]:
 
 def _rows(path: Path, header: _Header, notes: list[str], *, quoted: bool) -> _Rows:
     width, names = len(header.names), list(map(_bare, header.names))
-    repeats = first_repeat = merged = first_merged = 0
+    repeats = first_repeat = 0
+    merged: dict[int, list[list[str]]] = {}
+    values: list[set[str]] = [set() for _ in names]
     for line, fields in _records(path, header, quoted=quoted):
         if len(fields) < width or any(map(str.strip, fields[width:])):
             raise _MalformedError(
@@ -126,10 +129,22 @@ def _rows(path: Path, header: _Header, notes: list[str], *, quoted: bool) -> _Ro
         if _bare(fields[0]) == names[0] and list(map(_bare, fields[:width])) == names:
             repeats, first_repeat = repeats + 1, first_repeat or line
             continue
-        if quoted and width > 1 and _hides_rows(fields, header):
-            merged, first_merged = merged + 1, first_merged or line
+        if quoted and width > 1:
+            if len(merged) < _REMEMBERED and (hidden := _hidden_rows(fields[:width], header)):
+                merged[line] = hidden
+            for known, value in zip(values, fields, strict=False):
+                if len(known) < _REMEMBERED and len(value) < 100:
+                    known.add(value.strip())
         yield line, fields[:width]
 
+    for line, hidden in merged.items():
+        if _share_values(hidden, values):
+            raise _MalformedError(
+                path,
+                line,
+                f"a quoted text swallows {len(hidden) - 1:,} more row(s), as two stray quotation "
+                "marks would. Enclose a text that has a mark in marks, and write its own twice",
+            )
     if header.skipped:
         notes.append(
             f"{path.name}: {header.skipped} line(s) above the header, on line {header.line}, "
@@ -142,8 +157,8 @@ def _rows(path: Path, header: _Header, notes: list[str], *, quoted: bool) -> _Ro
         )
     if merged:
         notes.append(
-            f"{path.name}: {merged:,} quoted text(s) span lines that each look like a row, "
-            f"from line {first_merged}. Check them for a stray quotation mark."
+            f"{path.name}: quoted text spans lines that each look like a row, "
+            f"from line {min(merged)}. Check them for a stray quotation mark."
         )
 
 
@@ -192,9 +207,14 @@ def _bare(name: str) -> str:
     return name.strip('\ufeff" ')
 
 
-def _hides_rows(fields: Sequence[str], header: _Header) -> bool:
+def _hidden_rows(fields: Sequence[str], header: _Header) -> list[list[str]]:
     """Two stray quotation marks make valid CSV, with the rows between them as one text."""
-    *lines, last = header.delimiter.join(fields).split("\n")
-    return bool(lines) and all(
-        line.count(header.delimiter) + 1 >= len(header.names) for line in (*lines, last)
-    )
+    if not any("\n" in field.strip() for field in fields):
+        return []
+    rows = [line.split(header.delimiter) for line in header.delimiter.join(fields).split("\n")]
+    return rows[:_REMEMBERED] if all(len(row) >= len(fields) for row in rows) else []
+
+
+def _share_values(rows: Sequence[Sequence[str]], values: Sequence[set[str]]) -> bool:
+    """Whether the lines all open, or all end, with a value that the column has, such as a label."""
+    return any(all(row[end].strip() in values[end] - {""} for row in rows) for end in (0, -1))

@@ -9,7 +9,7 @@ from despur.data.headers import USUAL_LABELS, USUAL_PAIRS, USUAL_TEXTS
 from despur.data.tables import stream_table
 from despur.errors import InputError
 
-_SAMPLED = 5000
+SAMPLED = 5000
 _MOST_LABELS = 50
 
 
@@ -19,12 +19,12 @@ def guess_columns(
     """`text` and `label`, each as given if it was. `others` are columns with another use."""
     given = [*text, *([label] if label else [])]
     stream = stream_table(path, given, sheet, whole=True)
-    rows = [values for _, values in islice(stream.rows, _SAMPLED)]
+    rows = [values for _, values in islice(stream.rows, SAMPLED)]
     if not rows:
         raise InputError(f"{stream.source}: no rows")
     taken = {stream.wanted[name] for name in given}
     values = {
-        name.strip(): [_text(row[i]) for row in rows]
+        name.strip(): [sampled_text(row[i]) for row in rows]
         for i, name in enumerate(stream.header)
         if i not in taken and plain_name(name)
     }
@@ -66,7 +66,7 @@ def usual_pair(header: Sequence[str]) -> tuple[str, ...]:
     return pairs[0] if len(pairs) == 1 else ()
 
 
-def _text(value: object) -> str:
+def sampled_text(value: object) -> str:
     try:
         return "" if isinstance(value, list | dict) else cell(value)
     except UnicodeError:

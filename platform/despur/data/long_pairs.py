@@ -25,6 +25,8 @@ def shortened(tokenizer: Any, texts: Sequence[Sequence[str]], max_length: int) -
             for column, own in zip(columns, encoded, strict=True):
                 # The longer text gets the odd token, so it must stay the longer.
                 kept = max_length + _MARGIN * (1 + (len(own) > min(map(len, encoded))))
-                if len(own) > kept:
+                if len(own) > kept and tokenizer.truncation_side == "left":
+                    column[row] = column[row][own.token_to_chars(len(own) - kept)[0] :]
+                elif len(own) > kept:
                     column[row] = column[row][: own.token_to_chars(kept - 1)[1]]
     return columns

@@ -69,7 +69,9 @@ def tokenise(tokenizer: Any, texts: Sequence[Sequence[str]], max_length: int) ->
     texts = shortened(tokenizer, texts, max_length)
     backend = tokenizer.backend_tokenizer
     backend.no_padding()
-    backend.enable_truncation(max_length, strategy="longest_first")
+    backend.enable_truncation(
+        max_length, strategy="longest_first", direction=tokenizer.truncation_side
+    )
     typed = "token_type_ids" in tokenizer.model_input_names
     dtype = id_type(tokenizer)
 

@@ -12,6 +12,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from despur.data.batches import Batch
+from despur.models.hardware import Precision
 
 
 @dataclass(frozen=True)
@@ -19,7 +20,7 @@ class Output:
     embedded_td: Tensor
     """T, the embedding layer's output for each token."""
     features_nd: Tensor
-    """Z, the last layer's state at [CLS], in fp32."""
+    """Z, the vector that the head reads, in fp32: the last layer's state at [CLS], or its mean."""
     logits_nc: Tensor
     """It has no columns if the task has no labels."""
     states: Callable[[], Tensor]
@@ -35,6 +36,7 @@ class Model(ABC):
     """What the names of the encoder's parameters start with."""
     width: int
     embedding_width: int
+    precision: Precision
 
     differentiable_embeddings = False
     """Whether T carries a gradient even when the embedding layer is frozen."""
@@ -68,11 +70,12 @@ class Model(ABC):
         return bool((predictions >= 0).all())
 
     @contextmanager
-    def evaluating(self) -> Iterator[None]:
+    def evaluating(self, precision: Precision | None = None) -> Iterator[None]:
         """A context without dropout or gradients, in which any token may occur."""
-        self.training = False
+        usual = self.precision
+        self.training, self.precision = False, precision or usual
         try:
             with torch.no_grad():
                 yield
         finally:
-            self.training = True
+            self.training, self.precision = True, usual

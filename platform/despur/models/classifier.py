@@ -3,15 +3,18 @@
 import json
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
+from itertools import groupby
 from pathlib import Path
 
 import numpy as np
 import torch
 
 from despur.data.long_pairs import shortened
+from despur.data.readability import UNREADABLE, unknown_shares
 from despur.errors import InputError, describe
+from despur.models import files
 from despur.models.hardware import best_device
-from despur.models.pretrained import check_files, longest_row, quiet_transformers
+from despur.models.pretrained import own_length, positions_of
 from despur.tasks.base import Floats
 
 _INPUTS = "despur.json"
@@ -41,25 +44,14 @@ class Inputs:
 
 
 class Classifier:
-    """Only safetensors weights are read, and no code that comes with the model is run."""
-
     def __init__(self, folder: Path) -> None:
-        check_files(folder, str(folder))
-        library, self._device = quiet_transformers(), best_device()
-        try:
-            self._tokenizer = library.AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
-            self._model, report = library.AutoModelForSequenceClassification.from_pretrained(
-                folder,
-                dtype="float32",
-                use_safetensors=True,
-                trust_remote_code=False,
-                output_loading_info=True,
-            )
-        except Exception as error:
-            raise InputError(f"{folder}: could not be loaded ({describe(error)})") from None
+        files.check_files(folder, str(folder))
+        self._device, self._tokenizer = best_device(), files.load_tokenizer(folder, str(folder))
+        kind = "AutoModelForSequenceClassification"
+        self._model, missing = files.load_model(kind, folder, str(folder))
         # The library would fill a missing head at random.
-        if missing := sorted(report["missing_keys"]):
-            raise InputError(f"{folder}: not a trained classifier; its weights lack {missing[0]}")
+        if missing:
+            raise InputError(f"{folder}: not a trained classifier; its weights lack {min(missing)}")
         config = self._model.to(self._device).eval().config
         if config.num_labels < 2 or config.problem_type not in (
             None,
@@ -69,30 +61,46 @@ class Classifier:
                 f"{folder}: not a classifier that gives each row one of several labels"
             )
         self.labels = [str(config.id2label[number]) for number in range(config.num_labels)]
-        self.max_length = longest_row(config.to_dict(), self._tokenizer, unstated=512)
-        self.truncated = 0
+        self.max_length = own_length(positions_of(self._model), self._tokenizer)
+        self._ignored = ["token_type_ids"] * (getattr(config, "type_vocab_size", None) == 1)
+        # A decoder refuses a batch unless it has a padding token, though no row here is padded.
+        if getattr(config, "pad_token_id", 0) is None:
+            config.pad_token_id = -1
+        self.truncated = self.unreadable = 0
 
     @torch.inference_mode()
     def probabilities(self, texts: Sequence[Sequence[str]]) -> Floats:
-        """Rows × labels, for one text column or two. Rows of like length are batched together."""
+        """Rows × labels, for one text column or two.
+
+        A batch holds rows of one length. With no padding, no row can change another's outputs,
+        whatever the architecture and the tokenizer's settings.
+        """
         rows = self._encode(texts)
-        order = sorted(range(len(rows)), key=lambda row: len(rows[row]["input_ids"]))
+        lengths = [len(row["input_ids"]) for row in rows]
         found = np.empty((len(rows), len(self.labels)))
-        while order:
-            count = max(1, _BATCH_TOKENS // len(rows[order[-1]]["input_ids"]))
-            order, batch = order[:-count], order[-count:]
-            padded = self._tokenizer.pad([rows[row] for row in batch], return_tensors="pt")
-            logits = self._model(**padded.to(self._device)).logits
-            found[batch] = logits.float().softmax(1).cpu().numpy()
+        order = sorted(range(len(rows)), key=lengths.__getitem__)
+        for length, group in groupby(order, lengths.__getitem__):
+            alike, count = list(group), max(1, _BATCH_TOKENS // length)
+            for batch in (alike[start : start + count] for start in range(0, len(alike), count)):
+                inputs = {
+                    name: torch.tensor([rows[row][name] for row in batch], device=self._device)
+                    for name in rows[0]
+                    if name not in self._ignored
+                }
+                found[batch] = self._model(**inputs).logits.float().softmax(1).cpu().numpy()
         return found
 
     def _encode(self, texts: Sequence[Sequence[str]]) -> list[dict[str, list[int]]]:
         rows, texts = [], shortened(self._tokenizer, texts, self.max_length)
         for start in range(0, len(texts[0]), _TOKENISED_AT_ONCE):
-            columns = (column[start : start + _TOKENISED_AT_ONCE] for column in texts)
+            columns = [column[start : start + _TOKENISED_AT_ONCE] for column in texts]
             encoded = self._tokenizer(*columns, truncation=True, max_length=self.max_length)
             self.truncated += sum(bool(row.overflowing) for row in encoded.encodings or ())
+            shares = unknown_shares(encoded.encodings or (), self._tokenizer.unk_token_id)
+            self.unreadable += int((shares >= UNREADABLE).sum())
             rows += [
                 dict(zip(encoded, row, strict=True)) for row in zip(*encoded.values(), strict=True)
             ]
-        return rows
+        # A tokenizer that adds no special token leaves nothing of an empty text.
+        blank = self._tokenizer.eos_token or " "
+        return [row if row["input_ids"] else dict(self._tokenizer(blank)) for row in rows]

@@ -30,6 +30,7 @@ from despur.data.words import Words
 from despur.models.antecedents import AntecedentScorer, Facts, Links
 from despur.models.base import Model, Output
 from despur.models.decoding import Choices, decode
+from despur.models.hardware import Precision
 from despur.models.mentions import MentionScorer, prune, take
 from despur.tasks.span_ranking import SpanRanking
 
@@ -55,7 +56,7 @@ class CoreferenceModel(Model):
         """`encoder` is a model without labels, and so without a head."""
         self.encoder, self.settings = encoder, settings
         self.prefix, self.width = encoder.prefix, encoder.width
-        self.embedding_width = encoder.embedding_width
+        self.embedding_width, self.precision = encoder.embedding_width, encoder.precision
         self.mentions = MentionScorer(self.width, settings)
         self.antecedents = AntecedentScorer(self.width, settings)
         parts = {"mentions": self.mentions, "antecedents": self.antecedents}
@@ -129,10 +130,10 @@ class CoreferenceModel(Model):
         return weights | {SETTINGS: torch.frombuffer(text, dtype=torch.uint8)}
 
     @contextmanager
-    def evaluating(self) -> Iterator[None]:
+    def evaluating(self, precision: Precision | None = None) -> Iterator[None]:
         self.head.eval()
         try:
-            with self.encoder.evaluating(), super().evaluating():
+            with self.encoder.evaluating(precision), super().evaluating(precision):
                 yield
         finally:
             self.head.train()

@@ -8,14 +8,18 @@ from typing import Any
 import safetensors.torch
 
 from despur.models.coreference import HEAD, SETTINGS
-from despur.models.library import classifier_config
-from despur.models.pretrained import Pretrained, quiet_transformers
+from despur.models.files import load_tokenizer, quiet_transformers
+from despur.models.library import classifier_config, input_names
+from despur.models.pretrained import Pretrained
 from despur.tasks.span_ranking import HEAD_SETTINGS, HEAD_WEIGHTS
+
+_TOKENIZER = "tokenizer_config.json"
 
 
 def write_encoder(folder: Path, pretrained: Pretrained, tokenizer: Any) -> None:
     """Everything of a pretrained model but its weights."""
     tokenizer.save_pretrained(folder)
+    change_tokenizer(folder, truncation_side=tokenizer.truncation_side)
     config = {key: value for key, value in pretrained.config.items() if key != "_name_or_path"}
     (folder / "config.json").write_text(json.dumps(config, indent=1), encoding="utf-8")
 
@@ -35,11 +39,21 @@ def write_model(
         weights = _write_head(folder, weights)
     config.architectures = [architectures[config.model_type]]
     config.save_pretrained(folder)
-    # So that asking the tokenizer to truncate cuts rows where training did.
-    settings = folder / "tokenizer_config.json"
-    changed = json.loads(settings.read_bytes()) | {"model_max_length": max_length}
-    settings.write_text(json.dumps(changed, indent=1), encoding="utf-8")
+    # The library's own calls must cut, pad and mark a row as training did.
+    tokenizer = load_tokenizer(encoder, str(encoder))
+    change_tokenizer(
+        folder,
+        model_max_length=max_length,
+        padding_side="right",
+        pad_token=tokenizer.pad_token or tokenizer.cls_token,
+        model_input_names=input_names(config, tokenizer),
+    )
     (folder / "model.safetensors").write_bytes(weights)
+
+
+def change_tokenizer(folder: Path, **settings: object) -> None:
+    changed = json.loads((folder / _TOKENIZER).read_bytes()) | settings
+    (folder / _TOKENIZER).write_text(json.dumps(changed, indent=1), encoding="utf-8")
 
 
 def _write_head(folder: Path, weights: bytes) -> bytes:

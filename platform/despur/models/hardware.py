@@ -3,18 +3,63 @@
 import ctypes
 import os
 import platform
+import shutil
+import subprocess
+import warnings
 from contextlib import AbstractContextManager, nullcontext
+from pathlib import Path
 from typing import Literal
 
 import torch
 
-from despur.errors import StudyError
+from despur.errors import InputError, StudyError
 
 Precision = Literal["fp32", "bf16"]
+
+_NVIDIA = "0x10de"
 
 
 def best_device() -> torch.device:
     return torch.device("cuda", 0) if torch.cuda.is_available() else torch.device("cpu")
+
+
+def training_device(for_the_cpu: str) -> torch.device:
+    """The best device, unless that is the CPU only because torch can't use the machine's GPU.
+
+    `for_the_cpu` tells the user how to ask for the CPU.
+    """
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        device = best_device()
+    if device.type == "cuda" or os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1"):
+        return device
+    causes = [str(warning.message) for warning in caught if "too old" in str(warning.message)]
+    if not (causes or torch.cuda.device_count() or _has_nvidia_card()):
+        return device
+    try:
+        torch.cuda.init()
+    except (AssertionError, RuntimeError) as error:
+        causes.append(str(error))
+    cause = f" ({' '.join(causes[0].split())[:300]})" if causes else ""
+    raise InputError(
+        f"this machine has a GPU, but torch {torch.__version__} can't use it{cause}. Install a "
+        f"CUDA build of torch that suits the driver, or update the driver. To train on the CPU, "
+        f"{for_the_cpu}"
+    )
+
+
+def _has_nvidia_card() -> bool:
+    if (tool := shutil.which("nvidia-smi")) is None:
+        return any(Path("/dev").glob("nvidia[0-9]*"))
+    try:
+        listed = subprocess.run([tool, "-L"], capture_output=True, text=True, timeout=30)
+    except (OSError, subprocess.TimeoutExpired):
+        return True
+    if listed.returncode == 0 or "No devices" in listed.stdout:
+        return bool(listed.stdout.strip()) and "No devices" not in listed.stdout
+    # The driver is broken, or this is an image for GPUs on a machine that has none.
+    vendors = (path.read_text().strip() for path in Path("/sys/bus/pci/devices").glob("*/vendor"))
+    return "mismatch" in listed.stdout + listed.stderr or _NVIDIA in vendors
 
 
 def device_for(gpus: float) -> torch.device:

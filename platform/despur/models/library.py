@@ -7,9 +7,12 @@ import torch
 from torch import Tensor
 
 from despur.data.batches import Batch
+from despur.data.tokens import Tokens, offsets_of
+from despur.errors import InputError
 from despur.models.base import Model, Output
+from despur.models.files import quiet_transformers
 from despur.models.hardware import Precision, autocast
-from despur.models.pretrained import Pretrained, quiet_transformers
+from despur.models.pretrained import Pretrained
 
 
 def classifier_config(config: dict[str, Any], labels: tuple[str, ...]) -> Any:
@@ -19,8 +22,21 @@ def classifier_config(config: dict[str, Any], labels: tuple[str, ...]) -> Any:
         "label2id": {label: number for number, label in enumerate(labels)},
         "problem_type": "single_label_classification",
         "dtype": "float32",
+        "return_dict": True,
     }
-    return quiet_transformers().AutoConfig.for_model(**(config | names))
+    # A checkpoint may tell `pipeline` to skip the softmax.
+    kept = {key: value for key, value in config.items() if key != "function_to_apply"}
+    return quiet_transformers().AutoConfig.for_model(**(kept | names))
+
+
+def input_names(config: Any, tokenizer: Any) -> list[str]:
+    """Those of a tokenizer's outputs that the model can take."""
+    typed = _has_types(config) and "token_type_ids" in tokenizer.model_input_names
+    return ["input_ids", *["token_type_ids"] * typed, "attention_mask"]
+
+
+def _has_types(config: Any) -> bool:
+    return bool(getattr(config, "type_vocab_size", 0) > 1)
 
 
 class LibraryModel(Model):
@@ -43,9 +59,13 @@ class LibraryModel(Model):
         encoder = self.module.base_model
         weights = {name: torch.tensor(array) for name, array in pretrained.weights.items()}
         encoder.load_state_dict(weights, strict=False)
+        head = pretrained.head.weights_for(labels)
+        self.module.load_state_dict({n: torch.tensor(a) for n, a in head.items()}, strict=False)
         self.module.to(device)
         if recompute and self.module.supports_gradient_checkpointing:
-            self.module.activation_checkpointing_enable()
+            # The library renamed this between two releases that despur runs on.
+            enable = getattr(self.module, "activation_checkpointing_enable", None)
+            (enable or self.module.gradient_checkpointing_enable)()
 
         self.prefix = self.module.base_model_prefix + "."
         self._outer = "" if labels else self.prefix
@@ -53,16 +73,17 @@ class LibraryModel(Model):
         self.width = config.hidden_size
         self._embeddings = getattr(encoder, "embeddings", None) or encoder.get_input_embeddings()
         self._padding_id = config.pad_token_id or 0
-        self._typed = getattr(config, "type_vocab_size", 0) > 1
-        self._precision = precision
+        self._typed = _has_types(config)
+        self._by_mean = bool(labels) and pretrained.pools_by_mean
+        self.precision = precision
         dense = (
             module
             for name, module in self.module.named_modules()
             if isinstance(module, torch.nn.Linear) and self.in_head(f"{name}.weight")
         )
         self._dense = next(dense) if labels else torch.nn.Identity()
-        with self.evaluating():
-            self.embedding_width = self(_probe(self._padding_id, device)).embedded_td.shape[1]
+        with self.evaluating("fp32"):
+            self.embedding_width = self._probe(device).embedded_td.shape[1]
 
     def __call__(self, batch: Batch) -> Output:
         real_t = batch.send(np.flatnonzero(batch.real_nl))
@@ -90,12 +111,16 @@ class LibraryModel(Model):
             self._dense.register_forward_pre_hook(
                 lambda _, given: self.into_head(given[0]) if self.into_head else None
             ),
-            autocast(batch.device, self._precision),
+            autocast(batch.device, self.precision),
         ):
             result = self.module(**{k: batch.send(v) for k, v in inputs.items()})
+        features_nd = seen["states"][:, 0]
+        if self._by_mean:
+            shares_nl = (batch.real_nl / batch.lengths_n[:, None]).astype(np.float32)
+            features_nd = (seen["states"] * batch.send(shares_nl)[..., None]).sum(1)
         return Output(
             embedded_td=seen["embedded"],
-            features_nd=seen["states"][:, 0],
+            features_nd=features_nd,
             logits_nc=result.get("logits", seen["states"][:, 0, :0]).float(),
             states=lambda: seen["states"].flatten(0, 1).index_select(0, real_t),
         )
@@ -103,8 +128,26 @@ class LibraryModel(Model):
     def weights(self) -> dict[str, Tensor]:
         return dict(self.module.state_dict(prefix=self._outer))
 
+    def _probe(self, device: torch.device) -> Output:
+        """Tries a row alone and padded, and refuses an architecture that would be misread."""
+        lengths = np.array([6, 16])
+        ids = np.setdiff1d(np.arange(9), self._padding_id).take(np.arange(22), mode="wrap")
+        tokens, read = Tokens(ids, offsets_of(lengths), lengths, ()), []
+        with self._dense.register_forward_pre_hook(lambda _, given: read.append(given[0])):
+            alone, padded = (self(Batch.gather(tokens, np.arange(n), None, device)) for n in (1, 2))
+        family = self.module.config.model_type
+        if not _close(alone.features_nd, padded.features_nd[:1]):
+            raise InputError(
+                f"a model of type {family} gives a row other outputs when it is padded, so its "
+                "figures would depend on the batch; use another model"
+            )
+        if read and not _close(read[-1], padded.features_nd):
+            raise InputError(
+                f"the head of a model of type {family} reads neither the first token nor the mean "
+                "of the tokens; use another model"
+            )
+        return alone
 
-def _probe(padding_id: int, device: torch.device) -> Batch:
-    zero, positions = np.zeros(1, dtype=np.int64), np.arange(4)
-    ids = np.full(4, padding_id + 1)
-    return Batch(zero, zero + 4, zero, ids, positions * 0, positions, (), None, device)
+
+def _close(one: Tensor, other: Tensor) -> bool:
+    return one.shape == other.shape and bool((one - other).norm() <= 1e-3 * other.norm())

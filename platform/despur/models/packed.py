@@ -58,7 +58,7 @@ class PackedModel(Model):
     ) -> None:
         config = self._config = pretrained.config
         self._family = _FAMILIES[config["model_type"]]
-        self._precision, self._recompute = precision, recompute
+        self.precision, self._recompute = precision, recompute
         self.prefix = self._family + "."
         self.width = self.embedding_width = config["hidden_size"]
 
@@ -78,6 +78,7 @@ class PackedModel(Model):
             if self._family == "bert" or not name.startswith("pooler.")
         }
         arrays[self._words] = np.concatenate([self._pretrained_words[reachable], ones])
+        arrays |= pretrained.head.weights_for(labels)
         tensors = {name: torch.tensor(array) for name, array in arrays.items()}
         self._classifies = bool(labels)
         sizes = (self.width, len(labels)) if labels else ()
@@ -97,7 +98,7 @@ class PackedModel(Model):
         *lower, last = (
             f"{self.prefix}encoder.layer.{i}" for i in range(self._config["num_hidden_layers"])
         )
-        with autocast(batch.device, self._precision):
+        with autocast(batch.device, self.precision):
             states_td = embedded_td = self._embed(batch)
             for name in lower:
                 layer = partial(self._layer, name, attention)
@@ -108,16 +109,16 @@ class PackedModel(Model):
             logits_nc = self._head(features_nd) if self._classifies else features_nd[:, :0]
 
         def last_states() -> Tensor:
-            with autocast(batch.device, self._precision):
+            with autocast(batch.device, self.precision):
                 return self._layer(last, attention, states_td).float()
 
         return Output(embedded_td, features_nd.float(), logits_nc.float(), last_states)
 
     @contextmanager
-    def evaluating(self) -> Iterator[None]:
+    def evaluating(self, precision: Precision | None = None) -> Iterator[None]:
         self._all_words = self._whole_table()
         try:
-            with super().evaluating():
+            with super().evaluating(precision):
                 yield
         finally:
             self._all_words = None

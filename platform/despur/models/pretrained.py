@@ -1,13 +1,11 @@
-"""Loads a Hugging Face encoder, by name or from a folder, into plain arrays.
+"""Loads a Hugging Face encoder or classifier, by name or from a folder, into plain arrays.
 
-The arrays travel to the workers, which therefore need neither the hub nor the user's folder. Only
-safetensors weights are read, and no code that comes with a model is run.
+The arrays travel to the workers, which therefore need neither the hub nor the user's folder.
 """
 
-import hashlib
-import json
-import os
-from dataclasses import dataclass, replace
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -15,21 +13,22 @@ import numpy as np
 from numpy.typing import NDArray
 
 from despur.data.paths import beside
-from despur.errors import InputError, describe
+from despur.errors import InputError
 from despur.hashing import digest
+from despur.models import files
 from despur.settings import Settings, required, setting
+from despur.tasks.classes import plain_label
 
-_WEIGHTS = ("model.safetensors", "model-*.safetensors")
-_VOCABULARY = ("tokenizer.json", "vocab.txt", "vocab.json", "merges.txt", "*.model")
-_TOKENIZER = (*_VOCABULARY, "tokenizer_config.json", "special_tokens_map.json", "added_tokens.json")
-_NOT_ARCHITECTURE = ("_name_or_path", "architectures", "transformers_version")
+Weights = dict[str, NDArray[np.float32]]
 
 
 @dataclass(frozen=True, kw_only=True)
 class ModelSettings(Settings):
     name: str = required("A hub name, or a folder relative to the job file.")
     revision: str | None = setting(None, "A branch, tag or commit on the hub.")
-    max_length: int = setting(128, "Rows are truncated to this many tokens.", ge=8)
+    max_length: int = setting(
+        128, "Rows are cut to this many tokens. If not given, it is fitted to the data.", ge=8
+    )
 
     @property
     def label(self) -> str:
@@ -42,30 +41,67 @@ class ModelSettings(Settings):
 
 
 @dataclass(frozen=True)
+class Head:
+    """The part of the library's sequence classifier that a checkpoint holds beyond its encoder."""
+
+    inner: Weights = field(default_factory=dict)
+    """All below the layer that gives the logits. A masked language model may have some."""
+    last: Weights = field(default_factory=dict)
+    """The layer that gives the logits, with a row for each of `labels`."""
+    labels: tuple[str, ...] = ()
+
+    def rows_for(self, labels: Sequence[str]) -> list[int] | None:
+        """The last layer's row for each label, or None if it was trained on other labels."""
+        # LABEL_0 is what the library calls class 0 if it was given no names.
+        own, wanted = (
+            [re.sub(r"^label_(?=\d+$)", "", plain_label(name)) for name in names]
+            for names in (self.labels, labels)
+        )
+        if own and len(set(own)) == len(own) and sorted(own) == sorted(wanted):
+            return [own.index(name) for name in wanted]
+        return None
+
+    def weights_for(self, labels: Sequence[str]) -> Weights:
+        """What a classifier of these labels starts from. The rest of its head is drawn."""
+        if (rows := self.rows_for(labels)) is None:
+            return self.inner if labels else {}
+        return self.inner | {name: array[rows] for name, array in self.last.items()}
+
+
+@dataclass(frozen=True)
 class Pretrained:
     config: dict[str, Any]
-    weights: dict[str, NDArray[np.float32]]
+    weights: Weights
     """Under the names that the library's bare encoder uses."""
     fingerprint: str
     """A hash of the weights, the architecture and the tokenizer."""
+    head: Head = field(default_factory=Head)
+    positions: int | None = None
+    """The most tokens that a row may have, if the architecture sets a limit."""
+    truncates_left: bool = False
+
+    @property
+    def pools_by_mean(self) -> bool:
+        """Whether its classifier reads the mean of a row's tokens, and not [CLS]."""
+        return self.config.get("classifier_pooling") == "mean"
+
+    def identity(self, labels: Sequence[str]) -> str:
+        """A hash of what a run on these labels starts from, and of how it reads a row."""
+        use = {
+            "head": sorted(self.head.weights_for(labels)),
+            "rows": self.head.rows_for(labels),
+            "mean": self.pools_by_mean,
+            "left": self.truncates_left,
+        }
+        return digest([self.fingerprint, use]) if labels and any(use.values()) else self.fingerprint
 
 
 def load_pretrained(settings: ModelSettings) -> tuple[Pretrained, Any]:
-    """The encoder and its tokenizer."""
-    folder, where = download(settings), settings.label
-    check_files(folder, where)
-    transformers = quiet_transformers()
-    try:
-        tokenizer = transformers.AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
-        model, report = transformers.AutoModel.from_pretrained(
-            folder,
-            dtype="float32",
-            use_safetensors=True,
-            trust_remote_code=False,
-            output_loading_info=True,
-        )
-    except Exception as error:
-        raise InputError(f"{where}: could not be loaded ({describe(error)})") from None
+    """The model and its tokenizer."""
+    folder, where = files.download(settings.name, settings.revision), settings.label
+    files.check_files(folder, where)
+    tokenizer = files.load_tokenizer(folder, where)
+    model, missing = files.load_model("AutoModel", folder, where)
 
     config = model.config.to_dict()
     if config.get("is_encoder_decoder") or config.get("is_decoder") or not tokenizer.cls_token:
@@ -78,93 +114,53 @@ def load_pretrained(settings: ModelSettings) -> tuple[Pretrained, Any]:
             f"{config['vocab_size']:,}"
         )
     # The library fills missing weights at random. Only the pooler may be, and by the run's seed.
-    missing = set(report["missing_keys"])
     if lacking := sorted(name for name in missing if not name.startswith("pooler.")):
         raise InputError(f"{where}: its weights lack {lacking[0]} and {len(lacking) - 1} more")
-    weights = {
-        name: tensor.numpy().copy()
-        for name, tensor in model.state_dict().items()
-        if name not in missing
+    pretrained = Pretrained(
+        config,
+        _arrays(model, missing),
+        files.fingerprint(folder),
+        _load_head(folder, where, config["model_type"]),
+        positions_of(model),
+        tokenizer.truncation_side == "left",
+    )
+    return pretrained, tokenizer
+
+
+def positions_of(model: Any) -> int | None:
+    """The most tokens that one of the library's models can read in a row."""
+    positions = getattr(model.config, "max_position_embeddings", None)
+    table = getattr(getattr(model.base_model, "embeddings", None), "position_embeddings", None)
+    # RoBERTa, MPNet and their kin count positions from after the padding's.
+    padding = getattr(table, "padding_idx", None)
+    if positions is None or positions < 0:
+        return None
+    return int(positions if padding is None else positions - padding - 1)
+
+
+def own_length(positions: int | None, tokenizer: Any) -> int:
+    """Where a model's own tokenizer cuts rows. Many state no limit, which reads as 1e30."""
+    stated = int(tokenizer.model_max_length)
+    return min(stated, positions or (stated if stated < 1e6 else 512))
+
+
+def _load_head(folder: Path, where: str, model_type: str) -> Head:
+    import torch
+
+    names = files.quiet_transformers().models.auto.modeling_auto
+    if model_type not in names.MODEL_FOR_SEQUENCE_CLASSIFICATION_MAPPING_NAMES:
+        return Head()
+    kind = "AutoModelForSequenceClassification"
+    model, missing = files.load_model(kind, folder, where, ignore_mismatched_sizes=True)
+    encoder = {
+        name for name in model.state_dict() if name.startswith(model.base_model_prefix + ".")
     }
-    return Pretrained(config, weights, _fingerprint(folder)), tokenizer
+    inner = _arrays(model, missing | encoder)
+    *_, layer = (name for name, m in model.named_modules() if isinstance(m, torch.nn.Linear))
+    last = {name: inner.pop(name) for name in list(inner) if name.startswith(layer + ".")}
+    labels = (str(name) for _, name in sorted(model.config.id2label.items()))
+    return Head(inner, last, tuple(labels)) if last else Head(inner)
 
 
-def longest_row(config: dict[str, Any], tokenizer: Any, unstated: int | None = None) -> int:
-    """`unstated` stands for the positions of a model that doesn't say how many it has."""
-    positions = config.get("max_position_embeddings") or unstated or tokenizer.model_max_length
-    # This family counts positions from after its padding token.
-    if "roberta" in config["model_type"] or config["model_type"] == "camembert":
-        positions -= config["pad_token_id"] + 1
-    return int(min(positions, tokenizer.model_max_length))
-
-
-def quiet_transformers() -> Any:
-    """The library, without its progress bars, load reports and usage pings."""
-    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
-    import transformers
-
-    transformers.logging.set_verbosity_error()
-    transformers.logging.disable_progress_bar()
-    return transformers
-
-
-def download(settings: ModelSettings) -> Path:
-    """The model's folder: the user's own, or one in the hub's cache."""
-    from huggingface_hub import snapshot_download
-
-    if Path(settings.name).is_absolute() or settings.name.startswith((".", "~")):
-        if not Path(settings.name).is_dir():
-            raise InputError(f"{settings.name}: no such folder")
-        return Path(settings.name)
-    patterns = ["config.json", "model.safetensors.index.json", *_WEIGHTS, *_TOKENIZER]
-    try:
-        return Path(
-            snapshot_download(settings.name, revision=settings.revision, allow_patterns=patterns)
-        )
-    except Exception as error:
-        raise InputError(
-            f"{settings.label}: no such folder beside the job file, and not to be had from the "
-            f"hub ({describe(error)})"
-        ) from None
-
-
-def check_files(folder: Path, where: str) -> None:
-    if not (folder / "config.json").is_file():
-        raise InputError(f"{where}: the folder has no config.json")
-    weights = {path.name for path in _files(folder, _WEIGHTS)}
-    if not weights:
-        raise InputError(
-            f"{where}: no model.safetensors. Pickled weights (.bin) can run code, so they aren't "
-            "read; load the model yourself and write it again with save_pretrained()"
-        )
-    # Either file can send the library to other weights, which it would unpickle by their suffix.
-    pointers = {"config.json": "transformers_weights", "model.safetensors.index.json": "weight_map"}
-    for name, key in pointers.items():
-        if (folder / name).is_file():
-            try:
-                named = json.loads((folder / name).read_bytes()).get(key) or {}
-                others = set(named.values() if isinstance(named, dict) else [named]) - weights
-            except (ValueError, AttributeError, TypeError, RecursionError) as error:
-                raise InputError(f"{where}: its {name} is damaged ({describe(error)})") from None
-            if others:
-                raise InputError(
-                    f"{where}: its {name} names {min(map(str, others))}, which is not among the "
-                    "folder's safetensors weights"
-                )
-    if not _files(folder, _VOCABULARY):
-        raise InputError(f"{where}: the folder has no tokenizer.json or vocabulary")
-
-
-def _files(folder: Path, patterns: tuple[str, ...]) -> list[Path]:
-    return sorted(path for pattern in patterns for path in folder.glob(pattern))
-
-
-def _fingerprint(folder: Path) -> str:
-    config = json.loads((folder / "config.json").read_bytes())
-    parts: dict[str, object] = {
-        "config": {key: value for key, value in config.items() if key not in _NOT_ARCHITECTURE}
-    }
-    for path in _files(folder, (*_WEIGHTS, *_TOKENIZER)):
-        with path.open("rb") as file:
-            parts[path.name] = hashlib.file_digest(file, "sha256").hexdigest()
-    return digest(parts)
+def _arrays(model: Any, but: set[str]) -> Weights:
+    return {name: t.numpy().copy() for name, t in model.state_dict().items() if name not in but}

@@ -36,7 +36,8 @@ def curves(manifest: Manifest, comparison: Comparison, key: str, metric: str) ->
                 found.setdefault(others, {}).setdefault(row.arm, {})[at] = row.estimate
     leak = (manifest.job["task"]["name"], key) == ("snli_leak", "task.leak_rate")
     leak &= metric.endswith("/accuracy")
-    return [Curve(key, metric, others, points, leak) for others, points in found.items()]
+    declared = manifest.metric(metric)
+    return [Curve(key, declared, others, points, leak) for others, points in found.items()]
 
 
 def across(
@@ -49,8 +50,8 @@ def across(
             "setting": key,
             "at": float(at),
             "others": curve.others,
-            "split": curve.metric.partition("/")[0],
-            "metric": curve.metric.partition("/")[2],
+            "split": curve.metric.name.partition("/")[0],
+            "metric": curve.metric.name.partition("/")[2],
             **{name: getattr(point, name) for name in ("n", "mean", "sd", "low", "high", "noise")},
             "confirmed": comparison.confirmed,
             "token_alone": token_alone(at) if curve.leak else None,

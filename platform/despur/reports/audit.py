@@ -106,7 +106,9 @@ def _duplicates(audit: Audit) -> Iterator[str]:
     for leak in audit.leaks:
         if leak.rows:
             yield f"{leak.split}: {leak.rows:,} row(s) are also in {leak.also_in}."
-    if audit.leaks and not any(leak.rows for leak in audit.leaks):
+    if any(leak.rows for leak in audit.leaks):
+        yield "A study leaves such rows out of its figures."
+    elif audit.leaks:
         yield "No row of a dev or test split is in an earlier split."
 
 

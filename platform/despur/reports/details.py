@@ -2,9 +2,10 @@
 
 from dataclasses import replace
 
+from despur import metrics
+from despur.metrics import Metric
 from despur.reports.sheets import Sheet
 from despur.reports.wording import SEEDS_ONLY, interval
-from despur.study import metrics
 from despur.study.comparison import Comparison, ConditionResult
 from despur.study.search_review import ArmSearch
 from despur.study.space import brief
@@ -17,7 +18,7 @@ def verdict_sheets(comparison: Comparison, condition: ConditionResult) -> list[S
 
 def search_sheets(comparison: Comparison, condition: ConditionResult) -> list[Sheet]:
     searched = [search for search in condition.searches if len(search.expected_best) > 1]
-    found = [make(comparison.select, searched) for make in (_budgets, _importances, _fronts)]
+    found = [make(comparison.objective, searched) for make in (_budgets, _importances, _fronts)]
     return _titled(found, condition)
 
 
@@ -54,11 +55,11 @@ def _test(row: Row) -> list[str]:
     ]
     chance = "" if row.win_chance is None else f"{row.win_chance:.0%}"
     chance = {"100%": ">99%", "0%": "<1%"}.get(chance, chance)
-    size = "" if row.detectable is None else metrics.shown(row.metric, row.detectable)
-    return [interval(row.metric, seeds, "+"), *p_values, chance, size]
+    size = "" if row.detectable is None else row.declared.shown(row.detectable)
+    return [interval(row.declared, seeds, "+"), *p_values, chance, size]
 
 
-def _budgets(select: str, searches: list[ArmSearch]) -> Sheet:
+def _budgets(select: Metric, searches: list[ArmSearch]) -> Sheet:
     sizes = {len(search.expected_best) for search in searches}
     doubling = {2**power for power in range(max(sizes, default=0).bit_length())}
     rows = [
@@ -70,10 +71,10 @@ def _budgets(select: str, searches: list[ArmSearch]) -> Sheet:
         "search score, it holds some luck."
     )
     header = ["configs", *(search.arm for search in searches)]
-    return Sheet(f"Best {select} to expect", header, rows, range(len(header)), [note])
+    return Sheet(f"Best {select.name} to expect", header, rows, range(len(header)), [note])
 
 
-def _importances(select: str, searches: list[ArmSearch]) -> Sheet:
+def _importances(select: Metric, searches: list[ArmSearch]) -> Sheet:
     rows = [
         [search.arm, key, f"{share:.0%}"]
         for search in searches
@@ -84,11 +85,11 @@ def _importances(select: str, searches: list[ArmSearch]) -> Sheet:
         "without it, in the ranges tried. 0% means only that no effect stood out from the noise."
     )
     header = ["arm", "setting", "importance"]
-    return Sheet(f"What moves {select}", header, rows, range(2, 3), [note])
+    return Sheet(f"What moves {select.name}", header, rows, range(2, 3), [note])
 
 
-def _fronts(select: str, searches: list[ArmSearch]) -> Sheet:
-    ordinary = next((search.ordinary for search in searches if search.ordinary), "")
+def _fronts(select: Metric, searches: list[ArmSearch]) -> Sheet:
+    ordinary = Metric(next((s.ordinary for s in searches if s.ordinary), ""), "higher")
     rows = []
     for search in searches:
         configs = {config.trial: config for config in search.tried}
@@ -96,15 +97,17 @@ def _fronts(select: str, searches: list[ArmSearch]) -> Sheet:
             scores = [_score(select, config.score), _score(ordinary, config.ordinary)]
             counts = [str(config.trial), str(config.seeds)]
             rows.append([search.arm, *counts, *scores, brief(config.settings)])
-    header = ["arm", "trial", "n", select, ordinary, "settings"]
+    header = ["arm", "trial", "n", select.name, ordinary.name, "settings"]
     note = (
         "Of an arm's configs that ran every seed, those that no other beats on both. These are "
         "search scores."
     )
     if floors := [search.floor for search in searches if search.floor is not None]:
-        note += f" The constraint asks for at least {_score(ordinary, floors[0])} on {ordinary}."
+        note += (
+            f" The constraint asks for at least {_score(ordinary, floors[0])} on {ordinary.name}."
+        )
     return Sheet("Pareto front", header, rows, range(1, 5), [note])
 
 
-def _score(name: str, value: float | None = None) -> str:
-    return "" if value is None else metrics.shown(metrics.parts(name)[1], value)
+def _score(metric: Metric, value: float | None = None) -> str:
+    return "" if value is None else metric.shown(value)

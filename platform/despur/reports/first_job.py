@@ -2,17 +2,19 @@
 
 import math
 import textwrap
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from despur.analysis.audit.findings import Audit
 from despur.data.yaml_files import quoted
+from despur.models.choosing import BERT_TINY, Starter
 from despur.reports.audit import main_finding
 from despur.reports.sheets import printable
 from despur.tasks.files import Files
-from despur.terms.smaller import BERT_TINY
+from despur.tasks.sources import Cell
 
 _BATCH, _EPOCHS, _FEWEST_STEPS, _MOST_STEPS = 32, 3, 200, 1500
+_STEPS_PER_LABEL, _BATCH_TOKENS = 10, 16_384
 _SHORTCUT_KEYS = ("shortcut", "shortcut_column")
 
 
@@ -24,11 +26,12 @@ class FirstJob:
     headline: str | None
     guesses: Sequence[str]
     train_rows: int
-    max_length: int
+    starter: Starter
+    max_length: int | None
 
 
 def job_text(job: FirstJob) -> str:
-    parts = (_task(job), _training(job), _arms(job.audit), _search(job))
+    parts = (_task(job), _training(job), _arms(job.audit, job.starter), _search(job))
     opening = "# Written by `despur init`. Paths are relative to this file.\n"
     return opening + "\n\n".join("\n".join(lines) for lines in parts) + "\n"
 
@@ -48,7 +51,8 @@ def _task(job: FirstJob) -> Iterator[str]:
     for name, split in task.splits.items():
         source = f"share: {split.share}" if split.path is None else f"path: {quoted(split.path)}"
         sheet = "" if split.sheet is None else f", sheet: {quoted(split.sheet)}"
-        yield f"    {name}: {{role: {split.role}, {source}{sheet}}}"
+        where = "" if split.where is None else f", where: {{{_values(split.where)}}}"
+        yield f"    {quoted(name)}: {{role: {split.role}, {source}{sheet}{where}}}"
     about = main_finding(job.audit)
     if task.shortcut:
         about += (
@@ -66,21 +70,23 @@ def _task(job: FirstJob) -> Iterator[str]:
 
 
 def _training(job: FirstJob) -> Iterator[str]:
-    steps = min(
-        _MOST_STEPS, max(_FEWEST_STEPS, 50 * math.ceil(_EPOCHS * job.train_rows / _BATCH / 50))
-    )
+    fewest = max(_FEWEST_STEPS, _STEPS_PER_LABEL * len(job.audit.labels))
+    steps = min(_MOST_STEPS, max(fewest, 50 * math.ceil(_EPOCHS * job.train_rows / _BATCH / 50)))
+    (low, first, high), length = job.starter.rates, job.max_length
     yield from _comment(
-        "BERT-tiny trains on a laptop. With a GPU, name the model that you mean to use. For one "
-        "such as google-bert/bert-base-uncased, set lr to 2e-5, and vary it from 1e-5 to 5e-5."
+        f"{job.starter.about} With a GPU, name the model that you mean to use. For one such as "
+        "google-bert/bert-base-uncased, set lr to 2e-5, and vary it from 1e-5 to 5e-5."
     )
-    yield f"model: {{name: {BERT_TINY}, max_length: {job.max_length}}}"
+    yield f"model: {{name: {job.starter.name}{f', max_length: {length}' if length else ''}}}"
     yield from _comment(f"{steps * _BATCH / job.train_rows:.1f} passes over train.")
-    yield f"train: {{steps: {steps}, batch_size: {_BATCH}, lr: 3e-4}}"
+    size = min(_BATCH, _BATCH_TOKENS // (length or 1))
+    accumulation = f", accumulation: {_BATCH // size}" if size < _BATCH else ""
+    yield f"train: {{steps: {steps}, batch_size: {size}{accumulation}, lr: {first}}}"
     yield "# Varied in every arm, so that the baseline is tuned too."
-    yield from ("space:", "  train.lr: {low: 1e-4, high: 1e-3, log: true}")
+    yield from ("space:", f"  train.lr: {{low: {low}, high: {high}, log: true}}")
 
 
-def _arms(audit: Audit) -> Iterator[str]:
+def _arms(audit: Audit, starter: Starter) -> Iterator[str]:
     yield "# A named method brings its own space. Each further arm makes a claim harder to earn."
     yield from ("arms:", "  baseline: {}")
     for advice in audit.advice:
@@ -91,7 +97,10 @@ def _arms(audit: Audit) -> Iterator[str]:
         alike = f" Also {', '.join(others)}." if others else ""
         yield from _comment(f"{advice.reason}{alike}", "  ")
         name, method = "_".join([first, *advice.bias_model.values()]), first
-        if aim := ", ".join(f"{key}: {value}" for key, value in advice.bias_model.items()):
+        settings = dict(advice.bias_model)
+        if first == "weak_learner" and starter.name != BERT_TINY:
+            settings |= {"encoder": starter.name, "layers": "2", "lr": starter.rates[2]}
+        if aim := ", ".join(f"{key}: {value}" for key, value in settings.items()):
             method = f"[{first}, {{bias_model: {{{aim}}}}}]"
         yield f"  {name}: {{method: {method}}}"
 
@@ -117,6 +126,14 @@ def _search(job: FirstJob) -> Iterator[str]:
 
 def _listed(texts: Sequence[str]) -> str:
     return f"[{', '.join(map(quoted, texts))}]"
+
+
+def _values(where: Mapping[str, Cell | tuple[Cell, ...]]) -> str:
+    return ", ".join(
+        f"{quoted(column)}: "
+        + (_listed([*map(str, value)]) if isinstance(value, tuple) else quoted(str(value)))
+        for column, value in where.items()
+    )
 
 
 def _comment(text: str, indent: str = "") -> list[str]:

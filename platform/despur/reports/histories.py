@@ -24,7 +24,7 @@ def history(store: Store, place: Place) -> History | None:
     if choice is not None:
         proposal, confirming = choice.winner, choice.look.seeds
     else:
-        leading = leader(trials(store, place, manifest.select), manifest.select)
+        leading = leader(trials(store, place, manifest.select), manifest.objective)
         proposal, confirming = leading.proposal if leading else None, range(0)
     if proposal is None:
         return None

@@ -36,7 +36,9 @@ def write_journal(store: Store, job: Job) -> None:
     for condition in job.conditions:
         for arm in job.arms:
             name = f"{condition.name}/{arm.name}" if condition.name else arm.name
-            directions = [StudyDirection.MAXIMIZE] * (1 + job.search.two_objectives)
+            higher = store.manifest.objective.direction == "higher"
+            directions = [StudyDirection.MAXIMIZE if higher else StudyDirection.MINIMIZE]
+            directions += [StudyDirection.MAXIMIZE] * job.search.two_objectives
             study = optuna.create_study(storage=storage, study_name=name, directions=directions)
             study.add_trials(_trials(store, Place(condition.name, arm.name), arm))
     store.folder.write(NAME, "".join(journal.lines).encode(), durable=False)
@@ -49,6 +51,7 @@ def _trials(store: Store, place: Place, arm: Arm) -> Iterator[FrozenTrial]:
         store.floor(place),
         store.manifest.search.two_objectives,
     )
+    sign = store.manifest.objective.sign
     outcomes = {outcome.proposal.trial: outcome for outcome in store.outcomes(place)}
     waiting = {p.trial for p, entry in store.entries(place) if store.result(p, entry) is None}
     for proposal in store.proposals(place) if store.manifest.seeds else ():
@@ -56,9 +59,10 @@ def _trials(store: Store, place: Place, arm: Arm) -> Iterator[FrozenTrial]:
         if outcome is None or proposal.trial in waiting:
             state = TrialState.RUNNING
         elif outcome.score is not None:
-            state, values = TrialState.COMPLETE, [outcome.score, outcome.ordinary or 0][: 1 + two]
+            state = TrialState.COMPLETE
+            values = [sign * outcome.score, outcome.ordinary or 0][: 1 + two]
         elif outcome.mean is not None:
-            state, means = TrialState.PRUNED, {outcome.seeds: float(outcome.mean)}
+            state, means = TrialState.PRUNED, {outcome.seeds: sign * outcome.mean}
         else:
             state = TrialState.PRUNED if outcome.stopped else TrialState.FAIL
         ordinary = outcome.ordinary if outcome else None

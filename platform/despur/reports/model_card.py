@@ -1,15 +1,16 @@
 """The README.md of an exported model, in the form of a Hugging Face model card."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from despur import metrics
 from despur.data.yaml_files import dump_yaml
+from despur.metrics import Metric
 from despur.reports import tables
 from despur.reports.sheets import as_markdown, markdown
-from despur.study import metrics
 from despur.study.comparison import Comparison
 from despur.study.records import Record
 from despur.study.store import Place
@@ -26,6 +27,8 @@ class Exported:
     record: Record
     """The run that made these weights."""
     retrained: bool
+    declared: Callable[[str], Metric]
+    """Looks up a SPLIT/METRIC."""
 
 
 def model_card(model: Exported, comparison: Comparison) -> str:
@@ -51,7 +54,7 @@ def model_card(model: Exported, comparison: Comparison) -> str:
         "## Results",
         _results(model, comparison),
         "## These weights",
-        _own_run(model, comparison),
+        _own_run(model),
         "## Training",
         _fenced("yaml", dump_yaml(config)),
     ]
@@ -92,19 +95,19 @@ def _results(model: Exported, comparison: Comparison) -> str:
     return as_markdown(condition.answer, [sheet], notes).rstrip()
 
 
-def _own_run(model: Exported, comparison: Comparison) -> str:
-    key = model.record.key
+def _own_run(model: Exported) -> str:
+    key, declared = model.record.key, model.declared
     figures = ", ".join(
-        f"{name}/{metric} {metrics.shown(metric, value)}"
+        f"{name}/{metric} {declared(f'{name}/{metric}').shown(value)}"
         for name, split in model.record.splits.items()
         for metric, value in split.metrics.items()
         if not metrics.is_detail(metric)
     )
-    phase = "confirm" if comparison.confirmed else "search"
+    collapsed = f" It collapsed to {model.record.collapse} on dev." * model.record.collapsed
     again = " The study didn't hold them, so they were trained again." if model.retrained else ""
     return markdown(
         f"The results are means over seeds. These weights are one run's: config {key.config_id} "
-        f"with seed {key.seed}, the first {phase} seed that ended well, whatever it scored.{again} "
+        f"with seed {key.seed}, chosen on no test score.{collapsed}{again} "
         f"By themselves they score: {figures}."
     )
 

@@ -4,25 +4,24 @@ import json
 from dataclasses import asdict, replace
 
 from despur.reports.sheets import Sheet, as_csv, as_latex, as_markdown
-from despur.study import metrics
 from despur.study.oracle import Oracle
 from despur.study.space import brief
 from despur.study.store import Place
 
 
 def sheets(view: Oracle, *, detail: bool) -> list[Sheet]:
-    metric = metrics.parts(view.oracle)[1]
+    metric = view.metric
     title = f"ORACLE view of {view.name}, chosen on {view.oracle}"
-    title += ", in %" * metrics.is_share(metric)
+    title += ", in %" * metric.is_share
     picks, configs = [], []
     for arm in view.arms:
         name, pick = str(Place(arm.condition, arm.arm)), arm.pick
-        figures = [metrics.shown(metric, pick.score), str(pick.seeds)]
-        figures += [metrics.shown(metric, arm.honest), metrics.shown(metric, arm.flattery, "+")]
+        figures = [metric.shown(pick.score), str(pick.seeds)]
+        figures += [metric.shown(arm.honest), metric.shown(arm.flattery, "+")]
         settings = "the winner" if pick == arm.winner else brief(pick.settings)
         picks.append([name, str(len(arm.configs)), *figures, settings])
         configs += [
-            [name, str(c.trial), metrics.shown(metric, c.score), str(c.seeds), brief(c.settings)]
+            [name, str(c.trial), metric.shown(c.score), str(c.seeds), brief(c.settings)]
             for c in arm.configs
         ]
     header = ["arm", "configs", "oracle", "n", "honest", "flattery", "oracle's pick"]

@@ -14,11 +14,11 @@ from despur.study.store import Place, Store
 
 def searched(store: Store, place: Place, metric: str, *, oracle: bool = False) -> Searched:
     """By the `select` metric the best config is the winner, once there is one."""
-    found = trials(store, place, metric, oracle=oracle)
-    best = leader(found, metric)
+    found, declared = trials(store, place, metric, oracle=oracle), store.manifest.metric(metric)
+    best = leader(found, declared)
     if metric == store.manifest.select and (choice := store.choice(place)):
         best = next((trial for trial in found if trial.proposal == choice.winner), None)
-    return Searched(metric, found, best, pens(store.manifest.budgets)[place.arm])
+    return Searched(declared, found, best, pens(store.manifest.budgets)[place.arm])
 
 
 def baseline_level(
@@ -52,9 +52,9 @@ def sensitivity(
         by_metric = [searched(store, place, metric, oracle=oracle) for metric in metrics]
         for key in (key for key in varied(by_metric[0]) if not keys or key in keys):
             for found in by_metric:
-                level = baseline_level(store, place, found.metric, oracle=oracle)
+                level = baseline_level(store, place, found.metric.name, oracle=oracle)
                 # A panel that is cut out of the sheet still says what it is.
-                tested = split_role(store, found.metric.partition("/")[0]) != "dev"
+                tested = split_role(store, found.metric.name.partition("/")[0]) != "dev"
                 title = ("ORACLE: " if tested else "") + short(str(place), 60)
                 panels.append(effect_panel(title, found, key, space[key], level))
                 rows += _rows(place, found, key, on_test)
@@ -64,7 +64,7 @@ def sensitivity(
 
 
 def _rows(place: Place, found: Searched, key: str, oracle: bool) -> list[dict[str, Any]]:
-    split, _, metric = found.metric.partition("/")
+    split, _, metric = found.metric.name.partition("/")
     alike = {trial.proposal.trial for trial in held(found, key)}
     rows = []
     for trial in found.trials:

@@ -1,12 +1,13 @@
 """A comparison as JSON, CSV, Markdown or LaTeX."""
 
 import json
+from collections.abc import Mapping
 from dataclasses import asdict, replace
 
+from despur import metrics
 from despur.reports import details
 from despur.reports.sheets import Sheet, as_csv, as_latex, as_markdown
 from despur.reports.wording import interval, mean_and_sd, noise_note
-from despur.study import metrics
 from despur.study.comparison import Comparison, ConditionResult
 from despur.study.space import brief
 from despur.study.verdicts import Row
@@ -30,9 +31,10 @@ def cells(
 
 
 def title(comparison: Comparison, condition: ConditionResult) -> str:
-    names = {row.metric for row in condition.rows if not metrics.is_detail(row.metric)}
-    unit = "accuracy in %" if all(name.endswith("accuracy") for name in names) else "scores in %"
-    unit += "" if all(map(metrics.is_share, names)) else " (bias as a number)"
+    rows = [row for row in condition.rows if not metrics.is_detail(row.metric)]
+    unit = "accuracy in %" if all(r.metric.endswith("accuracy") for r in rows) else "scores in %"
+    if numbers := list(dict.fromkeys(row.metric for row in rows if row.unit == "number")):
+        unit += f" (but for {', '.join(numbers)})"
     return ", ".join(filter(None, [comparison.name, condition.name, unit]))
 
 
@@ -41,17 +43,33 @@ def winners(condition: ConditionResult) -> list[str]:
 
 
 def notes(comparison: Comparison, *, detail: bool = True) -> list[str]:
-    """What holds in every condition is said once. `detail` is that of the table above them."""
-    found = []
-    for condition in comparison.conditions:
-        for note in condition.notes:
-            everywhere = all(note in other.notes for other in comparison.conditions)
-            found.append(note if everywhere else f"{condition.name}: {note}")
+    """`detail` is that of the table above them."""
+    own = _said_once({c.name: c.notes for c in comparison.conditions})
+    return [*_noise(comparison, detail=detail), *comparison.notes, *own]
+
+
+def brief_notes(comparison: Comparison) -> list[str]:
+    """For a terminal, where a reader wants the answer: one line on the method, and the cautions."""
+    more = "`despur results STUDY --detail` has the method and the notes."
+    own = _said_once({c.name: c.cautions for c in comparison.conditions})
+    return [" ".join([*_noise(comparison, detail=False), more]), *comparison.cautions, *own]
+
+
+def _noise(comparison: Comparison, *, detail: bool) -> list[str]:
     shown = (
         c.shown_rows(detail=detail, headline=comparison.headline) for c in comparison.conditions
     )
-    noise = noise_note([row for rows in shown for row in rows])
-    return [*noise, *comparison.notes, *dict.fromkeys(found)]
+    return noise_note([row for rows in shown for row in rows])
+
+
+def _said_once(by_condition: Mapping[str, list[str]]) -> list[str]:
+    """What holds in every condition is said without naming one."""
+    found = (
+        note if all(note in other for other in by_condition.values()) else f"{name}: {note}"
+        for name, own in by_condition.items()
+        for note in own
+    )
+    return list(dict.fromkeys(found))
 
 
 def main_sheet(comparison: Comparison, condition: ConditionResult, *, detail: bool) -> Sheet:
@@ -102,9 +120,9 @@ def to_latex(comparison: Comparison, *, detail: bool) -> str:
 
 
 def _figures(row: Row) -> list[str]:
-    own, difference, metric = row.estimate, row.difference, row.metric
+    own, difference, metric = row.estimate, row.difference, row.declared
     figures = [mean_and_sd(metric, own), str(own.n), interval(metric, own)]
     if difference is None:
         return [*figures, "", "", ""]
-    mean = metrics.shown(metric, difference.mean, "+")
+    mean = metric.shown(difference.mean, "+")
     return [*figures, mean, interval(metric, difference, "+"), str(row.verdict)]

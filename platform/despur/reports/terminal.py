@@ -27,7 +27,8 @@ def comparison_view(comparison: Comparison, *, detail: bool) -> RenderableType:
         parts.append(Text())
         if detail:
             parts += map(_sheet, details.sheets(comparison, condition))
-    parts += [_text(note, "dim") for note in tables.notes(comparison, detail=detail)]
+    notes = tables.notes(comparison) if detail else tables.brief_notes(comparison)
+    parts += [_text(note, "dim") for note in notes]
     return Group(*parts, Text(), _text(comparison.answer, "bold"))
 
 

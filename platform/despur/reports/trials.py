@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import Literal
 
-from despur.study.metrics import nearer_zero
+from despur.metrics import Metric
 from despur.study.search_review import own_records, search_records
 from despur.study.selection import Proposal
 from despur.study.store import Place, Store
@@ -49,14 +49,15 @@ def trials(store: Store, place: Place, name: str, *, oracle: bool = False) -> li
     return found
 
 
-def leader(found: Sequence[Trial], name: str) -> Trial | None:
+def leader(found: Sequence[Trial], metric: Metric) -> Trial | None:
     """The best by this metric among the configs with the most seeds. Ties go to the earlier."""
     most = max((len(trial.by_seed) for trial in found), default=0)
     ranked = [trial for trial in found if most and len(trial.by_seed) == most]
-    if nearer_zero(name.partition("/")[2]):
-        # Seeds that err to opposite sides mustn't cancel.
-        return min(ranked, key=lambda t: fmean(map(abs, t.by_seed.values())), default=None)
-    return max(ranked, key=lambda trial: trial.mean, default=None)
+    return max(
+        ranked,
+        key=lambda trial: metric.sign * fmean(map(metric.size, trial.by_seed.values())),
+        default=None,
+    )
 
 
 def split_role(store: Store, split: str) -> str | None:

@@ -2,27 +2,27 @@
 
 from collections.abc import Sequence
 
-from despur.study import metrics
+from despur.metrics import Metric
 from despur.study.statistics import LEAST_CLUSTERS, Estimate
 from despur.study.verdicts import Row
 
 SEEDS_ONLY = "†"
 
 
-def mean_and_sd(metric: str, estimate: Estimate) -> str:
-    spread = "" if estimate.sd is None else f" ± {metrics.shown(metric, estimate.sd)}"
-    return metrics.shown(metric, estimate.mean) + spread
+def mean_and_sd(metric: Metric, estimate: Estimate) -> str:
+    spread = "" if estimate.sd is None else f" ± {metric.shown(estimate.sd)}"
+    return metric.shown(estimate.mean) + spread
 
 
-def interval(metric: str, estimate: Estimate, sign: str = "") -> str:
+def interval(metric: Metric, estimate: Estimate, sign: str = "") -> str:
     """`sign` is "+" for a difference."""
     if estimate.low is None or estimate.high is None:
         return ""
     if estimate.flat:
         return "no spread"
     ends = estimate.low, estimate.high
-    ends = ends if sign else metrics.possible(metric, *ends)
-    text = " to ".join(metrics.shown(metric, end, sign) for end in ends)
+    ends = ends if sign else metric.possible(*ends)
+    text = " to ".join(metric.shown(end, sign) for end in ends)
     return text + SEEDS_ONLY * (estimate.noise == "seeds")
 
 
@@ -31,11 +31,8 @@ def noise_note(rows: Sequence[Row]) -> list[str]:
     kinds = {estimate.noise for estimate in estimates if not estimate.flat}
     if "seeds and rows" not in kinds:
         note = f"{SEEDS_ONLY} Seed noise only, without the sampling noise of the rows."
-        return [f"{note} Differences are paired by seed."] if kinds else []
-    note = (
-        "Intervals include seed noise and the sampling noise of the rows. Differences are paired "
-        "by seed and by row."
-    )
+        return [note] if kinds else []
+    note = "Intervals include the noise of the seeds and of the rows."
     if "seeds" in kinds:
         note += (
             f" {SEEDS_ONLY} Seed noise only: the metric rests on under {LEAST_CLUSTERS} clusters "

@@ -1,10 +1,11 @@
-"""A study's answer, in one plain sentence."""
+"""A study's answer, in plain sentences."""
 
 from collections.abc import Mapping, Sequence
 
-from despur.study import metrics
+from despur import metrics
+from despur.metrics import Metric
 from despur.study.statistics import Estimate
-from despur.study.verdicts import Row
+from despur.study.verdicts import NO_CLAIM, Row
 
 _SLIGHT_COST = 0.02
 
@@ -17,15 +18,20 @@ def answer(
     ordinary: str | None,
     confirmed: bool,
     complete: bool,
-    caveats: Sequence[str] = (),
+    on_dev: bool = False,
+    remarks: Sequence[str] = (),
 ) -> str:
-    """`conditions` holds each condition's rows, by its name."""
+    """`conditions` holds each condition's rows, by its name.
+
+    `on_dev` says that the headline also chose the configs. `remarks` are further sentences.
+    """
     leading = [(name, row) for name, rows in conditions.items() for row in rows]
     leading = [(name, row) for name, row in leading if row.name == headline]
-    rivals = sorted((pair for pair in leading if pair[1].difference), key=lambda p: -p[1].gain)
-    aside = f"; note that {' and '.join(caveats)}" if caveats else ""
+    compared = [pair for pair in leading if pair[1].difference]
+    rivals = sorted((p for p in compared if p[1].verdict != NO_CLAIM), key=lambda p: -p[1].gain)
     if not rivals:
-        return _without_a_comparison(leading, baseline, confirmed, complete) + aside + "."
+        text = _without_a_comparison(leading, baseline, confirmed, complete)
+        return " ".join([f"{text}.", *remarks])
 
     better = [pair for pair in rivals if pair[1].verdict == "better"]
     worse = [pair for pair in rivals if pair[1].verdict == "worse"]
@@ -33,7 +39,7 @@ def answer(
     assert row.difference
     on = metrics.label(row.split, row.metric)
     at = f" at {condition}" if len(conditions) > 1 else ""
-    gap = _amount(row.metric, row.difference)
+    gap = _amount(row)
     own = (other for other in conditions[condition] if other.arm == row.arm)
     cost = next((other for other in own if other.name == ordinary != headline), None)
     if better:
@@ -42,13 +48,18 @@ def answer(
             text += f", the largest of {len(better)} gains beyond noise"
         text += _cost(cost, row) if cost else ""
     else:
-        who = row.arm if len(rivals) == 1 else f"the best, {row.arm}{at},"
+        who = row.arm if len(rivals) == 1 else f"the nearest, {row.arm}{at},"
         tied = row.difference.flat and row.p == 1
         stands = f"{who} ties with it at every seed" if tied else f"{who} is at {gap}"
         if not confirmed:
             text = f"UNCONFIRMED, so nothing is claimed: against {baseline} on {on}, {stands}"
         elif row.p is None:
             text = f"One seed can't tell: against {baseline} on {on}, {stands}"
+        elif on_dev and row.p_corrected is None:
+            text = (
+                f"Without a test split nothing is claimed: against {baseline} on {on}, which also "
+                f"chose the configs, {stands}"
+            )
         elif row.verdict == "worse":
             text = f"No arm beats {baseline} on {on}: {who} is worse, at {gap}"
             worse = []
@@ -56,12 +67,22 @@ def answer(
             text = f"No arm beats {baseline} on {on} beyond noise: {stands}{_why_not(row)}"
         if cost and cost.verdict in ("worse", "looks worse"):
             there = metrics.label(cost.split, cost.metric)
-            text += f"; on {there} it loses {_size(cost)} {_range(cost, named=True)}"
+            loses = "loses" if cost.verdict == "worse" else "seems to lose"
+            text += f"; on {there} it {loses} {_size(cost)} {_range(cost, named=True)}"
     if worse:
         names = [r.arm + (f" at {name}" if len(conditions) > 1 else "") for name, r in worse]
         who = " and ".join(names) if len(names) < 3 else f"{len(names)} others"
         text += f"; {who} {'is' if len(names) == 1 else 'are'} worse than {baseline}"
-    return ("" if complete else "So far: ") + text + aside + "."
+    harms = [
+        (other, f" at {name}" if len(conditions) > 1 else "")
+        for name, rows in conditions.items()
+        for other in rows
+        if other.name == ordinary != headline and other.verdict == "worse" and other is not cost
+    ]
+    if harms:
+        losses = listed([f"{harm.arm}{at} loses {_size(harm)}" for harm, at in harms])
+        text += f". On {metrics.label(*metrics.parts(str(ordinary)))}, {losses}, beyond noise"
+    return " ".join([("" if complete else "So far: ") + f"{text}.", *remarks])
 
 
 def listed(names: Sequence[str]) -> str:
@@ -77,26 +98,29 @@ def _without_a_comparison(
         return f"There is no answer yet: no arm has been compared with {baseline}"
     if not leading:
         return "There is no answer: no arm has a run that ended well"
+    if any(row.lost or row.verdict == NO_CLAIM for _, row in leading):
+        return "There is no answer, since the runs that ended well would flatter their arm"
     condition, row = leading[0]
-    score = metrics.shown(row.metric, row.estimate.mean) + "%" * metrics.is_share(row.metric)
+    score = row.declared.shown(row.estimate.mean) + "%" * row.declared.is_share
     where = metrics.label(row.split, row.metric) + (f" at {condition}" if condition else "")
     where += "" if confirmed else " (UNCONFIRMED)"
     return f"There is nothing to compare: {row.arm} scores {score} on {where}"
 
 
-def _amount(metric: str, difference: Estimate) -> str:
-    text = metrics.shown(metric, difference.mean, "+") + " points" * metrics.is_share(metric)
-    text += " in size" * metrics.nearer_zero(metric)
+def _amount(row: Row) -> str:
+    metric, difference = row.declared, row.difference
+    assert difference
+    text = metric.amount(difference.mean, "+") + " in size" * (metric.direction == "zero")
     if difference.low is None or difference.high is None:
         return text
     if difference.flat:
         return f"{text} with every seed"
-    low, high = (metrics.shown(metric, end, "+") for end in (difference.low, difference.high))
+    low, high = (metric.shown(end, "+") for end in (difference.low, difference.high))
     return f"{text} (95% interval {low} to {high}, over {difference.noise})"
 
 
 def _size(row: Row) -> str:
-    return metrics.shown(row.metric, abs(row.gain)) + " points" * metrics.is_share(row.metric)
+    return row.declared.amount(abs(row.gain))
 
 
 def _range(row: Row, *, named: bool) -> str:
@@ -105,7 +129,7 @@ def _range(row: Row, *, named: bool) -> str:
     if found is None or found.low is None or found.high is None or found.flat:
         return "(with every seed)"
     ends = sorted((abs(found.low), abs(found.high)))
-    text = " to ".join(metrics.shown(row.metric, end) for end in ends)
+    text = " to ".join(row.declared.shown(end) for end in ends)
     return f"(95% interval {text}, over {found.noise})" if named else f"({text})"
 
 
@@ -114,8 +138,8 @@ def _cost(row: Row, headline: Row) -> str:
         return ""
     on = metrics.label(row.split, row.metric)
     if row.verdict not in ("worse", "looks worse", "better", "looks better"):
-        amount = _amount(row.metric, row.difference)
-        if _may_be_costly(row.metric, row.difference):
+        amount = _amount(row)
+        if _may_be_costly(row.declared, row.difference):
             return f", and the runs can't tell what it costs on {on}, at {amount}"
         return f", with no cost beyond noise on {on}, at {amount}"
     named = row.difference.noise != headline.difference.noise
@@ -123,9 +147,9 @@ def _cost(row: Row, headline: Row) -> str:
     return f", {opening} {_size(row)} on {on} {_range(row, named=named)}"
 
 
-def _may_be_costly(metric: str, difference: Estimate) -> bool:
+def _may_be_costly(metric: Metric, difference: Estimate) -> bool:
     """An interval that holds zero may hold a large loss too, which mustn't read as no cost."""
-    return metrics.is_share(metric) and (difference.low is None or difference.low < -_SLIGHT_COST)
+    return metric.is_share and (difference.low is None or difference.low < -_SLIGHT_COST)
 
 
 def _why_not(row: Row) -> str:
@@ -137,7 +161,7 @@ def _why_not(row: Row) -> str:
         return f", which falls short of a claim (corrected p = {row.p_corrected:.3f})"
     if row.detectable is None:
         return ""
-    if metrics.is_share(row.metric) and row.detectable >= 1:
+    if row.declared.is_share and row.detectable >= 1:
         return ", and with so few seeds any gain could well be missed"
-    size = metrics.shown(row.metric, row.detectable) + " points" * metrics.is_share(row.metric)
+    size = row.declared.amount(row.detectable)
     return f", and a true gain under {size} could well be missed"

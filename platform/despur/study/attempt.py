@@ -3,6 +3,7 @@
 import time
 from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import replace
 
 import torch
 
@@ -12,6 +13,7 @@ from despur.models.pretrained import Pretrained
 from despur.study.orders import Order, Report, outputs_path
 from despur.study.predictions import run_files
 from despur.study.records import RUNG_CURVE, Record, SplitResult, Status
+from despur.tasks.collapse import on_every_split
 from despur.terms.recipes import Prepared
 from despur.terms.smaller import Smaller
 from despur.training import beforehand, checkpoint
@@ -97,8 +99,9 @@ class Attempt:
                 return Report(run.steps_done / run.total_steps, curves, self._checkpoint(run))
 
         with run.folded() as model:
-            found = outputs(model, corpus, "dev", self._device)
-            found |= outputs(model, corpus, "test", self._device)
+            found = outputs(model, corpus, "dev", self._device, run.settings.scored_in)
+            collapse = on_every_split(gold.collapse(own) for gold, own in found.values())
+            found |= outputs(model, corpus, "test", self._device, run.settings.scored_in)
             weights = checkpoint.serialise(model.weights()) if order.keep_weights else None
         splits = {
             name: SplitResult(split.role, split.fingerprint, gold.score(predictions))
@@ -106,7 +109,8 @@ class Attempt:
             if (split := corpus.splits[name])
         }
         files = run_files(order.key, corpus, found) if order.keep_predictions else {}
-        return Report(record=self._record("ok", None, splits), weights=weights, files=files)
+        record = replace(self._record("ok", None), splits=splits, collapse=collapse)
+        return Report(record=record, weights=weights, files=files)
 
     def _prepare(self, one: beforehand.Preparation, deadline: float) -> Report:
         """Reports as soon as the model is trained, since other runs may be waiting for it."""
@@ -127,12 +131,12 @@ class Attempt:
         halving, step = self._order.halving, run.steps_done
         if halving is None or step not in halving.bars:
             return None
-        split, _, metric = halving.select.partition("/")
+        split, _, metric = halving.select.name.partition("/")
         score = run.dev_metrics()[split][metric]
         run.logbook.add(RUNG_CURVE, step, score)
-        if (bar := halving.bars[step]) is None or score >= bar:
+        if (bar := halving.bars[step]) is None or halving.select.sign * score >= bar:
             return None
-        return f"{halving.select} was behind the earlier configs' at step {step}"
+        return f"{halving.select.name} was behind the earlier configs' at step {step}"
 
     def _start(self) -> Run:
         order = self._order
@@ -162,9 +166,7 @@ class Attempt:
         self._last_checkpoint = time.monotonic()
         return saved
 
-    def _record(
-        self, status: Status, error: str | None, splits: dict[str, SplitResult] | None = None
-    ) -> Record:
+    def _record(self, status: Status, error: str | None) -> Record:
         run = self._run
         return Record(
             key=self._order.key,
@@ -174,6 +176,5 @@ class Attempt:
             steps=run.steps_done if run else 0,
             device=device_name(self._device),
             warnings=tuple(run.warnings()) if run and status == "ok" else (),
-            splits=splits or {},
             curves=run.logbook.curves if run else {},
         )

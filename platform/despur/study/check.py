@@ -8,10 +8,12 @@ import torch
 
 from despur.errors import InputError, describe
 from despur.study.job import Arm, Condition, Job
+from despur.study.lengths import fitted_length
 from despur.study.materials import Materials
 from despur.study.objectives import check_objectives
 from despur.study.space import Values
 from despur.study.task_data import metric_names, no_such_metric
+from despur.tasks.labels import Labels
 from despur.training.config import Config
 from despur.training.loop import Run
 
@@ -23,12 +25,14 @@ _SMALL_SELECTION = 400
 
 
 def check(job: Job, materials: Materials) -> Job:
-    """Returns the job with its `select` filled in. Cheap checks come first."""
+    """Returns the job with its `select` and its `max_length` filled in. Cheap checks come first."""
     job = replace(job, select=job.select or materials.data(job.conditions[0].task).select)
     for condition in job.conditions:
         _check_select(job, condition, materials)
     job = check_objectives(job, materials)
     _check_conditions_differ(job, materials)
+    if job.length_is_open:
+        job = _with_fitted_length(job, materials)
     corners = [
         (condition, arm, config)
         for condition in job.conditions
@@ -85,6 +89,13 @@ def run_with_stand_ins(config: Config, materials: Materials, device: torch.devic
     prepared = {(p.term, p.name): p.stand_in() for p in materials.preparations(config, 0)}
     given = (config, 0, inputs.corpus, inputs.pretrained, device)
     return Run(*given, smaller=inputs.smaller, prepared=prepared)
+
+
+def _with_fitted_length(job: Job, materials: Materials) -> Job:
+    arms = [arm for arm in job.arms if "model.max_length" not in arm.space]
+    configs = [c for condition in job.conditions for a in arms for c in _corners(job, condition, a)]
+    length = fitted_length(configs, materials, job.source) if configs else job.model.max_length
+    return replace(job, model=replace(job.model, max_length=length), length_is_open=False)
 
 
 def _first_values(job: Job, arm: Arm) -> Values:
@@ -147,6 +158,17 @@ def _check_select(job: Job, condition: Condition, materials: Materials) -> None:
             )
         else:
             cause = no_such_metric(data, str(job.select), "dev")
+        raise job.source.error(("select",), cause)
+    gold = splits[name := str(job.select).partition("/")[0]].gold
+    if (
+        isinstance(gold, Labels)
+        and gold.labels.min() == gold.labels.max()
+        and job.search.max_cost is None
+    ):
+        cause = (
+            f"every row of {name!r} has the same label, so a model that always gives it would "
+            "win; choose on a split with several labels"
+        )
         raise job.source.error(("select",), cause)
 
 

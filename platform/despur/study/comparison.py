@@ -2,12 +2,13 @@
 
 import math
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from despur.errors import check_known
+from despur.metrics import Metric, is_detail
 from despur.study import headline as naming
-from despur.study import metrics, readings, search_review
-from despur.study.answer import answer, listed
+from despur.study import readings, remarks, search_review
+from despur.study.answer import answer
 from despur.study.edges import at_edges
 from despur.study.manifest import ConditionFacts
 from despur.study.predictions import read_influence
@@ -16,7 +17,7 @@ from despur.study.search_review import ArmSearch, OrdinaryChoice
 from despur.study.space import Values
 from despur.study.statistics import CLAIM, Scores
 from despur.study.store import Place, Store
-from despur.study.verdicts import OVERWHELMING, Evidence, Row, judge
+from despur.study.verdicts import HARM, OVERWHELMING, Evidence, Row, judge
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,8 @@ class ConditionResult:
     winners: list[Winner]
     rows: list[Row]
     notes: list[str]
+    cautions: list[str]
+    """Those of the notes that bear on how far the figures can be trusted."""
     answer: str = ""
     ordinary_baseline: OrdinaryChoice | None = None
     """The baseline as the ordinary dev metric would have chosen it, if another metric chose."""
@@ -45,9 +48,7 @@ class ConditionResult:
     """Only with `detail`, since it takes reading every run."""
 
     def shown_rows(self, *, detail: bool, headline: str | None) -> list[Row]:
-        return [
-            r for r in self.rows if detail or not metrics.is_detail(r.metric) or r.name == headline
-        ]
+        return [r for r in self.rows if detail or not is_detail(r.metric) or r.name == headline]
 
 
 @dataclass(frozen=True)
@@ -66,6 +67,9 @@ class Comparison:
     complete: bool
     conditions: list[ConditionResult]
     notes: list[str]
+    cautions: list[str]
+    objective: Metric
+    """`select`, as its task declares it."""
 
 
 @dataclass(frozen=True)
@@ -73,10 +77,8 @@ class _Gathered:
     winners: list[Winner]
     evidence: Evidence
     notes: list[str]
-    no_winner: list[str]
-    left_out: list[str]
-    """The arms with a confirm run that ended badly."""
-    look: int
+    cautions: list[str]
+    course: remarks.Course
     complete: bool
 
 
@@ -96,7 +98,13 @@ def compare(store: Store, *, detail: bool = False, against: str | None = None) -
     ordinary_dev = manifest.search.ordinary or naming.ordinary(names, roles, "dev")
     arms = len(manifest.budgets)
     comparisons = (arms - 1 if as_planned else math.comb(arms, 2)) * len(gathered)
-    rows = dict(zip(gathered, judge(evidence, baseline, headline, comparisons), strict=True))
+    # Without a test split, the headline flatters every config that was chosen on it.
+    searched = {place.arm for place in store.places() if store.proposals(place)[1:]}
+    on_dev = headline == manifest.select and bool(searched)
+    if on_dev:
+        evidence = [replace(found, settled=set(found.settled) - searched) for found in evidence]
+    judged = judge(evidence, baseline, headline, comparisons, ordinary)
+    rows = dict(zip(gathered, judged, strict=True))
 
     def answer_for(conditions: list[str]) -> str:
         return answer(
@@ -106,23 +114,29 @@ def compare(store: Store, *, detail: bool = False, against: str | None = None) -
             ordinary=ordinary,
             confirmed=confirmed,
             complete=all(gathered[name].complete for name in conditions),
-            caveats=_caveats([gathered[name] for name in conditions]),
+            on_dev=on_dev,
+            remarks=remarks.remarks([gathered[name].course for name in conditions]),
         )
 
     results = []
     for name, found in gathered.items():
-        other, notes = None, list(found.notes)
+        other, notes, cautions = None, list(found.notes), list(found.cautions)
         if as_planned:
             other = search_review.ordinary_choice(store, Place(name, baseline), ordinary_dev)
-            notes += _over_the_limit(store, rows[name])
+            cautions += _over_the_limit(store, rows[name])
         if other:
-            notes.append(other.note(baseline, manifest.select, raced=bool(manifest.search.racing)))
+            notes.append(
+                other.note(baseline, manifest.objective, raced=bool(manifest.search.racing))
+            )
         places = [Place(name, arm) for arm in manifest.budgets if detail]
         learnt = [search_review.review(store, place, ordinary_dev) for place in places]
-        looks, said = found.look, answer_for([name])
-        results.append(
-            ConditionResult(name, looks, found.winners, rows[name], notes, said, other, learnt)
-        )
+        figures = (name, found.course.look, found.winners, rows[name])
+        said = (notes + cautions, cautions, answer_for([name]))
+        results.append(ConditionResult(*figures, *said, other, learnt))
+    cautions = [
+        f"{name} is damaged; `despur run STUDY` replaces it."
+        for name in dict.fromkeys(store.damaged)
+    ]
     notes = _method_notes(store, headline, comparisons, names)
     if not as_planned:
         notes.append(
@@ -140,19 +154,10 @@ def compare(store: Store, *, detail: bool = False, against: str | None = None) -
         confirmed=confirmed,
         complete=all(found.complete for found in gathered.values()),
         conditions=results,
-        notes=notes,
+        notes=notes + cautions,
+        cautions=cautions,
+        objective=manifest.objective,
     )
-
-
-def _caveats(found: list[_Gathered]) -> list[str]:
-    caveats = []
-    if places := [place for own in found for place in own.no_winner]:
-        caveats.append(f"{listed(places)} {'has' if len(places) == 1 else 'have'} no winner")
-    if arms := list(dict.fromkeys(arm for own in found for arm in own.left_out)):
-        caveats.append(f"runs of {listed(arms)} that ended badly are left out")
-    if (look := max(own.look for own in found)) > 1:
-        caveats.append(f"this is look {look} at the test splits")
-    return caveats
 
 
 def _method_notes(
@@ -162,7 +167,7 @@ def _method_notes(
     if manifest.confirm_seeds:
         source = (
             f"The figures are from {manifest.confirm_seeds} fresh seed(s) that the search never "
-            "used."
+            "used. Differences are paired by seed and by row."
         )
     else:
         source = (
@@ -177,22 +182,21 @@ def _method_notes(
     ]
     if headline and comparisons and manifest.confirm_seeds:
         notes.append(
-            f"A verdict of better or worse needs p < {CLAIM} after Holm's correction for "
-            f"{comparisons} comparison(s), in its own row and on the headline, {headline}; or "
-            f"p < {OVERWHELMING} after correcting for every metric too. Looks better and looks "
-            "worse mean only that the interval leaves out zero."
+            f"Better and worse need p < {CLAIM} after Holm's correction for {comparisons} "
+            f"comparison(s), both in their own row and on the headline, {headline}. Without the "
+            f"headline, a loss of ordinary accuracy needs p < {HARM}, and any other row p < "
+            f"{OVERWHELMING} after correcting for every metric too. Looks better and looks worse "
+            "mean only that the interval leaves out zero."
         )
-    if headline and names and headline == manifest.select:
-        notes.append(
-            "There is no test split, and the dev split flatters the arms that searched it."
-        )
-    if any(metrics.nearer_zero(metrics.parts(name)[1]) for name in names):
+    declared = list(map(manifest.metric, names))
+    if any(metric.direction == "zero" for metric in declared):
         notes.append(
             "For a gap or a bias, nearer zero is better, and a difference is that of the runs' "
-            "distances from zero. A bias is a plain number, not a percentage."
+            "distances from zero."
         )
-    damaged = dict.fromkeys(store.damaged)
-    return notes + [f"{name} is damaged; `despur run STUDY` replaces it." for name in damaged]
+    if lower := [metric.name for metric in declared if metric.direction == "lower"]:
+        notes.append(f"Lower is better for {', '.join(lower)}.")
+    return notes
 
 
 def _over_the_limit(store: Store, rows: list[Row]) -> list[str]:
@@ -211,63 +215,63 @@ def _over_the_limit(store: Store, rows: list[Row]) -> list[str]:
 def _gather(store: Store, condition: ConditionFacts) -> _Gathered:
     manifest, look = store.manifest, store.look(condition.name)
     seeds = store.reported_seeds(condition.name)
-    winners, notes, no_winner, left_out, complete = [], list(condition.notes), [], [], True
-    finished: dict[str, list[Record]] = {}
-    settled = set()
+    winners, notes, no_winner, complete = [], list(condition.notes), [], True
+    ended: dict[str, list[Record]] = {}
+    cautions, settled = [], set()
+    left_out = [f"{s.copies:,} of {name}" for name, s in condition.splits.items() if s.copies]
+    if left_out:
+        cautions.append(f"Rows left out as copies of an earlier split's: {', '.join(left_out)}.")
     for arm in manifest.budgets:
         choice = store.choice(Place(condition.name, arm))
         if choice is None:
-            notes.append(f"{arm}: the search hasn't ended, so there is no winner yet.")
+            cautions.append(f"{arm}: the search hasn't ended, so there is no winner yet.")
             complete = False
         elif (won := choice.winner) is None:
             why = readings.why_no_winner(store, Place(condition.name, arm))
-            notes.append(f"{arm}: no winner, since {why}.")
+            cautions.append(f"{arm}: no winner, since {why}.")
             no_winner.append(str(Place(condition.name, arm)))
         else:
-            edges = at_edges(manifest.space(arm), won.values)
-            winners.append(Winner(arm, won.trial, won.config_id, won.values, choice.score, edges))
-            records = [r for seed in seeds if (r := store.record(RunKey(won.config_id, seed)))]
-            finished[arm] = [record for record in records if record.status == "ok"]
-            notes += [f"{arm}: {note}" for note in _about(winners[-1], records, len(seeds))]
-            complete &= len(records) == len(seeds)
-            if look.seeds and len(records) == len(seeds):
+            edges, score = (
+                at_edges(manifest.space(arm), won.values),
+                manifest.as_select(choice.score),
+            )
+            winners.append(Winner(arm, won.trial, won.config_id, won.values, score, edges))
+            notes += [
+                f"{arm}: the winner's {key} is at the {end} end of its range; a better value may "
+                "lie beyond."
+                for key, end in edges.items()
+            ]
+            ended[arm] = [r for seed in seeds if (r := store.record(RunKey(won.config_id, seed)))]
+            cautions += [f"{arm}: {note}" for note in _about(ended[arm], len(seeds))]
+            complete &= len(ended[arm]) == len(seeds)
+            if look.seeds and len(ended[arm]) == len(seeds):
                 settled.add(arm)
-            if len(finished[arm]) < len(records):
-                left_out.append(arm)
 
     if look.number > 1:
         notes.append(
             f"This is look {look.number} at the test splits: the study was extended after its "
-            "results were known, and each look has its own 5% chance of a false claim. Say so "
-            "when you publish them."
+            "results were known, and each look has its own 5% chance of a false claim."
         )
+    finished = {arm: [r for r in records if r.status == "ok"] for arm, records in ended.items()}
     devices = sorted({record.device for records in finished.values() for record in records})
     if len(devices) > 1:
         notes.append(f"These runs were on different kinds of device: {', '.join(devices)}.")
     scores, lacking = _scores(store, finished)
     if lacking and look.seeds:
-        notes.append(
+        cautions.append(
             f"The study lacks the predictions of {lacking} run(s), so their arms' intervals leave "
             "out the rows' noise."
         )
     roles = {name: split.role for name, split in condition.splits.items()}
-    evidence = Evidence(scores, roles, settled)
-    return _Gathered(winners, evidence, notes, no_winner, left_out, look.number, complete)
+    counts = {arm: len(records) for arm, records in ended.items()}
+    evidence = Evidence(scores, roles, settled, counts, {n: manifest.metric(n) for n in scores})
+    course = remarks.Course(condition, ended, no_winner, look.number)
+    return _Gathered(winners, evidence, notes, cautions, course, complete)
 
 
-def _about(winner: Winner, records: list[Record], planned: int) -> list[str]:
-    notes = [
-        f"the winner's {key} is at the {end} end of its range; a better value may lie beyond."
-        for key, end in winner.edges.items()
-    ]
-    if len(records) < planned:
-        notes.append(f"only {len(records)} of {planned} seeds have run so far.")
-    notes += [
-        f"seed {record.key.seed} {record.status} ({record.error}). The figures are of the other "
-        "seeds, and so flatter this arm."
-        for record in records
-        if record.status != "ok"
-    ]
+def _about(records: list[Record], planned: int) -> list[str]:
+    notes = [f"only {len(records)} of {planned} seeds have run so far."] * (len(records) < planned)
+    notes += [f"seed {r.key.seed} {r.status} ({r.error})." for r in records if r.status != "ok"]
     warnings = Counter(warning for record in records for warning in record.warnings)
     return notes + [f"in {count} run(s), {warning}." for warning, count in warnings.items()]
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from despur.study import metrics
+from despur import metrics
 
 
 def ordinary(names: Sequence[str], roles: Mapping[str, str], role: str) -> str | None:

@@ -13,6 +13,8 @@ from despur.study.space import Space, Values
 from despur.tasks.base import Task
 from despur.training.config import Config, TrainSettings
 
+FOR_THE_CPU = "set resources.gpus to 0"
+
 
 @dataclass(frozen=True, kw_only=True)
 class Resources(Settings):
@@ -64,6 +66,8 @@ class Job:
     source: Document = field(compare=False)
     """For placing errors."""
     headline: str | None = None
+    length_is_open: bool = field(default=False, compare=False)
+    """Whether `model.max_length` is still to be fitted to the data."""
 
     def budget(self, arm: Arm) -> Budget:
         return Budget(self.search, self.seeds, spaces.size(arm.space), arm.budget)

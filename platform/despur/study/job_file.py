@@ -13,6 +13,7 @@ from despur.data.yaml_files import Document, Key, read_yaml
 from despur.errors import InputError, suggest
 from despur.models.pretrained import ModelSettings
 from despur.settings import Settings, required, setting
+from despur.study import lengths
 from despur.study import space as spaces
 from despur.study.job import Arm, Condition, Job, Resources, sections
 from despur.study.method_file import read_method
@@ -121,6 +122,7 @@ def parse_job(
         resources=parse(Resources, keys.resources, document, ("resources",)),
         source=document,
         headline=keys.headline,
+        length_is_open=not lengths.is_given(document),
     )
     _check_overrides_take_effect(job)
     return job
@@ -132,10 +134,14 @@ def read_config(path: Path) -> tuple[Config, Document]:
         raise document.error(
             ("arms",), "this is a job, for `despur run`; a config has one `method`"
         )
+    return parse_config(document, path.resolve().parent), document
+
+
+def parse_config(document: Document, folder: Path) -> Config:
     keys = parse(_ConfigKeys, document.data, document, ())
-    task, model, train = _shared(keys, document, path.resolve().parent)
-    method, _ = read_method(keys.method, document, ("method",), path.resolve().parent)
-    return Config(task, model, train, method), document
+    task, model, train = _shared(keys, document, folder)
+    method, _ = read_method(keys.method, document, ("method",), folder)
+    return Config(task, model, train, method)
 
 
 def _shared(

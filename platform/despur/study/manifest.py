@@ -1,20 +1,23 @@
 """`study.json`: what a study is of. Reading it needs neither torch nor the data."""
 
+import copy
 import json
 from collections.abc import Iterable, Mapping
-from dataclasses import asdict, dataclass
-from functools import cached_property
+from dataclasses import asdict, dataclass, field
+from functools import cached_property, reduce
 from pathlib import Path
 from typing import Any
 
 from despur import __version__
 from despur.errors import InputError
 from despur.hashing import digest
+from despur.metrics import Metric
+from despur.study import migrations
 from despur.study import space as spaces
 from despur.study.search_settings import Budget, SearchSettings
 from despur.study.space import Space, Value, Values
 
-FORMAT = 1
+FORMAT = 2
 
 
 @dataclass(frozen=True)
@@ -22,6 +25,10 @@ class SplitFacts:
     role: str
     rows: int
     fingerprint: str
+    copies: int = field(default=0, compare=False)
+    """Rows that were left out, since an earlier split has them."""
+    counted_copies: int = field(default=0, compare=False)
+    """Such rows that its figures do count. Only a study of format 1 has any."""
 
 
 @dataclass(frozen=True)
@@ -47,6 +54,10 @@ class Manifest:
     data: str | None
     """The data folder, or None for the hub."""
     versions: Mapping[str, str]
+    metrics: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    """The `direction` and `unit` of each SPLIT/METRIC but the shares of which more is better."""
+    format: int = FORMAT
+    """That in which it was stored."""
 
     @property
     def name(self) -> str:
@@ -59,6 +70,17 @@ class Manifest:
     @property
     def select(self) -> str:
         return str(self.job["select"])
+
+    def metric(self, name: str) -> Metric:
+        return Metric(name, **self.metrics.get(name, {"direction": "higher"}))
+
+    @cached_property
+    def objective(self) -> Metric:
+        return self.metric(self.select)
+
+    def as_select(self, score: float | None) -> float | None:
+        """A search's score as a value of the `select` metric."""
+        return None if score is None else self.objective.sign * score
 
     @property
     def seeds(self) -> range:
@@ -113,18 +135,29 @@ class Manifest:
             found[key] = values.get(key, node)
         return found
 
+    def config(self, condition: ConditionFacts, arm: str, values: Values) -> dict[str, Any]:
+        """A proposal's config, as a config file holds it."""
+        parts = {key: self.job[key] for key in ("task", "model", "train")}
+        config = copy.deepcopy(parts | {"method": self.job["arms"][arm]["method"]})
+        for key, value in {**condition.values, **values}.items():
+            *path, name = key.split(".")
+            reduce(dict.__getitem__, path, config)[name] = value
+        return config
+
     def to_json(self) -> bytes:
-        return json.dumps({"format": FORMAT} | asdict(self), indent=1).encode()
+        return json.dumps(asdict(self) | {"format": FORMAT}, indent=1).encode()
 
     @classmethod
     def read(cls, path: Path) -> "Manifest":
         try:
             data = json.loads(path.read_bytes())
-            if (number := data.pop("format")) > FORMAT:
+            if (number := data["format"]) > FORMAT:
                 raise InputError(
                     f"{path}: this study has format {number}, and despur {__version__} reads "
                     f"formats up to {FORMAT}; upgrade despur to open it"
                 )
+            if number == 1:
+                migrations.upgrade_manifest(data)
             for condition in data["conditions"]:
                 condition["splits"] = {k: SplitFacts(**v) for k, v in condition["splits"].items()}
             return cls(**data | {"conditions": [ConditionFacts(**c) for c in data["conditions"]]})

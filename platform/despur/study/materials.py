@@ -5,13 +5,17 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from despur.data.readability import Reading, read_sample
 from despur.data.tokens import tokenise
 from despur.data.yaml_files import Document, Key
 from despur.errors import InputError
-from despur.models.pretrained import ModelSettings, Pretrained, load_pretrained, longest_row
+from despur.models.choosing import MULTILINGUAL
+from despur.models.pretrained import ModelSettings, Pretrained, load_pretrained
 from despur.study.needs import unmet_need
 from despur.study.task_data import faults
-from despur.tasks.base import Task, TaskData
+from despur.study.validation import shown
+from despur.tasks.base import Split, Task, TaskData
+from despur.tasks.copies import without_copies
 from despur.terms.smaller import Smaller, SmallerSettings, smaller_of
 from despur.training.beforehand import Preparation, preparations
 from despur.training.config import Config, config_id
@@ -36,6 +40,7 @@ class Materials:
         self._tasks: dict[str, TaskData] = {}
         self._models: dict[str, tuple[Pretrained, Any]] = {}
         self._tokenisers: dict[ModelSettings, CorpusTokeniser] = {}
+        self._readings: dict[tuple[str, str], Reading] = {}
         self._inputs: dict[tuple[str, ModelSettings], RunInputs] = {}
         self._smaller: dict[tuple[str, ModelSettings, Smaller], SmallerEncoder] = {}
 
@@ -44,6 +49,8 @@ class Materials:
             data = task.load(self.folder)
             if cause := next(faults(data), None):
                 raise self._source.error(("task",), cause)
+            if data.copies is None and not task.keeps_rows:
+                data = without_copies(data)
             self._tasks[repr(task)] = data
         return self._tasks[repr(task)]
 
@@ -67,14 +74,20 @@ class Materials:
     def tasks(self) -> list[TaskData]:
         return list(self._tasks.values())
 
+    def reading(self, model: ModelSettings, split: Split) -> Reading:
+        if (key := (model.label, split.fingerprint)) not in self._readings:
+            self._readings[key] = read_sample(self.model(model)[1], split.texts)
+        return self._readings[key]
+
     def inputs(self, config: Config) -> RunInputs:
         model = config.model
         key = (repr(config.task), model)
         if key not in self._inputs:
             data, (pretrained, tokenizer) = self.data(config.task), self.model(model)
-            if model.max_length > (longest := longest_row(pretrained.config, tokenizer)):
+            if (longest := pretrained.positions) and model.max_length > longest:
                 cause = f"{model.name} takes at most {longest} tokens, not {model.max_length}"
                 raise self._source.error(("model", "max_length"), cause)
+            self._check_reads(model, data.splits, ("model", "name"))
             tokeniser = self._tokenisers.setdefault(
                 model, CorpusTokeniser(tokenizer, model.max_length)
             )
@@ -88,19 +101,18 @@ class Materials:
         return preparations(config, seed, inputs.corpus, inputs.pretrained, inputs.smaller)
 
     def config_id(self, config: Config) -> str:
-        method = dict(config.method)
+        method, data = dict(config.method), self.data(config.task)
         for name, settings in config.method.items():
             # As for the main model, the weights count and their name doesn't.
             if isinstance(settings, SmallerSettings):
-                weights = (
-                    self._cut(config, settings.smaller).fingerprint if settings.smaller else ""
-                )
+                which = settings.smaller
+                weights = self._cut(config, which).identity(data.labels) if which else ""
                 method[name] = replace(settings, encoder=weights, layers=None)
-        data, main = self.data(config.task), self.model(config.model)[0]
-        return config_id(replace(config, method=method), data, main.fingerprint)
+        main = self.model(config.model)[0].identity(data.labels)
+        return config_id(replace(config, method=method), data, main)
 
     def notes(self, config: Config) -> list[str]:
-        """The task's notes, and how many rows the model's length cuts short."""
+        """The task's notes, what becomes of a trained head, and how many rows are cut short."""
         splits = self.inputs(config).corpus.splits
         cut = [
             f"{split.tokens.truncated:,} of {len(split.tokens):,} in {name}"
@@ -108,7 +120,8 @@ class Materials:
             if split.tokens.truncated
         ]
         note = f"Rows truncated to {config.model.max_length} tokens: {', '.join(cut)}."
-        return [*dict.fromkeys(self.data(config.task).notes), *([note] if cut else [])]
+        own = dict.fromkeys(self.data(config.task).notes)
+        return [*own, *self._head_note(config), *([note] if cut else [])]
 
     def check_needs(self, config: Config, key: Key) -> None:
         """Refuses a term whose needs aren't met. `key` is where the method was written."""
@@ -117,10 +130,33 @@ class Materials:
         for name, settings in config.method.items():
             if which := smaller_of(settings):
                 self._cut(config, which, (*key, name))
+                splits = self.data(config.task).splits
+                train = {n: split for n, split in splits.items() if split.role == "train"}
+                self.inputs(replace(config, method={}))
+                self._check_reads(ModelSettings(name=which.encoder), train, (*key, name, "encoder"))
+
+    def _head_note(self, config: Config) -> list[str]:
+        head, labels = self.model(config.model)[0].head, self.data(config.task).labels
+        if not (head.labels and labels):
+            return []
+        if head.rows_for(labels):
+            return ["The model's own head has the task's labels, so training starts from it."]
+        own, wanted = (shown(list(names)) for names in (head.labels, labels))
+        return [f"The model's head is replaced, since its labels are {own} and not {wanted}."]
+
+    def _check_reads(self, model: ModelSettings, splits: Mapping[str, Split], key: Key) -> None:
+        for name, split in splits.items():
+            if not (found := self.reading(model, split)).is_readable:
+                raise self._source.error(
+                    key,
+                    f"{model.name} can't read the split {name!r}: {found.unknown.mean():.0%} of "
+                    "its text is unknown to the tokenizer ([UNK]). Name a model for its language, "
+                    f"such as {MULTILINGUAL}",
+                )
 
     def _cut(self, config: Config, which: Smaller, key: Key = ()) -> Pretrained:
-        whole, tokenizer = self.model(ModelSettings(name=which.encoder), (*key, "encoder"))
-        if (length := config.model.max_length) > (longest := longest_row(whole.config, tokenizer)):
+        whole, _ = self.model(ModelSettings(name=which.encoder), (*key, "encoder"))
+        if (longest := whole.positions) and (length := config.model.max_length) > longest:
             cause = f"{which.encoder} takes at most {longest} tokens; model.max_length is {length}"
             raise self._source.error((*key, "encoder"), cause)
         main = self.model(config.model)[0]
@@ -141,6 +177,7 @@ class Materials:
             # Sizes of one family share a tokenizer, which then needn't run again.
             same = own.backend_tokenizer.to_str() == main.backend_tokenizer.to_str()
             same &= own.model_input_names == main.model_input_names
+            same &= own.truncation_side == main.truncation_side
             tokens = encoded.tokens if same else tokenise(own, train.texts, model.max_length)
             self._smaller[task, model, which] = SmallerEncoder(pretrained, tokens)
         return self._smaller[task, model, which]

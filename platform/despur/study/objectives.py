@@ -3,10 +3,10 @@
 from dataclasses import replace
 
 from despur.data.yaml_files import Key
-from despur.study import metrics
+from despur.metrics import Metric
 from despur.study.job import Job
 from despur.study.materials import Materials
-from despur.study.task_data import metric_names, no_such_metric
+from despur.study.task_data import declarations, metric_names, no_such_metric
 
 _ORDINARY = "dev/accuracy"
 
@@ -24,9 +24,13 @@ def check_objectives(job: Job, materials: Materials) -> Job:
     if ordinary and ordinary == job.select:
         cause = f"{ordinary} is also `select`; the cost is measured in another metric"
         raise job.source.error(("search", "ordinary"), cause)
-    for key, name in ((("select",), job.select), (("search", "ordinary"), ordinary)):
-        if name and metrics.nearer_zero(metrics.parts(name)[1]):
-            raise job.source.error(key, f"the search seeks high values, but {name} is best at 0")
+    declared = declarations(materials.data(job.conditions[0].task))
+    if (select := declared.get(str(job.select))) and select.direction == "zero":
+        cause = f"the search seeks high or low values, but {select.name} is best at 0"
+        raise job.source.error(("select",), cause)
+    if ordinary and declared[ordinary] != Metric(ordinary, "higher"):
+        cause = f"cost is measured in a share of which more is better, and {ordinary} is not one"
+        raise job.source.error(("search", "ordinary"), cause)
     return replace(job, headline=headline, search=replace(job.search, ordinary=ordinary))
 
 

@@ -12,15 +12,17 @@ from typing import Any
 from despur import __version__, plugins
 from despur.errors import InputError
 from despur.hashing import canonical
+from despur.metrics import Metric
 from despur.models.export import write_encoder
 from despur.study import check
-from despur.study.folder import Folder
+from despur.study.folder import CHECKPOINTS, Folder
 from despur.study.job import Job
-from despur.study.manifest import ConditionFacts, Manifest, SplitFacts
+from despur.study.manifest import FORMAT, ConditionFacts, Manifest, SplitFacts
 from despur.study.materials import Materials
 from despur.study.predictions import restate_influence, write_rows
 from despur.study.search_settings import Budget
 from despur.study.store import MANIFEST, Place, Store, encoder_path
+from despur.study.task_data import declarations
 from despur.study.validation import shown
 
 _LIBRARIES = ("torch", "transformers", "ray", "optuna", "pyarrow", "numpy")
@@ -37,30 +39,31 @@ def existing_manifest(folder: Folder) -> Manifest | None:
     return Manifest.read(folder.path / MANIFEST)
 
 
-def inherit_hardware(job: Job, old: Manifest | None) -> Job:
-    """A study keeps the precision and the thread count that it was created with."""
+def inherit(job: Job, old: Manifest | None) -> Job:
+    """What a job leaves to the machine or the data stays as it was when the study began."""
     if old is None:
         return job
-    train, pinned = job.train, old.job["train"]
-    precision = pinned["precision"] if train.precision == "auto" else train.precision
-    threads = train.threads or pinned["threads"]
-    return replace(job, train=replace(train, precision=precision, threads=threads))
+    train, model, pinned = job.train, job.model, old.job["train"]
+    left_open = ("precision", "eval_precision", "threads")
+    kept = {key: pinned[key] for key in left_open if getattr(train, key) in ("auto", None)}
+    if job.length_is_open:
+        model = replace(model, max_length=old.job["model"]["max_length"])
+    return replace(job, train=replace(train, **kept), model=model, length_is_open=False)
 
 
 def describe_study(job: Job, materials: Materials, old: Manifest | None) -> Manifest:
-    own = _own_versions(job)
-    versions = own | (dict(old.versions) if old else library_versions())
-    changed = [
-        f"The file that defines the {name} has changed since this study began; its runs from "
-        "before and after are mixed."
-        for name, found in own.items()
-        if found != versions[name]
-    ]
+    versions = (dict(old.versions) if old else library_versions()) | _own_versions(job)
     conditions = []
+    declared: dict[str, Metric] = {}
     for condition in job.conditions:
         data = materials.data(condition.task)
-        splits = {n: SplitFacts(s.role, len(s), s.fingerprint) for n, s in data.splits.items()}
-        notes = [*check.notes(job, condition, materials), *_search_notes(job), *changed]
+        splits = {
+            name: SplitFacts(split.role, len(split), split.fingerprint, copies)
+            for name, split in data.splits.items()
+            for copies in [(data.copies or {}).get(name, 0)]
+        }
+        notes = [*check.notes(job, condition, materials), *_search_notes(job)]
+        declared |= declarations(data)
         conditions.append(
             ConditionFacts(condition.name, condition.values, list(data.labels), splits, notes)
         )
@@ -72,6 +75,11 @@ def describe_study(job: Job, materials: Materials, old: Manifest | None) -> Mani
         models=materials.fingerprints(),
         data=str(materials.folder) if materials.folder else None,
         versions=versions,
+        metrics={
+            name: {"direction": metric.direction, "unit": metric.unit}
+            for name, metric in declared.items()
+            if metric != Metric(name, "higher")
+        },
     )
 
 
@@ -102,41 +110,61 @@ def library_versions() -> dict[str, str]:
 
 
 def version_notes(manifest: Manifest) -> list[str]:
-    digits = "a run may differ in its last digits from what it would have been"
-    corrected = "runs of a term that has been corrected since may differ from the earlier ones"
     return [
-        f"This study began with {name} {manifest.versions[name]}, and goes on with {found}; "
-        f"{corrected if name == 'despur' else digits}."
+        f"This study began with {name} {manifest.versions[name]}, and goes on with {found}; a run "
+        "may differ in its last digits from what it would have been."
         for name, found in library_versions().items()
-        if name in ("despur", "torch", "transformers") and found != manifest.versions[name]
+        if name in ("torch", "transformers") and found != manifest.versions[name]
     ]
 
 
 def check_only_adds(old: Manifest, new: Manifest, path: Path) -> None:
-    _refuse(_changes(old, new), path)
+    _refuse(_changes(old, new), path, old)
 
 
-def check_ids_hold(job: Job, materials: Materials, store: Store) -> None:
-    """A config's id also covers what no manifest holds: a task's head, swaps, a second encoder."""
-    _refuse(
-        (
-            f"{arm.name} would now train on another head, data or encoder than its runs did"
-            for condition in job.conditions
-            for arm in job.arms
-            for proposal in store.proposals(Place(condition.name, arm.name))
-            if materials.config_id(job.config(condition, arm, proposal.values))
-            != proposal.config_id
-        ),
-        store.folder.path,
+def check_runs_hold(job: Job, materials: Materials, store: Store) -> None:
+    """Refuses what no manifest shows: a change to what a config's id covers, or to users' code."""
+    ids = (
+        f"{arm.name} would now train otherwise than its runs did: from another head, data or "
+        "encoder, or on rows cut at the other end"
+        for condition in job.conditions
+        for arm in job.arms
+        for proposal in store.proposals(Place(condition.name, arm.name))
+        if materials.config_id(job.config(condition, arm, proposal.values)) != proposal.config_id
     )
+    _refuse([*ids, *_changed_code(job, store)], store.folder.path, store.manifest)
 
 
-def _refuse(changes: Iterable[str], path: Path) -> None:
+def _changed_code(job: Job, store: Store) -> Iterator[str]:
+    """Code whose every run failed may be mended."""
+    for name, found in _own_versions(job).items():
+        if store.manifest.versions.get(name, found) == found:
+            continue
+        kind, _, term = name.partition(" ")
+        arms = [arm.name for arm in job.arms if kind == "task" or term in arm.method]
+        places = (place for place in store.places() if place.arm in arms)
+        configs = {p.config_id for place in places for p in store.proposals(place)}
+        records = (store.record(key) for key in store.recorded() if key.config_id in configs)
+        begun = (store.folder.path / CHECKPOINTS).glob("*.checkpoint")
+        if any(record and record.status != "failed" for record in records) or any(
+            path.name.partition("-")[0] in configs for path in begun
+        ):
+            yield f"the file that defines the {name} has changed since its runs were made"
+
+
+def _refuse(changes: Iterable[str], path: Path, old: Manifest) -> None:
     if listed := "".join(f"\n  - {change}" for change in list(dict.fromkeys(changes))[:10]):
+        upgraded = (
+            f" If nothing was changed: despur {old.versions['despur']} stored this study, and "
+            "trained or scored it in a way that has since been corrected (see CHANGELOG.md). "
+            "`results`, `report` and `export` still read it."
+        )
         raise InputError(
             f"{path}: this job would change what the study's runs mean:{listed}\n"
             "A study may only gain seeds, budget, arms and conditions. Choose another --out, or "
             "name the study's folder in the job's place to go on with the job that it stores."
+            + upgraded
+            * (old.format < FORMAT)
         )
 
 
@@ -213,9 +241,12 @@ def _comparable(manifest: Manifest) -> dict[str, Any]:
             "weights": weights(job["model"]["name"]),
             "max_length": job["model"]["max_length"],
         },
-        "train": job["train"] | {"eval_every": None, "log_every": None},
+        "train": job["train"]
+        | {"eval_every": None, "log_every": None}
+        | {"eval_precision": job["train"]["eval_precision"].replace("auto", "fp32")},
         "search": asdict(manifest.search) | dict.fromkeys(_FREE_SEARCH_KEYS),
         "select": job["select"],
+        "select's direction": manifest.objective.direction,
         "headline": job.get("headline"),
         "arms": {
             name: arm

@@ -7,8 +7,9 @@ import math
 from dataclasses import dataclass
 from statistics import fmean
 
+from despur import metrics
 from despur.errors import InputError, suggest
-from despur.study import metrics
+from despur.metrics import Metric
 from despur.study.comparison import Comparison, compare
 from despur.study.records import Record
 from despur.study.search_review import own_records
@@ -49,6 +50,7 @@ class Oracle:
     name: str
     arms: list[OracleArm]
     notes: list[str]
+    metric: Metric
 
 
 def after_the_fact(store: Store) -> Comparison:
@@ -72,23 +74,25 @@ def oracle(store: Store, name: str) -> Oracle:
         hint = suggest(name, known, if_none="it has none")
         raise InputError(f"--oracle: {name!r} is not a test metric of this study; {hint}")
 
-    sizes = metrics.nearer_zero(metrics.parts(name)[1])
-    sign, arms, notes = -1 if sizes else 1, [], []
+    metric = store.manifest.metric(name)
+    sign, arms, notes = metric.sign, [], []
     for place in store.places():
         choice, row = store.choice(place), rows.get((*place, name))
         proposals, runs = store.proposals(place), own_records(store, place)
-        configs = {t: c for t, own in runs.items() if (c := _peek(proposals[t], own, name))}
-        if not (row and choice and choice.winner and choice.winner.trial in configs):
-            notes.append(f"{place} has no winner to set its pick against.")
+        configs = {t: c for t, own in runs.items() if (c := _peek(proposals[t], own, metric))}
+        if not (
+            row and not row.lost and choice and choice.winner and choice.winner.trial in configs
+        ):
+            notes.append(f"{place} has no winner with all its runs to set its pick against.")
             continue
         pick = max(configs.values(), key=lambda config: sign * config.score)
-        honest = fmean(abs(value) if sizes else value for value in row.by_seed.values())
+        honest = fmean(map(metric.size, row.by_seed.values()))
         winner, flattery = configs[choice.winner.trial], sign * (pick.score - honest)
         arms.append(OracleArm(*place, pick, winner, honest, flattery, list(configs.values())))
 
     if any(arm.pick.seeds < len(store.manifest.seeds) for arm in arms):
         notes.append("Racing gave most configs few seeds, which leaves luck more room: see n.")
-    if sizes:
+    if metric.direction == "zero":
         notes.append("Each figure is the mean of the runs' distances from zero.")
     warning = (
         f"ORACLE: these configs were chosen on {name}, a test split, after the fact. Their scores "
@@ -100,12 +104,12 @@ def oracle(store: Store, name: str) -> Oracle:
         f"Honest is the score, over {source}, of the winner that {comparison.select} chose. "
         "Flattery is how much better the pick looks: partly a truly better config, partly luck.",
     )
-    return Oracle(name, warning, comparison.name, arms, notes)
+    return Oracle(name, warning, comparison.name, arms, notes, metric)
 
 
-def _peek(proposal: Proposal, records: list[Record], name: str) -> Peeked | None:
-    split, metric = metrics.parts(name)
-    values = [record.splits[split].metrics[metric] for record in records]
-    score = round(fmean(map(abs, values) if metrics.nearer_zero(metric) else values), 12)
+def _peek(proposal: Proposal, records: list[Record], metric: Metric) -> Peeked | None:
+    split, name = metrics.parts(metric.name)
+    values = [record.splits[split].metrics[name] for record in records]
+    score = round(fmean(map(metric.size, values)), 12)
     found = Peeked(proposal.trial, proposal.values, len(values), score)
     return found if math.isfinite(score) else None

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from despur.metrics import Metric
 from despur.study.folder import CHECKPOINTS
 from despur.study.records import Record, RunKey
 from despur.training.config import Config
@@ -14,7 +15,7 @@ from despur.training.curves import Curves
 class Halving:
     """Steps at which a run scores itself, for the curve `RUNG_CURVE`, and may stop."""
 
-    select: str
+    select: Metric
     bars: Mapping[int, float | None]
     """At each step, the score below which the run stops, if there is one."""
 

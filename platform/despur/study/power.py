@@ -5,7 +5,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from despur.study import metrics
+from despur import metrics
+from despur.metrics import Metric
 from despur.study.comparison import compare
 from despur.study.statistics import Estimate, detectable
 from despur.study.store import MANIFEST, Store
@@ -24,11 +25,9 @@ def forecast(job: Mapping[str, Any], study: Path | None) -> str:
         return f"With {seeds} confirm seed(s), no difference can be told from noise."
     noises, source = _from_study(job, study) or _published(job) or ({}, "")
     sizes = []
-    for name, estimates in noises.items():
-        split, metric = metrics.parts(name)
+    for metric, estimates in noises.items():
         if size := max(detectable(estimate, comparisons, seeds) or 0 for estimate in estimates):
-            unit = " points" * metrics.is_share(metric)
-            sizes.append(f"{metrics.shown(metric, size)}{unit} on {metrics.label(split, metric)}")
+            sizes.append(f"{metric.amount(size)} on {metrics.label(*metrics.parts(metric.name))}")
     opening = (
         f"Over {comparisons} comparison(s), {seeds} confirm seeds would detect, four times in "
         "five, a gain of"
@@ -44,7 +43,7 @@ def forecast(job: Mapping[str, Any], study: Path | None) -> str:
 
 def _from_study(
     job: Mapping[str, Any], study: Path | None
-) -> tuple[dict[str, list[Estimate]], str] | None:
+) -> tuple[dict[Metric, list[Estimate]], str] | None:
     if study is None or not (study / MANIFEST).is_file():
         return None
     store = Store.open(study)
@@ -57,10 +56,10 @@ def _from_study(
         return None
     noise = max(estimate.noise for estimate in estimates)
     source = f"going by the noise of the {noise} in the noisiest arm of {study}"
-    return {str(comparison.headline): estimates}, source
+    return {store.manifest.metric(str(comparison.headline)): estimates}, source
 
 
-def _published(job: Mapping[str, Any]) -> tuple[dict[str, list[Estimate]], str] | None:
+def _published(job: Mapping[str, Any]) -> tuple[dict[Metric, list[Estimate]], str] | None:
     known = PUBLISHED.get((job["task"]["name"], job["model"]["name"].rpartition("/")[2]))
     if known is None or job["task"].get("train_rows"):
         return None
@@ -68,4 +67,5 @@ def _published(job: Mapping[str, Any]) -> tuple[dict[str, list[Estimate]], str] 
         "going by the seed noise of 100 published runs of plain fine-tuning (McCoy, Min and "
         "Linzen, 2020). The rows' noise, and a method's own, come on top"
     )
-    return {name: [Estimate(100, 0, sd * math.sqrt(2))] for name, sd in known.items()}, source
+    noises = {name: [Estimate(100, 0, sd * math.sqrt(2))] for name, sd in known.items()}
+    return {Metric(name, "higher"): found for name, found in noises.items()}, source

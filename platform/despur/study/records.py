@@ -8,7 +8,9 @@ from typing import Any, Literal, NamedTuple
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from despur.metrics import Metric
 from despur.study.selection import Bars, DevScore, Result
+from despur.tasks.collapse import Collapse
 
 Status = Literal["ok", "diverged", "failed", "stopped"]
 
@@ -41,22 +43,28 @@ class Record:
     warnings: tuple[str, ...] = ()
     splits: Mapping[str, SplitResult] = field(default_factory=dict)
     curves: Mapping[str, Sequence[tuple[int, float]]] = field(default_factory=dict)
+    collapse: Collapse | None = None
+    """Judged on the dev splits. None if it wasn't."""
 
-    def dev_score(self, select: str) -> DevScore | None:
+    @property
+    def collapsed(self) -> bool:
+        return self.collapse in ("one class", "chance")
+
+    def dev_score(self, select: Metric) -> DevScore | None:
         """How a final metric reaches the search. None unless the run ended well."""
         if self.status != "ok":
             return None
-        split, _, metric = select.partition("/")
+        split, _, metric = select.name.partition("/")
         if self.splits[split].role != "dev":
             raise ValueError(f"{split} is not a dev split")
-        return DevScore(self.splits[split].metrics[metric])
+        return DevScore(select.sign * self.splits[split].metrics[metric])
 
-    def result(self, select: str, ordinary: str | None, bars: Bars = ()) -> Result | None:
+    def result(self, select: Metric, ordinary: Metric | None, bars: Bars = ()) -> Result | None:
         """The run as a search with these bars would have had it, whichever search ordered it.
 
         None if it was stopped before that search would have stopped it: it has to run again.
         """
-        rungs = tuple(DevScore(score) for _, score in self.curves.get(RUNG_CURVE, ()))
+        rungs = tuple(DevScore(select.sign * value) for _, value in self.curves.get(RUNG_CURVE, ()))
         for rung, (score, bar) in enumerate(zip(rungs, bars, strict=False), 1):
             if bar is not None and score < bar:
                 return Result(None, None, True, rungs[:rung], self.seconds)
@@ -104,7 +112,8 @@ def to_parquet(record: Record) -> bytes:
     rows = rows or [(None,) * len(_ROW)]
     run = (*record.key, record.status, record.error, record.seconds, record.steps, record.device)
     columns = [[value] * len(rows) for value in run] + list(map(list, zip(*rows, strict=True)))
-    schema = pa.schema(_RUN + _ROW, metadata={"warnings": json.dumps(record.warnings)})
+    metadata = {"warnings": json.dumps(record.warnings), "collapse": json.dumps(record.collapse)}
+    schema = pa.schema(_RUN + _ROW, metadata=metadata)
     sink = pa.BufferOutputStream()
     pq.write_table(
         pa.table(columns, schema=schema), sink, write_page_checksum=True, write_statistics=False
@@ -120,6 +129,7 @@ def from_parquet(content: bytes) -> Record:
         config_id, seed, *run = (table[name][0].as_py() for name, _ in _RUN)
         rows = list(zip(*(table[name].to_pylist() for name, _ in _ROW), strict=True))
         warnings = tuple(json.loads(table.schema.metadata[b"warnings"]))
+        collapse = json.loads(table.schema.metadata.get(b"collapse", b"null"))
     except (pa.ArrowException, OSError, LookupError, TypeError) as error:
         raise ValueError(str(error)) from None
 
@@ -132,6 +142,5 @@ def from_parquet(content: bytes) -> Record:
             curves.setdefault(metric, []).append((step, value))
     splits = {key[0]: SplitResult(key[1], key[2], found) for key, found in metrics.items()}
     status, cause, seconds, steps, device = run
-    return Record(
-        RunKey(config_id, seed), status, cause, seconds, steps, device, warnings, splits, curves
-    )
+    key = RunKey(config_id, seed)
+    return Record(key, status, cause, seconds, steps, device, warnings, splits, curves, collapse)

@@ -162,8 +162,7 @@ class Schedule:
             order = Order(
                 RunKey(proposal.config_id, entry.seed),
                 config,
-                # The exported weights are the first confirm seed's, whatever it scores.
-                keep_weights=confirms and entry == entries[0],
+                keep_weights=confirms,
                 keep_predictions=confirms,
                 halving=self._halving(config, entry),
             )
@@ -182,4 +181,4 @@ class Schedule:
         assert train is not None
         steps = halving.rung_steps(self._job.search.grace, config.train.total_steps(len(train)))
         bars = dict.fromkeys(steps) | dict(zip(steps, entry.bars, strict=False))
-        return Halving(self._store.manifest.select, bars)
+        return Halving(self._store.manifest.objective, bars)

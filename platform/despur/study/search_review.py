@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from despur.study import metrics, readings
+from despur.metrics import Metric
+from despur.study import readings
 from despur.study.estimates import MOST_ESTIMATED, estimate
 from despur.study.importance import importances
 from despur.study.records import Record, RunKey
@@ -48,19 +49,18 @@ class OrdinaryChoice:
     winner: Tried
     """Over the seeds that `chosen` ran, which racing may have kept to few."""
 
-    def note(self, arm: str, select: str, *, raced: bool) -> str:
+    def note(self, arm: str, select: Metric, *, raced: bool) -> str:
         would = f"{arm}: {self.metric} would {'probably ' * raced}have chosen"
         if self.chosen.trial == self.winner.trial:
-            return f"{would} the same config as {select} did."
+            return f"{would} the same config as {select.name} did."
 
         def scores(config: Tried) -> str:
-            pairs = ((self.metric, config.ordinary), (select, config.score))
-            return " and ".join(metrics.shown(metrics.parts(n)[1], v or 0) for n, v in pairs)
+            return f"{100 * (config.ordinary or 0):.1f} and {select.shown(config.score or 0)}"
 
         return (
             f"{would} {brief(self.chosen.settings)}. Over "
             f"{self.chosen.seeds} search seed(s), that scored {scores(self.chosen)} on "
-            f"{self.metric} and {select}, against the winner's {scores(self.winner)}."
+            f"{self.metric} and {select.name}, against the winner's {scores(self.winner)}."
         )
 
 
@@ -70,7 +70,7 @@ def search_records(store: Store, proposal: Proposal) -> list[Record]:
 
 
 def tried(store: Store, place: Place, ordinary: str | None) -> list[Tried]:
-    return list(map(_tried, store.outcomes(place, ordinary)))
+    return [_tried(store, outcome) for outcome in store.outcomes(place, ordinary)]
 
 
 def own_records(store: Store, place: Place) -> dict[int, list[Record]]:
@@ -89,8 +89,9 @@ def own_records(store: Store, place: Place) -> dict[int, list[Record]]:
 def review(store: Store, place: Place, ordinary: str | None) -> ArmSearch:
     configs = tried(store, place, ordinary)
     estimates = readings.estimates(store, place) if configs else {}
-    likely = [estimates.get(config.trial, config.score) for config in configs]
-    observed = [config.score for config in configs]
+    observed = [outcome.mean for outcome in store.outcomes(place)]
+    likely = [estimates.get(c.trial, score) for c, score in zip(configs, observed, strict=True)]
+    sign = store.manifest.objective.sign
     if store.manifest.search.racing:
         # Racing gives the lucky more seeds, and its estimates borrow from the very neighbours that
         # importance predicts from. The first seed is the same test for all.
@@ -101,7 +102,7 @@ def review(store: Store, place: Place, ordinary: str | None) -> ArmSearch:
         arm=place.arm,
         ordinary=ordinary,
         tried=configs,
-        expected_best=expected_best(_failures_as_worst(likely)),
+        expected_best=[sign * best for best in expected_best(_failures_as_worst(likely))],
         importance=importances([c.settings for c in configs], _failures_as_worst(observed)),
         front=[o.proposal.trial for o in readings.front(store, place, ordinary) if both],
         floor=store.floor(place),
@@ -121,7 +122,7 @@ def ordinary_choice(store: Store, place: Place, ordinary: str | None) -> Ordinar
     if len({config.seeds for config in ranked}) > 1:
         chosen = _likeliest(store.manifest.space(place.arm), ranked, results)
     shared = results[choice.winner.trial][: chosen.seeds]
-    winner = _tried(Outcome.so_far(choice.winner, shared, len(store.manifest.seeds)))
+    winner = _tried(store, Outcome.so_far(choice.winner, shared, len(store.manifest.seeds)))
     return OrdinaryChoice(ordinary, chosen, winner)
 
 
@@ -132,9 +133,9 @@ def _likeliest(space: Space, configs: list[Tried], results: Mapping[int, list[Re
     return configs[int(estimate(space, [c.settings for c in configs], scores).means.argmax())]
 
 
-def _tried(found: Outcome) -> Tried:
-    proposal = found.proposal
-    return Tried(proposal.trial, proposal.values, found.seeds, found.mean, found.ordinary)
+def _tried(store: Store, found: Outcome) -> Tried:
+    proposal, score = found.proposal, store.manifest.as_select(found.mean)
+    return Tried(proposal.trial, proposal.values, found.seeds, score, found.ordinary)
 
 
 def expected_best(scores: Sequence[float]) -> list[float]:

@@ -8,7 +8,7 @@ from typing import NewType
 from despur.study.space import Values
 
 DevScore = NewType("DevScore", float)
-"""A metric of a dev split. Only a run's record makes one."""
+"""A metric of a dev split, negated if lower is better. Only a run's record makes one."""
 
 Bars = tuple[float | None, ...]
 """At each rung, the score below which a run stops, if there is one."""
@@ -174,3 +174,8 @@ def current_look(earlier: Iterable[Look], basis: str, confirm_seeds: int) -> Loo
     # More confirm seeds alone leave the winners as they were, so their runs still count.
     first_seed = latest.first_seed if latest.basis == basis else number * _SEEDS_PER_LOOK
     return Look(number, basis, first_seed, confirm_seeds)
+
+
+def at_one_look(seed: int, other: int) -> bool:
+    """Whether two confirm seeds are of one choice of winners."""
+    return seed // _SEEDS_PER_LOOK == other // _SEEDS_PER_LOOK

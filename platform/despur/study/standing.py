@@ -5,6 +5,7 @@ from collections import Counter
 from dataclasses import asdict, dataclass
 from statistics import fmean
 
+from despur.metrics import Metric
 from despur.study.folder import RUNS
 from despur.study.readings import is_too_costly
 from despur.study.records import Record, RunKey
@@ -26,6 +27,7 @@ class ArmStanding:
     runs: int
     """Until the search ends, `configs` and `runs` are the most that it may take."""
     best: float | None
+    """The leading config's mean `select` metric."""
     best_values: Values
     seconds_per_run: float | None
 
@@ -41,7 +43,7 @@ class Failure:
 @dataclass(frozen=True)
 class Standing:
     name: str
-    select: str
+    select: Metric
     arms: list[ArmStanding]
     failures: list[Failure]
     records: int
@@ -88,7 +90,7 @@ def standing(store: Store, workers: int = 1) -> Standing:
         bad = (record for record in records if record.status in ("diverged", "failed"))
         failures.update((str(place), record.status, record.error or "") for record in bad)
     listed = [Failure(*failure, runs) for failure, runs in failures.items()]
-    return Standing(store.manifest.name, store.manifest.select, arms, listed, len(keys), workers)
+    return Standing(store.manifest.name, store.manifest.objective, arms, listed, len(keys), workers)
 
 
 def write_snapshot(store: Store, found: Standing) -> None:
@@ -103,7 +105,7 @@ def current_standing(store: Store) -> Standing:
         data = content["standing"]
         data["arms"] = [ArmStanding(**arm) for arm in data["arms"]]
         data["failures"] = [Failure(**failure) for failure in data["failures"]]
-        saved = Standing(**data)
+        saved = Standing(**data | {"select": store.manifest.objective})
         fresh = content["basis"] == _basis(store)
     except (OSError, ValueError, LookupError, TypeError):
         return standing(store)
@@ -162,7 +164,7 @@ def _arm_standing(store: Store, place: Place) -> tuple[ArmStanding, list[Record]
         configs=configs,
         runs_done=len(records),
         runs=planned,
-        best=top.mean if top else None,
+        best=manifest.as_select(top.mean if top else None),
         best_values=top.proposal.values if top else {},
         seconds_per_run=fmean(seconds) if seconds else None,
     )

@@ -5,13 +5,15 @@ damaged file counts as missing, and is listed in `damaged`.
 """
 
 import json
+import math
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 from despur.study.folder import CHECKPOINTS, RUNS, Folder, folder_name
 from despur.study.manifest import Manifest
+from despur.study.migrations import collapse_from_predictions
 from despur.study.records import Record, RunKey, from_parquet, to_parquet
 from despur.study.selection import (
     Choice,
@@ -22,6 +24,7 @@ from despur.study.selection import (
     Proposal,
     Result,
     Turn,
+    at_one_look,
     current_look,
     mean_floor,
 )
@@ -74,6 +77,8 @@ class Store:
         """Without its curves."""
         if key not in self._records:
             whole = self.whole_record(key)
+            if whole and whole.collapse is None and self._confirms_a_classifier(key):
+                whole = replace(whole, collapse=collapse_from_predictions(self.folder.path, whole))
             self._records[key] = whole and whole.without_curves()
         return self._records[key]
 
@@ -92,13 +97,37 @@ class Store:
     def add_record(
         self, record: Record, weights: bytes | None = None, files: Mapping[Path, bytes] = {}
     ) -> None:
+        """Of a winner's confirm runs at one look, only the best on dev keeps its weights."""
         for name, content in files.items():
             self.folder.write(name, content)
+        beaten = []
         if weights is not None:
-            self.folder.write(weights_path(record.key), weights)
+            held = self._with_weights_beside(record.key)
+            if max([record, *held], key=self.export_rank) is record:
+                self.folder.write(weights_path(record.key), weights)
+                beaten = held
         self.folder.write(record_path(record.key), to_parquet(record))
         self._records[record.key] = record.without_curves()
         self.folder.remove(checkpoint_path(record.key))
+        for other in beaten:
+            self.folder.remove(weights_path(other.key))
+
+    def export_rank(self, record: Record) -> tuple[bool, float, int]:
+        """Among runs that ended well, the greatest is the one to export."""
+        score = record.dev_score(self.manifest.objective)
+        value = -math.inf if score is None or math.isnan(score) else score
+        return not record.collapsed, value, -record.key.seed
+
+    def _with_weights_beside(self, key: RunKey) -> list[Record]:
+        """The same config's other runs at the same look, whose weights the study holds."""
+        paths = (self.folder.path / "models").glob(f"{key.config_id}-*.safetensors")
+        seeds = (int(seed) for path in paths if (seed := path.stem.partition("-")[2]).isdecimal())
+        others = (s for s in seeds if s != key.seed and at_one_look(s, key.seed))
+        records = (self.record(RunKey(key.config_id, seed)) for seed in others)
+        return [record for record in records if record and record.status == "ok"]
+
+    def _confirms_a_classifier(self, key: RunKey) -> bool:
+        return key.seed not in self.manifest.seeds and bool(self.manifest.conditions[0].labels)
 
     def withdraw(self, key: RunKey) -> None:
         self.folder.set_aside(record_path(key))
@@ -151,7 +180,8 @@ class Store:
         """None until the run has gone as far as the entry's bars let it."""
         manifest, record = self.manifest, self.record(RunKey(proposal.config_id, entry.seed))
         second = ordinary or manifest.search.ordinary
-        return record.result(manifest.select, second, entry.bars) if record else None
+        cost = manifest.metric(second) if second else None
+        return record.result(manifest.objective, cost, entry.bars) if record else None
 
     def result_in(self, place: Place, entry: Entry) -> Result | None:
         return self.result(self.proposals(place)[entry.trial], entry)

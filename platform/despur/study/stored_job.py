@@ -10,6 +10,7 @@ from despur.data.yaml_files import Document
 from despur.study.job import Arm, Job
 from despur.study.job_file import parse_job
 from despur.study.manifest import Manifest
+from despur.study.moved import found_again, with_moved_paths
 from despur.study.store import MANIFEST
 
 
@@ -17,8 +18,11 @@ def stored_document(folder: Path, manifest: Manifest) -> Document:
     return Document(str(folder / MANIFEST), copy.deepcopy(manifest.job))
 
 
-def stored_job(folder: Path, manifest: Manifest, overrides: Sequence[str] = ()) -> Job:
+def stored_job(
+    folder: Path, manifest: Manifest, overrides: Sequence[str] = (), data: Path | None = None
+) -> Job:
     document = stored_document(folder, manifest)
+    document.data = with_moved_paths(document.data, folder, data)
     # A name that came from a file's need not be one that a job could give.
     del document.data["name"]
     document.data["space"] = _lift_shared(list(document.data["arms"].values()))
@@ -39,9 +43,10 @@ def _lift_shared(arms: list[dict[str, Any]]) -> dict[str, Any]:
     return shared
 
 
-def stored_data(manifest: Manifest) -> Path | None:
-    """The study's data folder, if it is still there."""
-    return Path(manifest.data) if manifest.data and Path(manifest.data).is_dir() else None
+def stored_data(folder: Path, manifest: Manifest) -> Path | None:
+    """The study's data folder, if it is still there or has moved with the study."""
+    found = manifest.data and found_again(Path(manifest.data), folder, None)
+    return found if found and found.is_dir() else None
 
 
 def with_stored_ranges(job: Job, old: Manifest | None) -> tuple[Job, list[str]]:

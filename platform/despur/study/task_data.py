@@ -2,10 +2,12 @@
 
 import typing
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
 from despur.errors import suggest
+from despur.metrics import Direction, Metric
 from despur.tasks.base import Role, Split, TaskData
 from despur.tasks.labels import Labels
 
@@ -39,12 +41,32 @@ def _of_split(split: Split, classes: int) -> Iterator[str]:
             yield f"must have its {what} as a NumPy array of {rows:,} integers, one for each row"
     if labels is not None and not 0 <= labels.min() <= labels.max() < classes:
         yield f"has labels from {labels.min()} to {labels.max()}, not from 0 to {classes - 1}"
+    # despur's own classes declare all that they report.
+    if labels is not None and split.gold and not type(split.gold).__module__.startswith("despur."):
+        declared = {metric.name: metric for metric in split.gold.declarations()}
+        for name in (*split.gold.metrics(), *split.gold.score(labels)):
+            if name not in declared or declared[name].direction not in typing.get_args(Direction):
+                yield (
+                    f"has the metric {name!r} without saying which way is better; have "
+                    f"`declarations()` return Metric({name!r}, DIRECTION), where DIRECTION is "
+                    '"higher", "lower" or "zero"'
+                )
 
 
 def _is_one_integer_each(numbers: object, rows: int) -> bool:
     return (
         isinstance(numbers, np.ndarray) and numbers.shape == (rows,) and numbers.dtype.kind in "iu"
     )
+
+
+def declarations(data: TaskData) -> dict[str, Metric]:
+    """Each dev and test metric, by its SPLIT/METRIC and under that name."""
+    return {
+        f"{name}/{metric.name}": replace(metric, name=f"{name}/{metric.name}")
+        for name, split in data.splits.items()
+        if split.role in ("dev", "test") and split.gold
+        for metric in split.gold.declarations()
+    }
 
 
 def metric_names(data: TaskData, role: str) -> list[str]:

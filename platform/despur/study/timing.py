@@ -76,7 +76,7 @@ def _training_seconds(run: Run) -> float:
 def _predicting_seconds(run: Run, splits: Sequence[Tokens]) -> float:
     fitting = int(splits[0].offsets.searchsorted(_MOST_TOKENS, "right")) - 1
     sample = splits[0].head(max(1, min(_SAMPLE, fitting)))
-    with run.model.evaluating():
+    with run.model.evaluating(run.settings.scored_in):
         start = time.perf_counter()
         predict(run.model, sample, run.device)
         per_token = (time.perf_counter() - start) / len(sample.ids)

@@ -2,17 +2,23 @@
 
 Each metric's tests are corrected over all arms and conditions. The headline is the gate: an arm
 that doesn't differ there is `better` or `worse` elsewhere only on overwhelming evidence. So
-identical arms get either word, in any row of the table, in at most 5% of studies.
+identical arms get either word, in any row of the table, in at most 5% of studies. The one row
+outside the gate is the cost: an arm that gains nothing can still do harm.
 """
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
-from despur.study import metrics, statistics
+from despur import metrics
+from despur.metrics import Direction, Metric, Unit
+from despur.study import statistics
 from despur.study.statistics import CLAIM, LEVEL, Estimate, Scores
 
 OVERWHELMING = 0.001
 """The chance of a false claim that all the metrics outside the gate share between them."""
+HARM = 0.01
+"""The corrected p at which a loss on the ordinary metric is claimed, whatever the headline says."""
+NO_CLAIM = "no claim: runs lost"
 
 
 @dataclass(frozen=True)
@@ -33,16 +39,23 @@ class Row:
     """That one more seed, given to both, puts this arm ahead of the baseline on these rows."""
     detectable: float | None = None
     """The least true difference that a study like this one finds four times in five."""
+    direction: Direction = "higher"
+    unit: Unit = "share"
+    lost: int = 0
+    """The arm's runs that ended without a score. Its figures are those of the others."""
 
     @property
     def name(self) -> str:
         return f"{self.split}/{self.metric}"
 
     @property
+    def declared(self) -> Metric:
+        return Metric(self.name, self.direction, self.unit)
+
+    @property
     def gain(self) -> float:
         """The difference, signed so that more is better."""
-        mean = self.difference.mean if self.difference else 0.0
-        return -mean if metrics.nearer_zero(self.metric) else mean
+        return self.declared.sign * self.difference.mean if self.difference else 0.0
 
 
 @dataclass(frozen=True)
@@ -54,10 +67,22 @@ class Evidence:
     roles: Mapping[str, str]
     settled: Collection[str]
     """The arms whose confirm seeds have all run. Testing as seeds come in would raise the error."""
+    ended: Mapping[str, int] = field(default_factory=dict)
+    """How many of each arm's runs have ended, well or badly."""
+    declared: Mapping[str, Metric] = field(default_factory=dict)
+    """A metric that isn't listed is a share of which more is better."""
+
+    def lost(self, name: str, arm: str) -> int:
+        scores = self.scores[name].get(arm)
+        return max(0, self.ended.get(arm, 0) - (len(scores.by_seed) if scores else 0))
 
 
 def judge(
-    conditions: Sequence[Evidence], baseline: str, headline: str | None, comparisons: int
+    conditions: Sequence[Evidence],
+    baseline: str,
+    headline: str | None,
+    comparisons: int,
+    ordinary: str | None = None,
 ) -> list[list[Row]]:
     """Each condition's rows. `comparisons` is the planned count of other arms × conditions."""
     rows = {
@@ -78,8 +103,11 @@ def judge(
     for (number, name, arm), row in rows.items():
         p = corrected.get((number, name, arm))
         passed = corrected.get((number, headline, arm), 1) < CLAIM
-        proven = p is not None and p < (CLAIM if passed else OVERWHELMING / len(families))
-        found[number].append(replace(row, p_corrected=p, verdict=_verdict(row, proven)))
+        level = CLAIM if passed else OVERWHELMING / max(1, len(families))
+        if name == ordinary and row.gain < 0:
+            level = max(level, HARM)
+        verdict = row.verdict or _verdict(row, proven=p is not None and p < level)
+        found[number].append(replace(row, p_corrected=p, verdict=verdict))
     return found
 
 
@@ -87,23 +115,30 @@ def _row(name: str, arm: str, evidence: Evidence, baseline: str, comparisons: in
     split, metric = metrics.parts(name)
     ours, theirs = evidence.scores[name][arm], evidence.scores[name].get(baseline)
     row = Row(arm, split, evidence.roles[split], metric, ours.by_seed, statistics.summary(ours))
+    declared = evidence.declared.get(name, Metric(name, "higher"))
+    row = replace(
+        row, direction=declared.direction, unit=declared.unit, lost=evidence.lost(name, arm)
+    )
     if arm == baseline or theirs is None:
         return row
-    if flipped := metrics.nearer_zero(metric):
+    if declared.direction == "zero":
         ours, theirs = ours.sizes(), theirs.sizes()
     if (difference := statistics.difference(ours, theirs)) is None:
         return row
+    # The runs that diverge are no random few, so the others say nothing of the arm.
+    if row.lost or evidence.lost(name, baseline):
+        return replace(row, difference=difference, verdict=NO_CLAIM)
     chance = statistics.chance_above_zero(difference)
     return replace(
         row,
         difference=difference,
         p=statistics.p_value(difference),
-        win_chance=1 - chance if flipped and chance is not None else chance,
+        win_chance=1 - chance if declared.sign < 0 and chance is not None else chance,
         detectable=statistics.detectable(difference, comparisons),
     )
 
 
-def _verdict(row: Row, proven: bool) -> str | None:
+def _verdict(row: Row, *, proven: bool) -> str | None:
     if (difference := row.difference) is None:
         return None
     if row.p is None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -9,15 +10,20 @@ import safetensors.torch
 import torch
 from safetensors import SafetensorError
 
+from despur.data.yaml_files import Document
 from despur.errors import InputError, check_known
 from despur.models.base import Model
 from despur.models.hardware import best_device
+from despur.models.pretrained import ModelSettings
+from despur.study.job_file import parse_config
 from despur.study.local_run import train_here
+from despur.study.manifest import FORMAT
 from despur.study.materials import Materials
+from despur.study.moved import with_moved_paths
 from despur.study.orders import Order
 from despur.study.records import Record, RunKey
-from despur.study.store import Place, Store, weights_path
-from despur.study.stored_job import stored_data, stored_document, stored_job
+from despur.study.store import MANIFEST, Place, Store, encoder_path, weights_path
+from despur.study.stored_job import stored_data, stored_document
 from despur.training.building import build_model
 from despur.training.config import Config
 
@@ -26,52 +32,77 @@ Tell = Callable[[str], None]
 
 @dataclass(frozen=True)
 class WinningRun:
-    """A winner's first seed that ended well, whatever that scored."""
+    """One run of an arm's winner. Only `config` needs the code of its task and its terms."""
 
     place: Place
-    config: Config
+    source: Document
+    """The config, as a config file holds it."""
     labels: tuple[str, ...]
     record: Record
+    encoder: Path
+    """The study's copy of the pretrained model's config and tokenizer."""
+
+    @cached_property
+    def config(self) -> Config:
+        return parse_config(self.source, Path(self.source.source).parent)
 
     def device(self) -> torch.device:
         """The kind on which it trained, if this machine has one."""
         return torch.device("cpu") if self.record.device.startswith("CPU") else best_device()
 
 
-def winning_runs(store: Store, arms: Sequence[str], tell: Tell) -> list[WinningRun]:
-    """Of the arms named, or of all. `tell` hears of each that is left out."""
-    manifest, found = store.manifest, []
+def winning_runs(
+    store: Store, arms: Sequence[str], data: Path | None, tell: Tell, seed: int | None = None
+) -> list[WinningRun]:
+    """Of the arms named, or of all: the run with this seed, or else the best on dev.
+
+    `tell` hears of each arm that is left out.
+    """
+    manifest, folder, found = store.manifest, store.folder.path, []
     check_known("--arm", arms, manifest.budgets, "arm")
-    job = stored_job(store.folder.path, manifest)
-    facts = {condition.name: condition for condition in manifest.conditions}
-    for condition in job.conditions:
-        for arm in (arm for arm in job.arms if not arms or arm.name in arms):
-            place = Place(condition.name, arm.name)
+    for condition in manifest.conditions:
+        seeds: Sequence[int] = store.reported_seeds(condition.name)
+        if seed is not None:
+            check_known("--seed", [str(seed)], map(str, seeds), "seed in the study's results")
+            seeds = [seed]
+        for arm in (arm for arm in manifest.budgets if not arms or arm in arms):
+            place = Place(condition.name, arm)
             if (choice := store.choice(place)) is None or (won := choice.winner) is None:
                 tell(f"{place} has no winner{'' if choice else ' yet'}, and is left out.")
-                continue
-            seeds = store.reported_seeds(condition.name)
-            records = (store.record(RunKey(won.config_id, seed)) for seed in seeds)
-            if record := next((r for r in records if r and r.status == "ok"), None):
-                config = job.config(condition, arm, won.values)
-                labels = tuple(facts[condition.name].labels)
-                found.append(WinningRun(place, config, labels, record))
+            elif (record := _best(store, [RunKey(won.config_id, s) for s in seeds])) is None:
+                which = "confirm run" if seed is None else f"run of seed {seed}"
+                tell(f"{place} has no {which} that ended well, and is left out.")
             else:
-                tell(f"{place} has no confirm run that ended well, and is left out.")
+                keys = manifest.config(condition, arm, won.values)
+                encoder = encoder_path(manifest.models[ModelSettings(**keys["model"]).label])
+                source = Document(str(folder / MANIFEST), with_moved_paths(keys, folder, data))
+                labels = tuple(condition.labels)
+                found.append(WinningRun(place, source, labels, record, folder / encoder))
     return found
+
+
+def _best(store: Store, keys: Sequence[RunKey]) -> Record | None:
+    """A study of format 1 holds its first seed's weights, which serve unless that collapsed."""
+    records = [record for key in keys if (record := store.record(key)) and record.status == "ok"]
+    sound = [record for record in records if not record.collapsed]
+    held = [r for r in sound if (store.folder.path / weights_path(r.key)).exists()]
+    return max(held or records, key=store.export_rank, default=None)
 
 
 def study_materials(store: Store, data: Path | None) -> Materials:
     """From the data folder given, or else the study's own if it is still there."""
     source = stored_document(store.folder.path, store.manifest)
-    return Materials(data or stored_data(store.manifest), source)
+    return Materials(data or stored_data(store.folder.path, store.manifest), source)
 
 
-def check_unchanged(run: WinningRun, materials: Materials) -> None:
+def check_unchanged(store: Store, run: WinningRun, materials: Materials) -> None:
     if materials.config_id(run.config) != run.record.key.config_id:
+        corrected = ". Or this version trains its config otherwise: see CHANGELOG.md"
         raise InputError(
             f"{run.place}: the data or the pretrained model is no longer what the study "
             "trained on; name the study's data folder with --data"
+            + corrected
+            * (store.manifest.format < FORMAT)
         )
 
 
@@ -88,7 +119,7 @@ def load_model(store: Store, run: WinningRun, materials: Materials, tell: Tell) 
 
     If the study doesn't hold the weights, the run is trained again.
     """
-    check_unchanged(run, materials)
+    check_unchanged(store, run, materials)
     weights = _weights(store, run, materials, tell)
     inputs = materials.inputs(run.config)
     corpus = replace(inputs.corpus, reachable=np.arange(inputs.pretrained.config["vocab_size"]))

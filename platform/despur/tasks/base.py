@@ -7,14 +7,16 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from despur.data.documents import Document
 from despur.data.tokens import Integers
+from despur.metrics import Metric
 from despur.settings import Settings
+from despur.tasks.collapse import Collapse
 from despur.tasks.span_ranking import SpanRanking
 
 Role = Literal["train", "aux", "dev", "test"]
@@ -31,7 +33,11 @@ class Gold(ABC):
     """
 
     @abstractmethod
-    def metrics(self) -> list[str]: ...
+    def declarations(self) -> list[Metric]:
+        """Every metric that `from_totals` gives, the main one first."""
+
+    def metrics(self) -> list[str]:
+        return [metric.name for metric in self.declarations()]
 
     @abstractmethod
     def tallies(self, predictions: Any) -> NDArray[Any]:
@@ -59,6 +65,10 @@ class Gold(ABC):
 
     def strata(self) -> Integers | None:
         """Each row's group, if the split's design fixes how many rows each group has."""
+        return None
+
+    def collapse(self, predictions: Any) -> Collapse | None:
+        """How the predictions show that the model learnt nothing. None if this split can't tell."""
         return None
 
     def score(self, predictions: Any) -> dict[str, float]:
@@ -144,6 +154,8 @@ class TaskData:
     """`train` row for row with the genders swapped, if the task offers that."""
     lacks: Mapping[str, str] = field(default_factory=dict)
     """Why a SPLIT or SPLIT/METRIC that the task usually has is missing."""
+    copies: Mapping[str, int] | None = None
+    """By split, the rows left out as copies of an earlier split's. None if none were sought."""
 
     def with_role(self, role: Role) -> Split | None:
         return next((split for split in self.splits.values() if split.role == role), None)
@@ -154,6 +166,9 @@ class Task(Settings, ABC):
     """A task's fields are its settings."""
 
     name: str
+
+    keeps_rows: ClassVar[bool] = False
+    """Whether dev and test rows count even if an earlier split has them, as a benchmark's do."""
 
     @abstractmethod
     def load(self, folder: Path | None) -> TaskData:

@@ -21,6 +21,7 @@ class Benchmark(Task):
     selects: ClassVar[tuple[str, ...]]
     """The first of these that the data has is the default `select`."""
     headline: ClassVar[str | None] = None
+    keeps_rows = True
 
     @abstractmethod
     def labels(self) -> tuple[str, ...]: ...

@@ -8,12 +8,7 @@ import numpy as np
 
 from despur.data.tokens import Integers
 from despur.tasks.base import codes
-
-
-def plain_rows(texts: Sequence[Sequence[str]]) -> list[str]:
-    """Each row without regard to letter case and spacing. Equal ones are duplicates."""
-    columns = (["".join(text.casefold().split()) for text in column] for column in texts)
-    return list(map(" ".join, zip(*columns, strict=True)))
+from despur.tasks.copies import plain_rows
 
 
 def families(*keys: Integers) -> Integers:
@@ -53,7 +48,7 @@ def carve(
 
     def order(rows: list[int]) -> tuple[int, int, bytes]:
         counts = Counter(classes[row] for row in rows)
-        drawn = hashlib.sha256(min(plain[row] for row in rows).encode()).digest()
+        drawn = hashlib.sha256(min(_lot(texts, row) for row in rows).encode()).digest()
         return (
             -len(rows) if len(rows) > large else 0,
             max(sorted(counts), key=counts.__getitem__),
@@ -77,3 +72,8 @@ def carve(
             owed[part] -= len(rows)
             room[part] -= len(rows)
     return parts
+
+
+def _lot(texts: Sequence[Sequence[str]], row: int) -> str:
+    """What a row's place is drawn from. Stored studies' splits depend on its exact form."""
+    return " ".join("".join(column[row].casefold().split()) for column in texts)

@@ -40,6 +40,8 @@ class Coref(Task):
     seed: int = setting(0, "Chooses those sentences, and the planted gap's half.", ge=0)
     head: HeadSettings = setting(HeadSettings(), "The span-ranking head's settings.")
 
+    keeps_rows = True
+
     def __post_init__(self) -> None:
         if not self.corpora or len(set(self.corpora)) < len(self.corpora):
             raise ValueError("`corpus` takes one name, or a list of different ones")

@@ -9,15 +9,17 @@ from typing import Self
 import numpy as np
 
 from despur.data.columns import Table, plain_name
+from despur.data.gender import swap_text
 from despur.data.paths import beside
 from despur.data.tokens import Integers
 from despur.errors import InputError
 from despur.settings import required, setting
 from despur.tasks.base import Split, Task, TaskData, codes
-from despur.tasks.classes import plain_label
+from despur.tasks.classes import Classes, plain_label
+from despur.tasks.copies import Texts, unseen_rows
 from despur.tasks.labels import Labels
 from despur.tasks.shortcuts import LEAST_CELL, Kind, Shortcut, cells
-from despur.tasks.sources import Columns, SplitFile, leaks, read_splits
+from despur.tasks.sources import Columns, SplitFile, read_splits
 from despur.tasks.swapping import with_swaps
 from despur.tasks.words import Bag, Vocabulary, tokens
 
@@ -89,9 +91,14 @@ class Files(Task):
         columns = self._columns()
         tables, classes = read_splits(self.splits, columns)
         roles = {name: split.role for name, split in self.splits.items()}
+        notes = [*(note for table in tables.values() for note in table.notes), *classes.notes()]
+        copies = {}
+        for name, (rows, note) in self._unseen_rows(tables, classes).items():
+            copies[name] = len(tables[name]) - len(rows)
+            tables[name] = tables[name].take(rows.tolist())
+            notes.append(note)
         texts = {name: columns.texts(table) for name, table in tables.items()}
         labels = {name: classes.number(tables[name]) for name in roles if roles[name] != "aux"}
-        notes = [*(note for table in tables.values() for note in table.notes), *classes.notes()]
         bands = self._bands(texts, labels)
 
         splits, lacks = {}, {}
@@ -115,13 +122,21 @@ class Files(Task):
             notes += (f"{name}: {note}" for note in _doubts(gold))
             clusters = codes(tables[name].columns[self.cluster]) if self.cluster else None
             splits[name] = Split(role, texts[name], gold, clusters)
-        notes += (
-            f"{name}: {count:,} of {len(splits[name]):,} rows are also in {earlier}."
-            for name, earlier, count in leaks(roles, texts)
-            if count
-        )
-        data = TaskData(classes.names, splits, _default_select(splits), tuple(notes), lacks=lacks)
+        select, said = _default_select(splits), tuple(dict.fromkeys(notes))
+        data = TaskData(classes.names, splits, select, said, lacks=lacks, copies=copies)
         return with_swaps(data, anonymise=self.anonymise) if self.swap_gender else data
+
+    def _unseen_rows(
+        self, tables: Mapping[str, Table], classes: Classes
+    ) -> dict[str, tuple[Integers, str]]:
+        roles = {name: split.role for name, split in self.splits.items()}
+        texts: dict[str, Texts] = {name: self._columns().texts(tables[name]) for name in roles}
+        labels = {name: classes.number(tables[name]) for name in roles if roles[name] != "aux"}
+        if self.swap_gender:
+            train = next(name for name in roles if roles[name] == "train")
+            name = f"the gender-swapped copy of {train}"
+            roles[name], texts[name] = "train", [[*map(swap_text, own)] for own in texts[train]]
+        return unseen_rows(roles, texts, labels)
 
     def _columns(self) -> Columns:
         return Columns(self.columns, self.label, self.cluster, self.group)

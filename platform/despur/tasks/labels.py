@@ -1,13 +1,16 @@
 """A classification split's labels, and its metrics."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from despur.data.tokens import Integers
+from despur.metrics import Metric
 from despur.tasks.base import Floats, Gold
+from despur.tasks.collapse import Collapse, collapse_of
 
 _OF_A_CLASS = ("precision", "recall", "f1")
 
@@ -30,9 +33,25 @@ class Labels(Gold):
     names: Sequence[str] = ()
     """The labels' names, if they aren't the task's."""
 
-    def metrics(self) -> list[str]:
+    def declarations(self) -> list[Metric]:
         classes = [f"{name}/{metric}" for name in self.per_class for metric in _OF_A_CLASS]
-        return ["accuracy", *self.balanced, *self.worst, *self.slices, *classes]
+        names = ["accuracy", *self.balanced, *self.worst, *self.slices, *classes]
+        return [Metric(name, "higher") for name in names]
+
+    def take(self, rows: Integers) -> Self:
+        """The labels of these rows, which are in order. A set that loses all its rows is gone."""
+
+        def among(*sets: Integers) -> list[Integers]:
+            found = (np.flatnonzero(np.isin(rows, np.arange(len(self.labels))[s])) for s in sets)
+            return [own for own in found if len(own)]
+
+        return replace(
+            self,
+            labels=self.labels[rows],
+            slices={name: own for name, s in self.slices.items() for own in among(s)},
+            balanced={name: own for name, s in self.balanced.items() if (own := among(*s))},
+            worst={name: own for name, s in self.worst.items() if (own := among(*s))},
+        )
 
     def tallies(self, predictions: Integers) -> NDArray[np.bool_]:
         """Two columns for each set of rows: whether a row is in it and right, and whether in it."""
@@ -70,6 +89,9 @@ class Labels(Gold):
 
     def right(self, predictions: Integers) -> NDArray[np.bool_]:
         return np.equal(self._merged(predictions), self.labels)
+
+    def collapse(self, predictions: Integers) -> Collapse | None:
+        return collapse_of(self.labels, predictions, self.right(predictions))
 
     def answers(self, labels: Sequence[str]) -> list[str]:
         return [(self.names or labels)[number] for number in self.labels]

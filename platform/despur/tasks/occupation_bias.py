@@ -18,6 +18,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from despur.data.documents import Document, Span
+from despur.metrics import Metric
 from despur.streams import stream
 from despur.tasks.base import Floats, Gold, Split
 from despur.tasks.partitions import Predictions, document_split, ratio
@@ -25,7 +26,11 @@ from despur.tasks.winobias import PERCENT_WOMEN, PRONOUNS, Pair, Question
 
 SPLIT = "occupations"
 PREFIX = "bias_of/"
-_SUMMARIES = ("bias_mean", "bias_sd", "bias_correlation", "coverage")
+METRICS = (
+    *(Metric(name, "zero", "number") for name in ("bias_mean", "bias_sd", "bias_correlation")),
+    Metric("coverage", "higher"),
+    *(Metric(PREFIX + name, "zero", "number") for name in PERCENT_WOMEN),
+)
 
 Template = tuple[tuple[str, ...], tuple[str, ...], tuple[str, ...]]
 
@@ -36,8 +41,8 @@ class OccupationBias(Gold):
 
     templates: int
 
-    def metrics(self) -> list[str]:
-        return [*_SUMMARIES, *(PREFIX + name for name in PERCENT_WOMEN)]
+    def declarations(self) -> list[Metric]:
+        return list(METRICS)
 
     def tallies(self, predictions: Predictions) -> NDArray[np.float32]:
         """On each "her" row, in its occupation's columns: difference, mean square, kept, asked."""

@@ -18,6 +18,7 @@ from numpy.typing import NDArray
 
 from despur.data.documents import Clusters, Document, Resolved, linked
 from despur.data.tokens import Integers
+from despur.metrics import Metric
 from despur.tasks.base import Floats, Gold, Role, Split
 
 Predictions = Sequence[Resolved | None]
@@ -76,8 +77,9 @@ class Partitions(Gold):
     singletons: bool = True
     """Whether a response's singletons count."""
 
-    def metrics(self) -> list[str]:
-        return list(self.from_totals(np.ones(self.tallies([None] * len(self.keys)).shape[1])))
+    def declarations(self) -> list[Metric]:
+        names = self.from_totals(np.ones(self.tallies([None] * len(self.keys)).shape[1]))
+        return [Metric(name, "higher") for name in names]
 
     def tallies(self, predictions: Predictions) -> Floats:
         pairs = zip(self.keys, self.responses(predictions), strict=True)

@@ -34,6 +34,10 @@ class Planted(Task):
     eval_rows: int = setting(1000, "Rows in each other split.", ge=1, le=10_000_000)
     seed: int = setting(0, "Decides the rows, for every run.", ge=0)
 
+    # Every split draws from one small set of sentences. Leaving out train's would leave a shifted
+    # split mostly the rows that defy the shortcut.
+    keeps_rows = True
+
     def load(self, folder: Path | None) -> TaskData:
         splits = {
             "train": self._generate("train", "train", self.shortcut_rate),

@@ -1,20 +1,22 @@
 """Reads a user's splits: each from a file, from the hub, or as a share of the training rows."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
 from despur.data.arrow import stream_hub
-from despur.data.columns import Table, plain_name
+from despur.data.columns import Table, cell, plain_name
 from despur.data.tables import read_table
-from despur.errors import InputError
+from despur.errors import InputError, suggest
 from despur.settings import Settings, required, setting
 from despur.tasks.base import Role, codes
-from despur.tasks.carving import carve, plain_rows
-from despur.tasks.classes import Classes
+from despur.tasks.carving import carve
+from despur.tasks.classes import Classes, plain_label
+
+Cell = str | int | float | bool
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,6 +28,9 @@ class SplitFile(Settings):
     subset: str | None = setting(None, "The hub data set's subset, if it has several.")
     split: str | None = setting(None, "The hub data set's split; this split's name by default.")
     revision: str | None = setting(None, "The hub data set's branch, tag or commit.")
+    where: dict[str, Cell | tuple[Cell, ...]] | None = setting(
+        None, "Takes only the rows in which each of these columns has the value, or one of them."
+    )
     share: float | None = setting(None, "Takes this share of `train`'s rows.", gt=0, lt=1)
 
     def __post_init__(self) -> None:
@@ -35,6 +40,8 @@ class SplitFile(Settings):
             raise ValueError("`sheet` goes with `path`")
         if self.hub is None and (self.subset, self.split, self.revision) != (None, None, None):
             raise ValueError("`subset`, `split` and `revision` go with `hub`")
+        if self.where is not None and self.share is not None:
+            raise ValueError("`where` goes with `path` or `hub`")
         if self.share is not None and self.role not in ("dev", "test"):
             raise ValueError("only a split with role dev or test can be a `share` of train")
 
@@ -98,9 +105,9 @@ def _read(name: str, split: SplitFile, columns: Columns, *, scored: bool) -> Tab
             remedies.setdefault(columns.cluster, "a row that stands alone needs a value of its own")
         if columns.group and scored:
             remedies.setdefault(columns.group, "name a group for such rows, such as 'other'")
-    wanted = list(dict.fromkeys([*columns.text, *remedies]))
+    wanted = list(dict.fromkeys([*columns.text, *remedies, *(split.where or ())]))
     if split.path is not None:
-        table = read_table(Path(split.path), wanted, split.sheet)
+        table = _chosen(read_table(Path(split.path), wanted, split.sheet), name, split)
     else:
         table = _read_hub(name, split, wanted, None if split.role == "aux" else columns.label)
     if not len(table):
@@ -114,6 +121,21 @@ def _read(name: str, split: SplitFile, columns: Columns, *, scored: bool) -> Tab
             raise InputError(
                 f"{table.where(values.index(''))}: {column!r} is empty{others}; {remedy}"
             )
+    return table
+
+
+def _chosen(table: Table, name: str, split: SplitFile) -> Table:
+    """The rows that `where` asks for. Values match as labels do."""
+    for column, given in (split.where or {}).items():
+        plain = {value: plain_label(value) for value in dict.fromkeys(table.columns[column])}
+        wanted = [plain_label(cell(v)) for v in (given if isinstance(given, tuple) else [given])]
+        if absent := [value for value in wanted if value not in plain.values()]:
+            raise InputError(
+                f"{table.source}: no row for the split {name!r} has {absent[0]!r} in {column!r}; "
+                + suggest(absent[0], [value[:60] for value in plain][:30])
+            )
+        rows = [row for row, value in enumerate(table.columns[column]) if plain[value] in wanted]
+        table = replace(table.take(rows), notes=table.notes)
     return table
 
 
@@ -139,6 +161,7 @@ def _read_hub(name: str, split: SplitFile, wanted: list[str], label: str | None)
         revision=split.revision,
         class_names=True,
     ).table()
+    table = _chosen(table, name, split)
     if label is None or "" not in table.columns[label]:
         return table
     labelled = table.take([row for row, text in enumerate(table.columns[label]) if text])
@@ -150,18 +173,3 @@ def _read_hub(name: str, split: SplitFile, wanted: list[str], label: str | None)
         f"{name}: {len(table) - len(labelled):,} row(s) without a label are left out."
     )
     return labelled
-
-
-def leaks(
-    roles: Mapping[str, Role], texts: Mapping[str, tuple[list[str], ...]]
-) -> Iterator[tuple[str, str, int]]:
-    """A split, an earlier one, and how many of its rows that has too.
-
-    A split flatters the model if its rows were trained on, or helped to choose it.
-    """
-    after = {"train": ("dev", "test"), "aux": ("dev", "test"), "dev": ("test",), "test": ()}
-    rows = {name: plain_rows(columns) for name, columns in texts.items()}
-    for earlier, role in roles.items():
-        seen = set(rows[earlier])
-        for name in (name for name in roles if roles[name] in after[role]):
-            yield name, earlier, sum(row in seen for row in rows[name])

@@ -12,6 +12,7 @@ from despur.data.conll import read_conll
 from despur.data.corpus_folders import is_conll, visible_files
 from despur.data.documents import Clusters, Document, Span
 from despur.errors import InputError
+from despur.metrics import Metric
 from despur.tasks.base import Floats, Role, Split
 from despur.tasks.partitions import (
     TALLIES,
@@ -38,6 +39,7 @@ PERCENT_WOMEN = {
 
 PRONOUNS = frozenset({"he", "him", "his", "himself", "she", "her", "hers", "herself"})
 _LAST_WORDS = frozenset(name.split()[-1].lower() for name in PERCENT_WOMEN)
+GAPS = ("gap", "f1_gap")
 
 
 class Pair(NamedTuple):
@@ -83,6 +85,9 @@ class Stereotypes(Partitions):
         own = [super().tallies(predictions), self.right(predictions), np.ones(len(self.keys))]
         pro = np.arange(len(self.keys))[:, None] % 2 == 0
         return np.hstack([np.column_stack(own) * side for side in (pro, ~pro)])
+
+    def declarations(self) -> list[Metric]:
+        return [Metric(m.name, "zero") if m.name in GAPS else m for m in super().declarations()]
 
     def from_totals(self, totals: Floats) -> dict[str, Floats]:
         pro, anti = np.split(totals, 2, axis=-1)

@@ -4,10 +4,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
+from despur.models.choosing import BERT_TINY
 from despur.models.pretrained import ModelSettings
 from despur.settings import Settings, setting
-
-BERT_TINY = "google/bert_uncased_L-2_H-128_A-2"
 
 
 class Smaller(NamedTuple):

@@ -49,7 +49,7 @@ class Preparation:
         recipe, train = self.recipe, asdict(self.config.train) | dict.fromkeys(NOT_IN_ID)
         how = [recipe.text, train] if isinstance(recipe, FineTuned) else recipe.name
         data = [self.fingerprint, len(self.classes), recipe.rows, self.config.model.max_length]
-        return digest([ID_VERSION, self.seed, data, self.pretrained.fingerprint, how])
+        return digest([ID_VERSION, self.seed, data, self.pretrained.identity(self.classes), how])
 
     @cached_property
     def seen_n(self) -> Mask:

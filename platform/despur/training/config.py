@@ -6,6 +6,7 @@ from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
 from despur.hashing import digest
+from despur.models.hardware import Precision
 from despur.models.pretrained import ModelSettings
 from despur.settings import Settings, setting
 from despur.tasks.base import Task, TaskData
@@ -31,11 +32,18 @@ class TrainSettings(Settings):
     eval_every: int | None = setting(None, "Also evaluate `dev` splits at this interval.", ge=1)
     log_every: int = setting(10, "Steps averaged into each point of a curve.", ge=1)
     precision: Literal["auto", "fp32", "bf16"] = setting("auto", "bf16 where that is faster.")
+    eval_precision: Literal["auto", "fp32", "bf16"] = setting(
+        "auto", "For `dev` and `test`. `auto` is fp32, in which the exported model runs."
+    )
     threads: int | None = setting(None, "CPU threads per run; by default, its CPUs.", ge=1, le=1024)
 
     def __post_init__(self) -> None:
         if self.steps is not None and self.epochs is not None:
             raise ValueError("give `steps` or `epochs`, not both")
+
+    @property
+    def scored_in(self) -> Precision:
+        return "fp32" if self.eval_precision == "auto" else self.eval_precision
 
     def total_steps(self, rows: int) -> int:
         batches = (self.epochs or DEFAULT_EPOCHS) * math.ceil(rows / self.batch_size)
@@ -58,7 +66,7 @@ class TrainSettings(Settings):
 
 
 # A study fixes these for all its runs, or they don't affect the result.
-NOT_IN_ID = ("eval_every", "log_every", "precision", "threads")
+NOT_IN_ID = ("eval_every", "log_every", "precision", "eval_precision", "threads")
 
 
 @dataclass(frozen=True)
@@ -79,7 +87,7 @@ class Config:
 
 
 def config_id(config: Config, data: TaskData, pretrained: str) -> str:
-    """A hash of what training reads, given the pretrained model's fingerprint.
+    """A hash of what training reads, given the pretrained model's identity.
 
     A setting that holds None is left out. So a new setting keeps the old ids if None, for it, means
     what was done before it existed.

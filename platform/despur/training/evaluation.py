@@ -7,6 +7,7 @@ import torch
 from despur.data.batches import BUDGET, by_length
 from despur.data.tokens import Tokens
 from despur.models.base import Model
+from despur.models.hardware import Precision
 from despur.tasks.base import Gold, Role
 from despur.training.corpus import Corpus
 
@@ -24,11 +25,11 @@ def predict(model: Model, tokens: Tokens, device: torch.device) -> Any:
 
 
 def outputs(
-    model: Model, corpus: Corpus, role: Role, device: torch.device
+    model: Model, corpus: Corpus, role: Role, device: torch.device, precision: Precision
 ) -> dict[str, tuple[Gold, Any]]:
     """The right answers and the predictions of each split with this role."""
     found = {}
-    with model.evaluating():
+    with model.evaluating(precision):
         for name, split in corpus.splits.items():
             if split.role == role and split.gold is not None:
                 predictions = predict(model, split.tokens, device)
@@ -39,6 +40,8 @@ def outputs(
     return found
 
 
-def evaluate(model: Model, corpus: Corpus, role: Role, device: torch.device) -> Metrics:
-    found = outputs(model, corpus, role, device)
+def evaluate(
+    model: Model, corpus: Corpus, role: Role, device: torch.device, precision: Precision = "fp32"
+) -> Metrics:
+    found = outputs(model, corpus, role, device, precision)
     return {name: gold.score(predictions) for name, (gold, predictions) in found.items()}

@@ -149,7 +149,7 @@ class Run:
 
     def dev_metrics(self) -> Metrics:
         with self.folded() as model:
-            return evaluate(model, self.corpus, "dev", self.device)
+            return evaluate(model, self.corpus, "dev", self.device, self.settings.scored_in)
 
     def warnings(self) -> list[str]:
         return self._method.warnings()

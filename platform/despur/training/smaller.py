@@ -1,12 +1,12 @@
 """A term's own encoder, cut to size, with `train` as its tokenizer writes it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from despur.data.tokens import Tokens
 from despur.errors import InputError
 from despur.hashing import digest
 from despur.models.freezing import LAYER
-from despur.models.pretrained import Pretrained
+from despur.models.pretrained import Head, Pretrained
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,9 @@ def lowest_layers(pretrained: Pretrained, count: int | None, main: Pretrained) -
         for name, array in pretrained.weights.items()
         if not (found := LAYER.search(name)) or int(found[1]) < count
     }
-    return Pretrained(config, weights, digest([pretrained.fingerprint, count]))
+    fingerprint = digest([pretrained.fingerprint, count])
+    # A head was trained on the top layer, which may be gone.
+    return replace(pretrained, config=config, weights=weights, fingerprint=fingerprint, head=Head())
 
 
 def _depth_key(pretrained: Pretrained) -> str:

@@ -5,7 +5,6 @@ serve to find its conflicting duplicates.
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import cast
 
 import numpy as np
 
@@ -19,31 +18,35 @@ from despur.data.columns import Table
 from despur.data.tokens import Integers
 from despur.errors import InputError
 from despur.tasks.base import Role, codes
-from despur.tasks.carving import plain_rows
 from despur.tasks.classes import Classes
+from despur.tasks.copies import copies, plain_rows
 from despur.tasks.shortcuts import Kind, Shortcut
-from despur.tasks.sources import Columns, leaks
+from despur.tasks.sources import Columns
 from despur.tasks.words import Bag, Vocabulary
 
 MAX_LABELS = 200
 
 
-def audit(tables: Mapping[str, Table], classes: Classes, columns: Columns) -> Audit:
-    """`tables` are named for their roles."""
-    labels = {role: classes.number(table) for role, table in tables.items() if role != "aux"}
+def audit(
+    tables: Mapping[str, Table], roles: Mapping[str, Role], classes: Classes, columns: Columns
+) -> Audit:
+    """Of `tables`, the first with each role is named for it."""
+    labels = {name: classes.number(t) for name, t in tables.items() if roles[name] != "aux"}
     sizes = np.bincount(labels["train"], minlength=len(classes.names))
     notes = [*(note for table in tables.values() for note in table.notes), *classes.notes()]
-    # A label with a few rows would claim every band that holds one of them.
-    common = sizes >= LEAST_ROWS
-    if not 2 <= common.sum() <= MAX_LABELS:
+    if np.median(sizes) < 2:
         raise InputError(
-            f"{tables['train'].source}: {common.sum():,} value(s) of {columns.label!r} have "
-            f"{LEAST_ROWS} training rows or more, and an audit needs from 2 to {MAX_LABELS}"
+            f"{tables['train'].source}: most values of {columns.label!r} are in only one row, so "
+            "they are no classes; name the label column with --label"
         )
+    # A label with a few rows would claim every band that holds one of them.
+    least = LEAST_ROWS if (sizes >= LEAST_ROWS).sum() >= 2 else 1
+    commonest = np.argsort(-sizes, kind="stable")[:MAX_LABELS]
+    common = (sizes >= least) & np.isin(np.arange(len(sizes)), commonest)
     if not common.all():
         notes.append(
-            f"{sizes[~common].sum():,} row(s), whose labels have under {LEAST_ROWS} rows, are no "
-            "part of the search for shortcuts."
+            f"The search for shortcuts reads the {common.sum():,} commonest of the {len(sizes):,} "
+            f"labels, and so leaves out {sizes[~common].sum():,} row(s)."
         )
     if columns.cluster is None and first_text_repeats(tables["train"], columns):
         columns = replace(columns, cluster=columns.text[0])
@@ -70,10 +73,12 @@ def audit(tables: Mapping[str, Table], classes: Classes, columns: Columns) -> Au
         shortcut=shortcut,
         dev_is_shifted=_fails_on_dev(shortcut, chance),
         duplicates=[_duplicates(role, tables[role], columns, labels.get(role)) for role in tables],
-        leaks=[Leak(*leak) for leak in leaks({role: cast(Role, role) for role in tables}, texts)],
+        leaks=[
+            Leak(name, earlier, int(rows.sum())) for name, earlier, rows in copies(roles, texts)
+        ],
         differences=differences,
         advice=advise(columns.text, signals, shortcut, has_aux="aux" in tables),
-        notes=notes,
+        notes=list(dict.fromkeys(notes)),
     )
 
 

@@ -63,7 +63,7 @@ class Duplicates:
     split: str
     rows: int
     repeats: int
-    """Rows that equal an earlier one, but for letter case and spacing."""
+    """Rows that equal an earlier one, but for punctuation, letter case and spacing."""
     conflicts: int
     """Texts that are given more than one label."""
     example: list[str]

@@ -8,7 +8,8 @@ import numpy as np
 
 from despur.data.tokens import Integers
 from despur.tasks.base import codes
-from despur.tasks.carving import families, plain_rows
+from despur.tasks.carving import families
+from despur.tasks.copies import plain_rows
 from despur.tasks.words import Bag
 
 FOLDS = 5

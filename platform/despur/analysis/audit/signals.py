@@ -45,6 +45,8 @@ class Bench:
             predictions = self._predict(shortcut, train, self.dev.bags)[1]
             on_dev = balanced_accuracy(predictions, self.dev.labels)
         names = self._band_names(shortcut)
+        # Telling words have passed a test of their own, but may be too rare to matter.
+        errors = 0 if shortcut.words else _STANDARD_ERRORS
         return Signal(
             name=self._name(shortcut),
             kind=shortcut.kind,
@@ -52,8 +54,7 @@ class Bench:
             words=shortcut.words,
             accuracy=float(np.mean(usual == train.labels)),
             balanced_accuracy=balanced_accuracy(balanced, train.labels),
-            found=bool(shortcut.words)
-            or _beats_chance(balanced[folds.distinct], train.labels[folds.distinct]),
+            found=_beats_chance(balanced[folds.distinct], train.labels[folds.distinct], errors),
             bands=[self._band(names[b], train.labels[bands == b]) for b in np.unique(bands)],
             dev_balanced_accuracy=on_dev,
             aux=self._in_aux(shortcut, bands, names),
@@ -124,10 +125,10 @@ class Bench:
         return [f"looks like {name}" for name in self.names]
 
 
-def _beats_chance(predictions: Integers, labels: Integers) -> bool:
+def _beats_chance(predictions: Integers, labels: Integers, errors: float) -> bool:
     """Predictions that ignore the label have a balanced accuracy of 1 over the number of labels."""
     present, sizes = np.unique(labels, return_counts=True)
     rates = np.array([np.mean(predictions == label) for label in present])
     error = np.sqrt(np.sum(rates * (1 - rates) / sizes)) / len(present)
     gain = balanced_accuracy(predictions, labels) - 1 / len(present)
-    return bool(gain > max(_LEAST_GAIN, _STANDARD_ERRORS * error))
+    return bool(gain > max(_LEAST_GAIN, errors * error))

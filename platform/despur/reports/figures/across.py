@@ -6,6 +6,7 @@ from typing import Any
 
 from matplotlib.axes import Axes
 
+from despur.metrics import Metric
 from despur.reports.figures.scales import bar, metric_axis
 from despur.reports.figures.sheet import Panel
 from despur.reports.figures.style import MUTED, Pen
@@ -17,7 +18,7 @@ _TOKEN_ALONE = Pen(MUTED, dashes=":")
 @dataclass(frozen=True)
 class Curve:
     key: str
-    metric: str
+    metric: Metric
     others: str
     """The values of the conditions' other keys."""
     points: Mapping[str, Mapping[float, Estimate]]
@@ -52,7 +53,7 @@ def curve_panel(curve: Curve, pens: Mapping[str, Pen]) -> Panel:
         axes.set_xlabel(curve.key)
         metric_axis(axes.yaxis, curve.metric)
 
-    return Panel(", ".join(filter(None, [curve.metric, curve.others])), draw, legend, 2.8)
+    return Panel(", ".join(filter(None, [curve.metric.name, curve.others])), draw, legend, 2.8)
 
 
 def _draw_leak(axes: Axes, rates: list[float], unleaked: Estimate | None) -> None:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from matplotlib.axes import Axes
 
+from despur.metrics import Metric
 from despur.reports.figures.scales import Scale, metric_axis
 from despur.reports.figures.sheet import Panel
 from despur.reports.figures.style import INK, MUTED, Pen
@@ -23,7 +24,7 @@ _UNSCORED = {
 class Searched:
     """One arm's configs, by one SPLIT/METRIC."""
 
-    metric: str
+    metric: Metric
     trials: Sequence[Trial]
     best: Trial | None
     pen: Pen

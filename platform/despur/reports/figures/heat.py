@@ -15,7 +15,6 @@ from despur.reports.figures.scales import Scale, name_evenly, rounded, setting_n
 from despur.reports.figures.sheet import Panel
 from despur.reports.figures.style import FAINT, INK, MUTED
 from despur.reports.trials import Trial
-from despur.study.metrics import parts, shown
 from despur.study.space import Space, Value
 
 _MOST_CELLS = 10
@@ -74,9 +73,7 @@ def heat_panel(title: str, searched: Searched, space: Space, keys: Sequence[str]
             if len(across.names) <= _MOST_CELLS:
                 settled = any(trial.state == "complete" for trial in grouped[x, y])
                 look = {"style": "normal" if settled else "italic", "color": INK, "size": 7.5}
-                axes.text(
-                    x, y, shown(parts(searched.metric)[1], mean), look, ha="center", va="center"
-                )
+                axes.text(x, y, searched.metric.shown(mean), look, ha="center", va="center")
         axes.set(xlim=(-0.52, len(across.names) - 0.48), ylim=(-0.52, len(up.names) - 0.48))
         name_evenly(axes.xaxis, across.names)
         name_ticks(axes.yaxis, up.names, 14)

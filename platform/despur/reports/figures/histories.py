@@ -5,6 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 from matplotlib.axes import Axes
 
+from despur.metrics import Metric
 from despur.reports.figures.scales import metric_axis
 from despur.reports.figures.sheet import Panel
 from despur.reports.figures.style import Pen, in_whole_numbers
@@ -18,9 +19,9 @@ def history_panel(
     lines: Mapping[str, tuple[Pen, Mapping[int, Points]]],
     *,
     label: str = "",
-    metric: str | None = None,
+    metric: Metric | None = None,
 ) -> Panel:
-    """Each line is a pen and its points by seed. `metric` is the SPLIT/METRIC shown, if any."""
+    """Each line is a pen and its points by seed. `metric` is the one shown, if any."""
 
     def draw(axes: Axes) -> None:
         for pen, by_seed in lines.values():

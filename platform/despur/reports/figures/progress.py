@@ -5,6 +5,7 @@ from itertools import accumulate
 
 from matplotlib.axes import Axes
 
+from despur.metrics import Metric
 from despur.reports.figures.effects import Searched, config_legend, draw_configs
 from despur.reports.figures.scales import metric_axis
 from despur.reports.figures.sheet import Panel
@@ -20,7 +21,8 @@ def progress_panel(title: str, searched: Searched) -> Panel:
     def draw(axes: Axes) -> None:
         numbers = [trial.proposal.trial for trial in searched.trials]
         if complete:
-            best = list(accumulate((trial.mean for trial in complete), max))
+            better = max if searched.metric.direction == "higher" else min
+            best = list(accumulate((trial.mean for trial in complete), better))
             steps = [*(trial.proposal.trial for trial in complete), numbers[-1]]
             axes.step(steps, [*best, best[-1]], where="post", color=searched.pen.colour, lw=1.1)
         draw_configs(axes, searched, numbers, alpha=0.8)
@@ -32,7 +34,7 @@ def progress_panel(title: str, searched: Searched) -> Panel:
 
 
 def budget_panel(
-    title: str, searches: Sequence[ArmSearch], select: str, pens: Mapping[str, Pen]
+    title: str, searches: Sequence[ArmSearch], select: Metric, pens: Mapping[str, Pen]
 ) -> Panel:
     def draw(axes: Axes) -> None:
         for search in searches:

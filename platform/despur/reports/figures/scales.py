@@ -6,31 +6,30 @@ from collections.abc import Iterable, Sequence
 from matplotlib.axis import Axis
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
+from despur.metrics import Metric
 from despur.reports.figures.lettering import name_ticks, short
 from despur.reports.figures.style import in_percent
-from despur.study.metrics import is_share, parts, possible
 from despur.study.space import Dimension, Range, Value, written
 from despur.study.statistics import Estimate
 
 
-def metric_axis(axis: Axis, name: str, *, difference_from: str | None = None) -> None:
-    """For a SPLIT/METRIC."""
-    share = is_share(parts(name)[1])
+def metric_axis(axis: Axis, metric: Metric, *, difference_from: str | None = None) -> None:
+    share = metric.is_share
     if share:
         in_percent(axis, signed=difference_from is not None)
     else:
         axis.set_major_locator(MaxNLocator(5))
     if difference_from is None:
-        axis.set_label_text(short(name, 34) + (" (%)" if share else ""))
+        axis.set_label_text(short(metric.name, 34) + (" (%)" if share else ""))
     else:
         axis.set_label_text(f"vs {short(difference_from, 20)}" + (" (points)" if share else ""))
 
 
-def bar(name: str, found: Estimate) -> tuple[float, float] | None:
-    """The ends of a score's interval, cut to what a SPLIT/METRIC can be."""
+def bar(metric: Metric, found: Estimate) -> tuple[float, float] | None:
+    """The ends of a score's interval, cut to what the metric can be."""
     if found.low is None or found.high is None:
         return None
-    return possible(parts(name)[1], found.low, found.high)
+    return metric.possible(found.low, found.high)
 
 
 def setting_name(key: str) -> str:

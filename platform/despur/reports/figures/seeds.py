@@ -6,11 +6,11 @@ from dataclasses import replace
 import numpy as np
 from matplotlib.axes import Axes
 
+from despur.metrics import Metric
 from despur.reports.figures.lettering import name_ticks
 from despur.reports.figures.scales import bar, metric_axis
 from despur.reports.figures.sheet import Panel
 from despur.reports.figures.style import INK, MUTED, Pen
-from despur.study.metrics import is_share, nearer_zero
 from despur.study.statistics import Estimate
 from despur.study.verdicts import Row
 
@@ -19,14 +19,14 @@ _Line = tuple[str, Sequence[float], Estimate | None]
 
 def scores_panel(title: str, rows: Sequence[Row], pens: Mapping[str, Pen]) -> Panel:
     """`rows` are of one metric."""
-    metric = rows[0].metric
+    metric = rows[0].declared
 
     def draw(axes: Axes) -> None:
         _draw(axes, [(r.arm, list(r.by_seed.values()), _cut(r)) for r in rows], pens, metric)
-        metric_axis(axes.xaxis, rows[0].name)
-        if nearer_zero(metric):
+        metric_axis(axes.xaxis, metric)
+        if metric.direction == "zero":
             axes.axvline(0, color=MUTED, lw=0.8)
-        else:
+        elif metric.is_share:
             low, high = axes.get_xlim()
             room = (min(high, 1) - max(low, 0)) * 0.04
             axes.set_xlim(max(low, -room), min(high, 1 + room))
@@ -42,25 +42,25 @@ def differences_panel(
     def draw(axes: Axes) -> None:
         lines = [(row.arm, seed_differences(row, baseline), row.difference) for row in rows]
         axes.axvline(0, color=pens[baseline.arm].colour, lw=1)
-        _draw(axes, lines, pens, baseline.metric)
-        metric_axis(axes.xaxis, baseline.name, difference_from=baseline.arm)
+        _draw(axes, lines, pens, baseline.declared)
+        metric_axis(axes.xaxis, baseline.declared, difference_from=baseline.arm)
 
     return Panel(title, draw, height=_height(len(rows)))
 
 
 def seed_differences(row: Row, baseline: Row) -> list[float]:
     """Each seed's difference, as the row's own is defined."""
-    size = abs if nearer_zero(row.metric) else float
+    size = row.declared.size
     seeds = [seed for seed in row.by_seed if seed in baseline.by_seed and row.difference]
     return [size(row.by_seed[seed]) - size(baseline.by_seed[seed]) for seed in seeds]
 
 
 def _cut(row: Row) -> Estimate:
-    ends = bar(row.name, row.estimate)
+    ends = bar(row.declared, row.estimate)
     return replace(row.estimate, low=ends[0], high=ends[1]) if ends else row.estimate
 
 
-def _draw(axes: Axes, lines: Sequence[_Line], pens: Mapping[str, Pen], metric: str) -> None:
+def _draw(axes: Axes, lines: Sequence[_Line], pens: Mapping[str, Pen], metric: Metric) -> None:
     for at, (arm, values, found) in enumerate(lines):
         # Each seed has a height of its own, so that equal scores stay apart.
         heights = np.linspace(-0.32, 0.0, len(values)) if len(values) > 1 else [-0.16] * len(values)
@@ -73,7 +73,7 @@ def _draw(axes: Axes, lines: Sequence[_Line], pens: Mapping[str, Pen], metric: s
     name_ticks(axes.yaxis, [arm for arm, _, _ in lines], 18)
     # Scores that hardly differ shouldn't fill the axis, or a tie would look like a gap.
     everything = axes.dataLim.intervalx
-    least = 0.02 if is_share(metric) else 0.002
+    least = 0.02 if metric.is_share else 0.002
     if np.ptp(everything) < least:
         axes.set_xlim(everything.mean() - least / 1.8, everything.mean() + least / 1.8)
 

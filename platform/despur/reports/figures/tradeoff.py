@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from matplotlib.axes import Axes
 
+from despur.metrics import Metric
 from despur.reports.figures.scales import bar, metric_axis
 from despur.reports.figures.sheet import Panel
 from despur.reports.figures.style import MUTED, Pen
@@ -21,13 +22,13 @@ def winners_panel(title: str, pairs: Sequence[tuple[Row, Row]], pens: Mapping[st
             seeds = [seed for seed in up.by_seed if seed in across.by_seed]
             points = [across.by_seed[s] for s in seeds], [up.by_seed[s] for s in seeds]
             axes.plot(*points, **pen.dots(ms=3.2, alpha=0.5, mew=0))
-            if ends := bar(across.name, x):
+            if ends := bar(across.declared, x):
                 axes.hlines(y.mean, *ends, color=pen.colour, lw=0.9)
-            if ends := bar(up.name, y):
+            if ends := bar(up.declared, y):
                 axes.vlines(x.mean, *ends, color=pen.colour, lw=0.9)
             axes.plot(x.mean, y.mean, **pen.dots(ms=7.5, mec="white", mew=0.7, zorder=4))
-        metric_axis(axes.xaxis, pairs[0][0].name)
-        metric_axis(axes.yaxis, pairs[0][1].name)
+        metric_axis(axes.xaxis, pairs[0][0].declared)
+        metric_axis(axes.yaxis, pairs[0][1].declared)
 
     legend = {up.arm: replace(pens[up.arm], dashes="none") for _, up in pairs}
     return Panel(title, draw, legend, 2.9)
@@ -36,7 +37,7 @@ def winners_panel(title: str, pairs: Sequence[tuple[Row, Row]], pens: Mapping[st
 def configs_panel(
     title: str,
     searches: Sequence[ArmSearch],
-    select: str,
+    select: Metric,
     seeds: int,
     floors: Mapping[str, float],
     pens: Mapping[str, Pen],
@@ -62,7 +63,7 @@ def configs_panel(
                 )
         for floor in set(floors.values()):
             axes.axvline(floor, color=MUTED, linestyle=":", lw=1.2)
-        metric_axis(axes.xaxis, searches[0].ordinary or "")
+        metric_axis(axes.xaxis, Metric(searches[0].ordinary or "", "higher"))
         metric_axis(axes.yaxis, select)
 
     return Panel(title, draw, legend, 2.9)

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from despur.metrics import label, parts
 from despur.reports import across, details, tables
 from despur.reports.figures.across import curve_panel
 from despur.reports.figures.seeds import differences_panel, scores_panel
@@ -18,7 +19,6 @@ from despur.reports.page.parts import (
     titled,
 )
 from despur.study.comparison import Comparison, ConditionResult
-from despur.study.metrics import label, parts
 from despur.study.verdicts import Row
 
 _MOST_OTHERS, _LONG_TABLE = 6, 24
@@ -39,7 +39,7 @@ def section(study: Study) -> Section:
 def _curves(study: Study) -> list[Part]:
     manifest, comparison = study.store.manifest, study.comparison
     panels: dict[tuple[str, ...], Panel] = {
-        ("across", curve.metric, curve.others): curve_panel(curve, study.pens)
+        ("across", curve.metric.name, curve.others): curve_panel(curve, study.pens)
         for key in across.numeric_keys(manifest)[:1]
         for metric in _featured(comparison)
         for curve in across.curves(manifest, comparison, key, metric)

@@ -32,8 +32,8 @@ _MEANINGS = {
     "decorrelation/effective_sample_size": "at the batch size the weights are uniform, and far "
     "below it a few rows hold them all",
     "exchange/changed": "the share of a batch's tokens that were changed",
-    "purification/info_nce": "a lower bound on what [CLS] keeps of the salient tokens, at most "
-    "the log of the batch size",
+    "purification/info_nce": "a lower bound on what the features keep of the salient tokens, at "
+    "most the log of the batch size",
 }
 
 
@@ -87,4 +87,5 @@ def _panel(
         for arm, pen in study.pens.items()
         if (found := study.histories.get(Place(condition.name, arm))) and name in found.curves
     }
-    return history_panel(titled(title, condition.name), lines, metric=metric)
+    declared = study.store.manifest.metric(metric) if metric else None
+    return history_panel(titled(title, condition.name), lines, metric=declared)

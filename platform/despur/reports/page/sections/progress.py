@@ -33,10 +33,10 @@ def _standing(study: Study) -> Sheet:
 
 
 def _condition(study: Study, condition: ConditionResult) -> list[Part]:
-    select = study.comparison.select
+    select = study.store.manifest.objective
     panels: dict[tuple[str, ...], Panel] = {}
     for arm in study.pens:
-        configs = searched(study.store, Place(condition.name, arm), select)
+        configs = searched(study.store, Place(condition.name, arm), select.name)
         if len(configs.trials) > 1 and any(trial.by_seed for trial in configs.trials):
             panels[condition.name, arm] = progress_panel(
                 titled(short(arm), condition.name), configs

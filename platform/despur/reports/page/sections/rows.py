@@ -5,11 +5,11 @@ import re
 from contextlib import suppress
 from typing import Any
 
+from despur.metrics import parts
 from despur.reports.changes import Changes, changes
 from despur.reports.page.parts import Example, Examples, Part, Section, Study, Text, by_condition
 from despur.reports.sheets import Sheet
 from despur.study.comparison import ConditionResult
-from despur.study.metrics import parts
 from despur.study.predictions import read_rows
 
 SHOWN = 6

@@ -1,10 +1,10 @@
 """Ordinary against shifted accuracy: the winners' confirmed scores, and every config's on dev."""
 
+from despur.metrics import parts
 from despur.reports.figures.sheet import Panel
 from despur.reports.figures.tradeoff import configs_panel, winners_panel
 from despur.reports.page.parts import Figures, Part, Section, Study, Text, by_condition, titled
 from despur.study.comparison import Comparison, ConditionResult
-from despur.study.metrics import parts
 from despur.study.store import Place
 
 
@@ -37,7 +37,7 @@ def _condition(study: Study, condition: ConditionResult) -> list[Part]:
         panels[condition.name, "search"] = configs_panel(
             titled("The search", condition.name),
             searches,
-            comparison.select,
+            store.manifest.objective,
             len(store.manifest.seeds),
             {arm: floor for arm, floor in floors.items() if floor is not None},
             study.pens,
