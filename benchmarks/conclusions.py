@@ -30,7 +30,8 @@ def false_winners(published, test_set, noise, repeats):
             "test/accuracy": [scores(0.84 + arm[:, :1], predictions=False) for arm in runs],
         }
         by_arm = {name: dict(zip("abcd", arms, strict=True)) for name, arms in table.items()}
-        (rows,) = judge([Evidence(by_arm, ROLES, "abcd")], "a", "shifted/accuracy", ARMS - 1)
+        evidence = [Evidence(by_arm, ROLES, "abcd")]
+        (rows,) = judge(evidence, "a", "shifted/accuracy", ARMS - 1, "test/accuracy")
         verdicts = {row.verdict for row in rows}
         counts["better or worse"] += bool(verdicts & {"better", "worse"})
         counts["better"] += "better" in verdicts

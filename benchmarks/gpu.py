@@ -10,6 +10,7 @@ from collections.abc import Callable
 from itertools import count
 
 import torch
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from despur.models.hardware import autocast, best_precision
 from despur.training.evaluation import predict
@@ -17,6 +18,8 @@ from measuring import milliseconds, print_hardware, ratio, take_turns
 from support import runs
 
 METHODS = {"plain": {}} | {name: {name: {}} for name in runs.ALL_TERMS}
+# cuDNN's attention plans each new length anew, which would slow the peer and flatter despur.
+PEER_KERNELS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 
 
 def repeated(step: Callable[[], object], times: int) -> Callable[[], None]:
@@ -50,7 +53,7 @@ def main(device: torch.device) -> None:
         # despur asks for repeatable kernels, which the peer needn't pay for.
         repeatable = torch.are_deterministic_algorithms_enabled()
         torch.use_deterministic_algorithms(False)
-        with autocast(device, precision):
+        with autocast(device, precision), sdpa_kernel(PEER_KERNELS):
             loss = twin(**batches[next(numbers)]).loss
         loss.backward()
         torch.nn.utils.clip_grad_norm_(twin.parameters(), 1.0)

@@ -21,6 +21,7 @@ from support.own_files import call, pairs, write_csv
 def audited(folder, train, text=("premise", "hypothesis"), cluster=None, **others):
     header = ("premise", "hypothesis", "label", *([cluster] if cluster else []))
     paths = {role: write_csv(folder / f"{role}.csv", rows, header) for role, rows in others.items()}
+    paths = {role: path if role == "aux" else [path] for role, path in paths.items()}
     train = write_csv(folder / "train.csv", train, header)
     return audit(name_files(train, text, "label", cluster=cluster, **paths))
 
@@ -129,9 +130,20 @@ def test_duplicates_and_leaks(tmp_path):
     assert "test: 3 row(s) are also in train." in text
 
 
-def test_too_few_rows_are_refused(tmp_path):
-    with pytest.raises(InputError, match=r"0 value\(s\) of 'label' have 10 training rows or more"):
-        audited(tmp_path, pairs(12))
+def test_a_few_rows_show_no_shortcut_and_a_column_of_ids_is_refused(tmp_path):
+    found = audited(tmp_path, pairs(12))
+    assert found.shortcut is None and "can hardly show" in " ".join(found.notes)
+    with pytest.raises(InputError, match="most values of 'label' are in only one row"):
+        audited(tmp_path, [[*row[:2], i] for i, row in enumerate(pairs(50))])
+
+
+def test_a_word_too_rare_to_beat_chance_is_listed_but_is_no_shortcut(tmp_path):
+    rows = [
+        [p, f"{h} rare" if i < 75 and y == "a" else h, y] for i, (p, h, y) in enumerate(pairs(3000))
+    ]
+    found = audited(tmp_path, rows)
+    assert [word.word for word in found.words] == ["rare"]
+    assert found.shortcut is None and "No shortcut was found" in audit_text(found)
 
 
 def test_every_way_to_name_the_columns(tmp_path, capsys):

@@ -11,7 +11,7 @@ from despur.models.files import download
 from support.encoder import TINY
 from support.studies import small_job, write_job
 
-SPLITS = {"train": {"role": "train", "path": "a.csv"}, "dev": {"role": "dev", "path": "a.csv"}}
+SPLITS = {"train": {"role": "train", "path": "a.csv"}, "dev": {"role": "dev", "path": "own.csv"}}
 FILES = {"name": "files", "text": "text", "label": "label", "splits": SPLITS}
 
 
@@ -30,6 +30,7 @@ def workplace(tmp_path, monkeypatch):
     monkeypatch.delenv("DESPUR_DATA", raising=False)
     monkeypatch.chdir(tmp_path)
     (tmp_path / "a.csv").write_text("text,label\ngood,yes\nbad,no\n")
+    (tmp_path / "own.csv").write_text("text,label\nfine,yes\npoor,no\n")
 
 
 @pytest.fixture
@@ -69,7 +70,10 @@ JOBS = {
         "space": {"method.alignment.critic_lr": {"low": -1, "high": 1}}
     },
     "absent.csv: no such file": files(dev={"role": "dev", "path": "absent.csv"}),
-    "a study needs a split with role dev": files(dev={"role": "test", "path": "a.csv"}),
+    "every row of 'dev' has the same label": files(
+        dev={"role": "dev", "path": "own.csv", "where": {"label": "yes"}}
+    ),
+    "a study needs a split with role dev": files(dev={"role": "test", "path": "own.csv"}),
     "arms.aligned.method.alignment: needs an unlabelled split with role aux": {"task": FILES},
     "arms.a.method.decorrelation: compares the rows of a batch": {
         "arms": {"a": {"method": {"decorrelation": {}}, "space": {"train.batch_size": [8, 1]}}}

@@ -1,9 +1,11 @@
+from dataclasses import replace
+
 import pytest
 import transformers
 import yaml
 
-from despur import metrics
 from despur.commands.export import export
+from despur.errors import InputError, StudyError
 from despur.models.classifier import Inputs
 from despur.reports.model_card import Exported, model_card
 from despur.reports.sheets import markdown
@@ -11,9 +13,10 @@ from despur.reports.wording import noise_note
 from despur.study.comparison import compare
 from despur.study.store import Store
 from despur.study.winners import winning_runs
-from support.own_files import pairs, write_csv
+from support.own_files import call, pairs, write_csv
 from support.simulated import simulate
 from support.studies import small_job
+from support.trained import trained
 
 
 @pytest.fixture(scope="module")
@@ -25,12 +28,12 @@ def study(tmp_path_factory):
 
 
 def test_the_card_has_the_confirmed_figures_and_says_what_they_cover(study, tmp_path):
-    [folder] = export(study, tmp_path, "aligned", None, print)
+    [folder] = export(study, tmp_path, "aligned", None, print, seed=1_000_000)
     card = (folder / "model/README.md").read_text(encoding="utf-8")
     assert yaml.safe_load(card.split("---\n")[1])["base_model"] == small_job()["model"]["name"]
     rows = compare(Store.open(study)).conditions[0].rows
     for row in rows:
-        assert f"| {row.arm} | {metrics.shown(row.metric, row.estimate.mean)} ± " in card
+        assert f"| {row.arm} | {row.declared.shown(row.estimate.mean)} ± " in card
     assert "2 fresh seed(s)" in card and "UNCONFIRMED" not in card
     assert markdown(noise_note(rows)[0]) in card
     assert str(study.parent) not in card
@@ -47,7 +50,7 @@ def test_the_card_of_an_unconfirmed_and_retrained_model_says_both(tmp_path):
     job = small_job(task=task, confirm_seeds=0, arms={"<b>plain</b>": {}})
     simulate(tmp_path / "study", job)
     told = []
-    [folder] = export(tmp_path / "study", tmp_path / "out", None, None, told.append)
+    [folder] = export(tmp_path / "study", tmp_path / "out", None, None, told.append, seed=0)
     card = (folder / "model/README.md").read_text(encoding="utf-8")
     assert "UNCONFIRMED" in card and "trained again" in card and "<b>" not in card
     assert str(tmp_path) not in card and '"text_pair"' in card
@@ -57,13 +60,16 @@ def test_the_card_of_an_unconfirmed_and_retrained_model_says_both(tmp_path):
 
 def test_the_card_names_no_encoders_folder(study):
     store = Store.open(study)
-    [run] = winning_runs(store, ["aligned"], print)
+    [run] = winning_runs(store, ["aligned"], None, print)
     config = {
         "task": {"name": "planted"},
         "model": {"name": "/home/private/big"},
         "method": {"bias_model": {"source": "weak", "encoder": "/home/private/small"}},
     }
-    card = model_card(Exported(run.place, config, run.labels, 1, run.record, False), compare(store))
+    card = model_card(
+        Exported(run.place, config, run.labels, 1, run.record, False, store.manifest.metric),
+        compare(store),
+    )
     assert "name: big" in card and "encoder: small" in card
     assert "private" not in card and "base_model" not in card
 
@@ -77,3 +83,48 @@ def test_an_export_that_fails_leaves_nothing_in_the_way(study, tmp_path):
     with pytest.raises(KeyboardInterrupt):
         export(study, tmp_path / "out", "aligned", None, interrupt)
     assert not list(tmp_path.glob("out/*"))
+
+
+def collapsing(folder, fates):
+    """A really trained study, whose runs' records then take each seed's dev score and collapse."""
+    job = small_job(arms={"baseline": {}}, seeds=0, confirm_seeds=len(fates), search={})
+    add_record = Store.add_record
+
+    def with_fate(store, record, *rest):
+        score, collapse = fates[record.key.seed - 1_000_000]
+        splits = {
+            # The seed that is worst on dev is the best on test.
+            name: replace(own, metrics={"accuracy": score if own.role == "dev" else 1 - score})
+            for name, own in record.splits.items()
+        }
+        add_record(store, replace(record, splits=splits, collapse=collapse), *rest)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Store, "add_record", with_fate)
+        return trained(folder, job, None)
+
+
+def test_the_export_is_the_best_sound_seed_on_dev_and_only_its_weights_are_kept(tmp_path):
+    fates = [(0.52, "one class"), (0.7, "no"), (0.9, "no"), (0.95, "chance"), (0.8, "no")]
+    store, told = collapsing(tmp_path / "study", fates), []
+    assert (
+        "collapsed on dev: 2 of 5 in baseline (to one class or to chance)" in compare(store).answer
+    )
+    [kept] = (tmp_path / "study/models").glob("*.safetensors")
+    [folder] = export(tmp_path / "study", tmp_path / "out", None, None, told.append)
+    assert "--seed 1000002" in (folder / "config.yaml").read_text() and not told
+    assert (folder / "model/model.safetensors").read_bytes() == kept.read_bytes()
+
+
+def test_a_model_that_predicts_one_class_is_exported_only_if_its_seed_is_named(tmp_path, capsys):
+    train = small_job()["train"] | {"lr": 0.5}
+    trained(study := tmp_path / "study", small_job(arms={"a": {}}, seeds=0, train=train), None)
+    assert "collapsed on dev: 2 of 2 in a (to one class)" in call(capsys, "results", study).out
+    with pytest.raises(StudyError, match="nothing was exported"):
+        call(capsys, "export", study, "--to", tmp_path / "out")
+    assert "add --seed 100000" in capsys.readouterr().err and not list(tmp_path.glob("out/*"))
+    with pytest.raises(InputError, match="--seed 5: no such seed"):
+        call(capsys, "export", study, "--to", tmp_path / "out", "--seed", 5)
+    call(capsys, "export", study, "--to", tmp_path / "out", "--seed", 1_000_001)
+    assert "It collapsed to one class on dev" in (tmp_path / "out/a/model/README.md").read_text()
+    assert "collapsed to one class" in call(capsys, "train", tmp_path / "out/a/config.yaml").err

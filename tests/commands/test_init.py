@@ -225,6 +225,12 @@ def test_no_repeated_option_is_dropped(capsys, command):
         call(capsys, *command.split())
 
 
+def test_a_key_that_is_set_twice_is_named(capsys):
+    with pytest.raises(InputError, match="no such file"):
+        call(capsys, "run", "job.yaml", "--set", "seeds=1", "--set=seeds=2", "--set", "name=a")
+    assert capsys.readouterr().err == "--set gives seeds more than once, and the last one counts.\n"
+
+
 @pytest.mark.parametrize(("classes", "each"), [(500, 12), (300, 30), (3, 8)])
 def test_any_number_of_classes_gives_a_job(tmp_path, capsys, classes, each):
     rows = [[row[0], f"c{i % classes}"] for i, row in enumerate(pairs(classes * each))]
@@ -235,8 +241,13 @@ def test_any_number_of_classes_gives_a_job(tmp_path, capsys, classes, each):
 
 @pytest.mark.parametrize(
     ("script", "words", "model"),
-    [("thai", 12, MULTILINGUAL), ("chinese", 12, MULTILINGUAL), ("russian", 12, TINY)]
-    + [("russian", 120, MULTILINGUAL), ("russian", 500, "answerdotai/ModernBERT-base")],
+    [
+        ("thai", 12, MULTILINGUAL),
+        ("chinese", 12, MULTILINGUAL),
+        ("russian", 12, TINY),
+        ("russian", 120, MULTILINGUAL),
+        ("russian", 500, "answerdotai/ModernBERT-base"),
+    ],
 )
 def test_the_model_can_read_the_texts_and_holds_them_whole(tmp_path, capsys, script, words, model):
     rows = foreign(script, 100, words)

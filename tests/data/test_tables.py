@@ -133,7 +133,12 @@ def test_ordinary_untidiness_changes_nothing(tmp_path, name, content):
         ("a.csv", "Export, May\n\ntext;label\na;x\n", 1, "1 line(s) above the header, on line 3"),
         ("a.csv", "a,x\nb,y\ntext,label\nz,x\n", 1, "2 line(s) above the header"),
         ("a.csv", "text,label\na,x\n\ufefftext,label\nb,y\n", 2, "repeat the header"),
-        ("a.csv", 'text,label\n"Stop,x\nb,y\n5 inch",x\nd,y\n', 2, "like a row, from line 2"),
+        (
+            "a.csv",
+            'text,label\n"Stop, he said\nand so, it did",x\nd,y\n',
+            2,
+            "like a row, from line 2",
+        ),
         ("a.tsv", 'text\tlabel\n"Stop\tx\nb\ty\nnow"\tx\n', 3, "each line is read as a row"),
     ],
 )
@@ -141,6 +146,15 @@ def test_no_line_is_left_out_in_silence(tmp_path, name, content, rows, note):
     table = read(tmp_path, name, content)
     assert len(table) == rows
     assert len(table.notes) == 1 and note in table.notes[0]
+
+
+@pytest.mark.parametrize(
+    "content",
+    ['text,label\n"Stop,x\nb,y\n5 inch",x\nd,y\n', 'label,text\nx,"Stop\ny,b\nx,5 inch"\ny,d\n'],
+)
+def test_rows_between_two_stray_quotation_marks_are_not_lost(tmp_path, content):
+    with pytest.raises(InputError, match="line 2: a quoted text swallows 2 more row"):
+        read(tmp_path, "a.csv", content)
 
 
 ROWS = [{"text": "a", "label": "x"}, {"text": "b", "label": "y"}]

@@ -10,9 +10,17 @@ BARE = """
 import runpy, sys
 for name in "ray optuna pydantic pyarrow scipy datasets tensorboard pytest pandas".split():
     sys.modules[name] = None
-runpy.run_path("tests/gpu/test_cuda.py")
+import torch
+runpy.run_path("tests/gpu/test_cuda.py")["assert_other_families_repeat"](torch.device("cpu"))
+attention, with_cudnn = torch.nn.functional.scaled_dot_product_attention, set()
+def watched(*arguments, **options):
+    if "transformers" in sys._getframe(1).f_code.co_filename:
+        with_cudnn.add(torch.backends.cuda.cudnn_sdp_enabled())
+    return attention(*arguments, **options)
+torch.nn.functional.scaled_dot_product_attention = watched
 sys.argv = ["gpu.py", "cpu"]
 runpy.run_path("benchmarks/gpu.py", run_name="__main__")
+assert with_cudnn == {False}, "the peer's attention may go to cuDNN"
 """
 
 

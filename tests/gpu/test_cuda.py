@@ -96,6 +96,17 @@ def assert_repeats(start):
     np.testing.assert_equal(dev_predictions(resumed), dev_predictions(whole))
 
 
+def assert_other_families_repeat(device):
+    for family, changes in OTHER_FAMILIES.items():
+        given = {"pretrained": random_pretrained(family, **changes), "device": device}
+        for precision in ("fp32", "bf16"):
+            try:
+                assert_repeats(partial(make_run, ALL_TERMS, precision=precision, steps=2, **given))
+            except Exception as error:
+                error.add_note(f"{family} in {precision}")
+                raise
+
+
 def assert_trains_as_on_a_cpu(method, corpus=None):
     given = {"pretrained": random_pretrained(**NO_DROPOUT), "corpus": corpus, "lr": 1e-4}
     found, expected = (
@@ -175,11 +186,7 @@ class SmallEncoders(unittest.TestCase):
                 assert_trains_as_on_a_cpu(method)
 
     def test_other_families_repeat_exactly(self):
-        for family, changes in OTHER_FAMILIES.items():
-            for precision in ("fp32", "bf16"):
-                with self.subTest(family=family, precision=precision):
-                    given = {"pretrained": random_pretrained(family, **changes), "device": CUDA}
-                    assert_repeats(partial(make_run, ALL_TERMS, precision=precision, **given))
+        assert_other_families_repeat(CUDA)
 
 
 @needs_cuda

@@ -40,7 +40,9 @@ def write_config(folder, texts=1, labels=LABELS, model=None, **train):
     config = {
         "task": {"name": "files", "text": columns, "label": "label", "splits": splits},
         "model": {"name": "./model", "max_length": LENGTH} | (model or {}),
-        "train": {"steps": 2, "batch_size": 6, "lr": 1e-2, "warmup": 0, "threads": 1} | train,
+        "train": {"steps": 2, "batch_size": 6, "lr": 1e-2, "warmup": 0, "threads": 1}
+        | {"precision": "fp32"}
+        | train,
     }
     return write_job(folder, config)
 
@@ -129,7 +131,7 @@ def test_all_but_the_last_layer_starts_as_the_library_would_load_it(tmp_path, fa
     run, _, _ = started(path := write_config(tmp_path))
     options = {"num_labels": 3, "ignore_mismatched_sizes": True}
     one, other = (library_classifier(folder, **options).state_dict() for _ in range(2))
-    last = [name for name in one if len(one[name]) == 3][0]
+    last = next(name for name in one if len(one[name]) == 3)
     weights = run.model.weights()
     # What two loads agree on is in the checkpoint, or is a constant such as a bias of zero.
     for name in (n for n in one if torch.equal(one[n], other[n]) and len(one[n]) != 3):
@@ -158,7 +160,7 @@ def test_what_trains_also_predicts(tmp_path, monkeypatch, family, changes, texts
     assert_all_agree(tmp_path, write_config(tmp_path, texts), monkeypatch)
 
 
-@pytest.mark.parametrize("family", ["bert", "modernbert"])
+@pytest.mark.parametrize("family", PUBLISHED)
 def test_a_run_in_bf16_is_scored_as_its_export_runs(tmp_path, monkeypatch, family):
     save_model(tmp_path / "model", family)
     assert_all_agree(tmp_path, write_config(tmp_path, precision="bf16"), monkeypatch)

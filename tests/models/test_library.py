@@ -2,6 +2,7 @@
 
 import pytest
 import torch
+import transformers
 
 from despur.errors import InputError
 from despur.models.library import LibraryModel
@@ -73,3 +74,13 @@ def test_recomputing_activations_changes_nothing(model_type):
 
     assert saved_for_backward(runs[1]) < saved_for_backward(runs[0]) / 2
     assert_same_weights(*map(finish, runs))
+
+
+def test_recomputing_works_under_the_librarys_earlier_name_for_it(monkeypatch):
+    model = transformers.PreTrainedModel
+    monkeypatch.setattr(
+        model, "gradient_checkpointing_enable", model._activation_checkpointing_enable
+    )
+    monkeypatch.delattr(model, "activation_checkpointing_enable")
+    run = make_run(pretrained=random_pretrained("distilbert"), recompute=True)
+    assert any(getattr(m, "gradient_checkpointing", False) for m in run.model.module.modules())

@@ -15,6 +15,7 @@ from despur.commands.analyse import analyse_covariance, analyse_curve, analyse_s
 from despur.commands.explain import analyse_saliency, analyse_surrogate
 from despur.data.batches import by_length
 from despur.errors import InputError
+from despur.metrics import Metric
 from despur.reports import across
 from despur.reports.figures.sheet import render
 from despur.reports.trials import Trial, leader
@@ -114,7 +115,7 @@ def test_seeds_with_opposite_gaps_dont_make_a_config_the_best():
         Trial(None, "complete", {0: -0.3, 1: 0.3}),
         Trial(None, "complete", {0: 0.1, 1: 0.1}),
     )
-    assert leader([wild, steady], "winobias/gap") is steady
+    assert leader([wild, steady], Metric("winobias/gap", "zero")) is steady
 
 
 def test_the_curve_holds_each_winners_confirmed_mean(grid):
@@ -169,7 +170,7 @@ def test_a_loaded_model_predicts_what_its_run_did(trained, tmp_path, arm, kept):
         Store.open(shutil.copytree(trained.folder.path, tmp_path / "s", ignore=ignored)),
         [],
     )
-    (run,) = winners.winning_runs(store, [arm], told.append)
+    (run,) = winners.winning_runs(store, [arm], None, told.append)
     model = winners.load_model(store, run, materials(), told.append)
     tokens = materials().inputs(run.config).corpus.splits["test_shifted"].tokens
     (batch,) = by_length(tokens, 10**6, torch.device("cpu"))

@@ -197,6 +197,8 @@ def test_a_gap_and_a_bias_are_drawn_in_their_own_units(tmp_path):
     """As in coreference, where the ordinary split has no accuracy."""
     store = simulate(tmp_path, small_job(search={"configs": 1}))[0]
     store.manifest.job["headline"] = "test_shifted/gap"
+    store.manifest.metrics["test_shifted/gap"] = {"direction": "zero"}
+    store.manifest.metrics["test_shifted/bias_mean"] = {"direction": "zero", "unit": "number"}
     for record in map(store.whole_record, store.recorded()):
         splits = dict(record.splits)
         score = splits["test_shifted"].metrics["accuracy"]

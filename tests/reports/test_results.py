@@ -115,7 +115,7 @@ def test_every_format_says_which_noise_each_interval_includes(study, style):
     else:
         # Two arms and their difference on `dev`, then the note.
         assert text.count(r"\dagger" if style == "latex" else "†") == 4
-        assert "Intervals include seed noise and the sampling noise of the rows" in text
+        assert "Intervals include the noise of the seeds and of the rows" in text
         assert "aligned beats baseline on test" in text
         return
     assert dict(noises) == dict.fromkeys(SPLITS, "seeds and rows") | {"dev": "seeds"}
@@ -288,6 +288,7 @@ def test_the_oracle_picks_the_smallest_gap_and_says_that_it_shows_sizes(tmp_path
         gap = (-1) ** order.key.seed * (alignment.beta / 100 if alignment else 0.5)
         test = replace(record.splits["test"], metrics={"accuracy": 0.5, "gap": gap})
         store.add_record(replace(record, splits={**record.splits, "test": test}))
+    store.manifest.metrics["test/gap"] = {"direction": "zero"}
     view = oracle(store, "test/gap")
     assert (view.arms[1].pick.score, view.arms[0].honest) == pytest.approx((0.001, 0.5))
     assert "distances from zero" in view.notes[-1]
@@ -372,5 +373,5 @@ def test_a_raced_search_under_a_constraint_shows_its_floor_and_a_front_with_ever
 def test_an_arm_that_the_constraint_rules_out_is_named_in_the_answer(tmp_path):
     comparison = constrained(tmp_path, 1, lambda o, s: score(o, s) - 0.2 * bool(o.config.method))
     assert comparison.answer.startswith("There is nothing to compare")
-    assert comparison.answer.endswith("aligned has no winner.")
+    assert comparison.answer.endswith("There is no winner for aligned.")
     assert "no config costs at most 1 point(s)" in " ".join(comparison.conditions[0].notes)

@@ -8,12 +8,13 @@ import pytest
 from markdown_it import MarkdownIt
 from rich.console import Console
 
-from despur import metrics
+from despur.metrics import Metric
 from despur.reports import tables
 from despur.reports.sheets import Sheet, as_csv, as_latex, as_markdown
 from despur.reports.terminal import comparison_view, standing_view
 from despur.study.comparison import compare
 from despur.study.standing import Failure, standing
+from support import simulated
 from support.simulated import peak_at_beta_one, simulate
 from support.studies import small_job
 
@@ -101,15 +102,41 @@ def test_without_confirm_seeds_every_format_says_so(tmp_path):
     assert next(csv.DictReader(io.StringIO(tables.to_csv(comparison))))["confirmed"] == "false"
 
 
-def test_a_confirm_seed_that_diverges_is_never_dropped_in_silence(tmp_path):
+@pytest.mark.parametrize("status", ["diverged", "failed"])
+@pytest.mark.parametrize("arm", ["aligned", "baseline"])
+def test_no_claim_rests_on_the_seeds_that_survived(tmp_path, status, arm):
     def score(order, split):
-        lost = order.config.method and order.key.seed == 1_000_001
-        return "diverged" if lost else peak_at_beta_one(order, split)
+        lost = bool(order.config.method) == (arm == "aligned") and order.key.seed == 1_000_001
+        return status if lost else peak_at_beta_one(order, split)
 
-    comparison = compare(simulate(tmp_path, small_job(confirm_seeds=3), score)[0])
-    assert "aligned: seed 1000001 diverged" in shown(comparison_view(comparison, detail=False))
-    assert "runs of aligned that ended badly are left out" in comparison.answer
-    assert [row.estimate.n for row in comparison.conditions[0].rows[:2]] == [3, 2]
+    assert (
+        "aligned beats" in compare(simulate(tmp_path / "a", small_job(confirm_seeds=5))[0]).answer
+    )
+    comparison = compare(simulate(tmp_path / "b", small_job(confirm_seeds=5), score)[0])
+    assert f"{arm}: seed 1000001 {status}" in shown(comparison_view(comparison, detail=False))
+    assert comparison.answer.startswith("There is no answer")
+    assert f"1 of 5 in {arm} ({status})" in comparison.answer
+    rows = comparison.conditions[0].rows
+    assert {row.verdict for row in rows} == {None, "no claim: runs lost"}
+    assert {(row.estimate.n, row.lost) for row in rows if row.arm == arm} == {(4, 1)}
+
+
+def test_without_a_test_split_a_search_gets_no_claim(tmp_path, monkeypatch):
+    monkeypatch.setattr(simulated, "SPLITS", {"dev": "dev", "dev_shifted": "dev"})
+    comparison = compare(simulate(tmp_path, small_job(confirm_seeds=5))[0])
+    assert comparison.answer.startswith("Without a test split nothing is claimed")
+    assert {row.verdict for row in comparison.conditions[0].rows} == {None, "looks better"}
+
+
+def test_a_terminal_has_one_line_between_the_table_and_the_answer(tmp_path):
+    store, _ = simulate(tmp_path, small_job(space={"train.lr": [1e-3, 2e-3]}))
+    comparison = compare(store)
+    # Simulated runs store no predictions, which is the one thing here to be cautious about.
+    [caution] = comparison.conditions[0].cautions
+    after = shown(comparison_view(comparison, detail=False)).rpartition("Winner of")[2]
+    _, method, *rest = filter(None, map(str.strip, after.splitlines()))
+    assert "--detail" in method and rest == [caution, comparison.answer]
+    assert "Holm" in shown(comparison_view(compare(store, detail=True), detail=True))
 
 
 def test_mid_study_there_are_dev_scores_and_a_time_left_but_no_test_metric(tmp_path):
@@ -130,6 +157,8 @@ def test_other_metrics_get_their_own_units_and_direction_and_an_undefined_one_is
         found = {"f1": score, "gap": score - 1, "bias_mean": 1 - score, "muc/f1": float("nan")}
         test = replace(record.splits["test"], metrics=found)
         store.add_record(replace(record, splits=record.splits | {"test": test}))
+    store.manifest.metrics["test/gap"] = {"direction": "zero"}
+    store.manifest.metrics["test/bias_mean"] = {"direction": "zero", "unit": "number"}
     comparison = compare(store)
     (condition,) = comparison.conditions
     cells = tables.cells(condition, detail=True)
@@ -137,7 +166,7 @@ def test_other_metrics_get_their_own_units_and_direction_and_an_undefined_one_is
     f1, gap, bias = (cells[starts[f"test/{name}"] + 1] for name in ("f1", "gap", "bias_mean"))
     assert [f1[-1], gap[-1], bias[-1]] == ["better"] * 3
     assert float(f1[5]) == -float(gap[5]) == pytest.approx(-100 * float(bias[5]))
-    assert tables.title(comparison, condition) == "small, scores in % (bias as a number)"
+    assert tables.title(comparison, condition) == "small, scores in % (but for bias_mean)"
     assert "points on test/f1" in comparison.answer
     assert "NaN" not in tables.to_json(comparison)
 
@@ -148,7 +177,7 @@ def test_other_metrics_get_their_own_units_and_direction_and_an_undefined_one_is
 def test_arms_without_a_winner_are_named_together(tmp_path, names, said):
     job = small_job(arms={name: {} for name in names})
     comparison = compare(simulate(tmp_path, job, lambda order, split: "diverged")[0])
-    assert comparison.answer.endswith(f"; note that {said} have no winner.")
+    assert comparison.answer.endswith(f"There is no winner for {said}.")
 
 
 def test_a_lone_arms_search_score_is_called_unconfirmed(tmp_path):
@@ -157,7 +186,7 @@ def test_a_lone_arms_search_score_is_called_unconfirmed(tmp_path):
 
 
 def test_only_a_difference_keeps_a_minus_before_zero():
-    assert [metrics.shown("gap", -1e-4, sign) for sign in ("", "+")] == ["0.0", "-0.0"]
+    assert [Metric("gap", "zero").shown(-1e-4, sign) for sign in ("", "+")] == ["0.0", "-0.0"]
 
 
 def test_a_failures_cause_cannot_steer_the_terminal(study):

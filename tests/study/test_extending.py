@@ -120,7 +120,7 @@ def test_a_change_to_what_old_runs_mean_is_refused_and_touches_nothing(study, ke
 
 
 def test_weights_are_compared_by_content_not_by_place(study, tmp_path):
-    source = download(ModelSettings(name=small_job()["model"]["name"]))
+    source = download(small_job()["model"]["name"])
     for name in ("moved", "other"):
         shutil.copytree(source, tmp_path / name)
     weights = tmp_path / "other" / "model.safetensors"
@@ -137,7 +137,7 @@ def test_a_second_encoder_may_move_but_not_change(tmp_path):
         materials().model(ModelSettings(name=str(name)))
         return small_job(arms=arms)
 
-    source = download(ModelSettings(name=small_job()["model"]["name"]))
+    source = download(small_job()["model"]["name"])
     first, moved, other = (shutil.copytree(source, tmp_path / n) for n in ("a@b", "c", "d"))
     weights = other / "model.safetensors"
     weights.write_bytes(weights.read_bytes()[:-4] + bytes(4))
@@ -152,7 +152,7 @@ def test_a_change_that_only_the_config_ids_show_is_refused(study, monkeypatch):
     data = materials().data
     monkeypatch.setattr(materials(), "data", lambda task: replace(data(task), head=SpanRanking()))
     monkeypatch.setattr("despur.study.check.notes", lambda *_: [])
-    with pytest.raises(InputError, match="baseline would now train on another head"):
+    with pytest.raises(InputError, match="baseline would now train otherwise"):
         simulate(study, small_job() | {"name": "renamed"})
     assert (study / "study.json").read_bytes() == before
 
@@ -239,7 +239,7 @@ def test_a_study_stops_if_its_first_runs_all_fail_alike(tmp_path, causes, stops)
 
 def test_a_newer_format_is_refused_clearly(study):
     manifest = json.loads((study / "study.json").read_text())
-    (study / "study.json").write_text(json.dumps({"format": 2, "other": manifest}))
+    (study / "study.json").write_text(json.dumps({"format": 3, "other": manifest}))
     for opening in (lambda: Store.open(study), lambda: simulate(study, small_job())):
-        with pytest.raises(InputError, match=r"has format 2.*up to 1; upgrade"):
+        with pytest.raises(InputError, match=r"has format 3.*up to 2; upgrade"):
             opening()

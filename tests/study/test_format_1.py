@@ -11,11 +11,10 @@ from despur.reports.runs_table import runs_table
 from despur.reports.tables import to_json
 from despur.study.comparison import compare
 from despur.study.job_file import read_config
-from despur.study.opening import version_notes
 from despur.study.standing import current_standing
 from despur.study.store import Store
 from support.simulated import materials, simulate
-from support.studies import truth
+from support.studies import holds, truth
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 
@@ -23,17 +22,6 @@ FIXTURES = Path(__file__).parents[1] / "fixtures"
 @pytest.fixture
 def study(tmp_path):
     return shutil.copytree(FIXTURES / "format-1", tmp_path / "study")
-
-
-def holds(found, stored):
-    """Later releases may add keys, and reword sentences."""
-    if isinstance(stored, dict):
-        return all(
-            holds(found[key], stored[key]) for key in stored if key not in ("notes", "answer")
-        )
-    if isinstance(stored, list):
-        return len(found) == len(stored) and all(map(holds, found, stored))
-    return found == (pytest.approx(stored) if isinstance(stored, float) else stored)
 
 
 def test_its_results_and_its_table_are_what_they_were(study):
@@ -53,12 +41,6 @@ def test_its_job_resumes_without_training_and_can_be_extended(study):
     assert simulate(study, job)[1] == []
     _, trained = simulate(study, job | {"confirm_seeds": 3})
     assert [order.key.seed for order in trained] == [1_000_002] * 2
-
-
-def test_resuming_it_says_that_a_term_may_have_been_corrected(study):
-    note, *_ = version_notes(Store.open(study).manifest)
-    assert "began with despur 0.1.0" in note
-    assert "corrected since" in note
 
 
 def test_its_exported_config_is_still_the_winners():

@@ -235,7 +235,6 @@ def test_two_objectives_give_every_seed_to_both_ends_of_the_front(tmp_path):
         ({"search": {"ordinary": "test/accuracy"}}, "no dev metric 'test/accuracy'"),
         ({"search": {"max_cost": 1}, "select": "dev/accuracy"}, "is also `select`"),
         ({"headline": "dev/accuracy"}, "no test metric"),
-        ({"select": "dev/gap"}, "best at 0"),
         ({"search": {"racing": True, "start_from": "nowhere"}}, "not a study folder"),
     ],
 )

@@ -62,7 +62,7 @@ def test_test_metrics_change_no_choice_but_dev_metrics_do(tmp_path, reference):
 def test_a_record_wont_give_a_test_metric_as_a_score(reference):
     store, trained = reference
     with pytest.raises(ValueError, match="not a dev split"):
-        store.record(trained[0].key).dev_score("test/accuracy")
+        store.record(trained[0].key).dev_score(store.manifest.metric("test/accuracy"))
 
 
 def test_the_defaults_come_first_and_the_best_seed_mean_is_confirmed_on_fresh_seeds(reference):
@@ -78,7 +78,7 @@ def test_the_defaults_come_first_and_the_best_seed_mean_is_confirmed_on_fresh_se
     confirming = [order for order in trained if order.key.seed >= 2]
     winners = {store.choice(place).winner.config_id for place in (ALIGNED, BASELINE)}
     assert {o.key for o in confirming} == {(w, s) for w in winners for s in (10**6, 10**6 + 1)}
-    assert [order.key.seed for order in trained if order.keep_weights] == [10**6] * 2
+    assert [order for order in trained if order.keep_weights] == confirming
 
 
 def test_tpe_closes_in_on_the_peak_where_random_search_doesnt(tmp_path):

@@ -171,10 +171,11 @@ def job(tmp_path_factory):
         write_encoder(folder / name, byte_tokenizer(), seed, num_hidden_layers=2)
     write_encoder(folder / "short", toy_tokenizer(), max_position_embeddings=8)
     rows = [{"a": "he saw " * (i % 4), "b": f"the {i}", "label": "xy"[i % 2]} for i in range(40)]
-    (folder / "rows.jsonl").write_text(
-        "\n".join(json.dumps(row | {"a": row["a"] + "it"}) for row in rows)
-    )
-    splits = {role: {"role": role, "path": "rows.jsonl"} for role in ("train", "aux", "dev")}
+    splits = {role: {"role": role, "path": f"{role}.jsonl"} for role in ("train", "aux", "dev")}
+    for role, word in zip(splits, ("it", "it", "he"), strict=True):
+        (folder / f"{role}.jsonl").write_text(
+            "\n".join(json.dumps(row | {"a": row["a"] + word}) for row in rows)
+        )
 
     def read(method, space=None, text=("a", "b"), **train):
         document = {

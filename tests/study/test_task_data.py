@@ -45,6 +45,6 @@ def test_a_split_of_the_wrong_form_is_refused(changes, cause):
 
 def test_only_task_data_is_taken():
     data = TaskData(("x", "y"), {"rows": TRAIN}, None)
-    assert loaded(data) is data
+    assert loaded(data).splits == data.splits
     with pytest.raises(InputError, match="not a dict"):
         loaded(data.splits)

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from despur import metrics
+from despur.metrics import Metric
 from despur.study.answer import answer
 from despur.study.headline import headline, ordinary
 from despur.study.statistics import Scores
@@ -13,14 +13,16 @@ WOBBLE = np.array([-2, -1, 0, 1, 2]) / 100 / 2.5**0.5
 """Its standard deviation is one point."""
 
 
-def evidence(table, settled=None):
+def evidence(table, settled=None, declared=()):
     """`table` holds each arm's gain over a baseline of 0.5, or its five scores."""
     scores = {}
     for name, arms in table.items():
         values = {a: 0.5 + v + WOBBLE if np.isscalar(v) else v for a, v in arms.items()}
         values = {"plain": [0.5] * 5} | values
         scores[name] = {a: Scores(dict(enumerate(map(float, v)))) for a, v in values.items()}
-    return Evidence(scores, ROLES, values if settled is None else settled)
+    return Evidence(
+        scores, ROLES, values if settled is None else settled, {}, {m.name: m for m in declared}
+    )
 
 
 def verdicts(rows):
@@ -28,7 +30,7 @@ def verdicts(rows):
 
 
 def said(conditions, comparisons=1, **changes):
-    rows = judge(list(conditions.values()), "plain", HEADLINE, comparisons)
+    rows = judge(list(conditions.values()), "plain", HEADLINE, comparisons, ORDINARY)
     facts = {"headline": HEADLINE, "ordinary": ORDINARY, "confirmed": True, "complete": True}
     return answer(dict(zip(conditions, rows, strict=True)), baseline="plain", **facts | changes)
 
@@ -72,28 +74,35 @@ def test_identical_arms_get_a_claim_in_under_five_percent_of_studies():
             )
             for _ in range(2)
         ]
-        found = {row.verdict for rows in judge(conditions, "plain", HEADLINE, 4) for row in rows}
+        found = {
+            row.verdict
+            for rows in judge(conditions, "plain", HEADLINE, 4, ORDINARY)
+            for row in rows
+        }
         claims += bool(found & {"better", "worse"})
         hints += bool(found & {"looks better", "looks worse"})
     assert 0.01 < claims / repeats <= 0.05
     assert hints / repeats > 0.2
 
 
-@pytest.mark.parametrize("metric", ["gap", "f1_gap", "bias_mean", "bias_of/nurse"])
-def test_a_gap_or_a_bias_is_better_nearer_zero_on_either_side(metric):
-    name = f"shifted/{metric}"
+def test_a_gap_or_a_bias_is_better_nearer_zero_on_either_side():
+    gap = Metric("shifted/gap", "zero")
     arms = {"plain": [0.2] * 5, "near": -0.05 + WOBBLE, "reversed": -0.4 + WOBBLE}
-    _, near, far = judge([evidence({name: arms})], "plain", name, 2)[0]
+    _, near, far = judge([evidence({gap.name: arms}, None, [gap])], "plain", gap.name, 2)[0]
     assert (near.verdict, far.verdict) == ("better", "worse")
     assert (near.estimate.mean, near.difference.mean) == pytest.approx((-0.05, -0.15))
     assert near.win_chance > 0.99 > 0.01 > far.win_chance
-    assert metrics.shown(metric, 0.2) == ("20.0" if metric.endswith("gap") else "0.200")
 
 
-@pytest.mark.parametrize("metric", ["accuracy", "f1", "biased/f1", "group/gap"])
-def test_a_users_label_never_makes_a_metric_a_bias(metric):
-    assert metrics.is_share(metric)
-    assert not metrics.nearer_zero(metric)
+def test_a_clear_cost_is_claimed_and_stated_whatever_the_headline_says():
+    noisy = 0.5 + 5 * WOBBLE
+    table = {HEADLINE: {"a": 0.004, "b": 0.0, "c": 0.0}}
+    table[ORDINARY] = {"a": noisy - 0.165, "b": noisy - 0.2, "c": noisy + 0.165}
+    found = verdicts(judge([evidence(table)], "plain", HEADLINE, 3, ORDINARY)[0])
+    assert [found["test", arm] for arm in "abc"] == ["worse", "worse", "looks better"]
+    text = said({"": evidence(table)}, 3)
+    assert "; on test it loses 16.5 points" in text and "best" not in text
+    assert text.endswith("On test, b loses 20.0 points, beyond noise.")
 
 
 @pytest.mark.parametrize(
@@ -140,7 +149,7 @@ def test_the_answer_names_the_arm_its_gain_and_its_cost():
         (([0.5] * 5, 0), {}, "ties with it at every seed"),
         (([0.9], 0), {}, "One seed can't tell"),
         ((0.1, 0), {"complete": False}, "So far: a beats"),
-        ((0.1, 0), {"caveats": ["this is look 2"]}, "; note that this is look 2."),
+        ((0.1, 0), {"remarks": ["This is look 2."]}, "). This is look 2."),
     ],
 )
 def test_the_answer_says_no_more_than_the_evidence(gains, changes, words):

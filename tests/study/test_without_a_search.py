@@ -34,7 +34,7 @@ def test_such_a_study_is_read_like_any_other(tmp_path):
     assert comparison.confirmed
     assert comparison.answer.startswith("aligned beats baseline")
     assert "The job fixes each arm's config" in to_json(comparison)
-    assert [run.config.train.lr for run in winning_runs(store, [], print)] == [2e-3, 1e-3]
+    assert [run.config.train.lr for run in winning_runs(store, [], None, print)] == [2e-3, 1e-3]
     assert oracle(store, "test").arms == []
     write_report(store, figures=False)
     assert "aligned beats baseline" in (tmp_path / "report.html").read_text(encoding="utf-8")

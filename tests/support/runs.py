@@ -36,7 +36,12 @@ OTHER_FAMILIES = {
     "mpnet": {},
     "deberta-v2": {"pooler_hidden_size": 32},
     "albert": {"embedding_size": 16},
-    "modernbert": {"pad_token_id": 0, "bos_token_id": 2, "eos_token_id": 3},
+    "modernbert": {
+        "pad_token_id": 0,
+        "bos_token_id": 2,
+        "eos_token_id": 3,
+        "classifier_pooling": "mean",
+    },
     "bert": {"hidden_act": "relu"},
 }
 ALL_TERMS = {"alignment": {}, "decorrelation": {}, "purification": {}}

@@ -63,7 +63,7 @@ def simulate(
         manifest = opening.describe_study(job, materials(), old)
         if old:
             opening.check_only_adds(old, manifest, folder.path)
-            opening.check_ids_hold(job, materials(), Store(folder, old))
+            opening.check_runs_hold(job, materials(), Store(folder, old))
         store = opening.open_store(folder, manifest, materials())
         mend(store, retry_failed=retry_failed)
         schedule = Schedule(job, materials(), store)

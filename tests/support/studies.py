@@ -7,6 +7,8 @@ import sys
 import time
 from pathlib import Path
 
+import pytest
+
 from despur.study.store import Store
 from support.encoder import TINY
 
@@ -83,3 +85,14 @@ def wait_for(condition, what, seconds=300):
         assert time.monotonic() < deadline, f"timed out waiting for {what}"
         time.sleep(0.02)
     return found
+
+
+def holds(found, stored):
+    """Later releases may add keys, and reword sentences."""
+    if isinstance(stored, dict):
+        return all(
+            holds(found[key], stored[key]) for key in stored if key not in ("notes", "answer")
+        )
+    if isinstance(stored, list):
+        return len(found) == len(stored) and all(map(holds, found, stored))
+    return found == (pytest.approx(stored) if isinstance(stored, float) else stored)

@@ -28,15 +28,19 @@ def trained(path, job, data, most=math.inf):
     """Starts or resumes a study without Ray, and ends it after `most` runs."""
     source, folder = Document("job", job), Folder(path)
     found = Materials(data, source)
-    checked = check(parse_job(source, path, "job"), found)
+    old = opening.existing_manifest(folder)
+    checked = check(opening.inherit(parse_job(source, path, "job"), old), found)
     with folder.driving():
-        manifest = opening.describe_study(checked, found, opening.existing_manifest(folder))
+        manifest = opening.describe_study(checked, found, old)
+        if old:
+            opening.check_only_adds(old, manifest, path)
+            opening.check_runs_hold(checked, found, Store(folder, old))
         store = opening.open_store(folder, manifest, found)
         schedule = Schedule(checked, found, store)
         while len(store.recorded()) < most and schedule.has_work() and (order := schedule.take()):
             inputs = found.inputs(order.config)
             ended = _ended(order, inputs)
-            store.add_record(ended.record, files=ended.files)
+            store.add_record(ended.record, ended.weights, ended.files)
             schedule.finish(order.key)
     return store
 

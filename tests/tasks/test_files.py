@@ -1,3 +1,4 @@
+import itertools
 import re
 from dataclasses import MISSING, fields
 from pathlib import Path
@@ -12,6 +13,7 @@ from despur.tasks.files import Files
 from despur.tasks.sources import SplitFile
 
 TRAIN = "text,label\na,yes\nb,no\nc,yes\nd,no\n"
+NUMBERS = itertools.count()
 DEV = "text,label\ne,no\nf,yes\n"
 
 
@@ -26,7 +28,7 @@ def load(folder, cluster=None, **contents):
 
 
 def labelled(*labels):
-    return "text;label\n" + "".join(f"row {i};{label}\n" for i, label in enumerate(labels))
+    return "text;label\n" + "".join(f"row {next(NUMBERS)};{label}\n" for label in labels)
 
 
 def test_clean_files(tmp_path):
@@ -61,17 +63,15 @@ def test_labels_that_only_look_alike_or_missing_stay_classes(tmp_path, labels):
 
 def test_clusters(tmp_path):
     rows = "text,label,doc\na,yes,7\nb,no,3\nc,no,7\n"
-    assert load(tmp_path, "doc", train=rows, dev=rows).splits["dev"].clusters.tolist() == [0, 1, 0]
+    dev = "text,label,doc\nx,yes,7\ny,no,3\nz,no,7\n"
+    assert load(tmp_path, "doc", train=rows, dev=dev).splits["dev"].clusters.tolist() == [0, 1, 0]
     with pytest.raises(InputError, match="line 5: 'doc' is empty"):
-        load(tmp_path, "doc", train=rows + "d,no,\n", dev=rows)
+        load(tmp_path, "doc", train=rows + "d,no,\n", dev=dev)
 
 
 @pytest.mark.parametrize(
     ("contents", "note"),
     [
-        ({"test": DEV.replace("e,", "a,").replace("f,", "g,")}, "1 of 2 rows are also in train"),
-        ({"test": DEV}, "test: 2 of 2 rows are also in dev"),
-        ({"aux": "text\ne\n"}, "dev: 1 of 2 rows are also in aux"),
         ({"train": TRAIN + ",no\n"}, "train: 1 row(s) have an empty text"),
         ({"train": TRAIN + "z,yse\n"}, "may be slips: 'yse' (1)"),
         ({"train": TRAIN + "z,Yes\n"}, "'yes' = 'Yes'"),

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
+from despur.cli.messages import tell
 from despur.errors import InputError
 
 
@@ -17,10 +18,13 @@ class NoRepeats(TyperGroup):
         name, command, rest = super().resolve_command(ctx, args)
         if command is not None and not isinstance(command, TyperGroup):
             own = command.context_class(command, ctx, name, resilient_parsing=True)
-            given = command.make_parser(own).parse_args(list(rest))[2]
+            values, _, given = command.make_parser(own).parse_args(list(rest))
             for option, times in Counter(given).items():
                 if times > 1 and not (option.multiple or getattr(option, "is_flag", False)):
                     raise InputError(f"{option.opts[0]} takes one value, and is given {times}")
+            keys = Counter(text.partition("=")[0].strip() for text in values.get("overrides", ()))
+            for key in (key for key, times in keys.items() if times > 1):
+                tell(f"--set gives {key} more than once, and the last one counts.")
         return name, command, rest
 
 

@@ -75,7 +75,8 @@ class LibraryModel(Model):
         self._padding_id = config.pad_token_id or 0
         self._typed = _has_types(config)
         self._by_mean = bool(labels) and pretrained.pools_by_mean
-        self.precision = precision
+        # The first DeBERTa fills its attention mask with a number that bf16 can't hold.
+        self._only_fp32, self.precision = config.model_type == "deberta", precision
         dense = (
             module
             for name, module in self.module.named_modules()
@@ -111,7 +112,7 @@ class LibraryModel(Model):
             self._dense.register_forward_pre_hook(
                 lambda _, given: self.into_head(given[0]) if self.into_head else None
             ),
-            autocast(batch.device, self.precision),
+            autocast(batch.device, "fp32" if self._only_fp32 else self.precision),
         ):
             result = self.module(**{k: batch.send(v) for k, v in inputs.items()})
         features_nd = seen["states"][:, 0]

@@ -156,7 +156,8 @@ def _load_head(folder: Path, where: str, model_type: str) -> Head:
         name for name in model.state_dict() if name.startswith(model.base_model_prefix + ".")
     }
     inner = _arrays(model, missing | encoder)
-    *_, layer = (name for name, m in model.named_modules() if isinstance(m, torch.nn.Linear))
+    dense = (name for name, m in model.named_modules() if isinstance(m, torch.nn.Linear))
+    *_, layer = (name for name in dense if f"{name}.weight" not in encoder)
     last = {name: inner.pop(name) for name in list(inner) if name.startswith(layer + ".")}
     labels = (str(name) for _, name in sorted(model.config.id2label.items()))
     return Head(inner, last, tuple(labels)) if last else Head(inner)

@@ -50,7 +50,7 @@ class Materials:
             if cause := next(faults(data), None):
                 raise self._source.error(("task",), cause)
             if data.copies is None and not task.keeps_rows:
-                data = without_copies(data)
+                data = without_copies(data, task.name)
             self._tasks[repr(task)] = data
         return self._tasks[repr(task)]
 

@@ -16,12 +16,6 @@ def override(document: Document, assignment: str) -> None:
     if value is None and text.strip().lower() not in ("null", "~"):
         raise InputError(f"{place}: YAML reads no value in this; put it in quotation marks")
     _check_arm(document, key, value, place)
-    for earlier in document.places.values():
-        # The first may have removed the key, so that the second starts afresh.
-        name_before, _, text_before = earlier.removeprefix("--set ").partition("=")
-        same_key = earlier.startswith("--set ") and name_before.strip() == name.strip()
-        if same_key and text_before.strip() not in ("null", text.strip()):
-            raise InputError(f"{place}: this would undo {earlier}; give one of them")
 
     # Each mapping on the way is copied, since a YAML alias may share it with another key.
     node = document.data = dict(document.data)

@@ -58,7 +58,10 @@ def copies(
 
 
 def unseen_rows(
-    roles: Mapping[str, Role], texts: Mapping[str, Texts], labels: Mapping[str, Integers]
+    roles: Mapping[str, Role],
+    texts: Mapping[str, Texts],
+    labels: Mapping[str, Integers],
+    sources: Mapping[str, str],
 ) -> dict[str, tuple[Integers, str]]:
     """For each split that has copies: the rows that may count, and a note on the others."""
     found: dict[str, dict[str, NDArray[np.bool_]]] = {}
@@ -72,15 +75,15 @@ def unseen_rows(
         one_label = len(np.unique(labels[name][rows])) == 1 < len(np.unique(labels[name]))
         if len(rows) < min(_LEAST_LEFT, size / 2) or one_label:
             raise InputError(
-                f"the split {name!r} can't be scored: its {count}, but for punctuation, case and "
-                f"spacing. Such rows never count, which leaves {len(rows):,}"
+                f"{sources[name]}: the split {name!r} can't be scored, since {count} (ignoring "
+                f"punctuation, case and spacing). Such rows never count, which leaves {len(rows):,}"
                 f"{', all with one label' * one_label}. Give it rows of its own"
             )
         kept[name] = rows, f"{name}: {count}, and are left out."
     return kept
 
 
-def without_copies(data: TaskData) -> TaskData:
+def without_copies(data: TaskData, task: str) -> TaskData:
     """For a task that hasn't looked for them itself."""
     splits = dict(data.splits)
     golds = {name: s.gold for name, s in splits.items() if isinstance(s.gold, Labels)}
@@ -89,12 +92,14 @@ def without_copies(data: TaskData) -> TaskData:
         {name: split.role for name, split in compared.items()},
         {name: split.texts for name, split in compared.items()},
         {name: gold.labels for name, gold in golds.items()},
+        dict.fromkeys(golds, f"task {task}"),
     )
     for name, (rows, _) in kept.items():
         if len(vars(golds[name])) > len(fields(Labels)):
             raise InputError(
-                f"the split {name!r} has rows that an earlier split has too, and despur can't take "
-                f"rows out of a {type(golds[name]).__name__}; leave them out in the task's `load`"
+                f"task {task}: the split {name!r} has rows that an earlier split has too, and "
+                f"despur can't take rows out of a {type(golds[name]).__name__}; leave them out in "
+                "the task's `load`"
             )
         splits[name] = _take(splits[name], golds[name], rows)
     counts = {name: len(data.splits[name]) - len(rows) for name, (rows, _) in kept.items()}

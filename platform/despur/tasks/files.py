@@ -136,7 +136,7 @@ class Files(Task):
             train = next(name for name in roles if roles[name] == "train")
             name = f"the gender-swapped copy of {train}"
             roles[name], texts[name] = "train", [[*map(swap_text, own)] for own in texts[train]]
-        return unseen_rows(roles, texts, labels)
+        return unseen_rows(roles, texts, labels, {n: table.source for n, table in tables.items()})
 
     def _columns(self) -> Columns:
         return Columns(self.columns, self.label, self.cluster, self.group)

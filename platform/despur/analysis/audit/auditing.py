@@ -43,6 +43,8 @@ def audit(
     least = LEAST_ROWS if (sizes >= LEAST_ROWS).sum() >= 2 else 1
     commonest = np.argsort(-sizes, kind="stable")[:MAX_LABELS]
     common = (sizes >= least) & np.isin(np.arange(len(sizes)), commonest)
+    if least < LEAST_ROWS:
+        notes.append(f"With under {LEAST_ROWS} rows to a label, a shortcut can hardly show.")
     if not common.all():
         notes.append(
             f"The search for shortcuts reads the {common.sum():,} commonest of the {len(sizes):,} "
