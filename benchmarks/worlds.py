@@ -48,7 +48,7 @@ class Published:
 class _Counted(Gold):
     """Accuracy from each cluster's count of right rows and of all rows, to save time."""
 
-    metrics = right = answers = written = content = None
+    declarations = right = answers = written = content = None
 
     def __init__(self, strata):
         self.strata = lambda: strata
