@@ -6,7 +6,7 @@ A seed gives both sides the same batches. Their dropout masks and head weights d
 import sys
 
 import peer
-from despur.study.statistics import estimate, paired
+from despur.stats.intervals import estimate, paired
 from despur.training.evaluation import evaluate
 from workload import CPU, Workload
 

@@ -10,7 +10,7 @@ import time
 from pathlib import Path
 from statistics import fmean
 
-from despur.study.store import Store, record_path
+from despur.storage.store import Store, record_path
 from driving import despur, finish, mnli_job, write_job
 from measuring import print_hardware
 

@@ -10,9 +10,9 @@ from collections import Counter
 
 import numpy as np
 
-from despur.study import statistics
-from despur.study.selection import Outcome, Proposal, best
-from despur.study.verdicts import Evidence, judge
+from despur.results.verdicts import Evidence, judge
+from despur.search.selection import Outcome, Proposal, best
+from despur.stats import intervals
 from worlds import NOISES, SEEDS, TEST_SETS, Published, few_subcases, scores, scores_on
 
 ARMS, CONFIGS, RESAMPLES = 4, 16, 400
@@ -46,7 +46,7 @@ def best_of_the_search(published, noise, repeats):
     for _ in range(repeats):
         baseline, *configs = published.draw(generator, noise, 1 + len(proposals))[..., 1].tolist()
         top = best(map(Outcome.of, proposals, configs))
-        found = statistics.paired(
+        found = intervals.paired(
             *(dict(enumerate(x)) for x in (configs[top.proposal.trial], baseline))
         )
         counts["ahead"] += found.mean > 0
@@ -60,7 +60,7 @@ def coverage(published, test_set, noise, repeats):
         runs = published.draw(generator, noise, 2)
         cells, level, gain = test_set(generator, published, runs, helps=True)
         baseline, arm = (scores_on(test_set, each) for each in cells)
-        own, gap = statistics.summary(arm), statistics.difference(arm, baseline)
+        own, gap = intervals.summary(arm), intervals.difference(arm, baseline)
         counts["score"] += own.low <= level + gain <= own.high
         counts["difference"] += gap.low <= gain <= gap.high
         counts["seeds alone"] += gap.seed_low <= gain <= gap.seed_high

@@ -13,13 +13,14 @@ from pathlib import Path
 
 import torch
 
-from despur.data.corpus_folders import read_split
-from despur.data.documents import Document
+from despur.data.coref.corpus_folders import read_split
+from despur.data.coref.documents import Document
+from despur.metrics.coreference import Partitions
 from despur.models.pretrained import ModelSettings, load_pretrained
 from despur.tasks.base import TaskData
 from despur.tasks.coref import Coref
-from despur.tasks.partitions import Partitions, document_split
-from despur.tasks.span_ranking import SpanRanking
+from despur.tasks.coreference.span_ranking import SpanRanking
+from despur.tasks.coreference.splits import document_split
 from despur.training.config import Config, TrainSettings
 from despur.training.corpus import CorpusTokeniser
 from despur.training.evaluation import evaluate

@@ -12,25 +12,25 @@ import sys
 import numpy as np
 import torch
 
-from despur.study.job_file import find_job, read_job
-from despur.study.materials import Materials
+from despur.config.job_file import find_job, read_job
+from despur.metrics.classification import Labels
+from despur.runner.inputs import InputLoader
 from despur.tasks.base import Floats
-from despur.tasks.labels import Labels
 from despur.terms.base import Step
 from despur.training.config import Config
 from despur.training.loop import Run
 from workload import CPU, data_folder
 
 
-def defying_rows(config: Config, materials: Materials) -> Floats:
-    train = materials.data(config.task).splits["train"]
+def defying_rows(config: Config, loader: InputLoader) -> Floats:
+    train = loader.data(config.task).splits["train"]
     assert isinstance(train.gold, Labels)
     digits = np.array([int(hypothesis[0]) for hypothesis in train.texts[1]])
     return np.not_equal(digits, train.gold.labels).astype(float)
 
 
-def last_weights(config: Config, materials: Materials) -> Floats:
-    inputs = materials.inputs(config)
+def last_weights(config: Config, loader: InputLoader) -> Floats:
+    inputs = loader.inputs(config)
     run = Run(config, 0, inputs.corpus, inputs.pretrained, CPU)
     term = run.terms["decorrelation"]
     weights, solve = np.ones(term.context.train_rows), term.row_weights
@@ -49,11 +49,11 @@ def last_weights(config: Config, materials: Materials) -> Floats:
 
 def main(changes: list[str]) -> None:
     job = read_job(find_job("findings/decorrelation"), changes)
-    materials, condition = Materials(data_folder(), job.source), job.conditions[-1]
+    loader, condition = InputLoader(data_folder(), job.source), job.conditions[-1]
     for arm in (arm for arm in job.arms if "decorrelation" in arm.method):
         values = {key: dimension.points()[0] for key, dimension in arm.space.items()}
         config = job.config(condition, arm, values)
-        defies, weights = defying_rows(config, materials), last_weights(config, materials)
+        defies, weights = defying_rows(config, loader), last_weights(config, loader)
         print(
             f"{arm.name}, {condition.name}: the {defies.mean():.1%} of rows that defy the leak "
             f"hold {np.average(defies, weights=weights):.1%} of the weight; the effective sample "

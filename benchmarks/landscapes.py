@@ -14,9 +14,9 @@ from typing import Protocol
 
 import numpy as np
 
+from despur.config.space import Choices, Range, Space, Values
+from despur.storage.store import Store
 from despur.streams import stream
-from despur.study.space import Choices, Range, Space, Values
-from despur.study.store import Store
 
 SHAPES = ("flat", "peak", "ridge", "diverging")
 NOISES = ("independent", "correlated", "unequal")
@@ -117,14 +117,14 @@ class Replayed:
 @cache
 def _trained(study: Path) -> tuple[Space, dict, dict]:
     store = Store.open(study)
-    (place,) = store.places()
+    (search_key,) = store.search_keys()
     dev, test = {}, {}
-    for proposal, key in store.search_runs(place):
+    for proposal, key in store.search_runs(search_key):
         record, config = store.record(key), tuple(proposal.values.items())
         dev.setdefault(config, []).append(record.dev_score(store.manifest.objective))
         score = record.splits["test_shifted"].metrics["accuracy"] if record.splits else _CHANCE
         test[config] = test.get(config, 0) + score / SEEDS
-    return store.manifest.space(place.arm), dev, test
+    return store.manifest.space(search_key.arm), dev, test
 
 
 def _bell(distance, width):

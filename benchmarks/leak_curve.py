@@ -12,7 +12,7 @@ from collections.abc import Callable
 from typing import Any
 
 import despur
-from despur.study.statistics import Scores, summary
+from despur.stats.intervals import Scores, summary
 
 Rows = dict[tuple[str, str, str], dict[str, Any]]
 

@@ -43,9 +43,9 @@ def main(path: Path) -> None:
     from ray.tune.search.optuna import OptunaSearch
 
     import peer
+    from despur.config.job_file import read_job
     from despur.models.files import download
     from despur.models.hardware import best_precision
-    from despur.study.job_file import read_job
     from workload import CPU, data_folder
 
     job = read_job(path)

@@ -8,12 +8,12 @@ from collections.abc import Iterable, Sequence
 
 import optuna
 
-from despur.study import space as spaces
-from despur.study.race import Race
-from despur.study.search import Proposer, distributions
-from despur.study.search_settings import Budget, SearchSettings
-from despur.study.selection import Outcome, Proposal, Result, Turn, best
-from despur.study.space import Values
+from despur.config import space as spaces
+from despur.config.search_settings import Budget, SearchSettings
+from despur.config.space import Values
+from despur.search.proposer import Proposer, distributions
+from despur.search.racing import Race
+from despur.search.selection import Outcome, Proposal, Result, Turn, best
 from landscapes import SEEDS, Landscape
 
 Picks = dict[int, tuple[Values | None, int]]

@@ -16,7 +16,7 @@ from pathlib import Path
 import psutil
 import pyarrow.parquet as pq
 
-from despur.study.store import Store
+from despur.storage.store import Store
 from driving import despur, finish, trivial_job, write_job
 
 DRIVER_SHARE = 0.15

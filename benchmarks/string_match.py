@@ -15,8 +15,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 from pathlib import Path
 
-from despur.data.documents import Document, Resolved, Span, ordered
-from despur.data.segments import PRONOUN_KINDS
+from despur.data.coref.documents import Document, Resolved, Span, ordered
+from despur.data.coref.segments import PRONOUN_KINDS
 from despur.tasks.coref import Coref
 
 WIDEST = 5

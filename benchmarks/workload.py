@@ -9,10 +9,10 @@ from typing import Any
 import torch
 
 from despur import catalogue
-from despur.data.yaml_files import Document
+from despur.config.yaml_files import Document
 from despur.models.hardware import best_precision
 from despur.models.pretrained import ModelSettings
-from despur.study.materials import Materials
+from despur.runner.inputs import InputLoader
 from despur.tasks.base import Task
 from despur.tasks.mnli import Mnli
 from despur.training.config import Config, TrainSettings
@@ -40,13 +40,13 @@ class Workload:
             TrainSettings(**settings | train),
             {},
         )
-        self.materials = Materials(data_folder(), Document("benchmark"))
-        self.data = self.materials.data(self.config.task)
-        self.inputs = self.materials.inputs(self.config)
+        self.loader = InputLoader(data_folder(), Document("benchmark"))
+        self.data = self.loader.data(self.config.task)
+        self.inputs = self.loader.inputs(self.config)
 
     @cached_property
     def tokenizer(self) -> Any:
-        return self.materials.model(self.config.model)[1]
+        return self.loader.model(self.config.model)[1]
 
     def run(self, seed: int = 0, **method: dict[str, Any]) -> Run:
         terms = {n: catalogue.component("terms", n).settings_type(**s) for n, s in method.items()}

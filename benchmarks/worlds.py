@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from despur.study.statistics import LEAST_CLUSTERS, Scores
-from despur.tasks.base import Gold
+from despur.stats.intervals import LEAST_CLUSTERS, Scores
+from despur.tasks.base import Evaluator
 
 NOISES = ("independent", "correlated", "unequal")
 SEEDS = 5
@@ -45,7 +45,7 @@ class Published:
         return own
 
 
-class _Counted(Gold):
+class _Counted(Evaluator):
     """Accuracy from each cluster's count of right rows and of all rows, to save time."""
 
     declarations = right = answers = written = content = None

@@ -23,18 +23,22 @@ def run(
     address: str | None = None,
     mirror: str | None = None,
     retry_failed: bool = False,
+    in_process: bool = False,
 ) -> Path:
     """Does what `despur run` does, and returns the study's folder.
 
     `job` is a job file, a shipped job's name, a study's folder, or a job's keys as a mapping, whose
-    paths are then relative to the working folder.
+    paths are then relative to the working folder. If this process has imported or started Ray by
+    itself, the runs train in this process unless an `address` is given.
     """
     from despur.cli.display import Progress
+    from despur.cluster.embedded import can_embed
     from despur.commands import run as running
-    from despur.reports.terminal import failure_lines
-    from despur.study.folder import default_folder
-    from despur.study.job_file import parse_job
-    from despur.study.standing import standing
+    from despur.config.job_file import parse_job
+    from despur.models.hardware import settings_kept
+    from despur.reports.tables.terminal import failure_lines
+    from despur.results.status import study_status
+    from despur.storage.folder import default_folder
 
     data = data or os.environ.get("DESPUR_DATA")
     folder, data_folder = None if out is None else Path(out), Path(data) if data else None
@@ -43,7 +47,7 @@ def run(
         folder = folder or default_folder(parsed.name)
     else:
         parsed, folder, data_folder = running.locate(os.fspath(job), (), folder, data_folder)
-    with Progress() as progress:
+    with Progress() as progress, settings_kept():
         store = running.run(
             parsed,
             folder,
@@ -52,8 +56,9 @@ def run(
             address=address,
             mirror=mirror,
             retry_failed=retry_failed,
+            in_process=in_process or (not address and not can_embed()),
         )
-    if (found := standing(store)).failed:
+    if (found := study_status(store)).failed:
         cause = "some runs failed" if found.can_retry else "an arm has no winner"
         raise StudyError("\n".join([f"{folder}: {cause}.", *failure_lines(found)]))
     return folder
@@ -61,17 +66,17 @@ def run(
 
 def load_study(study: StrPath) -> "pyarrow.Table":
     """The rows of `results.parquet`, as of now even if the study is running."""
-    from despur.reports.runs_table import runs_table
-    from despur.study.store import Store
+    from despur.reports.exports.runs_table import runs_table
+    from despur.storage.store import Store
 
     return runs_table(Store.open(Path(study)))
 
 
 def results(study: StrPath, *, against: str | None = None) -> dict[str, Any]:
     """What `despur results --format json` prints."""
-    from despur.reports.tables import to_json
-    from despur.study.comparison import compare
-    from despur.study.store import Store
+    from despur.reports.tables.comparison_table import to_json
+    from despur.results.comparison import compare
+    from despur.storage.store import Store
 
     comparison = compare(Store.open(Path(study)), detail=True, against=against)
     return dict(json.loads(to_json(comparison)))
@@ -98,7 +103,7 @@ def register(name: str, component: type) -> None:
 
 def _document(job: Mapping[str, Any]) -> Any:
     """Through the file reader, so that the same limits hold and the caller's values stay as is."""
-    from despur.data.yaml_files import parse_yaml
+    from despur.config.yaml_files import parse_yaml
 
     def plain(value: Any) -> object:
         if isinstance(value, Mapping):

@@ -13,7 +13,8 @@ from torch import Tensor
 
 from despur.data.batches import Batch
 from despur.data.tokens import Tokens
-from despur.terms import alignment, decorrelation, discrepancy, purification
+from despur.stats import mmd as discrepancy
+from despur.terms import alignment, decorrelation, purification
 
 __all__ = ["critic_distance", "critic_loss", "decorrelation_weights", "mmd", "salient_information"]
 

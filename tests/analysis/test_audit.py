@@ -11,10 +11,10 @@ from scipy.stats import fisher_exact
 
 from despur.analysis.audit.telling_words import telling_words
 from despur.commands.audit import audit, name_files
-from despur.data.tables import read_table
+from despur.data.tables.reading import read_table
 from despur.errors import InputError
-from despur.reports.audit import audit_text
-from despur.tasks.words import Bag, Vocabulary
+from despur.reports.tables.audit import audit_text
+from despur.tasks.own_files.bags_of_words import Bag, Vocabulary
 from support.own_files import call, pairs, write_csv
 
 

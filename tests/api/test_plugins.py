@@ -16,8 +16,8 @@ from despur import catalogue, plugins
 from despur.commands.train import train
 from despur.extend import Labels, Metric
 from despur.models.classifier import Classifier
-from despur.reports.journal import write_journal
-from despur.study.stored_job import stored_job
+from despur.reports.exports.optuna_journal import write_journal
+from despur.storage.stored_job import stored_job
 from support.encoder import TINY
 from support.examples import example, install_plugins
 from support.own_files import call

@@ -24,8 +24,8 @@ def workplace(tmp_path, monkeypatch):
     def start(*_):
         raise RayWasStartedError
 
-    monkeypatch.setattr("despur.commands.run.embedded", start)
-    monkeypatch.setattr("despur.commands.run.joined", start)
+    monkeypatch.setattr("despur.cluster.connection.embedded", start)
+    monkeypatch.setattr("despur.cluster.connection.joined", start)
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
     monkeypatch.delenv("DESPUR_DATA", raising=False)
     monkeypatch.chdir(tmp_path)

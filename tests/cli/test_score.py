@@ -13,7 +13,7 @@ from typer.testing import CliRunner
 from despur.cli.main import app
 from despur.commands.score import score
 from despur.errors import InputError
-from despur.tasks.nli import LABELS
+from despur.tasks.public.nli import LABELS
 from support.corpora import write
 
 ROWS = [

@@ -18,7 +18,8 @@ import os, sys, time
 from despur.cluster.remote import joined
 with joined(sys.argv[1]):
     import ray
-    from despur.cluster.capacity import Request, can_meet
+    from despur.cluster.capacity import can_meet
+    from despur.runner.executor import Request
     # Somebody else's demand leaves a failed launch in the autoscaler's reports.
     other = ray.util.placement_group([{"other": 1}])
     while not os.path.exists(sys.argv[2]):

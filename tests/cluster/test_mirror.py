@@ -14,11 +14,11 @@ import pytest
 
 from despur.commands.fetch import fetch
 from despur.errors import InputError, StudyError
-from despur.study import mirror as mirroring
-from despur.study.bucket import Bucket, check_uri
-from despur.study.folder import Folder
-from despur.study.mirror import Mirror
-from despur.study.store import Store
+from despur.storage import mirror as mirroring
+from despur.storage.bucket import Bucket, check_uri
+from despur.storage.folder import Folder
+from despur.storage.mirror import Mirror
+from despur.storage.store import Store
 from support.buckets import Line, bucket_uri
 from support.studies import despur, small_job, truth, wait_for, write_job
 
@@ -27,7 +27,7 @@ pytestmark = pytest.mark.xdist_group("cluster")
 _HANGING = """
 import atexit, pathlib, sys, threading, typer
 from despur.cli.main import app, main
-from despur.study import bucket, folder, mirror
+from despur.storage import bucket, folder, mirror
 
 mirror._LEAVING_SECONDS = 0
 sending = threading.Event()

@@ -15,8 +15,8 @@ import pytest
 from despur.cluster.remote import joined
 from despur.errors import InputError
 from despur.models.files import download
-from despur.study.bucket import Bucket
-from despur.study.store import Store
+from despur.storage.bucket import Bucket
+from despur.storage.store import Store
 from support.buckets import bucket_uri
 from support.clusters import autoscaling_cluster
 from support.encoder import TINY

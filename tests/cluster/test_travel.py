@@ -8,13 +8,13 @@ from pathlib import Path
 
 import pytest
 
-from despur.commands import archive, head, luggage
+from despur.commands import archive, bundle, head
+from despur.config.job_file import read_job
 from despur.errors import InputError
 from despur.models.files import download
-from despur.study import check
-from despur.study.folder import Folder
-from despur.study.job_file import read_job
-from despur.study.materials import Materials
+from despur.runner import preflight
+from despur.runner.inputs import InputLoader
+from despur.storage.folder import Folder
 from support.encoder import TINY
 from support.studies import small_job, write_job
 
@@ -27,19 +27,19 @@ def laptop(tmp_path, monkeypatch):
     return tmp_path / "laptop"
 
 
-def config_ids(job, materials):
-    job = check.check(job, materials)
-    configs = (check.first_config(job, c, arm) for c in job.conditions for arm in job.arms)
-    return [materials.config_id(config) for config in configs]
+def config_ids(job, loader):
+    job = preflight.check(job, loader)
+    configs = (preflight.first_config(job, c, arm) for c in job.conditions for arm in job.arms)
+    return [loader.config_id(config) for config in configs]
 
 
 def travel(laptop, document, data):
     """Returns the names that travelled, once the job has proved the same without the laptop."""
     job = read_job(write_job(laptop, document))
-    materials = Materials(data, job.source)
-    before = config_ids(job, materials)
+    loader = InputLoader(data, job.source)
+    before = config_ids(job, loader)
     (laptop / "scratch").mkdir()
-    files = luggage.gather(job, materials, laptop / "scratch")
+    files = bundle.gather(job, loader, laptop / "scratch")
     with gzip.open(head.studies() / ".uploads" / "upload", "wb", 0) as sink:
         archive.pack(files, sink)
     shutil.rmtree(laptop)
@@ -47,7 +47,7 @@ def travel(laptop, document, data):
     path, _, *data_option = head.unpack("upload", job.name)
     arrived = read_job(Path(path))
     folder = Path(data_option[0].removeprefix("--data=")) if data_option else None
-    assert config_ids(arrived, Materials(folder, arrived.source)) == before
+    assert config_ids(arrived, InputLoader(folder, arrived.source)) == before
     assert (arrived.train, arrived.search, arrived.seeds) == (job.train, job.search, job.seeds)
     return {name.as_posix() for name in files}
 

@@ -7,12 +7,12 @@ import yaml
 from despur.commands.export import export
 from despur.errors import InputError, StudyError
 from despur.models.classifier import Inputs
-from despur.reports.model_card import Exported, model_card
-from despur.reports.sheets import markdown
-from despur.reports.wording import noise_note
-from despur.study.comparison import compare
-from despur.study.store import Store
-from despur.study.winners import winning_runs
+from despur.reports.exports.model_card import Exported, model_card
+from despur.reports.tables.estimates import noise_note
+from despur.reports.tables.formats import markdown
+from despur.results.comparison import compare
+from despur.runner.winners import winning_runs
+from despur.storage.store import Store
 from support.own_files import call, pairs, write_csv
 from support.simulated import simulate
 from support.studies import small_job
@@ -67,7 +67,7 @@ def test_the_card_names_no_encoders_folder(study):
         "method": {"bias_model": {"source": "weak", "encoder": "/home/private/small"}},
     }
     card = model_card(
-        Exported(run.place, config, run.labels, 1, run.record, False, store.manifest.metric),
+        Exported(run.search_key, config, run.labels, 1, run.record, False, store.manifest.metric),
         compare(store),
     )
     assert "name: big" in card and "encoder: small" in card

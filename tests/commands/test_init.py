@@ -7,14 +7,14 @@ import openpyxl
 import pytest
 import transformers
 
+from despur.commands.bundle import gather
 from despur.commands.head import JOB
-from despur.commands.luggage import gather
-from despur.data.yaml_files import parse_yaml, quoted
+from despur.config.job_file import read_job
+from despur.config.yaml_files import parse_yaml, quoted
 from despur.errors import InputError
 from despur.models.choosing import MULTILINGUAL
 from despur.models.files import download
-from despur.study.job_file import read_job
-from despur.study.materials import Materials
+from despur.runner.inputs import InputLoader
 from support.encoder import TINY
 from support.own_files import call, foreign, pairs, write_csv
 
@@ -133,7 +133,7 @@ def test_a_submitted_job_carries_its_one_workbook_and_keeps_its_sheets(tmp_path,
     call(capsys, "init", "a.xlsx#Train", "--test", "a.xlsx#Test")
     job, head = read_job(tmp_path / "job.yaml"), tmp_path / "head"
     (tmp_path / "scratch").mkdir()
-    for name, source in gather(job, Materials(None, job.source), tmp_path / "scratch").items():
+    for name, source in gather(job, InputLoader(None, job.source), tmp_path / "scratch").items():
         (head / name).parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(source, head / name)
     tasks = [found.conditions[0].task for found in (job, read_job(head / JOB))]

@@ -14,7 +14,7 @@ import transformers
 
 from despur.cli.main import app
 from despur.commands import predict as predicting
-from despur.data.tables import column_names, read_table
+from despur.data.tables.reading import column_names, read_table
 from despur.errors import InputError
 from despur.models.classifier import Inputs
 from despur.models.export import write_encoder, write_model

@@ -3,13 +3,13 @@
 import numpy as np
 import pytest
 
-from despur.data.corpus_folders import read_split
+from despur.data.coref.corpus_folders import read_split
 from despur.data.gender import swap_text, swap_words
 from despur.data.gendered_words import OPPOSITES
+from despur.metrics.classification import Labels
 from despur.tasks.base import Split, TaskData
-from despur.tasks.labels import Labels
+from despur.tasks.coreference.winobias import PERCENT_WOMEN
 from despur.tasks.swapping import with_swaps
-from despur.tasks.winobias import PERCENT_WOMEN
 from support.documents import document_data
 
 

@@ -9,7 +9,7 @@ import psutil
 import pyarrow.parquet as pq
 import pytest
 
-from despur.study.store import Place, Store, record_path
+from despur.storage.store import SearchKey, Store, record_path
 from support import needs
 from support.faults import Faults
 from support.studies import ONE_WORKER, despur, small_job, truth, wait_for, write_job
@@ -136,7 +136,9 @@ def test_runs_that_all_fail_alike_stop_a_study_and_other_bad_runs_dont(
     assert "ran out of memory; trying again recomputing activations" in faults.end(1)
 
     store, (records, _) = Store.open(study), truth(study)
-    keys = {p.values["train.lr"]: (p.config_id, 0) for p in store.proposals(Place("", "baseline"))}
+    keys = {
+        p.values["train.lr"]: (p.config_id, 0) for p in store.proposals(SearchKey("", "baseline"))
+    }
     statuses = [records[keys[lr]][0] for lr in rates.values()]
     assert statuses == ["ok", "diverged", "failed", "failed", "failed"]
     assert records[keys[rates["fine"]]] == truth(undisturbed)[0][keys[rates["fine"]]]

@@ -1,7 +1,7 @@
 """Racing, halving and a constraint together, on embedded Ray."""
 
-from despur.study.records import RunKey
-from despur.study.store import Place, Store
+from despur.storage.records import RunKey
+from despur.storage.store import SearchKey, Store
 from support.studies import ONE_WORKER, despur, small_job, write_job
 
 
@@ -26,10 +26,10 @@ def test_a_raced_study_stops_runs_early_and_keeps_to_its_constraint(tmp_path):
     done = despur("run", write_job(tmp_path, job), "--out", study)
     assert "at most 20 point(s) of dev_shifted/accuracy" in done.stdout
 
-    store, place = Store.open(study), Place("", "tuned")
-    stopped = store.record(RunKey(store.proposals(place)[3].config_id, 0))
+    store, search_key = Store.open(study), SearchKey("", "tuned")
+    stopped = store.record(RunKey(store.proposals(search_key)[3].config_id, 0))
     assert (stopped.status, stopped.steps, stopped.splits) == ("stopped", 15, {})
-    winner = store.outcomes(place)[store.choice(place).winner.trial]
+    winner = store.outcomes(search_key)[store.choice(search_key).winner.trial]
     assert winner.seeds == 2
-    assert winner.ordinary >= store.floor(place)
+    assert winner.ordinary >= store.floor(search_key)
     assert "(complete)" in despur("status", study).stdout

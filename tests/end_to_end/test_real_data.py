@@ -7,8 +7,8 @@ from statistics import fmean
 import pytest
 
 from despur.commands.train import train_config
-from despur.study.job_file import find_job, read_job
-from despur.study.materials import Materials
+from despur.config.job_file import find_job, read_job
+from despur.runner.inputs import InputLoader
 from support.studies import despur
 
 
@@ -17,7 +17,7 @@ def train_arm(name, arm_name, data, *overrides):
     arm = next(arm for arm in job.arms if arm.name == arm_name)
     config = job.config(job.conditions[-1], arm, {})
     config = replace(config, train=replace(config.train, threads=1))
-    return train_config(config, 0, Materials(data, job.source), None, print)
+    return train_config(config, 0, InputLoader(data, job.source), None, print)
 
 
 def test_a_depro_search_on_mnli_reports_mnli_hard_and_hans(real_data, tmp_path):

@@ -15,14 +15,14 @@ import pytest
 import torch
 import transformers
 
-from despur.study.records import RunKey
-from despur.study.store import Place, Store
+from despur.storage.records import RunKey
+from despur.storage.store import SearchKey, Store
 from despur.tasks.planted import Planted
 from support import needs
 from support.servers import free_ports
 from support.studies import ONE_WORKER, command, despur, small_job, truth, wait_for, write_job
 
-ALIGNED = Place("", "aligned")
+ALIGNED = SearchKey("", "aligned")
 
 
 def test_the_run_ends_in_the_table_that_results_gives(undisturbed):

@@ -7,7 +7,7 @@ from functools import cache, partial
 import numpy as np
 import torch
 
-from despur.models import attention
+from despur.models.packed import attention
 from despur.training import checkpoint
 from despur.training.evaluation import predict
 from support.documents import document_corpus

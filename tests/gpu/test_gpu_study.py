@@ -7,8 +7,8 @@ import pyarrow.csv
 import pytest
 import torch
 
-from despur.study.records import RunKey
-from despur.study.store import Store
+from despur.storage.records import RunKey
+from despur.storage.store import Store
 from support.studies import despur, small_job, truth, write_job
 
 pytestmark = [
@@ -55,8 +55,10 @@ def test_an_exported_config_trains_to_the_studys_figures(study, tmp_path):
     despur("export", study, "--to", tmp_path, "--arm", "aligned")
     [config] = tmp_path.rglob("config.yaml")
     store = Store.open(study)
-    [place] = (place for place in store.places() if place.arm == "aligned")
-    key = RunKey(store.choice(place).winner.config_id, store.reported_seeds(place.condition)[0])
+    [search_key] = (search_key for search_key in store.search_keys() if search_key.arm == "aligned")
+    key = RunKey(
+        store.choice(search_key).winner.config_id, store.reported_seeds(search_key.condition)[0]
+    )
     done = despur("train", config, "--seed", key.seed, "--format", "json")
     assert json.loads(done.stdout)["metrics"] == {
         f"{name}/{metric}": value

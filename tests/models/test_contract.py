@@ -10,12 +10,12 @@ import transformers
 
 from despur.commands.predict import predict
 from despur.commands.train import train
+from despur.config.job_file import read_config, read_job
 from despur.data.batches import Batch
 from despur.errors import InputError
 from despur.models import base
-from despur.study.check import check
-from despur.study.job_file import read_config, read_job
-from despur.study.materials import Materials
+from despur.runner.inputs import InputLoader
+from despur.runner.preflight import check
 from despur.training.loop import Run
 from support.families import PUBLISHED, WORDS, save_model
 from support.own_files import write_csv
@@ -50,13 +50,13 @@ def write_config(folder, texts=1, labels=LABELS, model=None, **train):
 def started(path):
     """The run before its first step, its outputs on all of dev in one batch, and dev's texts."""
     config, source = read_config(path)
-    materials = Materials(None, source)
-    inputs = materials.inputs(config)
+    loader = InputLoader(None, source)
+    inputs = loader.inputs(config)
     run = Run(config, 0, inputs.corpus, inputs.pretrained, CPU)
     tokens = inputs.corpus.splits["dev"].tokens
     with run.model.evaluating("fp32"):
         output = run.model(Batch.gather(tokens, np.arange(len(tokens)), None, CPU))
-    return run, output, materials.data(config.task).splits["dev"].texts
+    return run, output, loader.data(config.task).splits["dev"].texts
 
 
 def library_classifier(folder, **options):
@@ -138,7 +138,7 @@ def test_all_but_the_last_layer_starts_as_the_library_would_load_it(tmp_path, fa
         assert torch.equal(weights[name], one[name]), name
     assert not torch.equal(weights[last], one[last])
     config, source = read_config(path)
-    notes = " ".join(Materials(None, source).notes(config))
+    notes = " ".join(InputLoader(None, source).notes(config))
     assert ("head is replaced" in notes) == bool(labels)
 
 
@@ -199,4 +199,4 @@ def test_an_architecture_that_would_be_misread_is_refused_before_training(
     path.write_text(path.read_text().replace("{", '{"arms": {"plain": {}},', 1))
     job = read_job(path)
     with pytest.raises(InputError, match=cause):
-        check(job, Materials(None, job.source))
+        check(job, InputLoader(None, job.source))

@@ -15,14 +15,14 @@ from despur import catalogue
 from despur.commands import predict_coreference
 from despur.commands.predict import predict as predict_file
 from despur.data.batches import Batch
-from despur.data.conll import read_conll, write_conll
-from despur.data.documents import Document
-from despur.data.segments import KINDS, tokenise_documents
+from despur.data.coref.conll import read_conll, write_conll
+from despur.data.coref.documents import Document
+from despur.data.coref.segments import KINDS, tokenise_documents
 from despur.errors import InputError
-from despur.models import antecedents
-from despur.models.decoding import Choices, decode
+from despur.models.coref import antecedents
+from despur.models.coref.decoding import Choices, decode
 from despur.models.export import write_encoder, write_model
-from despur.study.needs import unmet_need
+from despur.runner.requirements import unmet_need
 from despur.training import checkpoint
 from despur.training.evaluation import evaluate, predict
 from support.documents import (

@@ -6,8 +6,8 @@ import torch
 import transformers
 
 from despur.data.batches import Batch
-from despur.models.attention import Attention, dropout
-from despur.models.packed import PackedModel
+from despur.models.packed.attention import Attention, dropout
+from despur.models.packed.model import PackedModel
 from despur.models.pretrained import ModelSettings, Pretrained, load_pretrained
 from despur.training.evaluation import predict
 from support.encoder import TINY

@@ -15,16 +15,16 @@ from despur.commands.analyse import analyse_covariance, analyse_curve, analyse_s
 from despur.commands.explain import analyse_saliency, analyse_surrogate
 from despur.data.batches import by_length
 from despur.errors import InputError
-from despur.metrics import Metric
-from despur.reports import across
-from despur.reports.figures.sheet import render
-from despur.reports.trials import Trial, leader
-from despur.study import winners
-from despur.study.comparison import compare
-from despur.study.predictions import read_predictions
-from despur.study.records import RunKey
-from despur.study.store import Place, Store
-from support.simulated import materials, simulate
+from despur.metrics.metric import Metric
+from despur.reports.analyses import by_condition
+from despur.reports.analyses.trials import Trial, leader
+from despur.reports.plotting.panels import render
+from despur.results.comparison import compare
+from despur.runner import winners
+from despur.storage.predictions import read_predictions
+from despur.storage.records import RunKey
+from despur.storage.store import SearchKey, Store
+from support.simulated import loader, simulate
 from support.studies import small_job
 from support.trained import confirmed
 
@@ -71,7 +71,7 @@ def trained(tmp_path_factory):
 
 @pytest.fixture(autouse=True)
 def load_the_encoder_once(monkeypatch):
-    monkeypatch.setattr(winners, "study_materials", lambda store, data: materials())
+    monkeypatch.setattr(winners, "study_loader", lambda store, data: loader())
 
 
 def held_line(rows, key):
@@ -136,7 +136,7 @@ def test_the_leak_curve_has_the_line_of_the_token_alone(grid):
     for condition, rate in zip(manifest.conditions, (0, 0.7), strict=True):
         condition.values["task.leak_rate"] = rate
         del condition.values["task.shortcut_rate"]
-    found = across.across(manifest, comparison, "task.leak_rate", ["test/accuracy"])
+    found = by_condition.across(manifest, comparison, "task.leak_rate", ["test/accuracy"])
     assert {row["at"]: row["token_alone"] for row in found.rows} == pytest.approx(
         {0: 1 / 3, 0.7: 0.8}
     )
@@ -155,7 +155,7 @@ def test_the_baselines_covariance_comes_from_the_same_training(trained):
         curves.setdefault((row["arm"], row["weights"]), []).append(row["value"])
     assert curves["baseline", "learnt"] == curves["baseline", "uniform"]
     assert sum(curves["depro", "learnt"]) < sum(curves["depro", "uniform"])
-    key = RunKey(trained.choice(Place("", "depro")).winner.config_id, 1_000_000)
+    key = RunKey(trained.choice(SearchKey("", "depro")).winner.config_id, 1_000_000)
     logged = trained.whole_record(key).curves["decorrelation/covariance_uniform"]
     assert curves["depro", "uniform"] == [value / 4 for _, value in logged]
     assert {row["arm"] for row in analyse_covariance(trained, 0, None, told.append).rows} == {
@@ -171,8 +171,8 @@ def test_a_loaded_model_predicts_what_its_run_did(trained, tmp_path, arm, kept):
         [],
     )
     (run,) = winners.winning_runs(store, [arm], None, told.append)
-    model = winners.load_model(store, run, materials(), told.append)
-    tokens = materials().inputs(run.config).corpus.splits["test_shifted"].tokens
+    model = winners.load_model(store, run, loader(), told.append)
+    tokens = loader().inputs(run.config).corpus.splits["test_shifted"].tokens
     (batch,) = by_length(tokens, 10**6, torch.device("cpu"))
     classes = model(batch).logits_nc.argmax(1)[np.argsort(batch.rows_n)]
     stored = read_predictions(store.folder.path, run.record.key).to_pylist()

@@ -8,13 +8,13 @@ from tensorboard.context import RequestContext
 from tensorboard.plugins import base_plugin
 from tensorboard.plugins.hparams import api_pb2, backend_context, list_session_groups
 
-from despur.reports.board import Board
-from despur.study.records import Record, RunKey
-from despur.study.store import Place
+from despur.reports.exports.tensorboard import Board
+from despur.storage.records import Record, RunKey
+from despur.storage.store import SearchKey
 from support.simulated import simulate
 from support.studies import small_job
 
-PLACE = Place("", "aligned")
+PLACE = SearchKey("", "aligned")
 DISTANCE, PENALTY = "method.alignment.distance", "method.alignment.gradient_penalty"
 SPACE = {
     "method.alignment.beta": {"low": 0.01, "high": 5, "log": True},

@@ -4,14 +4,14 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 
-from despur.reports.figures.heat import bands, cells
-from despur.reports.figures.histories import MOST_POINTS, summarised
-from despur.reports.figures.lettering import drawable, name_ticks, short
-from despur.reports.figures.sheet import Panel, render
-from despur.reports.figures.style import pens
-from despur.reports.trials import Trial
-from despur.study.selection import Proposal
-from despur.study.space import Choices, Range
+from despur.config.space import Choices, Range
+from despur.reports.analyses.trials import Trial
+from despur.reports.plotting.heat import bands, cells
+from despur.reports.plotting.histories import MOST_POINTS, summarised
+from despur.reports.plotting.lettering import drawable, name_ticks, short
+from despur.reports.plotting.panels import Panel, render
+from despur.reports.plotting.style import pens
+from despur.search.selection import Proposal
 
 NAMES = [r"$\bad{$ and $5", "_hidden", "<b>&amp;", "去偏 🙂", "50%"]
 

@@ -6,7 +6,7 @@ import pytest
 
 from despur.commands.analyse import analyse_occupations
 from despur.errors import InputError
-from despur.reports.analyses import write_analysis
+from despur.reports.analyses.stored import write_analysis
 from support.documents import write_data
 from support.encoder import TINY
 from support.trained import trained

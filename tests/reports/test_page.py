@@ -17,21 +17,21 @@ import pytest
 from matplotlib.figure import Figure
 
 from despur.commands.analyse import analyse_sensitivity
-from despur.data.yaml_files import dump_yaml
-from despur.reports.analyses import stored_figures, write_analysis
-from despur.reports.changes import changes
-from despur.reports.figures.seeds import seed_differences
-from despur.reports.figures.sheet import Panel
-from despur.reports.page import pictures
-from despur.reports.page.document import page
-from despur.reports.page.parts import Study
-from despur.reports.page.sections import comparison, reproduce, rows
-from despur.reports.trials import trials
-from despur.study.comparison import compare
-from despur.study.job_file import read_job
-from despur.study.predictions import predictions_path, rows_path
-from despur.study.records import RunKey
-from despur.study.store import Place, Store
+from despur.config.job_file import read_job
+from despur.config.yaml_files import dump_yaml
+from despur.reports.analyses.changes import changes
+from despur.reports.analyses.stored import stored_figures, write_analysis
+from despur.reports.analyses.trials import trials
+from despur.reports.html import pictures
+from despur.reports.html.document import page
+from despur.reports.html.parts import Study
+from despur.reports.html.sections import comparison, reproduce, rows
+from despur.reports.plotting.panels import Panel
+from despur.reports.plotting.seeds import seed_differences
+from despur.results.comparison import compare
+from despur.storage.predictions import predictions_path, rows_path
+from despur.storage.records import RunKey
+from despur.storage.store import SearchKey, Store
 from support import needs
 from support.simulated import peak_at_beta_one, simulate
 from support.studies import small_job
@@ -68,7 +68,7 @@ def write_predictions(store, right):
         pq.write_table(pa.table(columns), store.folder.path / name)
 
     for arm, counts in right.items():
-        choice, size = store.choice(Place("", arm)), len(counts)
+        choice, size = store.choice(SearchKey("", arm)), len(counts)
         for number, seed in enumerate(choice.look.seeds):
             own = [number < count for count in counts]
             said = ["yes" if one else "no" for one in own]
@@ -138,7 +138,7 @@ def test_no_search_runs_test_metric_reaches_the_page(store, drawn, tmp_path):
     write_analysis(other, replace(oracle, name="peek"))
     assert page(other)[0] == drawn[0]
     with pytest.raises(ValueError, match="not a dev split"):
-        trials(other, Place("", ARM), "test/accuracy")
+        trials(other, SearchKey("", ARM), "test/accuracy")
 
 
 def test_rows_are_fixed_and_broken_by_most_seeds(store, drawn):
@@ -221,7 +221,7 @@ def test_a_gap_and_a_bias_are_drawn_in_their_own_units(tmp_path):
 def test_the_command_saves_the_figures_of_an_old_study_without_torch(tmp_path):
     study = shutil.copytree(Path(__file__).parents[1] / "fixtures/format-1", tmp_path / "study")
     code = (
-        "import sys; from despur.cli.main import app; from despur.reports.page import document; "
+        "import sys; from despur.cli.main import app; from despur.reports.html import document; "
         "document.SECTIONS = document.SECTIONS[1:2] + document.SECTIONS[-3:]; "
         "app(sys.argv[1:], standalone_mode=False); "
         "assert not {'torch', 'ray', 'optuna', 'transformers'} & set(sys.modules)"

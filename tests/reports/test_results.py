@@ -17,18 +17,18 @@ from typer.testing import CliRunner
 from despur import api
 from despur.cli.reading import app
 from despur.errors import InputError
-from despur.reports.page.parts import Study
-from despur.reports.page.sections import cost, tradeoff
-from despur.reports.terminal import comparison_view
+from despur.metrics.classification import Labels
+from despur.reports.html.parts import Study
+from despur.reports.html.sections import cost, tradeoff
+from despur.reports.tables.terminal import comparison_view
+from despur.results.comparison import compare
+from despur.results.oracle import oracle
+from despur.results.power import PUBLISHED, forecast
+from despur.storage import predictions
+from despur.storage.records import RunKey
+from despur.storage.store import Store
 from despur.streams import stream
-from despur.study import predictions
-from despur.study.comparison import compare
-from despur.study.oracle import oracle
-from despur.study.power import PUBLISHED, forecast
-from despur.study.records import RunKey
-from despur.study.store import Store
 from despur.tasks.base import Split, TaskData
-from despur.tasks.labels import Labels
 from support.simulated import SPLITS, simulate
 from support.studies import despur, small_job
 
@@ -173,7 +173,7 @@ def test_against_refuses_what_it_cannot_compare(study, more, words):
 
 def test_status_waits_for_no_statistics(study):
     done = despur("status", study[0], env={"PYTHONPROFILEIMPORTTIME": "1"})
-    assert "despur.study.standing" in done.stderr
+    assert "despur.results.status" in done.stderr
     assert "scipy.special" not in done.stderr
 
 
@@ -231,7 +231,9 @@ def test_an_arm_is_neither_shown_nor_charged_another_arms_runs(tmp_path):
     assert raced.pick.settings == single.pick.settings
     assert (raced.pick.seeds, single.pick.seeds) == (1, 5)
     counted = cost.section(Study.read(store)).parts[1].rows
-    assert [int(row[1]) for row in counted] == [len(store.search_runs(p)) for p in store.places()]
+    assert [int(row[1]) for row in counted] == [
+        len(store.search_runs(p)) for p in store.search_keys()
+    ]
 
 
 def test_only_the_oracle_view_depends_on_a_search_runs_test_metric(tmp_path):

@@ -8,12 +8,12 @@ import pytest
 from markdown_it import MarkdownIt
 from rich.console import Console
 
-from despur.metrics import Metric
-from despur.reports import tables
-from despur.reports.sheets import Sheet, as_csv, as_latex, as_markdown
-from despur.reports.terminal import comparison_view, standing_view
-from despur.study.comparison import compare
-from despur.study.standing import Failure, standing
+from despur.metrics.metric import Metric
+from despur.reports.tables import comparison_table
+from despur.reports.tables.formats import TextTable, as_csv, as_latex, as_markdown
+from despur.reports.tables.terminal import comparison_view, status_view
+from despur.results.comparison import compare
+from despur.results.status import Failure, study_status
 from support import simulated
 from support.simulated import peak_at_beta_one, simulate
 from support.studies import small_job
@@ -40,7 +40,7 @@ def test_the_figures_are_the_confirm_runs_paired_by_seed(study):
         [peak_at_beta_one(o, "test") for o in confirming if bool(o.config.method) == aligned]
         for aligned in (True, False)
     )
-    rows = json.loads(tables.to_json(compare(store)))["conditions"][0]["rows"]
+    rows = json.loads(comparison_table.to_json(compare(store)))["conditions"][0]["rows"]
     found = {row["arm"]: row for row in rows if row["split"] == "test"}
     assert found[AWKWARD]["estimate"]["n"] == 4
     assert found[AWKWARD]["estimate"]["mean"] == pytest.approx(statistics.mean(arm))
@@ -55,13 +55,15 @@ def test_users_text_stays_text_in_every_format(study):
     lines = shown(comparison_view(comparison, detail=False)).splitlines()
     assert sum(line.startswith(f"  {AWKWARD}") for line in lines) == 4
     assert lines[-1].startswith(f"{AWKWARD} beats baseline")
-    assert AWKWARD in shown(standing_view(standing(store)))
-    arms = {row["arm"] for row in csv.DictReader(io.StringIO(tables.to_csv(comparison)))}
+    assert AWKWARD in shown(status_view(study_status(store)))
+    arms = {row["arm"] for row in csv.DictReader(io.StringIO(comparison_table.to_csv(comparison)))}
     assert arms == {"baseline", "same", "'" + AWKWARD}
-    page = MarkdownIt().enable("table").render(tables.to_markdown(comparison, detail=False))
+    page = (
+        MarkdownIt().enable("table").render(comparison_table.to_markdown(comparison, detail=False))
+    )
     assert page.count(r"<td>=1+1 [bold]|_x_ &amp; $5% &lt;b&gt;\ ../é</td>") == 4
     escaped = r"=1+1 {[}bold{]}\textbar{}\_x\_ \& \$5\% \textless{}b\textgreater{}\textbackslash{}"
-    assert tables.to_latex(comparison, detail=False).count(f"& {escaped}") == 4
+    assert comparison_table.to_latex(comparison, detail=False).count(f"& {escaped}") == 4
     assert len(list((store.folder.path / "proposals").glob("*/choice-001.json"))) == 3
 
 
@@ -69,11 +71,11 @@ def test_users_text_stays_text_in_every_format(study):
     "name", ["two\nlines", "1. first", "- dash", "\r=cmd", "a\x1b[31m", " # x"]
 )
 def test_a_name_cannot_break_out_of_its_cell_or_its_note(name):
-    sheet = Sheet(name, ["arm", "n"], [[name, "5"]], range(1, 2), [name])
+    sheet = TextTable(name, ["arm", "n"], [[name, "5"]], range(1, 2), [name])
     tokens = MarkdownIt().enable("table").parse(as_markdown(name, [sheet], [name]))
     opened = [token.tag for token in tokens if token.nesting == 1 and token.tag != "p"]
     assert opened == ["table", "thead", "tr", "th", "th", "tbody", "tr", "td", "td", "ul", "li"]
-    plain = Sheet("x", ["arm", "n"], [["x", "5"]], range(1, 2), ["x"])
+    plain = TextTable("x", ["arm", "n"], [["x", "5"]], range(1, 2), ["x"])
     assert len(as_latex(name, [sheet]).splitlines()) == len(as_latex("x", [plain]).splitlines())
     (line,) = as_csv([[name, -1.5]]).splitlines()
     assert line.lstrip()[0] not in "=+-@"
@@ -82,7 +84,7 @@ def test_a_name_cannot_break_out_of_its_cell_or_its_note(name):
 
 def test_a_long_latex_table_breaks_between_splits_and_loses_no_row():
     rows = [["" if i % 3 else "split", f"row{i}"] for i in range(90)]
-    pages = as_latex("", [Sheet("t", ["split", "arm"], rows, range(0))]).split(r"\midrule")[1:]
+    pages = as_latex("", [TextTable("t", ["split", "arm"], rows, range(0))]).split(r"\midrule")[1:]
     assert [page.count("& row") for page in pages] == [42, 42, 6]
     assert all(page.startswith("\nsplit") for page in pages)
 
@@ -92,14 +94,17 @@ def test_without_confirm_seeds_every_format_says_so(tmp_path):
     assert set(comparison.conditions[0].rows[0].by_seed) == {0, 1}
     for text in (
         shown(comparison_view(comparison, detail=False)),
-        tables.to_json(comparison),
-        tables.to_markdown(comparison, detail=False),
-        tables.to_latex(comparison, detail=False),
+        comparison_table.to_json(comparison),
+        comparison_table.to_markdown(comparison, detail=False),
+        comparison_table.to_latex(comparison, detail=False),
     ):
         assert "UNCONFIRMED" in text
     assert comparison.answer.startswith("UNCONFIRMED, so nothing is claimed")
     assert not {row.verdict for row in comparison.conditions[0].rows} & {"better", "worse"}
-    assert next(csv.DictReader(io.StringIO(tables.to_csv(comparison))))["confirmed"] == "false"
+    assert (
+        next(csv.DictReader(io.StringIO(comparison_table.to_csv(comparison))))["confirmed"]
+        == "false"
+    )
 
 
 @pytest.mark.parametrize("status", ["diverged", "failed"])
@@ -141,10 +146,10 @@ def test_a_terminal_has_one_line_between_the_table_and_the_answer(tmp_path):
 
 def test_mid_study_there_are_dev_scores_and_a_time_left_but_no_test_metric(tmp_path):
     store, _ = simulate(tmp_path, small_job(), stop_after=7)
-    found = standing(store, workers=2)
+    found = study_status(store, workers=2)
     assert (found.runs_done, found.runs, found.complete) == (7, 14, False)
     assert found.seconds_left() == 7 * 2.0 / 2
-    assert "test" not in shown(standing_view(found))
+    assert "test" not in shown(status_view(found))
     assert compare(store).answer.startswith("There is no answer yet")
     assert {row.arm for row in compare(store).conditions[0].rows} <= {"baseline"}
 
@@ -161,14 +166,14 @@ def test_other_metrics_get_their_own_units_and_direction_and_an_undefined_one_is
     store.manifest.metrics["test/bias_mean"] = {"direction": "zero", "unit": "number"}
     comparison = compare(store)
     (condition,) = comparison.conditions
-    cells = tables.cells(condition, detail=True)
+    cells = comparison_table.cells(condition, detail=True)
     starts = {row[0]: i for i, row in enumerate(cells)}
     f1, gap, bias = (cells[starts[f"test/{name}"] + 1] for name in ("f1", "gap", "bias_mean"))
     assert [f1[-1], gap[-1], bias[-1]] == ["better"] * 3
     assert float(f1[5]) == -float(gap[5]) == pytest.approx(-100 * float(bias[5]))
-    assert tables.title(comparison, condition) == "small, scores in % (but for bias_mean)"
+    assert comparison_table.title(comparison, condition) == "small, scores in % (but for bias_mean)"
     assert "points on test/f1" in comparison.answer
-    assert "NaN" not in tables.to_json(comparison)
+    assert "NaN" not in comparison_table.to_json(comparison)
 
 
 @pytest.mark.parametrize(
@@ -191,7 +196,7 @@ def test_only_a_difference_keeps_a_minus_before_zero():
 
 def test_a_failures_cause_cannot_steer_the_terminal(study):
     failure = Failure("arm", "failed", "bad row \x1b[2J", 1)
-    assert "bad row  [2J" in shown(standing_view(replace(standing(study[0]), failures=[failure])))
+    assert "bad row  [2J" in shown(status_view(replace(study_status(study[0]), failures=[failure])))
 
 
 def test_no_gain_of_over_a_hundred_points_is_spoken_of(tmp_path):

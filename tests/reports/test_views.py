@@ -11,14 +11,14 @@ from tensorboard.context import RequestContext
 from tensorboard.plugins import base_plugin
 from tensorboard.plugins.hparams import api_pb2, backend_context, list_session_groups
 
-from despur.study.records import RunKey
-from despur.study.store import Place
+from despur.storage.records import RunKey
+from despur.storage.store import SearchKey
 from support.simulated import peak_at_beta_one, simulate
 from support.studies import small_job
 
 BETA = "method.alignment.beta"
 JOB = small_job(conditions={"task.shortcut_rate": [0.5, 0.9]})
-PLACE = Place("shortcut_rate=0.9", "aligned")
+PLACE = SearchKey("shortcut_rate=0.9", "aligned")
 
 
 def first_config_diverges(order, split):
@@ -41,10 +41,10 @@ def test_the_table_has_a_row_for_each_arm_run_split_and_metric(store):
     assert len(rows) == 2 * (12 * 4 + 2)
     for row in rows:
         record = store.record(RunKey(row["config_id"], row["seed"]))
-        place = Place(row["condition"], row["arm"])
-        proposal = store.proposals(place)[row["trial"]]
+        search_key = SearchKey(row["condition"], row["arm"])
+        proposal = store.proposals(search_key)[row["trial"]]
         assert (row["config_id"], row[BETA]) == (proposal.config_id, proposal.values.get(BETA))
-        assert row["winner"] == (proposal == store.choice(place).winner)
+        assert row["winner"] == (proposal == store.choice(search_key).winner)
         assert row["phase"] == ("search" if row["seed"] < 2 else "confirm")
         if row["status"] == "ok":
             assert row["value"] == record.splits[row["split"]].metrics[row["metric"]]

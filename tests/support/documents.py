@@ -6,11 +6,12 @@ import numpy as np
 import tokenizers
 import transformers
 
-from despur.data.conll import write_conll
-from despur.data.documents import Document, ordered
+from despur.data.coref.conll import write_conll
+from despur.data.coref.documents import Document, ordered
+from despur.metrics.coreference import Partitions
 from despur.tasks.base import TaskData
-from despur.tasks.partitions import Partitions, document_split
-from despur.tasks.span_ranking import SpanRanking
+from despur.tasks.coreference.span_ranking import SpanRanking
+from despur.tasks.coreference.splits import document_split
 from despur.tasks.swapping import with_swaps
 from despur.training.corpus import CorpusTokeniser
 

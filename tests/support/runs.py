@@ -7,15 +7,15 @@ import transformers
 from despur import catalogue
 from despur.data.batches import Batch
 from despur.data.tokens import Tokens
+from despur.metrics.classification import Labels
 from despur.models.pretrained import ModelSettings, Pretrained
 from despur.tasks.base import Task
-from despur.tasks.labels import Labels
-from despur.terms.smaller import smaller_of
-from despur.training.beforehand import preparations
+from despur.terms.auxiliary.weak_learner import weak_learner_of
+from despur.training.auxiliary_models import auxiliary_models_of
 from despur.training.config import Config, TrainSettings
 from despur.training.corpus import Corpus, EncodedSplit
 from despur.training.loop import Run
-from despur.training.smaller import SmallerEncoder, lowest_layers
+from despur.training.weak_learner import WeakEncoder, lowest_layers
 
 CPU = torch.device("cpu")
 LABELS = ("a", "b", "c")
@@ -108,9 +108,9 @@ def make_run(
     config = make_config(method, **train)
     given = (config, seed, corpus or random_corpus(), pretrained or random_pretrained())
     smaller, prepared = smaller_encoders(config, *given[2:]), {}
-    for one in preparations(*given, smaller):
-        run = one.start(CPU)
-        prepared[one.term, one.name] = one.finish(run and finish(run))
+    for one in auxiliary_models_of(*given, smaller):
+        run = one.start({}, CPU)
+        prepared[one.term, one.name] = one.for_its_term(one.finish(run and finish(run)))
     return Run(*given, device, recompute=recompute, smaller=smaller, prepared=prepared)
 
 
@@ -118,8 +118,8 @@ def smaller_encoders(config, corpus, pretrained):
     """Whatever encoder a term names, it gets the main one's lowest layers."""
     tokens = corpus.with_role("train").tokens
     return {
-        which: SmallerEncoder(lowest_layers(pretrained, which.layers, pretrained), tokens)
-        for which in filter(None, map(smaller_of, config.method.values()))
+        which: WeakEncoder(lowest_layers(pretrained, which.layers, pretrained), tokens)
+        for which in filter(None, map(weak_learner_of, config.method.values()))
     }
 
 

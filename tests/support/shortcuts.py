@@ -8,8 +8,8 @@ rows. The shortcut s is 4 or 5, so it is also whether the texts overlap. It agre
 import numpy as np
 
 from despur.data.tokens import Tokens
+from despur.metrics.classification import Labels
 from despur.models.head import all_logits
-from despur.tasks.labels import Labels
 from despur.training.corpus import Corpus, EncodedSplit
 from support.runs import CPU, NO_DROPOUT, SPECIAL, finish, make_run, random_pretrained
 

@@ -7,17 +7,17 @@ from functools import cache
 from pathlib import Path
 
 from despur.commands.views import Views
-from despur.data.yaml_files import Document
-from despur.study import opening
-from despur.study.folder import Folder
-from despur.study.health import mend
-from despur.study.job_file import parse_job
-from despur.study.materials import Materials
-from despur.study.objectives import check_objectives
-from despur.study.records import RUNG_CURVE, Record, SplitResult
-from despur.study.schedule import Schedule
-from despur.study.starts import with_starts
-from despur.study.store import Store
+from despur.config.job_file import parse_job
+from despur.config.yaml_files import Document
+from despur.runner import resume
+from despur.runner.inputs import InputLoader
+from despur.runner.objectives import check_objectives
+from despur.runner.recovery import mend
+from despur.runner.schedule import Schedule
+from despur.runner.warm_start import with_starts
+from despur.storage.folder import Folder
+from despur.storage.records import RUNG_CURVE, Record, SplitResult
+from despur.storage.store import Store
 
 SPLITS = {"dev": "dev", "dev_shifted": "dev", "test": "test", "test_shifted": "test"}
 
@@ -26,13 +26,13 @@ class Silent:
     def note(self, text):
         pass
 
-    def show(self, standing, running):
+    def show(self, study_status, running):
         pass
 
 
 @cache
-def materials():
-    return Materials(None, Document("job"))
+def loader():
+    return InputLoader(None, Document("job"))
 
 
 def peak_at_beta_one(order, split):
@@ -55,18 +55,18 @@ def simulate(
     """Runs end in random order. `score` may also be a status. Returns the store and the orders."""
     job = parse_job(Document("job", job), Path(path), "job")
     job = replace(job, select=job.select or "dev_shifted/accuracy")
-    job = check_objectives(job, materials())
+    job = check_objectives(job, loader())
     folder = Folder(Path(path))
     with folder.driving():
-        old = opening.existing_manifest(folder)
+        old = resume.existing_manifest(folder)
         job = with_starts(job, old)
-        manifest = opening.describe_study(job, materials(), old)
+        manifest = resume.describe_study(job, loader(), old)
         if old:
-            opening.check_only_adds(old, manifest, folder.path)
-            opening.check_runs_hold(job, materials(), Store(folder, old))
-        store = opening.open_store(folder, manifest, materials())
+            resume.check_only_adds(old, manifest, folder.path)
+            resume.check_runs_hold(job, loader(), Store(folder, old))
+        store = resume.open_store(folder, manifest, loader())
         mend(store, retry_failed=retry_failed)
-        schedule = Schedule(job, materials(), store)
+        schedule = Schedule(job, loader(), store)
         running, trained, chance = [], [], random.Random(workers)
         while schedule.has_work() and len(trained) != stop_after:
             while len(running) < workers and (order := schedule.take()):
@@ -76,7 +76,7 @@ def simulate(
             schedule.finish(order.key)
             trained.append(order)
         if views:
-            Views(job, materials(), store, Silent()).finish()
+            Views(job, loader(), store, Silent()).finish()
     return store, trained
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from despur.study.store import Store
+from despur.storage.store import Store
 from support.encoder import TINY
 
 ONE_WORKER = {"cpus": 2}
@@ -72,8 +72,12 @@ def truth(study):
         record = store.whole_record(key)
         records[key] = (record.status, record.splits, record.curves)
     choices = {
-        place: (store.proposals(place), store.choices(place), list(store.entries(place)))
-        for place in store.places()
+        search_key: (
+            store.proposals(search_key),
+            store.choices(search_key),
+            list(store.entries(search_key)),
+        )
+        for search_key in store.search_keys()
     }
     assert not store.damaged
     return records, choices

@@ -3,22 +3,23 @@
 import math
 from dataclasses import replace
 
-from despur.data.yaml_files import Document
-from despur.study import opening
-from despur.study.attempt import Attempt
-from despur.study.check import check
-from despur.study.folder import Folder
-from despur.study.job_file import parse_job
-from despur.study.materials import Materials
-from despur.study.predictions import write_rows
-from despur.study.schedule import Schedule
-from despur.study.store import Store
+from despur.config.job_file import parse_job
+from despur.config.yaml_files import Document
+from despur.runner import resume
+from despur.runner.attempt import Attempt
+from despur.runner.executor import Work
+from despur.runner.inputs import InputLoader
+from despur.runner.preflight import check
+from despur.runner.schedule import Schedule
+from despur.storage.folder import Folder
+from despur.storage.predictions import write_rows
+from despur.storage.store import Store
 from support.runs import CPU
-from support.simulated import materials, simulate
+from support.simulated import loader, simulate
 
 
 def _ended(order, inputs):
-    attempt = Attempt(order, inputs.corpus, inputs.pretrained, CPU, smaller=inputs.smaller)
+    attempt = Attempt(Work(order, inputs), CPU)
     while not (report := attempt.advance(math.inf)).record:
         pass
     return report
@@ -27,15 +28,15 @@ def _ended(order, inputs):
 def trained(path, job, data, most=math.inf):
     """Starts or resumes a study without Ray, and ends it after `most` runs."""
     source, folder = Document("job", job), Folder(path)
-    found = Materials(data, source)
-    old = opening.existing_manifest(folder)
-    checked = check(opening.inherit(parse_job(source, path, "job"), old), found)
+    found = InputLoader(data, source)
+    old = resume.existing_manifest(folder)
+    checked = check(resume.inherit(parse_job(source, path, "job"), old), found)
     with folder.driving():
-        manifest = opening.describe_study(checked, found, old)
+        manifest = resume.describe_study(checked, found, old)
         if old:
-            opening.check_only_adds(old, manifest, path)
-            opening.check_runs_hold(checked, found, Store(folder, old))
-        store = opening.open_store(folder, manifest, found)
+            resume.check_only_adds(old, manifest, path)
+            resume.check_runs_hold(checked, found, Store(folder, old))
+        store = resume.open_store(folder, manifest, found)
         schedule = Schedule(checked, found, store)
         while len(store.recorded()) < most and schedule.has_work() and (order := schedule.take()):
             inputs = found.inputs(order.config)
@@ -50,8 +51,8 @@ def confirmed(path, job):
     store, orders = simulate(path, job)
     for order in orders:
         if order.key.seed not in store.manifest.seeds:
-            inputs = materials().inputs(order.config)
+            inputs = loader().inputs(order.config)
             report = _ended(replace(order, keep_predictions=True), inputs)
             store.add_record(report.record, report.weights, report.files)
-            write_rows(store.folder, materials().data(order.config.task))
+            write_rows(store.folder, loader().data(order.config.task))
     return Store.open(path)

@@ -9,15 +9,15 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from despur.data.conll import write_conll
-from despur.data.documents import Resolved, ordered
-from despur.data.yaml_files import parse_yaml
+from despur.config.yaml_files import parse_yaml
+from despur.data.coref.conll import write_conll
+from despur.data.coref.documents import Resolved, ordered
 from despur.errors import InputError
+from despur.metrics.coreference import Partitions
 from despur.models.pretrained import ModelSettings
 from despur.tasks.coref import Coref
-from despur.tasks.partitions import Partitions
-from despur.tasks.span_ranking import HeadSettings
-from despur.tasks.winobias import PERCENT_WOMEN
+from despur.tasks.coreference.span_ranking import HeadSettings
+from despur.tasks.coreference.winobias import PERCENT_WOMEN
 from despur.terms.augmentation import AugmentationSettings
 from despur.training.config import Config, TrainSettings, config_id
 from support.documents import random_document, write_data

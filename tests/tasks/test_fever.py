@@ -3,13 +3,13 @@
 import numpy as np
 import pytest
 
-from despur.data.yaml_files import parse_yaml
+from despur.config.job_file import parse_job
+from despur.config.yaml_files import parse_yaml
 from despur.errors import InputError
-from despur.study.check import check
-from despur.study.job_file import parse_job
-from despur.study.materials import Materials
+from despur.runner.inputs import InputLoader
+from despur.runner.preflight import check
 from despur.tasks.fever import LABELS, Fever
-from despur.tasks.pairs import bare
+from despur.tasks.public.pairs import bare
 from support.corpora import fingerprints, local_hub, write
 
 FEVER = Fever(name="fever")
@@ -126,7 +126,7 @@ def test_the_hub_gives_the_same_rows_without_symmetric(official, monkeypatch):
     for named in ("select: dev_shifted/accuracy", "headline: symmetric_v2/accuracy"):
         source = parse_yaml(job + named, "job")
         with pytest.raises(InputError, match=r"no \w+ metric.*hub doesn't have.*--data"):
-            check(parse_job(source, official, "job"), Materials(None, source))
+            check(parse_job(source, official, "job"), InputLoader(None, source))
 
 
 @pytest.mark.parametrize("name", ["fever/fever.train.jsonl", "fever/fever.dev.jsonl", V1])

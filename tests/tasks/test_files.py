@@ -6,11 +6,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from despur.data.yaml_files import parse_yaml
+from despur.config.yaml_files import parse_yaml
 from despur.errors import InputError
-from despur.study.task_data import no_such_metric
 from despur.tasks.files import Files
-from despur.tasks.sources import SplitFile
+from despur.tasks.own_files.sources import SplitFile
+from despur.tasks.validation import no_such_metric
 
 TRAIN = "text,label\na,yes\nb,no\nc,yes\nd,no\n"
 NUMBERS = itertools.count()

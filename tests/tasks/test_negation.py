@@ -8,11 +8,11 @@ import numpy as np
 import pytest
 
 from despur.errors import InputError
-from despur.study.task_data import no_such_metric
 from despur.tasks.mnli_negation import MnliNegation
-from despur.tasks.negation import PAPER_WORDS, negated, pmi, stressed
-from despur.tasks.nli import LABELS
-from despur.tasks.pairs import bare
+from despur.tasks.public.negation import PAPER_WORDS, negated, pmi, stressed
+from despur.tasks.public.nli import LABELS
+from despur.tasks.public.pairs import bare
+from despur.tasks.validation import no_such_metric
 from support.corpora import fingerprints, write
 
 TASK = MnliNegation(name="mnli_negation")

@@ -9,12 +9,12 @@ import numpy as np
 import pytest
 
 from despur.errors import InputError
-from despur.study.statistics import Scores, difference
-from despur.study.task_data import no_such_metric
+from despur.stats.intervals import Scores, difference
 from despur.tasks.mnli import Mnli, share_in_premise
-from despur.tasks.nli import LABELS
-from despur.tasks.pairs import bare
+from despur.tasks.public.nli import LABELS
+from despur.tasks.public.pairs import bare
 from despur.tasks.snli_leak import SnliLeak
+from despur.tasks.validation import no_such_metric
 from support.corpora import fingerprints, local_hub, write
 
 HANS = "hans/heuristics_evaluation_set"

@@ -6,6 +6,7 @@ import pytest
 import torch
 from scipy import integrate, stats
 
+from despur.stats.mmd import mmd
 from despur.terms.alignment import (
     AlignmentSettings,
     Critic,
@@ -14,7 +15,6 @@ from despur.terms.alignment import (
     critic_steps,
     distance,
 )
-from despur.terms.discrepancy import mmd
 from despur.training.optimiser import AdamW
 from support.runs import finish, make_run, random_corpus
 from support.shortcuts import trained_on_shortcut

@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
+from despur.metrics.classification import Labels
 from despur.tasks.base import Split, TaskData
-from despur.tasks.labels import Labels
 from despur.tasks.swapping import with_swaps
 from despur.training.corpus import CorpusTokeniser
 from support.documents import document_corpus, toy_tokenizer

@@ -6,13 +6,13 @@ import pytest
 import torch
 
 from despur.data.tokens import tokenise
-from despur.tasks.labels import Labels
+from despur.metrics.classification import Labels
+from despur.terms.auxiliary.calibration import calibrated, logistic_regression
+from despur.terms.auxiliary.overlap import overlap_features
+from despur.terms.auxiliary.recipes import Prepared
 from despur.terms.base import Step
 from despur.terms.bias_model import reweight
-from despur.terms.calibration import calibrated, logistic_regression
-from despur.terms.overlap import overlap_features
-from despur.terms.recipes import Prepared
-from despur.training.beforehand import preparations
+from despur.training.auxiliary_models import auxiliary_models_of
 from despur.training.loop import Run
 from support.documents import toy_tokenizer
 from support.runs import CPU, first_batch, make_config, random_corpus, random_pretrained
@@ -125,8 +125,10 @@ def test_logistic_regression_is_at_the_minimum_of_its_objective():
 )
 def test_the_biased_model_trains_on_its_own_rows_of_train_and_no_others(settings, rows):
     corpus = random_corpus()
-    [one] = preparations(make_config({"bias_model": settings}), 0, corpus, random_pretrained(), {})
-    [split] = one.start(CPU).corpus.splits.values()
+    [one] = auxiliary_models_of(
+        make_config({"bias_model": settings}), 0, corpus, random_pretrained(), {}
+    )
+    [split] = one.start({}, CPU).corpus.splits.values()
     assert one.seen_n.sum() == len(split.tokens) == rows
     assert split.gold.labels.tolist() == corpus.splits["train"].gold.labels[one.seen_n].tolist()
 

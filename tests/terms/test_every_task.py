@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from despur import catalogue
-from despur.study.needs import unmet_need
+from despur.metrics.classification import Labels
+from despur.runner.requirements import unmet_need
 from despur.tasks.base import Split, TaskData
-from despur.tasks.labels import Labels
 from despur.tasks.swapping import with_swaps
 from despur.training.corpus import CorpusTokeniser
 from support.documents import WORDS, document_data, toy_tokenizer

@@ -3,9 +3,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from despur.metrics.classification import Labels
 from despur.models.pretrained import ModelSettings
 from despur.tasks.base import Split, TaskData
-from despur.tasks.labels import Labels
 from despur.tasks.planted import Planted
 from despur.training.config import config_id
 from support.runs import ALL_TERMS, make_config

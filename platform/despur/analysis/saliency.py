@@ -11,8 +11,8 @@ import torch
 
 from despur.data.batches import Batch
 from despur.data.tokens import Integers, Tokens
+from despur.metrics.classification import Labels
 from despur.models.base import Model
-from despur.tasks.labels import Labels
 from despur.terms.purification import most_salient, saliency
 
 

@@ -19,9 +19,9 @@ from scipy import linalg, sparse
 from scipy.sparse.linalg import LinearOperator, cg
 
 from despur.data.tokens import Integers
+from despur.metrics.evaluator import Floats
 from despur.streams import stream
-from despur.tasks.base import Floats
-from despur.tasks.pairs import words
+from despur.tasks.public.pairs import words
 
 CLIP = 5.0
 FOLDS = 5

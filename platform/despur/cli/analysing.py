@@ -11,8 +11,8 @@ from despur.cli.messages import tell
 from despur.errors import InputError
 
 if TYPE_CHECKING:
-    from despur.reports.analyses import Analysis
-    from despur.study.store import Store
+    from despur.reports.analyses.stored import Analysis
+    from despur.storage.store import Store
 
 app = typer.Typer()
 analyse = typer.Typer(cls=options.NoRepeats, no_args_is_help=True, rich_markup_mode=None)
@@ -36,7 +36,7 @@ def report(
 ) -> None:
     """Write STUDY/report.html, one page that works offline, mid-study too."""
     store = _open(study)
-    from despur.reports.page.document import FIGURES, write_report
+    from despur.reports.html.document import FIGURES, write_report
 
     print(write_report(store, figures=figures))
     if figures:
@@ -168,14 +168,14 @@ def occupations(study: options.Study) -> None:
 
 def _open(study: Path) -> "Store":
     """Before the slow imports, so that a wrong folder is refused at once."""
-    from despur.study.store import Store
+    from despur.storage.store import Store
 
     return Store.open(study)
 
 
 def _write(store: "Store", analysis: "Analysis") -> None:
-    from despur.reports.analyses import write_analysis
-    from despur.reports.sheets import one_line
+    from despur.reports.analyses.stored import write_analysis
+    from despur.reports.tables.formats import one_line
 
     paths = write_analysis(store, analysis)
     for note in analysis.notes:

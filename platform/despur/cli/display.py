@@ -9,8 +9,8 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
-from despur.reports.terminal import progress_line, standing_view
-from despur.study.standing import Standing
+from despur.reports.tables.terminal import progress_line, status_view
+from despur.results.status import StudyStatus
 
 _LOG_SECONDS = 15
 
@@ -52,22 +52,22 @@ class Progress:
     def note(self, text: str) -> None:
         self._console.print(Text(text, "yellow"))
 
-    def show(self, standing: Standing, running: int) -> None:
-        line = progress_line(standing)
-        if not standing.complete:
+    def show(self, study_status: StudyStatus, running: int) -> None:
+        line = progress_line(study_status)
+        if not study_status.complete:
             line += f", {running} training" if running else ", waiting for workers"
         if self._live:
             bar = Table.grid(padding=(0, 1))
-            done = ProgressBar(standing.runs, standing.runs_done, width=24)
-            bar.add_row(Text(standing.name, "bold"), done, Text(line))
-            self._replace(Group(bar, standing_view(standing)), line)
+            done = ProgressBar(study_status.runs, study_status.runs_done, width=24)
+            bar.add_row(Text(study_status.name, "bold"), done, Text(line))
+            self._replace(Group(bar, status_view(study_status)), line)
             return
-        state, due = (standing.runs_done, running > 0), self._logged_at + _LOG_SECONDS
-        if state != self._logged and (standing.complete or time.monotonic() >= due):
+        state, due = (study_status.runs_done, running > 0), self._logged_at + _LOG_SECONDS
+        if state != self._logged and (study_status.complete or time.monotonic() >= due):
             self._logged_at, self._logged = time.monotonic(), state
-            scored = [(arm.best, arm) for arm in standing.arms if arm.best is not None]
+            scored = [(arm.best, arm) for arm in study_status.arms if arm.best is not None]
             if scored:
-                select = standing.select
+                select = study_status.select
                 score, arm = max(scored, key=lambda pair: select.sign * pair[0])
                 where = f"{arm.arm}, {arm.condition}" if arm.condition else arm.arm
                 line += f"; best {select.name} so far {select.shown(score)} ({where})"

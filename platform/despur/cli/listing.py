@@ -35,6 +35,6 @@ def list_shipped(
 @app.command()
 def schema() -> None:
     """Print a JSON Schema of job files, from which an editor completes their keys."""
-    from despur.study.schema import job_schema
+    from despur.config.schema import job_schema
 
     print(json.dumps(job_schema(), indent=1))

@@ -2,7 +2,7 @@
 
 import sys
 
-from despur.reports.sheets import printable
+from despur.reports.tables.formats import printable
 
 
 def tell(text: str) -> None:

@@ -82,7 +82,7 @@ def audit(
 ) -> None:
     """Find the shortcuts in a labelled file, and the methods that fit them."""
     from despur.commands import audit as auditing
-    from despur.reports.audit import audit_text
+    from despur.reports.tables.audit import audit_text
 
     named = auditing.name_files(
         file, text or (), label, dev=dev or (), test=test or (), aux=aux, cluster=cluster

@@ -8,7 +8,7 @@ from despur.cli import options
 from despur.errors import InputError
 
 if TYPE_CHECKING:
-    from despur.study.store import Store
+    from despur.storage.store import Store
 
 app = typer.Typer()
 
@@ -17,18 +17,20 @@ app = typer.Typer()
 def status(study: options.Study) -> None:
     """Show a study's progress, its failures with their causes, and the time left."""
     from despur.cli.display import console
-    from despur.reports.terminal import progress_line, standing_view
-    from despur.study.standing import current_standing
-    from despur.study.store import Store
+    from despur.reports.tables.terminal import progress_line, status_view
+    from despur.results.status import current_status
+    from despur.storage.store import Store
 
     store = Store.open(study)
-    standing = current_standing(store)
+    study_status = current_status(store)
     if store.folder.has_driver():
         state = "running"
     else:
-        state = "complete" if standing.complete else "stopped; `despur run STUDY` resumes it"
+        state = "complete" if study_status.complete else "stopped; `despur run STUDY` resumes it"
     out = console()
-    out.print(f"{standing.name}: {progress_line(standing)} ({state})", standing_view(standing))
+    out.print(
+        f"{study_status.name}: {progress_line(study_status)} ({state})", status_view(study_status)
+    )
     for name in store.damaged:
         out.print(f"{name} is damaged; `despur run STUDY` replaces it.")
 
@@ -57,11 +59,11 @@ def results(
 ) -> None:
     """Compare each arm's winner with the baseline's, and give the study's answer."""
     from despur.cli.display import console
-    from despur.reports import tables
-    from despur.reports.sheets import one_line
-    from despur.reports.terminal import comparison_view
-    from despur.study.comparison import compare
-    from despur.study.store import Store
+    from despur.reports.tables import comparison_table
+    from despur.reports.tables.formats import one_line
+    from despur.reports.tables.terminal import comparison_view
+    from despur.results.comparison import compare
+    from despur.storage.store import Store
 
     store = Store.open(study)
     if oracle is not None:
@@ -73,22 +75,22 @@ def results(
     if style == "table":
         console().print(comparison_view(comparison, detail=detail))
     elif style == "json":
-        print(tables.to_json(comparison), end="")
+        print(comparison_table.to_json(comparison), end="")
     elif style == "csv":
-        print(tables.to_csv(comparison), end="")
-        lines = [*tables.notes(comparison), comparison.answer]
+        print(comparison_table.to_csv(comparison), end="")
+        lines = [*comparison_table.notes(comparison), comparison.answer]
         typer.echo("\n".join(map(one_line, lines)), err=True)
     else:
-        write = tables.to_markdown if style == "markdown" else tables.to_latex
+        write = comparison_table.to_markdown if style == "markdown" else comparison_table.to_latex
         print(write(comparison, detail=detail), end="")
 
 
 def _oracle(store: "Store", name: str, style: str, detail: bool) -> None:
     from despur.cli.display import console
-    from despur.reports import oracle as formats
-    from despur.reports.sheets import one_line
-    from despur.reports.terminal import oracle_view
-    from despur.study.oracle import oracle
+    from despur.reports.tables import oracle as formats
+    from despur.reports.tables.formats import one_line
+    from despur.reports.tables.terminal import oracle_view
+    from despur.results.oracle import oracle
 
     view = oracle(store, name)
     if style == "table":

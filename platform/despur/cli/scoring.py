@@ -37,7 +37,7 @@ def score(
 ) -> None:
     """Score predictions that were made anywhere, with a task's metrics."""
     from despur.commands import score as scoring
-    from despur.reports.scores import written
+    from despur.reports.tables.scores import written
 
     scores = scoring.score(task, predictions, split=split, gold=gold, label=label, data=data)
     against = gold.name if gold else f"the split {split or 'test'} of {task}"

@@ -31,7 +31,7 @@ def submit(
 ) -> None:
     """Hand a job to a cluster, where it outlives this command. Submitting it again resumes it."""
     from despur.commands import submit as submitting
-    from despur.study.job_file import find_job, read_job
+    from despur.config.job_file import find_job, read_job
 
     parsed = read_job(find_job(job), overrides or ())
     submitting.submit(parsed, address, tell, data=data, mirror=mirror, retry_failed=retry_failed)

@@ -25,6 +25,9 @@ def run(
         str | None,
         typer.Option(metavar="HOST:PORT", help="A running Ray cluster's head, or `auto`."),
     ] = None,
+    in_process: Annotated[
+        bool, typer.Option("--in-process", help="Train one run at a time here, without Ray.")
+    ] = False,
     mirror: options.Mirror = None,
     overrides: options.Overrides = None,
     retry_failed: options.RetryFailed = False,
@@ -38,9 +41,9 @@ def run(
     """
     from despur.cli.display import Progress, console
     from despur.commands import run as running
-    from despur.reports.terminal import comparison_view, failure_lines
-    from despur.study.comparison import compare
-    from despur.study.standing import standing
+    from despur.reports.tables.terminal import comparison_view, failure_lines
+    from despur.results.comparison import compare
+    from despur.results.status import study_status
 
     parsed, out, data = running.locate(job, overrides or (), out, data)
     if dry_run:
@@ -58,13 +61,14 @@ def run(
                 address=address,
                 mirror=mirror,
                 retry_failed=retry_failed,
+                in_process=in_process,
             )
     except KeyboardInterrupt:
         command = shlex.join(["despur", *sys.argv[1:]])
         tell(f"Interrupted. Finished runs are kept in {out}. To resume, run again:\n  {command}")
         raise typer.Exit(130) from None
     console().print(comparison_view(compare(store), detail=False))
-    found = standing(store)
+    found = study_status(store)
     for line in failure_lines(found):
         tell(line)
     tell(f"The study is in {out}.")

@@ -1,24 +1,15 @@
 """What a run asks of a cluster, and whether any node can ever give it."""
 
-from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import ray
 
 from despur.cluster import autoscaler
 from despur.errors import InputError, StudyError, describe
+from despur.runner.executor import Request
 
 if TYPE_CHECKING:
     from despur.models.hardware import Precision
-
-
-@dataclass(frozen=True)
-class Request:
-    cpus: int
-    gpus: float
-
-    def __str__(self) -> str:
-        return f"{self.cpus} CPU(s) and {self.gpus:g} GPU(s)"
 
 
 def node_shapes() -> set[Request]:

@@ -12,10 +12,8 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from typing import Any
 
-import ray
 from ray import tune
 from ray.exceptions import RayActorError, RayTaskError
 from ray.train._internal.storage import StorageContext
@@ -24,27 +22,21 @@ from ray.tune.experiment import Trial
 from ray.tune.search import SearchAlgorithm
 from ray.tune.utils.object_cache import _ObjectCache
 
-from despur.cluster.worker import Work, Worker
+from despur.cluster.worker import Shipment, Worker
 from despur.errors import describe
-from despur.study.orders import Report
+from despur.runner.run_spec import Report
 
 _TRAINABLE = "despur"
 # Long enough to outlast a wait for one more result, and short against an autoscaler's idle timeout.
 _IDLE_SECONDS = 30
 
 
-@dataclass(frozen=True)
-class Lost:
-    """The run's worker, or its node, is gone."""
-
-    cause: str
-
-
-Event = tuple[Work, Report | Lost]
+Event = tuple[Shipment, Report | str]
+"""A string is the cause for which the run's worker was lost."""
 
 
 class _Source(SearchAlgorithm):
-    def __init__(self, take: Callable[[], Work | None], storage: StorageContext) -> None:
+    def __init__(self, take: Callable[[], Shipment | None], storage: StorageContext) -> None:
         self._take, self._storage = take, storage
 
     def next_trial(self) -> Trial | None:
@@ -90,7 +82,7 @@ class _WarmWorkers(_ObjectCache):
 
 
 class Controller(TuneController):
-    def __init__(self, take: Callable[[], Work | None], pending: int, scratch: str) -> None:
+    def __init__(self, take: Callable[[], Shipment | None], pending: int, scratch: str) -> None:
         """An autoscaler sees only pending trials, so `pending` bounds how fast a cluster grows."""
         tune.register_trainable(_TRAINABLE, Worker)
         storage = StorageContext(scratch, _TRAINABLE, trial_dir_name=_TRAINABLE)
@@ -130,7 +122,7 @@ class Controller(TuneController):
     def _process_trial_failure(self, trial: Trial, exception: Any) -> None:
         if trial.status in (Trial.RUNNING, Trial.PENDING):
             cause = describe(getattr(exception, "cause", None) or exception)
-            self._events.append((trial.config["work"], Lost(cause)))
+            self._events.append((trial.config["work"], cause))
         super()._process_trial_failure(trial, exception)
 
 
@@ -147,25 +139,9 @@ def _survive_any_loss(actors: Any) -> None:
 
 
 @contextmanager
-def controller(take: Callable[[], Work | None], pending: int) -> Iterator[Controller]:
+def controller(take: Callable[[], Shipment | None], pending: int) -> Iterator[Controller]:
     """Leaving the cluster ends the workers, so nothing here waits for them."""
     for name in ("ray", "ray.tune", "ray.air", "ray.train"):
         logging.getLogger(name).setLevel(logging.CRITICAL)
     with tempfile.TemporaryDirectory(prefix="despur") as scratch:
         yield Controller(take, pending, scratch)
-
-
-class Shelf:
-    """Puts each large input into Ray's object store once."""
-
-    def __init__(self) -> None:
-        self._held: dict[int, tuple[object, Any]] = {}
-
-    def reference(self, value: object) -> Any:
-        if id(value) not in self._held:
-            self._held[id(value)] = (value, ray.put(value))
-        return self._held[id(value)][1]
-
-    @staticmethod
-    def once(value: bytes | None) -> Any:
-        return None if value is None else ray.put(value)

@@ -8,6 +8,7 @@ imported, which reads some of these settings.
 import os
 import secrets
 import site
+import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -19,10 +20,23 @@ from despur.errors import StudyError, describe
 
 # Ray reads the token once in a process, so a second study there must use the first one's.
 _TOKEN = secrets.token_hex(32)
+_imported_here = False
+
+
+def can_embed() -> bool:
+    """False once Ray has read other settings than ours, which would open it to the network."""
+    return "ray" not in sys.modules or (_imported_here and not sys.modules["ray"].is_initialized())
 
 
 @contextmanager
 def embedded() -> Iterator[None]:
+    global _imported_here
+    if not can_embed():
+        raise StudyError(
+            "Ray was imported or started before despur could keep it on loopback; give its "
+            "address with --address, or use --in-process"
+        )
+    _imported_here = True
     settings = environment.QUIET | {
         "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
         "RAY_AUTH_MODE": "token",
@@ -34,13 +48,7 @@ def embedded() -> Iterator[None]:
     }
     with environment.variables(settings), _scratch() as scratch:
         import ray
-        from ray._private import ray_constants
 
-        if ray_constants.ENABLE_RAY_CLUSTER or ray.is_initialized():
-            raise StudyError(
-                "Ray was imported or started before despur could keep it on loopback; "
-                "give its address with --address instead"
-            )
         # Ray's usage module probes the clouds unless it finds this file in its home folder.
         (scratch / "ray_bootstrap_config.yaml").write_text("{}")
         try:

@@ -9,32 +9,70 @@ import ray
 import torch
 from ray import tune
 
-from despur.cluster.capacity import Request
 from despur.models.hardware import device_for
-from despur.study.attempt import Attempt
-from despur.study.orders import Order
-from despur.terms.smaller import Smaller
+from despur.runner.attempt import Attempt
+from despur.runner.executor import Request, Work
+from despur.runner.inputs import RunInputs
+from despur.runner.run_spec import RunSpec
+from despur.terms.auxiliary.weak_learner import WeakLearner
 
 _REPORT_SECONDS = 10
 
 
 @dataclass(frozen=True)
-class Work:
-    """All that a worker needs for one run. The large parts are in Ray's object store."""
+class Shipment:
+    """A `Work` on its way to a worker. Its large parts are references into Ray's object store."""
 
-    order: Order
+    spec: RunSpec
     request: Request
     recompute: bool
     checkpoint_seconds: float
     corpus: Any
     pretrained: Any
+    smaller: Mapping[WeakLearner, Any]
     saved: Any
-    smaller: Mapping[Smaller, Any]
-    shared: Mapping[str, Any]
+    artifacts: Mapping[str, Any]
 
-    def __deepcopy__(self, memo: object) -> "Work":
+    def __deepcopy__(self, memo: object) -> "Shipment":
         # Tune copies a trial's config many times over.
         return self
+
+    def unpacked(self) -> Work:
+        smaller = {which: ray.get(held) for which, held in self.smaller.items()}
+        return Work(
+            self.spec,
+            RunInputs(ray.get(self.corpus), ray.get(self.pretrained), smaller),
+            self.request,
+            self.recompute,
+            self.checkpoint_seconds,
+            None if self.saved is None else ray.get(self.saved),
+            {key: ray.get(held) for key, held in self.artifacts.items()},
+        )
+
+
+class Shipper:
+    """Puts each input that runs share into Ray's object store once."""
+
+    def __init__(self) -> None:
+        self._held: dict[int, tuple[object, Any]] = {}
+
+    def packed(self, work: Work) -> Shipment:
+        return Shipment(
+            work.spec,
+            work.request,
+            work.recompute,
+            work.checkpoint_seconds,
+            self._reference(work.inputs.corpus),
+            self._reference(work.inputs.pretrained),
+            {which: self._reference(encoder) for which, encoder in work.inputs.smaller.items()},
+            None if work.saved is None else ray.put(work.saved),
+            {key: ray.put(content) for key, content in work.artifacts.items()},
+        )
+
+    def _reference(self, value: object) -> Any:
+        if id(value) not in self._held:
+            self._held[id(value)] = (value, ray.put(value))
+        return self._held[id(value)][1]
 
 
 class Worker(tune.Trainable):
@@ -48,7 +86,7 @@ class Worker(tune.Trainable):
         return True
 
     def step(self) -> dict[str, Any]:
-        self._attempt = self._attempt or _begin(self.config["work"])
+        self._attempt = self._attempt or _begin(self.config["work"].unpacked())
         report = self._attempt.advance(_REPORT_SECONDS)
         if report.record is not None:
             if report.device_fault:
@@ -65,14 +103,4 @@ def _begin(work: Work) -> Attempt:
         # A run that outgrows its share then fails by itself, and not one of its neighbours.
         torch.cuda.empty_cache()
         torch.cuda.set_per_process_memory_fraction(float(work.request.gpus), device)
-    return Attempt(
-        work.order,
-        ray.get(work.corpus),
-        ray.get(work.pretrained),
-        device,
-        saved=None if work.saved is None else ray.get(work.saved),
-        checkpoint_seconds=work.checkpoint_seconds,
-        recompute=work.recompute,
-        smaller={which: ray.get(held) for which, held in work.smaller.items()},
-        shared={key: ray.get(held) for key, held in work.shared.items()},
-    )
+    return Attempt(work, device)

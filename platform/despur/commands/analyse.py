@@ -5,16 +5,16 @@ from dataclasses import replace
 from pathlib import Path
 
 from despur.errors import InputError, check_known, suggest
-from despur.metrics import parts
-from despur.reports import across, covariance, sensitivity, trials
-from despur.reports.analyses import Analysis
-from despur.reports.covariance import Measured
-from despur.reports.figures.style import pens
-from despur.reports.histories import Points
-from despur.reports.occupations import occupations
-from despur.study.comparison import compare
-from despur.study.oracle import after_the_fact
-from despur.study.store import Place, Store
+from despur.metrics.metric import parts
+from despur.reports.analyses import by_condition, covariance, sensitivity, trials
+from despur.reports.analyses.covariance import Measured
+from despur.reports.analyses.histories import Points
+from despur.reports.analyses.occupations import occupations
+from despur.reports.analyses.stored import Analysis
+from despur.reports.plotting.style import pens
+from despur.results.comparison import compare
+from despur.results.oracle import after_the_fact
+from despur.storage.store import SearchKey, Store
 
 MOST_PANELS = 120
 
@@ -54,7 +54,7 @@ def analyse_sensitivity(
 
 
 def analyse_curve(store: Store, key: str | None, metrics: Sequence[str]) -> Analysis:
-    manifest, numeric = store.manifest, across.numeric_keys(store.manifest)
+    manifest, numeric = store.manifest, by_condition.numeric_keys(store.manifest)
     if not numeric:
         raise InputError(
             f"{store.folder.path}: a curve needs `conditions` with a key that takes several "
@@ -69,7 +69,7 @@ def analyse_curve(store: Store, key: str | None, metrics: Sequence[str]) -> Anal
         raise InputError(f"{store.folder.path}: no winner has a result yet; see `despur status`")
     tests = [split for split in known if trials.split_role(store, split) == "test"]
     names = _full_names(metrics or tests or [manifest.select], known)
-    return across.across(manifest, comparison, key or numeric[0], names)
+    return by_condition.across(manifest, comparison, key or numeric[0], names)
 
 
 def analyse_covariance(
@@ -83,8 +83,8 @@ def analyse_covariance(
             "if its method holds `decorrelation`"
         )
     baseline = store.manifest.baseline
-    for place, like in list(found.items()):
-        beside = Place(place.condition, baseline)
+    for search_key, like in list(found.items()):
+        beside = SearchKey(search_key.condition, baseline)
         if seeds and beside not in found:
             found |= _measure_again(store, beside, like, seeds, data, tell)
     return covariance.covariance(store, found)
@@ -92,44 +92,45 @@ def analyse_covariance(
 
 def _measure_again(
     store: Store,
-    place: Place,
+    search_key: SearchKey,
     like: Measured,
     seeds: int,
     data: Path | None,
     tell: Callable[[str], None],
-) -> dict[Place, Measured]:
+) -> dict[SearchKey, Measured]:
     """With `lr: 0` the weights stay at 1, so the term only watches the same training."""
-    from despur.study import winners
-    from despur.study.local_run import train_here
-    from despur.study.orders import Order
-    from despur.study.records import RunKey
+    from despur.runner import winners
+    from despur.runner.in_process import train_here
+    from despur.runner.run_spec import RunSpec
+    from despur.storage.records import RunKey
     from despur.terms.decorrelation import DecorrelationSettings
 
-    runs = winners.winning_runs(store, [place.arm], data, lambda _: None)
-    if (run := next((run for run in runs if run.place == place), None)) is None:
-        tell(f"{place} has no finished winner to measure, and is left out.")
+    runs = winners.winning_runs(store, [search_key.arm], data, lambda _: None)
+    if (run := next((run for run in runs if run.search_key == search_key), None)) is None:
+        tell(f"{search_key} has no finished winner to measure, and is left out.")
         return {}
-    materials = winners.study_materials(store, data)
-    winners.check_unchanged(store, run, materials)
+    loader = winners.study_loader(store, data)
+    winners.check_unchanged(store, run, loader)
     settings = {**like.settings, "lr": 0.0, "control": "none"}
     method = {**run.config.method, "decorrelation": DecorrelationSettings(**settings)}
     config = replace(run.config, method=method)
     keys = (
-        RunKey(run.record.key.config_id, seed) for seed in store.reported_seeds(place.condition)
+        RunKey(run.record.key.config_id, seed)
+        for seed in store.reported_seeds(search_key.condition)
     )
     finished = [record for key in keys if (record := store.record(key)) and record.status == "ok"]
     curves: dict[str, dict[int, Points]] = {}
     for before in finished[:seeds]:
         tell(
-            f"{place} didn't measure it, so seed {before.key.seed} is trained again with the "
+            f"{search_key} didn't measure it, so seed {before.key.seed} is trained again with the "
             f"measurement on. The study's run took {before.seconds:.0f} s."
         )
-        again, _ = train_here(Order(before.key, config), materials, run.device(), tell)
+        again, _ = train_here(RunSpec(before.key, config), loader, run.device(), tell)
         if again.splits != before.splits:
-            tell(f"{place}: its metrics differ from the study's run's, on {before.device}.")
+            tell(f"{search_key}: its metrics differ from the study's run's, on {before.device}.")
         for name, points in again.curves.items():
             curves.setdefault(name, {})[before.key.seed] = points
-    return {place: Measured(settings, config.train.batch_size, curves)}
+    return {search_key: Measured(settings, config.train.batch_size, curves)}
 
 
 def _varied_key(name: str, varied: Sequence[str]) -> str:

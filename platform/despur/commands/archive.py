@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import IO
 
 from despur.errors import InputError, describe
-from despur.study.bucket import inner_name
+from despur.storage.bucket import inner_name
 
 
 def pack(files: Mapping[Path, Path], sink: IO[bytes], *, may_vanish: bool = False) -> None:

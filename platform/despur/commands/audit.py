@@ -9,14 +9,14 @@ from pathlib import Path
 
 from despur.analysis.audit import auditing
 from despur.analysis.audit.findings import Audit
-from despur.data.guessing import guess_columns
 from despur.data.paths import with_sheet
-from despur.data.split_columns import roles_of, split_column
-from despur.data.tables import read_table
+from despur.data.tables.guessing import guess_columns
+from despur.data.tables.reading import read_table
+from despur.data.tables.split_columns import roles_of, split_column
 from despur.errors import InputError
 from despur.tasks.base import Role
-from despur.tasks.classes import plain_label
-from despur.tasks.sources import Columns, SplitFile, read_splits
+from despur.tasks.own_files.classes import plain_label
+from despur.tasks.own_files.sources import Columns, SplitFile, read_splits
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from despur.errors import InputError
-from despur.study.store import Store
+from despur.storage.store import Store
 
 
 def board(study: Path, port: int | None) -> NoReturn:

@@ -11,18 +11,19 @@ from despur.analysis import surrogate
 from despur.analysis.saliency import salient_tokens
 from despur.data.batches import by_length
 from despur.errors import InputError, check_known
-from despur.metrics import parts
-from despur.reports.analyses import Analysis
-from despur.reports.saliency import Explained, saliency_analysis
-from despur.reports.surrogate import Fitted, surrogate_analysis
-from despur.study import winners
-from despur.study.materials import Materials
-from despur.study.store import Store
-from despur.study.winners import Tell, WinningRun
-from despur.tasks.base import Floats, Split
-from despur.tasks.labels import Labels
-from despur.tasks.negation import PAPER_WORDS
-from despur.tasks.pairs import words as words_of
+from despur.metrics.classification import Labels
+from despur.metrics.evaluator import Floats
+from despur.metrics.metric import parts
+from despur.reports.analyses.saliency import Explained, saliency_analysis
+from despur.reports.analyses.stored import Analysis
+from despur.reports.analyses.surrogate import Fitted, surrogate_analysis
+from despur.runner import winners
+from despur.runner.inputs import InputLoader
+from despur.runner.winners import Tell, WinningRun
+from despur.storage.store import Store
+from despur.tasks.base import Split
+from despur.tasks.public.negation import PAPER_WORDS
+from despur.tasks.public.pairs import words as words_of
 from despur.terms.purification import PurificationSettings
 
 MOST_READINGS = 120
@@ -46,30 +47,30 @@ def analyse_surrogate(
             raise InputError(f"--word {word}: expected one word, of letters and digits")
     splits = store.manifest.conditions[0].splits
     name = split or ("test" if "test" in splits else parts(store.manifest.select)[0])
-    runs, materials = _opened(store, arms, name, data, tell)
+    runs, loader = _opened(store, arms, name, data, tell)
     fitted = []
-    for condition, group in groupby(runs, lambda run: run.place.condition):
+    for condition, group in groupby(runs, lambda run: run.search_key.condition):
         here = list(group)
-        task, rows = here[0].config.task, _split(store, here[0], name, materials)
+        task, rows = here[0].config.task, _split(store, here[0], name, loader)
         clusters = np.arange(len(rows)) if rows.clusters is None else rows.clusters
         if len(set(clusters.tolist())) < surrogate.FOLDS:
             raise InputError(
                 f"--split {name}: cross-validation needs {surrogate.FOLDS} independent rows"
             )
         named = list(dict.fromkeys(word.strip().lower() for word in words)) or list(
-            getattr(task, "negation_words", lambda _: PAPER_WORDS)(materials.folder)
+            getattr(task, "negation_words", lambda _: PAPER_WORDS)(loader.folder)
         )
-        train = materials.data(task).with_role("train")
+        train = loader.data(task).with_role("train")
         assert train is not None
         found = surrogate.features(rows.texts, surrogate.commonest(train.texts, tokens) + named)
         if not found.names:
             raise InputError(f"--split {name}: none of the training split's words occurs in it")
         for word in (w for w in named if words and (len(rows.texts) - 1, w) not in found.names):
             tell(f"--word {word} is in no row of {name}, so it has no coefficient.")
-        logits = [_logits(store, run, name, materials, tell) for run in here]
+        logits = [_logits(store, run, name, loader, tell) for run in here]
         fits = surrogate.fit_surrogates(found.occurs_nf, logits, clusters, ridge)
-        by_arm = {run.place.arm: fit for run, fit in zip(here, fits, strict=True)}
-        seeds = {run.place.arm: run.record.key.seed for run in here}
+        by_arm = {run.search_key.arm: fit for run, fit in zip(here, fits, strict=True)}
+        seeds = {run.search_key.arm: run.record.key.seed for run in here}
         fitted.append(
             Fitted(condition, here[0].labels, len(rows.texts), found, named, by_arm, seeds)
         )
@@ -87,7 +88,7 @@ def analyse_saliency(
 ) -> Analysis:
     """An arm without purification is marked as the term would mark it at its default ratio."""
     manifest, name = store.manifest, split or parts(store.manifest.select)[0]
-    runs, materials = _opened(store, arms, name, data, tell)
+    runs, loader = _opened(store, arms, name, data, tell)
     size = min(condition.splits[name].rows for condition in manifest.conditions)
     rows = list(dict.fromkeys(rows)) or list(range(1, min(size, _DEFAULT_ROWS) + 1))
     if len(rows) * len(runs) > MOST_READINGS:
@@ -98,37 +99,37 @@ def analyse_saliency(
     if outside := [row for row in rows if not 1 <= row <= size]:
         raise InputError(f"--row {outside[0]}: {name} has rows 1 to {size:,}")
 
-    explained = [row for run in runs for row in _explained(store, run, name, rows, materials, tell)]
+    explained = [row for run in runs for row in _explained(store, run, name, rows, loader, tell)]
     return saliency_analysis(manifest, name, explained)
 
 
 def _explained(
-    store: Store, run: WinningRun, name: str, rows: Sequence[int], materials: Materials, tell: Tell
+    store: Store, run: WinningRun, name: str, rows: Sequence[int], loader: InputLoader, tell: Tell
 ) -> Iterator[Explained]:
-    gold = _split(store, run, name, materials).gold
+    gold = _split(store, run, name, loader).gold
     assert isinstance(gold, Labels)
-    model, answers = winners.load_model(store, run, materials, tell), gold.answers(run.labels)
-    encoded = materials.inputs(run.config).corpus.splits[name].tokens
+    model, answers = winners.load_model(store, run, loader, tell), gold.answers(run.labels)
+    encoded = loader.inputs(run.config).corpus.splits[name].tokens
     own = run.config.method.get("purification")
     ratio = (own if isinstance(own, PurificationSettings) else PurificationSettings()).ratio
     for row in rows:
         found = salient_tokens(model, encoded, gold, row - 1, ratio, run.device())
         yield Explained(
-            place=run.place,
+            search_key=run.search_key,
             seed=run.record.key.seed,
             row=row,
             answer=answers[row - 1],
             prediction=run.labels[found.predicted],
             purified=own is not None,
             ratio=ratio,
-            pieces=materials.model(run.config.model)[1].convert_ids_to_tokens(found.ids),
+            pieces=loader.model(run.config.model)[1].convert_ids_to_tokens(found.ids),
             tokens=found,
         )
 
 
 def _opened(
     store: Store, arms: Sequence[str], split: str, data: Path | None, tell: Tell
-) -> tuple[list[WinningRun], Materials]:
+) -> tuple[list[WinningRun], InputLoader]:
     facts = store.manifest.conditions[0]
     if not facts.labels:
         raise InputError(
@@ -139,11 +140,11 @@ def _opened(
     check_known("--split", [split], known, "dev or test split")
     if not (runs := winners.winning_runs(store, arms, data, tell)):
         raise InputError(f"{store.folder.path}: no winner has a model yet; see `despur status`")
-    return runs, winners.study_materials(store, data)
+    return runs, winners.study_loader(store, data)
 
 
-def _split(store: Store, run: WinningRun, name: str, materials: Materials) -> Split:
-    found = materials.data(run.config.task).splits.get(name)
+def _split(store: Store, run: WinningRun, name: str, loader: InputLoader) -> Split:
+    found = loader.data(run.config.task).splits.get(name)
     if found is None or found.fingerprint != run.record.splits[name].fingerprint:
         raise InputError(
             f"{store.folder.path}: {name} no longer holds the rows that the study evaluated; "
@@ -152,15 +153,15 @@ def _split(store: Store, run: WinningRun, name: str, materials: Materials) -> Sp
     return found
 
 
-def _logits(store: Store, run: WinningRun, name: str, materials: Materials, tell: Tell) -> Floats:
-    model = winners.load_model(store, run, materials, tell)
-    tokens = materials.inputs(run.config).corpus.splits[name].tokens
+def _logits(store: Store, run: WinningRun, name: str, loader: InputLoader, tell: Tell) -> Floats:
+    model = winners.load_model(store, run, loader, tell)
+    tokens = loader.inputs(run.config).corpus.splits[name].tokens
     logits_nc = np.empty((len(tokens), len(run.labels)))
     with torch.no_grad():
         for batch in by_length(tokens, _BATCH_TOKENS, run.device()):
             logits_nc[batch.rows_n] = model(batch).logits_nc.cpu().numpy()
     if not np.isfinite(logits_nc).all():
         raise InputError(
-            f"{run.place}: its outputs on {name} aren't finite; choose others with --arm"
+            f"{run.search_key}: its outputs on {name} aren't finite; choose others with --arm"
         )
     return logits_nc

@@ -8,24 +8,24 @@ from pathlib import Path
 from safetensors import SafetensorError, safe_open
 
 from despur.commands.train import check_unused, train_config
-from despur.data.yaml_files import dump_yaml
+from despur.config.yaml_files import dump_yaml
 from despur.errors import InputError, StudyError
 from despur.hashing import canonical
 from despur.models.classifier import Inputs
 from despur.models.export import write_model
-from despur.reports.model_card import Exported, model_card
-from despur.study import migrations
-from despur.study.comparison import Comparison, compare
-from despur.study.predictions import read_rows
-from despur.study.records import Record
-from despur.study.store import Store, weights_path
-from despur.study.winners import (
+from despur.reports.exports.model_card import Exported, model_card
+from despur.results.comparison import Comparison, compare
+from despur.runner.winners import (
     WinningRun,
     check_unchanged,
-    study_materials,
+    study_loader,
     tell_if_different,
     winning_runs,
 )
+from despur.storage import migrations
+from despur.storage.predictions import read_rows
+from despur.storage.records import Record
+from despur.storage.store import Store, weights_path
 
 Tell = Callable[[str], None]
 
@@ -42,10 +42,10 @@ def export(
     if not runs:
         raise InputError(f"{study}: there is no winner to export; see `despur status`")
     for run in runs:
-        check_unused(to / run.place.path)
+        check_unused(to / run.search_key.path)
     comparison, written = compare(store), []
     for run in runs:
-        folder, record = to / run.place.path, run.record
+        folder, record = to / run.search_key.path, run.record
         # Half an export would pass for a whole one, and be in the way of the next.
         partial = folder.with_name(f".{os.urandom(8).hex()}.partial")
         try:
@@ -53,7 +53,7 @@ def export(
                 record = _write_model(partial / "model", store, run, data, tell)
             if seed is None and record.collapsed:
                 tell(
-                    f"{run.place} is left out, since its best run on dev collapsed to "
+                    f"{run.search_key} is left out, since its best run on dev collapsed to "
                     f"{record.collapse}. To export it all the same, add --seed {record.key.seed}."
                 )
                 continue
@@ -72,7 +72,7 @@ def _write_model(
     """Returns the record of the run that made the weights."""
     kept = store.folder.path / weights_path(run.record.key)
     if not (_is_whole(kept) and run.encoder.is_dir()):
-        tell(f"{run.place}: the study doesn't hold its model, so it is trained again.")
+        tell(f"{run.search_key}: the study doesn't hold its model, so it is trained again.")
         return _retrain(store, run, data, folder, tell)
     length = run.source.data["model"]["max_length"]
     write_model(folder, run.encoder, kept.read_bytes(), run.labels, length)
@@ -89,7 +89,7 @@ def _describe(
     inputs.write(folder / "model")
     retrained = record is not run.record
     exported = Exported(
-        run.place, document, run.labels, inputs.texts, record, retrained, store.manifest.metric
+        run.search_key, document, run.labels, inputs.texts, record, retrained, store.manifest.metric
     )
     (folder / "model/README.md").write_text(model_card(exported, results), encoding="utf-8")
     comment = (
@@ -108,9 +108,9 @@ def _is_whole(weights: Path) -> bool:
 
 
 def _retrain(store: Store, run: WinningRun, data: Path | None, folder: Path, tell: Tell) -> Record:
-    materials, before = study_materials(store, data), run.record
-    check_unchanged(store, run, materials)
-    again = train_config(run.config, before.key.seed, materials, folder, tell, run.device())
+    loader, before = study_loader(store, data), run.record
+    check_unchanged(store, run, loader)
+    again = train_config(run.config, before.key.seed, loader, folder, tell, run.device())
     tell_if_different(run, again, tell)
     return again
 

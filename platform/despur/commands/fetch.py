@@ -9,9 +9,9 @@ from pathlib import Path
 from despur.commands import archive
 from despur.commands.head import OFFER
 from despur.errors import InputError, StudyError
-from despur.study.folder import Folder, default_folder
-from despur.study.mirror import Mirror, copied_files
-from despur.study.store import Store
+from despur.storage.folder import Folder, default_folder
+from despur.storage.mirror import Mirror, copied_files
+from despur.storage.store import Store
 
 
 def fetch(source: str, out: Path | None, address: str) -> Path:

@@ -13,9 +13,9 @@ from pathlib import Path
 from despur.cluster import remote
 from despur.commands import archive
 from despur.errors import InputError, suggest
-from despur.study.folder import Folder, folder_name
-from despur.study.mirror import copied_files, is_checkpoint
-from despur.study.store import MANIFEST
+from despur.storage.folder import Folder, folder_name
+from despur.storage.mirror import copied_files, is_checkpoint
+from despur.storage.store import MANIFEST
 
 JOB, DATA = Path("job.yaml"), Path("data")
 OFFER = "despur offers "

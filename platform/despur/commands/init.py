@@ -10,11 +10,11 @@ from despur.analysis.audit.findings import Audit
 from despur.commands.audit import Named, roles
 from despur.errors import InputError
 from despur.models.choosing import STARTERS, Starter, choose_model
-from despur.reports.audit import main_finding
-from despur.reports.first_job import FirstJob, job_text
+from despur.reports.exports.starter_job import FirstJob, job_text
+from despur.reports.tables.audit import main_finding
 from despur.tasks.base import TaskData
 from despur.tasks.files import Files
-from despur.tasks.sources import Columns, SplitFile, read_splits
+from despur.tasks.own_files.sources import Columns, SplitFile, read_splits
 
 _SHARE, _ENOUGH_ROWS = 0.15, 5000
 _ROLES = ("train", "aux", "dev", "test")

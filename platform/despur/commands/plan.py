@@ -6,13 +6,13 @@ from pathlib import Path
 
 import torch
 
+from despur.config.job import FOR_THE_CPU, Job
 from despur.models.hardware import device_name, training_device
-from despur.reports.terminal import duration
-from despur.study import check
-from despur.study.job import FOR_THE_CPU, Job
-from despur.study.materials import Materials
-from despur.study.power import forecast
-from despur.study.timing import seconds_per_run
+from despur.reports.tables.terminal import duration
+from despur.results.power import forecast
+from despur.runner import preflight
+from despur.runner.inputs import InputLoader
+from despur.runner.timing import seconds_per_run
 
 
 @dataclass(frozen=True)
@@ -47,20 +47,20 @@ class Plan:
 
 def plan(job: Job, data: Path | None, study: Path | None = None) -> Plan:
     """If the folder `study` has results already, they say how noisy this job is."""
-    materials = Materials(data, job.source)
-    job = check.check(job, materials)
+    loader = InputLoader(data, job.source)
+    job = preflight.check(job, loader)
     cpus = 1 if job.resources.cpus == "auto" else job.resources.cpus
     threads = job.train.threads or cpus
     timed = replace(job, train=replace(job.train, threads=threads))
     device = torch.device("cpu") if job.resources.gpus == 0 else training_device(FOR_THE_CPU)
     arms = []
     for arm in job.arms:
-        budget, seconds = job.budget(arm), seconds_per_run(timed, arm, materials, device)
+        budget, seconds = job.budget(arm), seconds_per_run(timed, arm, loader, device)
         runs = len(job.conditions) * (budget.most_runs(seconds) + job.confirm_seeds)
         arms.append(ArmPlan(arm.name, budget.describe(), runs, seconds))
     # Runs that share a GPU also share its speed, so a fraction doesn't count as more workers.
     cores = max(1, (os.cpu_count() or 1) // threads)
     workers = torch.cuda.device_count() if device.type == "cuda" else cores
     notes = ["Racing may take fewer."] if any(job.budget(arm).raced for arm in job.arms) else []
-    notes += [forecast(job.document(), study), *check.notes(job, job.conditions[0], materials)]
+    notes += [forecast(job.document(), study), *preflight.notes(job, job.conditions[0], loader)]
     return Plan(arms, device_name(device), workers, notes)

@@ -7,12 +7,12 @@ from pathlib import Path
 import numpy as np
 
 from despur.commands import predict_coreference
-from despur.data.columns import Stream, plain_name
-from despur.data.guessing import usual_pair
-from despur.data.headers import USUAL, USUAL_TEXTS
 from despur.data.paths import with_sheet
-from despur.data.tables import column_names, is_named_as_table, stream_table
-from despur.data.writing import Batch, check_target, write_table, write_text
+from despur.data.tables.columns import Stream, plain_name
+from despur.data.tables.guessing import usual_pair
+from despur.data.tables.headers import USUAL, USUAL_TEXTS
+from despur.data.tables.reading import column_names, is_named_as_table, stream_table
+from despur.data.tables.writing import Batch, check_target, write_table, write_text
 from despur.errors import InputError, StudyError
 from despur.models.classifier import Classifier, Inputs
 

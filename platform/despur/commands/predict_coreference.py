@@ -8,18 +8,18 @@ from pathlib import Path
 import numpy as np
 import safetensors.torch
 
-from despur.data.conll import read_conll, write_conll
-from despur.data.documents import Clusters, Document, from_text
+from despur.config.parsing import InvalidSettingError, validate
+from despur.data.coref.conll import read_conll, write_conll
+from despur.data.coref.documents import Clusters, Document, from_text
+from despur.data.coref.segments import tokenise_documents
 from despur.data.paths import with_sheet
-from despur.data.segments import tokenise_documents
-from despur.data.tables import is_named_as_table, stream_table
+from despur.data.tables.reading import is_named_as_table, stream_table
 from despur.data.text import open_text
 from despur.errors import InputError, StudyError, describe
-from despur.models.coreference import CoreferenceModel
+from despur.models.coref.model import CoreferenceModel
 from despur.models.hardware import best_device
 from despur.models.pretrained import ModelSettings, load_pretrained, own_length
-from despur.study.validation import InvalidSettingError, validate
-from despur.tasks.span_ranking import HEAD_SETTINGS, HEAD_WEIGHTS, SpanRanking
+from despur.tasks.coreference.span_ranking import HEAD_SETTINGS, HEAD_WEIGHTS, SpanRanking
 from despur.training import evaluation
 from despur.training.building import build_model
 from despur.training.config import TrainSettings

@@ -1,38 +1,31 @@
 """`despur run`: check a job, then train whatever its study still lacks."""
 
-import signal
-import threading
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Sequence
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
 from despur import catalogue
-from despur.cluster.embedded import embedded
-from despur.cluster.remote import joined
+from despur.cluster.connection import on_ray
 from despur.commands.views import Display, Views
-from despur.errors import StudyError
-from despur.models import hardware, packed
-from despur.study import opening
-from despur.study.check import check
-from despur.study.folder import Folder, default_folder
-from despur.study.health import mend
-from despur.study.job import FOR_THE_CPU, Job
-from despur.study.job_file import find_job, read_job
-from despur.study.manifest import Manifest
-from despur.study.materials import Materials
-from despur.study.mirror import Mirror
-from despur.study.schedule import Schedule
-from despur.study.starts import with_starts
-from despur.study.store import MANIFEST, Store
-from despur.study.stored_job import stored_data, stored_job, with_stored_ranges
-
-if TYPE_CHECKING:
-    from despur.cluster.capacity import Request
-
-# Pending trials are what an autoscaler sees, and bound how many workers start at once.
-_MAX_PENDING = 64
+from despur.config.job import Job
+from despur.config.job_file import find_job, read_job
+from despur.errors import InputError, StudyError
+from despur.models.packed.model import is_narrow
+from despur.runner import resume
+from despur.runner.driver import Driver
+from despur.runner.executor import Executor
+from despur.runner.in_process import InProcessExecutor
+from despur.runner.inputs import InputLoader
+from despur.runner.preflight import check
+from despur.runner.recovery import mend
+from despur.runner.schedule import Schedule
+from despur.runner.warm_start import with_starts
+from despur.storage.folder import Folder, default_folder
+from despur.storage.manifest import Manifest
+from despur.storage.mirror import Mirror
+from despur.storage.store import MANIFEST, Store
+from despur.storage.stored_job import stored_data, stored_job, with_stored_ranges
 
 
 def locate(
@@ -53,7 +46,7 @@ def as_resumed(job: Job, out: Path) -> Job:
 
 def _resumed(job: Job, old: Manifest | None) -> tuple[Job, list[str]]:
     job, notes = with_stored_ranges(job, old)
-    return with_starts(opening.inherit(job, old), old), notes
+    return with_starts(resume.inherit(job, old), old), notes
 
 
 def _manifest_in(folder: Path) -> Manifest | None:
@@ -69,56 +62,54 @@ def run(
     address: str | None = None,
     mirror: str | None = None,
     retry_failed: bool = False,
+    in_process: bool = False,
 ) -> Store:
+    if in_process and address:
+        raise InputError("--in-process trains here and --address on a cluster; give one of them")
     folder = Folder(out)
     if folder.has_driver():
         raise folder.busy()
-    own, copy = opening.existing_manifest(folder), None
+    own, copy = resume.existing_manifest(folder), None
     if mirror is not None:
         display.stage(f"Opening the mirror {mirror}")
         copy = Mirror(mirror)
         copy.check_takes(own)
     display.stage("Checking the job, the data and the model")
-    materials = Materials(data, job.source)
+    loader = InputLoader(data, job.source)
     job, kept_ranges = _resumed(job, own or (copy.manifest if copy else None))
-    job = check(job, materials)
+    job = check(job, loader)
 
     with ExitStack() as stack:
         stack.enter_context(folder.driving())
         if copy and (restored := copy.restore(folder)):
             display.note(f"{restored:,} file(s) were restored from the mirror.")
-        old = opening.existing_manifest(folder)
-        request = None
+        old = resume.existing_manifest(folder)
+        executor = None
         if old is None:
-            request = _start_ray(job, address, display, stack)
-            job = _pin_hardware(job, materials, request, address, display)
-        job = opening.inherit(job, old)
-        manifest = opening.describe_study(job, materials, old)
+            executor = _executor(job, address, in_process, display, stack)
+            job = _pin_hardware(job, loader, executor)
+        job = resume.inherit(job, old)
+        manifest = resume.describe_study(job, loader, old)
         # The mirror may have been extended from another folder since this one was last used.
         for earlier in (old, copy and copy.manifest):
             if earlier:
-                opening.check_only_adds(earlier, manifest, out)
+                resume.check_only_adds(earlier, manifest, out)
         if old:
-            opening.check_runs_hold(job, materials, Store(folder, old))
+            resume.check_runs_hold(job, loader, Store(folder, old))
         if copy:
             stack.enter_context(copy.following(folder, display.note))
-        store = opening.open_store(folder, manifest, materials)
+        store = resume.open_store(folder, manifest, loader)
         notes = [note for condition in manifest.conditions for note in condition.notes]
-        notes += kept_ranges + opening.version_notes(manifest)
+        notes += kept_ranges + resume.version_notes(manifest)
         notes += mend(store, retry_failed=retry_failed)
         for note in dict.fromkeys(notes):
             display.note(note)
 
-        schedule, views = Schedule(job, materials, store), Views(job, materials, store, display)
+        schedule, views = Schedule(job, loader, store), Views(job, loader, store, display)
         if schedule.has_work():
-            request = request or _start_ray(job, address, display, stack)
-            # Ray may be imported only once its settings are in place.
-            from despur.cluster.capacity import room_for
-            from despur.commands.driver import Driver
-
-            driver = Driver(job, materials, store, schedule, views, request)
+            executor = executor or _executor(job, address, in_process, display, stack)
             try:
-                driver.drive(_MAX_PENDING if address else min(_MAX_PENDING, room_for(request)))
+                Driver(job, loader, store, schedule, views, executor).drive()
             except (KeyboardInterrupt, StudyError):
                 with suppress(StudyError):
                     views.leave()
@@ -127,56 +118,24 @@ def run(
     return store
 
 
-def _start_ray(job: Job, address: str | None, display: Display, stack: ExitStack) -> "Request":
-    """Returns what each run asks for."""
-    cpus, gpus = job.resources.cpus, job.resources.gpus
-    if gpus == "auto" and not address:
-        gpus = int(hardware.training_device(FOR_THE_CPU).type == "cuda")
-    display.stage(f"Joining the cluster at {address}" if address else "Starting Ray")
-    earlier = signal.getsignal(signal.SIGTERM)
-    stack.enter_context(joined(address) if address else embedded())
-    # Only the main thread may set a handler.
-    if threading.current_thread() is threading.main_thread():
-        stack.enter_context(_stop_like_interrupt(earlier))
-    from despur.cluster import capacity
-
-    least = 1 if cpus == "auto" else cpus
-    if address:
-        display.stage("Looking for a node that can hold a run")
-    if gpus == "auto":
-        gpus = int(capacity.can_meet(capacity.Request(1, 1), may_grow=True))
-    capacity.check_fits(capacity.Request(least, gpus), may_grow=address is not None)
-
-    if cpus == "auto" and job.train.threads:
-        cpus = max(1, min(job.train.threads, capacity.most_cpus(gpus)))
-    elif cpus == "auto":
-        # Separate runs use cores better than threads do, so only spare cores become threads.
-        runs = len(job.conditions) * sum(job.budget(arm).side_by_side() for arm in job.arms)
-        cpus = 1 if address or gpus else max(1, int(capacity.total("CPU")) // runs)
-    return capacity.Request(cpus, gpus)
+def _executor(
+    job: Job, address: str | None, in_process: bool, display: Display, stack: ExitStack
+) -> Executor:
+    if not in_process:
+        return stack.enter_context(on_ray(job, address, display.stage))
+    executor = InProcessExecutor(job)
+    threads, cores = job.train.threads or executor.request.cpus, executor.cores
+    if not executor.request.gpus and 2 * threads <= cores and not job.train.threads:
+        display.note(
+            f"Each run uses {threads} of the {cores} cores, so that it equals a run on Ray. A new "
+            f"study with `train.threads: {cores}` would be faster in this process."
+        )
+    return executor
 
 
-def _pin_hardware(
-    job: Job, materials: Materials, request: "Request", address: str | None, display: Display
-) -> Job:
-    from despur.cluster import capacity
-
-    precision = job.train.precision
-    narrow = all(packed.is_narrow(pretrained.config) for pretrained, _ in materials.models())
-    if precision == "auto" and address:
-        display.stage(f"Waiting for a worker with {request}")
-        precision = capacity.worker_precision(request, narrow)
-    elif precision == "auto":
-        precision = hardware.best_precision(hardware.device_for(request.gpus), narrow=narrow)
-    threads = job.train.threads or request.cpus
+def _pin_hardware(job: Job, loader: InputLoader, executor: Executor) -> Job:
+    precision, threads = job.train.precision, job.train.threads or executor.request.cpus
+    if precision == "auto":
+        narrow = all(is_narrow(pretrained.config) for pretrained, _ in loader.models())
+        precision = executor.best_precision(narrow)
     return replace(job, train=replace(job.train, precision=precision, threads=threads))
-
-
-@contextmanager
-def _stop_like_interrupt(earlier: Any) -> Iterator[None]:
-    """Stopping a submitted job sends SIGTERM, for which Ray has just installed an abrupt exit."""
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGTERM, signal.SIG_DFL if earlier is None else earlier)

@@ -7,10 +7,10 @@ from pathlib import Path
 from despur import catalogue
 from despur.errors import InputError, suggest
 from despur.tasks.base import Task
-from despur.tasks.benchmark import Benchmark
-from despur.tasks.gold_file import read_gold
-from despur.tasks.pairs import FileSplit
-from despur.tasks.prediction_file import read_predictions
+from despur.tasks.public.benchmark import Benchmark
+from despur.tasks.public.pairs import FileSplit
+from despur.tasks.scoring.gold_file import read_gold
+from despur.tasks.scoring.prediction_file import read_predictions
 
 
 @dataclass(frozen=True)

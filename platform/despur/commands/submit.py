@@ -7,14 +7,14 @@ from collections.abc import Callable
 from pathlib import Path
 
 from despur.cluster.jobs import Jobs
-from despur.commands import archive, luggage
+from despur.commands import archive, bundle
 from despur.commands.submitted import start_on_head, wait
+from despur.config.job import Job
 from despur.errors import InputError
-from despur.study.bucket import check_uri
-from despur.study.check import check
-from despur.study.job import Job
-from despur.study.materials import Materials
-from despur.study.starts import with_starts
+from despur.runner.inputs import InputLoader
+from despur.runner.preflight import check
+from despur.runner.warm_start import with_starts
+from despur.storage.bucket import check_uri
 
 PIECE_BYTES = 90 << 20
 """The dashboard takes at most 100 MiB at a time, and BERT-base alone has 420."""
@@ -38,11 +38,11 @@ def submit(
             "give this one another name with --set name=NAME"
         )
     tell("Checking the job, the data and the model…")
-    materials = Materials(data, job.source)
-    job = check(with_starts(job, None), materials)
+    loader = InputLoader(data, job.source)
+    job = check(with_starts(job, None), loader)
 
     with tempfile.TemporaryDirectory(prefix="despur") as scratch:
-        files = luggage.gather(job, materials, Path(scratch))
+        files = bundle.gather(job, loader, Path(scratch))
         megabytes = sum(path.stat().st_size for path in files.values()) / 1e6
         tell(f"Sending {len(files):,} file(s), {megabytes:,.1f} MB…")
         upload = _send(jobs, files, Path(scratch))

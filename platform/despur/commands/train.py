@@ -8,16 +8,16 @@ from pathlib import Path
 
 import torch
 
+from despur.config.job_file import gives_length, read_config
 from despur.errors import InputError
 from despur.models.classifier import Inputs
 from despur.models.export import write_encoder, write_model
 from despur.models.hardware import training_device
-from despur.study import lengths
-from despur.study.job_file import read_config
-from despur.study.local_run import train_here
-from despur.study.materials import Materials
-from despur.study.orders import Order
-from despur.study.records import Record, RunKey
+from despur.runner import lengths
+from despur.runner.in_process import train_here
+from despur.runner.inputs import InputLoader
+from despur.runner.run_spec import RunSpec
+from despur.storage.records import Record, RunKey
 from despur.training.config import Config
 
 
@@ -29,17 +29,17 @@ def train(
         check_unused(out)
     config, source = read_config(path)
     device = training_device("set CUDA_VISIBLE_DEVICES to nothing")
-    materials = Materials(data, source)
-    if not lengths.is_given(source):
-        length = lengths.fitted_length([config], materials, source)
+    loader = InputLoader(data, source)
+    if not gives_length(source):
+        length = lengths.fitted_length([config], loader, source)
         config = replace(config, model=replace(config.model, max_length=length))
-    materials.check_needs(config, ("method",))
-    for note in materials.notes(config):
+    loader.check_needs(config, ("method",))
+    for note in loader.notes(config):
         tell(note)
     if out is not None:
         # If this fails, it is before the training and not after.
         out.mkdir(parents=True, exist_ok=True)
-    record = train_config(config, seed, materials, out and out / "model", tell, device)
+    record = train_config(config, seed, loader, out and out / "model", tell, device)
     if record.collapsed:
         tell(f"This run collapsed to {record.collapse} on dev, so its model is of no use.")
     if out is not None:
@@ -50,23 +50,23 @@ def train(
 def train_config(
     config: Config,
     seed: int,
-    materials: Materials,
+    loader: InputLoader,
     folder: Path | None,
     tell: Callable[[str], None],
     device: torch.device,
 ) -> Record:
     """With a folder, writes the model there."""
-    inputs = materials.inputs(config)
-    order = Order(RunKey(materials.config_id(config), seed), config, folder is not None)
-    record, weights = train_here(order, materials, device, tell)
+    inputs = loader.inputs(config)
+    spec = RunSpec(RunKey(loader.config_id(config), seed), config, folder is not None)
+    record, weights = train_here(spec, loader, device, tell)
     for warning in record.warnings:
         tell(warning)
     if folder is not None and weights is not None:
         with tempfile.TemporaryDirectory() as encoder:
-            write_encoder(Path(encoder), *materials.model(config.model))
+            write_encoder(Path(encoder), *loader.model(config.model))
             labels, length = inputs.corpus.labels, config.model.max_length
             write_model(folder, Path(encoder), weights, labels, length)
-        rows = materials.data(config.task).with_role("train")
+        rows = loader.data(config.task).with_role("train")
         assert rows is not None
         Inputs(len(rows.texts), getattr(config.task, "columns", ())).write(folder)
     return record

@@ -4,14 +4,14 @@ import time
 from collections.abc import Callable
 from typing import Protocol
 
-from despur.reports.board import Board
-from despur.reports.journal import write_journal
-from despur.reports.runs_table import write_runs_table
-from despur.study.job import Job
-from despur.study.materials import Materials
-from despur.study.standing import Standing, standing, write_snapshot
-from despur.study.store import Store
-from despur.study.task_data import metric_names
+from despur.config.job import Job
+from despur.reports.exports.optuna_journal import write_journal
+from despur.reports.exports.runs_table import write_runs_table
+from despur.reports.exports.tensorboard import Board
+from despur.results.status import StudyStatus, study_status, write_snapshot
+from despur.runner.inputs import InputLoader
+from despur.storage.store import Store
+from despur.tasks.validation import metric_names
 
 
 class Display(Protocol):
@@ -20,7 +20,7 @@ class Display(Protocol):
 
     def note(self, text: str) -> None: ...
 
-    def show(self, standing: Standing, running: int) -> None: ...
+    def show(self, study_status: StudyStatus, running: int) -> None: ...
 
 
 class _Occasional:
@@ -42,9 +42,11 @@ class _Occasional:
 
 
 class Views:
-    def __init__(self, job: Job, materials: Materials, store: Store, display: Display) -> None:
-        self.display, self._job, self._store = display, job, store
-        self.board = Board(store, metric_names(materials.data(job.conditions[0].task), "dev"))
+    def __init__(self, job: Job, loader: InputLoader, store: Store, display: Display) -> None:
+        self._display, self._job, self._store = display, job, store
+        self.board = Board(store, metric_names(loader.data(job.conditions[0].task), "dev"))
+        self.note, self.add_points = display.note, self.board.add_points
+        self.add_record = self.board.add_record
         self.board.write_missing()
         self._running = self._workers = 0
         self._progress = _Occasional(self._write_progress, 1)
@@ -70,10 +72,10 @@ class Views:
                 chore.now()
 
     def _write_progress(self) -> None:
-        found = standing(self._store, max(1, self._workers))
+        found = study_status(self._store, max(1, self._workers))
         self._workers = self._running
         write_snapshot(self._store, found)
-        self.display.show(found, self._running)
+        self._display.show(found, self._running)
 
     def _write_tables(self) -> None:
         write_runs_table(self._store)

@@ -17,9 +17,9 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from despur.data.segments import DocumentTokens
+from despur.data.coref.segments import DocumentTokens
+from despur.data.coref.words import Words
 from despur.data.tokens import Integers, Tokens, ranges, starts
-from despur.data.words import Words
 from despur.streams import stream
 
 BUDGET = {"cpu": 2048, "cuda": 16_384}

@@ -11,8 +11,8 @@ from functools import partial
 from pathlib import Path
 from typing import IO, Any
 
-from despur.data.limits import MAX_ROW, TOO_LONG, TOO_PACKED, too_packed
 from despur.data.paths import no_such_file
+from despur.data.tables.limits import MAX_ROW, TOO_LONG, TOO_PACKED, too_packed
 from despur.errors import InputError
 
 _MARKS = {

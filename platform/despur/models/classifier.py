@@ -12,10 +12,10 @@ import torch
 from despur.data.long_pairs import shortened
 from despur.data.readability import UNREADABLE, unknown_shares
 from despur.errors import InputError, describe
+from despur.metrics.evaluator import Floats
 from despur.models import files
 from despur.models.hardware import best_device
 from despur.models.pretrained import own_length, positions_of
-from despur.tasks.base import Floats
 
 _INPUTS = "despur.json"
 _BATCH_TOKENS, _TOKENISED_AT_ONCE = 4096, 256

@@ -7,11 +7,11 @@ from typing import Any
 
 import safetensors.torch
 
-from despur.models.coreference import HEAD, SETTINGS
+from despur.models.coref.model import HEAD, SETTINGS
 from despur.models.files import load_tokenizer, quiet_transformers
-from despur.models.library import classifier_config, input_names
+from despur.models.huggingface import classifier_config, input_names
 from despur.models.pretrained import Pretrained
-from despur.tasks.span_ranking import HEAD_SETTINGS, HEAD_WEIGHTS
+from despur.tasks.coreference.span_ranking import HEAD_SETTINGS, HEAD_WEIGHTS
 
 _TOKENIZER = "tokenizer_config.json"
 

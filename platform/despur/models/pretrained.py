@@ -17,7 +17,7 @@ from despur.errors import InputError
 from despur.hashing import digest
 from despur.models import files
 from despur.settings import Settings, required, setting
-from despur.tasks.classes import plain_label
+from despur.tasks.own_files.classes import plain_label
 
 Weights = dict[str, NDArray[np.float32]]
 

@@ -8,18 +8,19 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from despur.data.conll import read_conll
-from despur.data.corpus_folders import read_split
-from despur.data.documents import Document, Resolved
+from despur.data.coref.conll import read_conll
+from despur.data.coref.corpus_folders import read_split
+from despur.data.coref.documents import Document, Resolved
 from despur.errors import InputError, suggest
+from despur.metrics.coreference import Partitions
 from despur.settings import setting
 from despur.streams import stream
-from despur.tasks import occupation_bias
 from despur.tasks.base import Role, Split, Task, TaskData
-from despur.tasks.partitions import Partitions, document_split
-from despur.tasks.span_ranking import HeadSettings, SpanRanking
+from despur.tasks.coreference import occupation_bias
+from despur.tasks.coreference.span_ranking import HeadSettings, SpanRanking
+from despur.tasks.coreference.splits import document_split
+from despur.tasks.coreference.winobias import Pair, pair_split, read_halves
 from despur.tasks.swapping import with_swaps
-from despur.tasks.winobias import Pair, pair_split, read_halves
 
 _ROLES: tuple[Role, ...] = ("train", "dev", "test")
 _PLANTED = "winobias"

@@ -16,9 +16,9 @@ from typing import Any, Literal
 from despur.errors import InputError
 from despur.settings import setting
 from despur.tasks.base import Role
-from despur.tasks.benchmark import Benchmark, Makers
-from despur.tasks.pairs import FileSplit, Pairs, among, bare
-from despur.tasks.public import Hub, Shelf, Source
+from despur.tasks.public.benchmark import Benchmark, Makers
+from despur.tasks.public.pairs import FileSplit, Pairs, among, bare
+from despur.tasks.public.sources import Hub, Shelf, Source
 
 LABELS = ("SUPPORTS", "REFUTES", "NOT ENOUGH INFO")
 

@@ -8,20 +8,20 @@ from typing import Self
 
 import numpy as np
 
-from despur.data.columns import Table, plain_name
 from despur.data.gender import swap_text
 from despur.data.paths import beside
+from despur.data.tables.columns import Table, plain_name
 from despur.data.tokens import Integers
 from despur.errors import InputError
+from despur.metrics.classification import Labels
 from despur.settings import required, setting
 from despur.tasks.base import Split, Task, TaskData, codes
-from despur.tasks.classes import Classes, plain_label
-from despur.tasks.copies import Texts, unseen_rows
-from despur.tasks.labels import Labels
-from despur.tasks.shortcuts import LEAST_CELL, Kind, Shortcut, cells
-from despur.tasks.sources import Columns, SplitFile, read_splits
+from despur.tasks.own_files.bags_of_words import Bag, Vocabulary, tokens
+from despur.tasks.own_files.classes import Classes, plain_label
+from despur.tasks.own_files.copies import Texts, unseen_rows
+from despur.tasks.own_files.shortcuts import LEAST_CELL, Kind, Shortcut, cells
+from despur.tasks.own_files.sources import Columns, SplitFile, read_splits
 from despur.tasks.swapping import with_swaps
-from despur.tasks.words import Bag, Vocabulary, tokens
 
 MAX_GROUPS = 200
 _PREFERRED = ("shifted_accuracy", "worst_group_accuracy", "accuracy")

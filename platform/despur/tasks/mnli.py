@@ -12,15 +12,15 @@ from pathlib import Path
 
 import numpy as np
 
-from despur.data.headers import first_present
-from despur.data.tables import column_names
+from despur.data.tables.headers import first_present
+from despur.data.tables.reading import column_names
+from despur.metrics.classification import FixedMix, Labels
 from despur.settings import setting
-from despur.tasks.benchmark import Benchmark, Makers, Noted
-from despur.tasks.labels import FixedMix, Labels
-from despur.tasks.nli import LABELS, MATCHED, MISMATCHED, carve_mnli, untested
-from despur.tasks.pairs import FileSplit, Pairs, words
-from despur.tasks.public import Hub, Shelf, Source
-from despur.tasks.shortcuts import OVERLAP_BANDS
+from despur.tasks.own_files.shortcuts import OVERLAP_BANDS
+from despur.tasks.public.benchmark import Benchmark, Makers, Noted
+from despur.tasks.public.nli import LABELS, MATCHED, MISMATCHED, carve_mnli, untested
+from despur.tasks.public.pairs import FileSplit, Pairs, words
+from despur.tasks.public.sources import Hub, Shelf, Source
 
 _HARD = Source(
     folders=("mnli_hard",),

@@ -17,15 +17,15 @@ import numpy as np
 
 from despur.data.tokens import Integers
 from despur.errors import InputError
+from despur.metrics.classification import FixedMix, Labels
 from despur.settings import setting
 from despur.streams import stream
-from despur.tasks.benchmark import Benchmark, Makers
-from despur.tasks.labels import FixedMix, Labels
-from despur.tasks.negation import PAPER_WORDS, negated, pmi, stressed
-from despur.tasks.nli import LABELS, MATCHED, MISMATCHED, MNLI_TRAIN, carve_mnli, untested
-from despur.tasks.pairs import FileSplit, Pairs
-from despur.tasks.pairs import words as words_of
-from despur.tasks.public import Shelf
+from despur.tasks.public.benchmark import Benchmark, Makers
+from despur.tasks.public.negation import PAPER_WORDS, negated, pmi, stressed
+from despur.tasks.public.nli import LABELS, MATCHED, MISMATCHED, MNLI_TRAIN, carve_mnli, untested
+from despur.tasks.public.pairs import FileSplit, Pairs
+from despur.tasks.public.pairs import words as words_of
+from despur.tasks.public.sources import Shelf
 
 _CLASSES = len(LABELS)
 _REFITTED = (

@@ -10,10 +10,10 @@ from pathlib import Path
 
 import numpy as np
 
+from despur.metrics.classification import Labels
 from despur.settings import setting
 from despur.streams import stream
 from despur.tasks.base import Role, Split, Task, TaskData
-from despur.tasks.labels import Labels
 
 _DAYS = ("monday", "friday")
 _THINGS = ("film", "meal", "room", "book", "show", "trip", "song", "game", "staff", "view")

@@ -16,10 +16,10 @@ from despur.errors import InputError
 from despur.settings import setting
 from despur.streams import stream
 from despur.tasks.base import Role
-from despur.tasks.benchmark import Benchmark, Makers
-from despur.tasks.nli import LABELS, snli
-from despur.tasks.pairs import FileSplit, Pairs
-from despur.tasks.public import Shelf
+from despur.tasks.public.benchmark import Benchmark, Makers
+from despur.tasks.public.nli import LABELS, snli
+from despur.tasks.public.pairs import FileSplit, Pairs
+from despur.tasks.public.sources import Shelf
 
 _HELD_OUT = {"dev": snli("dev", "validation"), "test": snli("test", "test")}
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from despur.data import gender
-from despur.data.documents import Document
+from despur.data.coref.documents import Document
 from despur.errors import InputError
 from despur.tasks.base import Split, TaskData
 

@@ -35,8 +35,8 @@ from torch import Tensor, nn
 from despur.data.batches import Batch
 from despur.models.base import Output
 from despur.settings import Settings, setting
+from despur.stats.mmd import mmd
 from despur.terms.base import Context, Need, Step, Term
-from despur.terms.discrepancy import mmd
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -20,8 +20,8 @@ from despur.data.batches import Batch, Shuffled
 from despur.data.tokens import Integers, Tokens
 from despur.models.base import Model, Output
 from despur.settings import Settings
-from despur.terms.recipes import Prepared, Recipe
-from despur.terms.smaller import Smaller
+from despur.terms.auxiliary.recipes import Prepared, Recipe
+from despur.terms.auxiliary.weak_learner import WeakLearner
 
 Need = Literal[
     "aux",
@@ -62,7 +62,7 @@ class Context:
     """A named random stream of the term's own, on the host."""
     prepared: Mapping[str, Prepared]
     """What came of the term's recipes."""
-    smaller_model: Callable[[Smaller], tuple[Model, Tokens]]
+    smaller_model: Callable[[WeakLearner], tuple[Model, Tokens]]
     """A new classifier on the term's own encoder, and `train` as that encoder reads it."""
 
     @property

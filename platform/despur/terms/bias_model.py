@@ -25,18 +25,18 @@ from torch import Tensor, nn
 
 from despur.data.parts import Text
 from despur.settings import setting
+from despur.terms.auxiliary.calibration import Calibration, calibrated
+from despur.terms.auxiliary.overlap import overlap_logits
+from despur.terms.auxiliary.recipes import FineTuned, Fitted, Recipe
+from despur.terms.auxiliary.weak_learner import WeakLearner, WeakLearnerSettings
 from despur.terms.base import Context, Need, Step, Term
-from despur.terms.calibration import Calibration, calibrated
-from despur.terms.overlap import overlap_logits
-from despur.terms.recipes import FineTuned, Fitted, Recipe
-from despur.terms.smaller import Smaller, SmallerSettings
 
 _BIASED, _TEACHER = "biased model", "teacher"
 _SHALLOW_EPOCHS = 5
 
 
 @dataclass(frozen=True, kw_only=True)
-class BiasModelSettings(SmallerSettings):
+class BiasModelSettings(WeakLearnerSettings):
     source: Literal["partial_input", "overlap", "weak", "shallow"] = setting(
         "partial_input", "What makes the biased model biased."
     )
@@ -55,7 +55,7 @@ class BiasModelSettings(SmallerSettings):
     lr: float | None = setting(None, "The biased model's; by default, the run's.", gt=0)
 
     @property
-    def smaller(self) -> Smaller | None:
+    def smaller(self) -> WeakLearner | None:
         return super().smaller if self.source == "weak" else None
 
 

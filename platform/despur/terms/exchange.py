@@ -32,8 +32,8 @@ import torch
 
 from despur.data.batches import Batch
 from despur.data.tokens import Integers, Tokens
+from despur.metrics.evaluator import Floats
 from despur.settings import Settings, setting
-from despur.tasks.base import Floats
 from despur.terms.base import Context, Term
 
 _NEARLY_EVERY_ROW = 0.9

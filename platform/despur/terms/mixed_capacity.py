@@ -27,9 +27,9 @@ from despur.data.parts import some_rows
 from despur.errors import InputError
 from despur.models.head import all_logits, head_layer
 from despur.settings import setting
+from despur.terms.auxiliary.calibration import affine
+from despur.terms.auxiliary.weak_learner import WeakLearner, WeakLearnerSettings
 from despur.terms.base import Context, Step, Term
-from despur.terms.calibration import affine
-from despur.terms.smaller import Smaller, SmallerSettings
 
 _NEWTON_STEPS = 14
 _HALVINGS = 14
@@ -39,7 +39,7 @@ _MAX_CLASSES = 20
 
 
 @dataclass(frozen=True, kw_only=True)
-class MixedCapacitySettings(SmallerSettings):
+class MixedCapacitySettings(WeakLearnerSettings):
     small_weight: float = setting(0.2, "Weight of the small model's own loss.", ge=0)
     refit_penalty: float = setting(0.002, "Keeps the refitted layers near the identity.", ge=1e-5)
     lr: float = setting(3e-4, "The small model's peak learning rate.", gt=0)
@@ -95,7 +95,9 @@ class MixedCapacity(Term[MixedCapacitySettings]):
         self._labels = context.train_labels.astype(np.int64)
         counts_c = np.bincount(self._labels, minlength=classes) + 1
         self.register_buffer("prior_c", torch.tensor(np.log(counts_c / counts_c.sum())), False)
-        self.small, self._tokens = context.smaller_model(Smaller(settings.encoder, settings.layers))
+        self.small, self._tokens = context.smaller_model(
+            WeakLearner(settings.encoder, settings.layers)
+        )
 
     def trained_with_head(self) -> Iterable[Tensor]:
         return self.state().values()

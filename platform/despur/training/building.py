@@ -2,11 +2,12 @@
 
 import torch
 
-from despur.models import hardware, packed
+from despur.models import hardware
 from despur.models.base import Model
-from despur.models.coreference import CoreferenceModel
+from despur.models.coref.model import CoreferenceModel
 from despur.models.freezing import keep_top_layers
-from despur.models.library import LibraryModel
+from despur.models.huggingface import HuggingFaceModel
+from despur.models.packed.model import PackedModel, is_narrow, supports
 from despur.models.pretrained import Pretrained
 from despur.training.config import TrainSettings
 from despur.training.corpus import Corpus
@@ -23,14 +24,14 @@ def build_model(
     """The head's weights come from torch's generator, which the caller seeds."""
     labels, precision = corpus.labels, settings.precision
     if precision == "auto":
-        precision = hardware.best_precision(device, narrow=packed.is_narrow(pretrained.config))
+        precision = hardware.best_precision(device, narrow=is_narrow(pretrained.config))
     model: Model
-    if packed.supports(pretrained.config):
-        model = packed.PackedModel(
+    if supports(pretrained.config):
+        model = PackedModel(
             pretrained, labels, corpus.reachable, device, precision, recompute=recompute
         )
     else:
-        model = LibraryModel(pretrained, labels, device, precision, recompute=recompute)
+        model = HuggingFaceModel(pretrained, labels, device, precision, recompute=recompute)
     if corpus.head is not None:
         model = CoreferenceModel(model, corpus.head, device)
     if settings.top_layers is not None:

@@ -9,18 +9,19 @@ import numpy as np
 import torch
 
 from despur.data.batches import Shuffled
-from despur.data.segments import tokenise_documents
+from despur.data.coref.segments import tokenise_documents
 from despur.data.tokens import Integers, Tokens, tokenise
-from despur.tasks.base import Gold, Role, Split, TaskData
-from despur.tasks.labels import Labels
-from despur.tasks.span_ranking import SpanRanking
+from despur.metrics.classification import Labels
+from despur.metrics.evaluator import Evaluator
+from despur.tasks.base import Role, Split, TaskData
+from despur.tasks.coreference.span_ranking import SpanRanking
 
 
 @dataclass(frozen=True)
 class EncodedSplit:
     role: Role
     tokens: Tokens
-    gold: Gold | None
+    gold: Evaluator | None
     fingerprint: str
     clusters: Integers | None = None
 

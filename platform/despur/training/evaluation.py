@@ -6,9 +6,10 @@ import torch
 
 from despur.data.batches import BUDGET, by_length
 from despur.data.tokens import Tokens
+from despur.metrics.evaluator import Evaluator
 from despur.models.base import Model
 from despur.models.hardware import Precision
-from despur.tasks.base import Gold, Role
+from despur.tasks.base import Role
 from despur.training.corpus import Corpus
 
 Metrics = dict[str, dict[str, float]]
@@ -20,13 +21,13 @@ class NotFiniteError(ArithmeticError):
 
 
 def predict(model: Model, tokens: Tokens, device: torch.device) -> Any:
-    """Each row's prediction, in the form that its task's `Gold` reads."""
+    """Each row's prediction, in the form that its task's `Evaluator` reads."""
     return model.predict(by_length(tokens, BUDGET[device.type], device))
 
 
 def outputs(
     model: Model, corpus: Corpus, role: Role, device: torch.device, precision: Precision
-) -> dict[str, tuple[Gold, Any]]:
+) -> dict[str, tuple[Evaluator, Any]]:
     """The right answers and the predictions of each split with this role."""
     found = {}
     with model.evaluating(precision):

@@ -14,9 +14,9 @@ from despur.models import hardware
 from despur.models.base import Model, Output
 from despur.models.pretrained import Pretrained
 from despur.streams import derive
+from despur.terms.auxiliary.recipes import Prepared
+from despur.terms.auxiliary.weak_learner import WeakLearner
 from despur.terms.base import Step
-from despur.terms.recipes import Prepared
-from despur.terms.smaller import Smaller
 from despur.training.building import build_model
 from despur.training.config import Config
 from despur.training.corpus import Corpus
@@ -24,7 +24,7 @@ from despur.training.curves import Logbook
 from despur.training.evaluation import Metrics, NotFiniteError, evaluate
 from despur.training.method import Method
 from despur.training.optimiser import AdamW
-from despur.training.smaller import SmallerEncoder
+from despur.training.weak_learner import WeakEncoder
 
 
 class Run:
@@ -44,7 +44,7 @@ class Run:
         device: torch.device,
         *,
         recompute: bool = False,
-        smaller: Mapping[Smaller, SmallerEncoder] | None = None,
+        smaller: Mapping[WeakLearner, WeakEncoder] | None = None,
         prepared: Mapping[tuple[str, str], Prepared] | None = None,
     ) -> None:
         settings = self.settings = config.train

@@ -11,19 +11,19 @@ from torch import Tensor
 
 from despur import catalogue
 from despur.data.tokens import Tokens
+from despur.metrics.classification import Labels
 from despur.models import hardware
 from despur.models.base import Model
 from despur.streams import derive, stream
-from despur.tasks.labels import Labels
+from despur.terms.auxiliary.recipes import Prepared
+from despur.terms.auxiliary.weak_learner import WeakLearner
 from despur.terms.base import Context, Need, Term
-from despur.terms.recipes import Prepared
-from despur.terms.smaller import Smaller
 from despur.training.building import build_model
 from despur.training.config import Config
 from despur.training.corpus import Corpus
 from despur.training.curves import Logbook
 from despur.training.optimiser import AdamW
-from despur.training.smaller import SmallerEncoder
+from despur.training.weak_learner import WeakEncoder
 
 
 class Method:
@@ -35,7 +35,7 @@ class Method:
         model: Model,
         device: torch.device,
         logbook: Logbook,
-        smaller: Mapping[Smaller, SmallerEncoder],
+        smaller: Mapping[WeakLearner, WeakEncoder],
         prepared: Mapping[tuple[str, str], Prepared],
     ) -> None:
         self._settings, self._seed, self._corpus = config.train, seed, corpus
@@ -100,7 +100,7 @@ class Method:
             smaller_model=self._smaller_model,
         )
 
-    def _smaller_model(self, which: Smaller) -> tuple[Model, Tokens]:
+    def _smaller_model(self, which: WeakLearner) -> tuple[Model, Tokens]:
         encoder, settings = self._smaller[which], replace(self._settings, top_layers=None)
         corpus = Corpus(self._corpus.labels, {}, encoder.tokens.vocabulary())
         return build_model(settings, corpus, encoder.pretrained, self._device), encoder.tokens

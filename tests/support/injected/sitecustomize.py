@@ -77,7 +77,7 @@ def patch_controller(module):
 
 PATCHES = {
     "despur.training.loop": patch_loop,
-    "despur.study.folder": patch_folder,
+    "despur.storage.folder": patch_folder,
     "despur.cluster.controller": patch_controller,
 }
 

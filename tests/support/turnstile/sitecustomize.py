@@ -21,7 +21,7 @@ def _held(step):
 
         gate, work = Path(os.environ["DESPUR_TEST_TURNSTILE"]), worker.config["work"]
         arrival = {
-            "run": str(work.order.key),
+            "run": str(work.spec.key),
             "node": ray.get_runtime_context().get_node_id(),
             "gpus": work.request.gpus,
             "gpu_ids": os.environ.get("CUDA_VISIBLE_DEVICES"),

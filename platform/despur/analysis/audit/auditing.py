@@ -14,15 +14,15 @@ from despur.analysis.audit.sample import Folds, Sample
 from despur.analysis.audit.shift import difference
 from despur.analysis.audit.signals import Bench
 from despur.analysis.audit.telling_words import LEAST_ROWS, strongest, telling_words
-from despur.data.columns import Table
+from despur.data.tables.columns import Table
 from despur.data.tokens import Integers
 from despur.errors import InputError
 from despur.tasks.base import Role, codes
-from despur.tasks.classes import Classes
-from despur.tasks.copies import copies, plain_rows
-from despur.tasks.shortcuts import Kind, Shortcut
-from despur.tasks.sources import Columns
-from despur.tasks.words import Bag, Vocabulary
+from despur.tasks.own_files.bags_of_words import Bag, Vocabulary
+from despur.tasks.own_files.classes import Classes
+from despur.tasks.own_files.copies import copies, plain_rows
+from despur.tasks.own_files.shortcuts import Kind, Shortcut
+from despur.tasks.own_files.sources import Columns
 
 MAX_LABELS = 200
 

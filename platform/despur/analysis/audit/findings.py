@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from despur.tasks.shortcuts import Kind
+from despur.tasks.own_files.shortcuts import Kind
 
 
 @dataclass(frozen=True)

@@ -8,9 +8,9 @@ import numpy as np
 
 from despur.data.tokens import Integers
 from despur.tasks.base import codes
-from despur.tasks.carving import families
-from despur.tasks.copies import plain_rows
-from despur.tasks.words import Bag
+from despur.tasks.own_files.bags_of_words import Bag
+from despur.tasks.own_files.copies import plain_rows
+from despur.tasks.own_files.group_split import families
 
 FOLDS = 5
 

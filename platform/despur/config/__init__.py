@@ -1,0 +1,1 @@
+"""Job, space and method files in, and frozen objects out."""

@@ -1,0 +1,123 @@
+"""A JSON Schema of job files, for editors. It is made from the settings that the parser checks.
+
+It knows each key by itself. What holds between keys, or needs the data, only the parser checks.
+"""
+
+from typing import Any
+
+from pydantic import TypeAdapter
+
+from despur import catalogue
+from despur.config.job import Resources
+from despur.config.job_file import ArmKeys, JobKeys
+from despur.config.search_settings import SearchSettings
+from despur.config.space_file import ListKeys, RangeKeys
+from despur.models.pretrained import ModelSettings
+from despur.training.config import NOT_IN_ID, TrainSettings
+
+Schema = dict[str, Any]
+
+_SCALAR: Schema = {"type": ["string", "number", "boolean", "null"]}
+
+
+def job_schema() -> Schema:
+    tasks = {
+        name: _of(catalogue.component("tasks", name)) for name in catalogue.components("tasks")
+    }
+    terms = {
+        name: _of(catalogue.component("terms", name).settings_type) | {"description": summary}
+        for name, summary in catalogue.components("terms").items()
+    }
+    method, space = {"$ref": "#/definitions/method"}, {"$ref": "#/definitions/space"}
+    job = _of(
+        JobKeys,
+        task=_task(tasks),
+        conditions=_keys(
+            {
+                f"task.{key}": {"description": about.get("description", "")}
+                for task in tasks.values()
+                for key, about in task["properties"].items()
+                if key != "name"
+            }
+        ),
+        model=_of(ModelSettings),
+        train=_of(TrainSettings),
+        space=space,
+        arms={
+            "type": "object",
+            "minProperties": 1,
+            "additionalProperties": _of(ArmKeys, method=method, space=space),
+        },
+        search=_of(SearchSettings),
+        resources=_of(Resources),
+    )
+    named = {"enum": list(catalogue.shipped("methods"))}
+    file = {"type": "string", "examples": list(catalogue.shipped("search_spaces"))}
+    return job | {
+        "$schema": "http://json-schema.org/draft-07/schema#",
+        "title": "despur job",
+        "definitions": {
+            "method": {"anyOf": [_keys(terms), named, {"type": "array", "items": method}]},
+            "space": {"anyOf": [_varied(terms), file, {"type": "array", "items": space}]},
+            "dimension": {
+                "anyOf": [
+                    _of(RangeKeys),
+                    _of(ListKeys),
+                    {"type": "array", "items": _SCALAR},
+                    _SCALAR,
+                ]
+            },
+        },
+    }
+
+
+def _task(tasks: dict[str, Schema]) -> Schema:
+    return {
+        "type": "object",
+        "required": ["name"],
+        "properties": {"name": {"enum": list(tasks)}},
+        "allOf": [
+            {"if": {"required": ["name"], "properties": {"name": {"const": name}}}, "then": task}
+            for name, task in tasks.items()
+        ],
+    }
+
+
+def _varied(terms: dict[str, Schema]) -> Schema:
+    sections = {"model": _of(ModelSettings), "train": _of(TrainSettings)}
+    sections |= {f"method.{name}": term for name, term in terms.items()}
+    dimension = {"allOf": [{"$ref": "#/definitions/dimension"}]}
+    return _keys(
+        {
+            f"{prefix}.{key}": dimension | {"description": about.get("description", "")}
+            for prefix, section in sections.items()
+            for key, about in section["properties"].items()
+            if not (prefix == "train" and key in NOT_IN_ID)
+        }
+    )
+
+
+def _keys(properties: Schema) -> Schema:
+    """A key with nothing after it is null in YAML, which the parser takes for an empty mapping."""
+    return {"type": ["object", "null"], "properties": properties, "additionalProperties": False}
+
+
+def _of(settings: type, **parts: Schema) -> Schema:
+    """The schema of a dataclass of settings. `parts` are those of its untyped fields."""
+    schema = TypeAdapter(settings).json_schema()
+    found = _inline(schema, schema.pop("$defs", {}))
+    for key, part in parts.items():
+        description = found["properties"][key]["description"]
+        found["properties"][key] = {"description": description, "allOf": [part]}
+    needed = {"type": "object", "required": found["required"]} if "required" in found else {}
+    return _keys(found["properties"]) | needed
+
+
+def _inline(node: Any, definitions: Schema) -> Any:
+    if isinstance(node, list):
+        return [_inline(item, definitions) for item in node]
+    if not isinstance(node, dict):
+        return node
+    if "$ref" in node:
+        node = definitions[node["$ref"].rpartition("/")[2]] | node
+    return {key: _inline(value, definitions) for key, value in node.items() if key != "$ref"}

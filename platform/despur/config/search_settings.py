@@ -1,0 +1,137 @@
+"""A job's `search` keys, and the budget that they give an arm."""
+
+import math
+from dataclasses import dataclass
+from typing import Literal
+
+from despur.config.space import MAX_GRID
+from despur.settings import Settings, setting
+
+DEFAULT_CONFIGS = 16
+# The share of a budget in runs that is kept for the final, if few seeds were raced before it.
+_FINAL_SHARE, _LONG_FINAL_SHARE = 0.2, 0.4
+
+
+@dataclass(frozen=True, kw_only=True)
+class SearchSettings(Settings):
+    sampler: Literal["tpe", "gp", "random", "grid"] = setting("tpe", "How configs are proposed.")
+    racing: bool | None = setting(
+        None, "Give seeds only to configs that could still win; true, but for a grid."
+    )
+    runs: int | None = setting(None, "Search runs per arm and condition.", ge=1)
+    configs: int | None = setting(None, "Configs per arm and condition.", ge=1, le=MAX_GRID)
+    hours: float | None = setting(None, "Hours of training per arm and condition.", gt=0, le=1e6)
+    window: int = setting(4, "Proposal n sees the results up to n − window.", ge=1)
+    startup: int = setting(6, "The first proposals, which are random.", ge=1)
+    seed: int = setting(0, "The sampler's seed.", ge=0)
+    halving: bool = setting(False, "Stop a config's first run early if it is behind.")
+    grace: float = setting(0.25, "The share of a run before it may be stopped.", ge=0.01, lt=1)
+    ordinary: str | None = setting(None, "A second dev SPLIT/METRIC, in which cost is measured.")
+    max_cost: float | None = setting(
+        None, "Points of `ordinary` that a winner may lose against the baseline.", ge=0, le=100
+    )
+    start_from: str | None = setting(None, "A study whose best configs are tried first.")
+
+    def __post_init__(self) -> None:
+        if self.racing is None:
+            object.__setattr__(self, "racing", self.halving or self.sampler != "grid")
+        if self.halving and not self.racing:
+            raise ValueError("`halving` needs `racing`; without it every config gets every seed")
+        if self.sampler == "grid" and (self.hours or self.start_from):
+            raise ValueError("a grid is trained whole, so it takes no `hours` and no `start_from`")
+
+    @property
+    def learns(self) -> bool:
+        return self.sampler in ("tpe", "gp")
+
+    @property
+    def two_objectives(self) -> bool:
+        """Under a constraint the second metric is a limit, and no objective."""
+        return self.ordinary is not None and self.max_cost is None
+
+    def sees(self, turn: int) -> int:
+        """How many of the first turns must have all their results before this one is decided."""
+        if self.hours or (turn >= self.startup and (self.learns or self.halving)):
+            return max(0, turn - self.window + 1)
+        return 0
+
+
+@dataclass(frozen=True)
+class Budget:
+    """What one arm's search may spend in one condition. It ends at the first limit it meets."""
+
+    settings: SearchSettings
+    seeds: int
+    size: float
+    """How many configs the space holds."""
+    factor: float = 1
+
+    @property
+    def runs(self) -> int | None:
+        given = self.settings.runs
+        if self.settings.racing and self._is_default:
+            given = DEFAULT_CONFIGS * self.seeds
+        return given and max(self.seeds, round(given * self.factor))
+
+    @property
+    def hours(self) -> float | None:
+        return self.settings.hours and self.settings.hours * self.factor
+
+    @property
+    def configs(self) -> int:
+        if self.seeds == 0:
+            return 1
+        given = self.settings.configs
+        if not self.settings.racing and self._is_default:
+            given = DEFAULT_CONFIGS
+        limit = min(self.size, MAX_GRID, round(given * self.factor) if given else math.inf)
+        if self.runs and self.settings.racing:
+            limit = min(limit, self.runs - self.kept_for_final(self.runs))
+        elif self.runs:
+            limit = min(limit, self.runs // self.seeds)
+        return max(1, int(limit))
+
+    def most_runs(self, seconds_per_run: float | None = None) -> int:
+        """Racing may take fewer. Hours count only if a run's time is given."""
+        return int(min(self.configs * self.seeds, self.run_limit(seconds_per_run)))
+
+    def run_limit(self, seconds_per_run: float | None) -> float:
+        if not (self.hours and seconds_per_run):
+            return self.runs or math.inf
+        return min(self.runs or math.inf, max(self.seeds, 3600 * self.hours // seconds_per_run))
+
+    def kept_for_final(self, runs: float) -> int:
+        """No config is proposed once only this many runs are left."""
+        settings = self.settings
+        if not settings.racing or settings.sampler == "grid" or runs == math.inf:
+            return self.seeds - 1
+        long = settings.two_objectives or not settings.learns
+        share = _LONG_FINAL_SHARE if long else _FINAL_SHARE
+        return 0 if self.seeds == 1 else max(self.seeds - 1, round(share * runs))
+
+    def side_by_side(self) -> int:
+        """How many runs can always train at once, until the final."""
+        settings = self.settings
+        waits = settings.learns or settings.halving or settings.hours
+        configs = min(self.configs, settings.window) if waits else self.configs
+        return max(configs, self.seeds) if settings.racing else configs * max(1, self.seeds)
+
+    @property
+    def raced(self) -> bool:
+        return bool(self.settings.racing) and self.configs > 1
+
+    def describe(self) -> str:
+        if self.hours and self.configs > 1:
+            text = f"up to {self.hours:g} h of training"
+        elif self.raced and self.runs and self.configs < self.size:
+            text = f"up to {self.configs} configs"
+        else:
+            text = f"{self.configs} config(s)"
+        return f"{text}, raced" if self.raced else text
+
+    @property
+    def _is_default(self) -> bool:
+        settings = self.settings
+        return settings.sampler != "grid" and not (
+            settings.runs or settings.configs or settings.hours
+        )

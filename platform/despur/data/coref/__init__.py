@@ -1,0 +1,1 @@
+"""Documents for coreference: their files, words and segments."""

@@ -1,0 +1,1 @@
+"""Reads and writes tables of rows, in each file format."""

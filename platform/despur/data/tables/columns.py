@@ -1,0 +1,146 @@
+"""What every table reader returns, and how it matches column names and reads cells."""
+
+import difflib
+import math
+import re
+import unicodedata
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime, time
+from typing import Any
+
+from despur.data.tables.limits import MAX_FIELD
+from despur.errors import InputError
+
+_INVISIBLE = "\ufeff\u200b\x00"
+
+
+@dataclass
+class Table:
+    """The wanted columns as text, with each row's place in its source for error messages."""
+
+    source: str
+    columns: dict[str, list[str]]
+    unit: str = "line"
+    places: list[int] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    """What was skipped, or might have been meant otherwise."""
+
+    def __len__(self) -> int:
+        return len(self.places)
+
+    def where(self, row: int) -> str:
+        return f"{self.source}, {self.unit} {self.places[row]}"
+
+    def take(self, rows: Sequence[int]) -> "Table":
+        columns = {name: [column[i] for i in rows] for name, column in self.columns.items()}
+        return Table(self.source, columns, self.unit, [self.places[i] for i in rows])
+
+
+@dataclass
+class Stream:
+    """One pass over a table, which holds one row at a time."""
+
+    source: str
+    header: list[str]
+    wanted: dict[str, int]
+    """Each wanted column's position in the header."""
+    rows: Iterator[tuple[int, Sequence[object]]]
+    """Each row's place, and its values as they were stored."""
+    unit: str = "line"
+    notes: list[str] = field(default_factory=list)
+    """Complete once the last row has been read."""
+    types: Sequence[Any] | None = None
+    """Each column's Arrow type, in a format that has types."""
+
+    def texts(self, place: int, values: Sequence[object]) -> list[str]:
+        """A row's wanted values, as text."""
+        texts = []
+        for name, position in self.wanted.items():
+            if isinstance(value := values[position], list | dict):
+                raise self._error(
+                    place,
+                    f"{name!r} holds a list or object, not text; each row must be a flat record, "
+                    'as from pandas with orient="records"',
+                )
+            try:
+                texts.append(cell(value))
+            except UnicodeError:
+                raise self._error(place, f"{name!r} is not valid Unicode text") from None
+            if len(texts[-1]) > MAX_FIELD:
+                raise self._error(place, f"{name!r} is longer than {MAX_FIELD:,} characters")
+        return texts
+
+    def chunks(
+        self, most_rows: int, most_characters: int
+    ) -> Iterator[tuple[list[Sequence[object]], list[list[str]]]]:
+        """Some rows' values at a time, and their texts."""
+        rows, texts, characters = [], [], 0
+        for place, values in self.rows:
+            rows.append(values)
+            texts.append(self.texts(place, values))
+            characters += sum(len(v) for v in values if isinstance(v, str | bytes | list))
+            if len(rows) == most_rows or characters >= most_characters:
+                yield rows, texts
+                rows, texts, characters = [], [], 0
+        if rows:
+            yield rows, texts
+
+    def table(self) -> Table:
+        table = Table(self.source, {name: [] for name in self.wanted}, self.unit, [], self.notes)
+        for place, values in self.rows:
+            table.places.append(place)
+            for column, text in zip(table.columns.values(), self.texts(place, values), strict=True):
+                column.append(text)
+        return table
+
+    def _error(self, place: int, cause: str) -> InputError:
+        return InputError(f"{self.source}, {self.unit} {place}: {cause}")
+
+
+def cell(value: object) -> str:
+    """A value as the text that a CSV of it would hold. Words such as "NA" stay words."""
+    if isinstance(value, bytes):
+        value = value.decode()
+    if isinstance(value, str):
+        if not value.isascii():
+            value.encode()  # JSON can spell half a surrogate pair, which no tokenizer accepts.
+            value = unicodedata.normalize("NFC", value)
+        if "\r" in value:
+            value = value.replace("\r\n", "\n").replace("\r", "\n")
+        return value.strip().strip(_INVISIBLE).strip()
+    if value is None or (isinstance(value, float) and math.isnan(value)):
+        return ""
+    if isinstance(value, float) and value.is_integer():
+        return str(int(value))
+    if isinstance(value, datetime) and value.timetz() == time():
+        return str(value.date())
+    return str(value)
+
+
+def plain_name(name: str) -> str:
+    """A column name without regard to case, or to the spaces and underscores between words."""
+    return (
+        re.sub(r"[\s_]+", " ", unicodedata.normalize("NFKC", name).strip(_INVISIBLE))
+        .strip()
+        .casefold()
+    )
+
+
+def locate(wanted: Sequence[str], header: Sequence[str], where: str) -> dict[str, int]:
+    """The position of each wanted column in a header."""
+    plain = [plain_name(name) for name in header]
+    positions = {}
+    for name in wanted:
+        found = [i for i, other in enumerate(plain) if other == plain_name(name)]
+        if len(found) > 1:
+            found = [i for i in found if header[i] == name] or found
+        if not found:
+            known = [other[:40] for other in header[:30]]
+            close = difflib.get_close_matches(name, known, n=1)
+            hint = f"did you mean {close[0]!r}?" if close else f"it has {known}"
+            raise InputError(f"{where}: no column {name!r}; {hint}")
+        if len(found) > 1:
+            raise InputError(f"{where}: {len(found)} columns are named {name!r}; rename one")
+        positions[name] = found[0]
+    return positions

@@ -1,0 +1,98 @@
+"""What scores a split: its right answers, its metrics, and each cluster's influence on them."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from despur.data.tokens import Integers
+from despur.metrics.collapse import Collapse
+from despur.metrics.metric import Metric
+
+Floats = NDArray[np.float64]
+
+_ROUNDING = 1e-14
+
+
+class Evaluator(ABC):
+    """A split's right answers, and the metrics that are computed from them.
+
+    Every metric is a function of sums over rows. So its value without some rows follows from their
+    tallies alone, which is what an interval over the rows' sampling noise needs.
+    """
+
+    @abstractmethod
+    def declarations(self) -> list[Metric]:
+        """Every metric that `from_totals` gives, the main one first."""
+
+    def metrics(self) -> list[str]:
+        return [metric.name for metric in self.declarations()]
+
+    @abstractmethod
+    def tallies(self, predictions: Any) -> NDArray[Any]:
+        """What each row adds to each sum (rows × k)."""
+
+    @abstractmethod
+    def from_totals(self, totals: Floats) -> dict[str, Floats]:
+        """Each metric, for sums along the last axis. NaN where it has no rows."""
+
+    @abstractmethod
+    def right(self, predictions: Any) -> NDArray[np.bool_]:
+        """Whether each row is wholly right."""
+
+    @abstractmethod
+    def answers(self, labels: Sequence[str]) -> list[str]:
+        """Each row's right answer as text, given the task's labels."""
+
+    @abstractmethod
+    def written(self, predictions: Any, labels: Sequence[str]) -> list[str]:
+        """Each row's prediction as text."""
+
+    @abstractmethod
+    def content(self) -> bytes:
+        """The answers, for the split's fingerprint."""
+
+    def strata(self) -> Integers | None:
+        """Each row's group, if the split's design fixes how many rows each group has."""
+        return None
+
+    def collapse(self, predictions: Any) -> Collapse | None:
+        """How the predictions show that the model learnt nothing. None if this split can't tell."""
+        return None
+
+    def score(self, predictions: Any) -> dict[str, float]:
+        totals = self.tallies(predictions).sum(0, dtype=np.float64)
+        return {name: float(value) for name, value in self.from_totals(totals).items()}
+
+    def influence(self, predictions: Any, clusters: Integers | None) -> dict[str, Floats]:
+        """For each cluster, in order of number: each metric less its value without that cluster.
+
+        The rest of a stratum makes up for the rows that it loses, since its size is no chance.
+        """
+        tallies, strata = self.tallies(predictions), self.strata()
+        with np.errstate(divide="ignore", invalid="ignore"):
+            if strata is None:
+                rests = _without_each(tallies, clusters)
+            else:
+                rests = np.add.reduce(
+                    [
+                        _without_each(tallies * own, clusters)
+                        * (own.sum() / _without_each(own, clusters))
+                        for own in (strata[:, None] == group for group in np.unique(strata))
+                    ]
+                )
+            whole = self.from_totals(tallies.sum(0, dtype=np.float64))
+            changes = {name: whole[name] - rest for name, rest in self.from_totals(rests).items()}
+        # A metric rests on the clusters that change it, and rounding must not add to those.
+        return {name: np.where(abs(c) < _ROUNDING, 0, c) for name, c in changes.items()}
+
+
+def _without_each(tallies: NDArray[Any], clusters: Integers | None) -> Floats:
+    """The sums over the rows, with each cluster left out in turn (clusters × k)."""
+    if clusters is not None:
+        order = np.argsort(clusters, kind="stable")
+        starts = np.unique(clusters[order], return_index=True)[1]
+        tallies = np.add.reduceat(tallies[order], starts, dtype=np.float64)
+    return np.asarray(tallies.sum(0, dtype=np.float64) - tallies)

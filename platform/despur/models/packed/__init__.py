@@ -1,0 +1,1 @@
+"""The fast path for the BERT and RoBERTa families, on rows without padding."""

@@ -1,0 +1,1 @@
+"""What `despur analyse` and the HTML report derive from a study's records."""

@@ -1,0 +1,90 @@
+"""The features' cross-covariance over training, beside the baseline's (DePro, figure 4).
+
+The term logs the squared cross-covariance of a pair of features, summed over k × k Fourier
+features. It is shown per entry, so that arms with different multipliers share an axis.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from despur.reports.analyses.histories import Points, history
+from despur.reports.analyses.stored import Analysis
+from despur.reports.plotting.histories import history_panel
+from despur.reports.plotting.style import pens
+from despur.storage.store import SearchKey, Store
+
+CURVES = {
+    "uniform": "decorrelation/covariance_uniform",
+    "learnt": "decorrelation/covariance_weighted",
+}
+
+
+@dataclass(frozen=True)
+class Measured:
+    settings: Mapping[str, Any]
+    """The decorrelation term's."""
+    batch_size: int
+    curves: Mapping[str, Mapping[int, Points]]
+
+
+def measured(store: Store) -> dict[SearchKey, Measured]:
+    """The arms whose runs logged it."""
+    job, found = store.manifest.job, {}
+    for search_key in store.search_keys():
+        if (runs := history(store, search_key)) and CURVES["uniform"] in runs.curves:
+            values, prefix = runs.proposal.values, "method.decorrelation."
+            settings = job["arms"][search_key.arm]["method"]["decorrelation"] | {
+                key.removeprefix(prefix): v for key, v in values.items() if key.startswith(prefix)
+            }
+            size: Any = values.get("train.batch_size", job["train"]["batch_size"])
+            found[search_key] = Measured(settings, size, runs.curves)
+    return found
+
+
+def covariance(store: Store, found: Mapping[SearchKey, Measured]) -> Analysis:
+    manifest = store.manifest
+    arm_pens = pens(manifest.budgets)
+    rows: list[dict[str, Any]] = []
+    panels, notes = [], []
+    for condition in (condition.name for condition in manifest.conditions):
+        search_keys = [SearchKey(condition, arm) for arm in manifest.budgets]
+        here = {
+            search_key.arm: found[search_key] for search_key in search_keys if search_key in found
+        }
+        for weights, title in (("learnt", "As weighted in training"), ("uniform", "Unweighted")):
+            lines = {arm: (arm_pens[arm], _per_entry(m, weights)) for arm, m in here.items()}
+            if lines:
+                panel = history_panel(
+                    ", ".join(filter(None, [title, condition])),
+                    lines,
+                    label="mean squared cross-covariance",
+                )
+                panels.append(replace(panel, height=2.7))
+            about = {"condition": condition, "weights": weights}
+            rows += [
+                about | {"arm": arm, "seed": seed, "step": step, "value": value}
+                for arm, (_, by_seed) in lines.items()
+                for seed, points in by_seed.items()
+                for step, value in points
+            ]
+        if len({_rows_compared(m) for m in here.values()}) > 1:
+            notes.append(
+                "The arms measure it on different numbers of rows, and fewer rows give a higher "
+                "level by chance alone: compare the slopes, not the levels."
+            )
+    title = f"{manifest.name}: cross-covariance between the encoder's features"
+    return Analysis("covariance", title, rows, panels, 2, notes=list(dict.fromkeys(notes)))
+
+
+def _per_entry(found: Measured, weights: str) -> dict[int, Points]:
+    entries = found.settings["rff_multiplier"] ** 2
+    return {
+        seed: [(step, value / entries) for step, value in points]
+        for seed, points in found.curves[CURVES[weights]].items()
+    }
+
+
+def _rows_compared(found: Measured) -> int:
+    remembers: bool = found.settings["weights"] == "batch" and found.settings["memory"] > 0
+    return found.batch_size * (1 + remembers)

@@ -1,0 +1,91 @@
+"""How a metric moves with each varied setting, over an arm's search runs (DePro, figures 2, 3)."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from despur.config.space import written
+from despur.reports.analyses.stored import Analysis
+from despur.reports.analyses.trials import leader, split_role, trials
+from despur.reports.plotting.effects import Level, Searched, effect_panel, held
+from despur.reports.plotting.lettering import short
+from despur.reports.plotting.style import pens
+from despur.storage.store import SearchKey, Store
+
+
+def searched(store: Store, search_key: SearchKey, metric: str, *, oracle: bool = False) -> Searched:
+    """By the `select` metric the best config is the winner, once there is one."""
+    found, declared = (
+        trials(store, search_key, metric, oracle=oracle),
+        store.manifest.metric(metric),
+    )
+    best = leader(found, declared)
+    if metric == store.manifest.select and (choice := store.choice(search_key)):
+        best = next((trial for trial in found if trial.proposal == choice.winner), None)
+    return Searched(declared, found, best, pens(store.manifest.budgets)[search_key.arm])
+
+
+def baseline_level(
+    store: Store, search_key: SearchKey, metric: str, *, oracle: bool = False
+) -> Level | None:
+    baseline = store.baseline(search_key.condition)
+    other = searched(store, baseline, metric, oracle=oracle)
+    if search_key == baseline or other.best is None:
+        return None
+    return Level(f"best of {baseline.arm}", other.best.mean, other.pen)
+
+
+def varied(found: Searched) -> list[str]:
+    """The settings that have taken more than one value so far."""
+    seen: dict[str, set[object]] = {}
+    for trial in found.trials:
+        for key, value in trial.proposal.values.items():
+            seen.setdefault(key, set()).add(value)
+    return [key for key, values in seen.items() if len(values) > 1]
+
+
+def sensitivity(
+    store: Store, arms: Sequence[str], keys: Sequence[str], metrics: Sequence[str], oracle: bool
+) -> Analysis:
+    """With no arms or keys named, of all."""
+    rows: list[dict[str, Any]] = []
+    panels = []
+    on_test = any(split_role(store, name.partition("/")[0]) != "dev" for name in metrics)
+    for search_key in (
+        search_key for search_key in store.search_keys() if not arms or search_key.arm in arms
+    ):
+        space = store.manifest.space(search_key.arm)
+        by_metric = [searched(store, search_key, metric, oracle=oracle) for metric in metrics]
+        for key in (key for key in varied(by_metric[0]) if not keys or key in keys):
+            for found in by_metric:
+                level = baseline_level(store, search_key, found.metric.name, oracle=oracle)
+                # A panel that is cut out of the sheet still says what it is.
+                tested = split_role(store, found.metric.name.partition("/")[0]) != "dev"
+                title = ("ORACLE: " if tested else "") + short(str(search_key), 60)
+                panels.append(effect_panel(title, found, key, space[key], level))
+                rows += _rows(search_key, found, key, on_test)
+    columns = len(metrics) if 1 < len(metrics) <= 4 else 2 if len(panels) == 4 else 3
+    title = f"{store.manifest.name}: sensitivity to each setting, as means over search seeds"
+    return Analysis("sensitivity", title, rows, panels, columns, on_test)
+
+
+def _rows(search_key: SearchKey, found: Searched, key: str, oracle: bool) -> list[dict[str, Any]]:
+    split, _, metric = found.metric.name.partition("/")
+    alike = {trial.proposal.trial for trial in held(found, key)}
+    rows = []
+    for trial in found.trials:
+        if key in trial.proposal.values:
+            at = trial.proposal.values[key]
+            about = {
+                "condition": search_key.condition,
+                "arm": search_key.arm,
+                "trial": trial.proposal.trial,
+                "setting": key,
+                "at": written(at),
+                "at_number": float(at) if isinstance(at, int | float) else None,
+                "others_held": trial.proposal.trial in alike,
+                "oracle": oracle,
+                "split": split,
+                "metric": metric,
+            }
+            rows += [about | {"seed": s, "value": value} for s, value in trial.by_seed.items()]
+    return rows

@@ -1,0 +1,141 @@
+"""The text of the job that `despur init` writes. In it, users' names and paths stay text."""
+
+import math
+import textwrap
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from despur.analysis.audit.findings import Audit
+from despur.config.yaml_files import quoted
+from despur.models.choosing import BERT_TINY, Starter
+from despur.reports.tables.audit import main_finding
+from despur.reports.tables.formats import printable
+from despur.tasks.files import Files
+from despur.tasks.own_files.sources import Cell
+
+_BATCH, _EPOCHS, _FEWEST_STEPS, _MOST_STEPS = 32, 3, 200, 1500
+_STEPS_PER_LABEL, _BATCH_TOKENS = 10, 16_384
+_SHORTCUT_KEYS = ("shortcut", "shortcut_column")
+
+
+@dataclass(frozen=True)
+class FirstJob:
+    task: Files
+    audit: Audit
+    select: str
+    headline: str | None
+    guesses: Sequence[str]
+    train_rows: int
+    starter: Starter
+    max_length: int | None
+
+
+def job_text(job: FirstJob) -> str:
+    parts = (_task(job), _training(job), _arms(job.audit, job.starter), _search(job))
+    opening = "# Written by `despur init`. Paths are relative to this file.\n"
+    return opening + "\n\n".join("\n".join(lines) for lines in parts) + "\n"
+
+
+def _task(job: FirstJob) -> Iterator[str]:
+    task = job.task
+    yield from ("task:", "  name: files")
+    yield from _comment(" ".join(job.guesses), "  ")
+    yield f"  text: {_listed(task.columns)}"
+    for key in ("label", "cluster", "group"):
+        if (column := getattr(task, key)) is not None:
+            yield f"  {key}: {quoted(column)}"
+    if any(split.share for split in task.splits.values()):
+        about = "A `share` is carved from train's rows. Duplicates stay together, as clusters do."
+        yield from _comment(about, "  ")
+    yield "  splits:"
+    for name, split in task.splits.items():
+        source = f"share: {split.share}" if split.path is None else f"path: {quoted(split.path)}"
+        sheet = "" if split.sheet is None else f", sheet: {quoted(split.sheet)}"
+        where = "" if split.where is None else f", where: {{{_values(split.where)}}}"
+        yield f"    {quoted(name)}: {{role: {split.role}, {source}{sheet}{where}}}"
+    about = main_finding(job.audit)
+    if task.shortcut:
+        about += (
+            " `shifted_accuracy` is accuracy balanced over this shortcut and the label, so that "
+            "following it gains nothing."
+        )
+    if task.shortcut_words and len(task.columns) == 1:
+        about += " Delete each word that the model should rely on."
+    yield from _comment(about, "  ")
+    for key in _SHORTCUT_KEYS:
+        if (value := getattr(task, key)) is not None:
+            yield f"  {key}: {quoted(value)}"
+    if task.shortcut_words:
+        yield f"  shortcut_words: {_listed(task.shortcut_words)}"
+
+
+def _training(job: FirstJob) -> Iterator[str]:
+    fewest = max(_FEWEST_STEPS, _STEPS_PER_LABEL * len(job.audit.labels))
+    steps = min(_MOST_STEPS, max(fewest, 50 * math.ceil(_EPOCHS * job.train_rows / _BATCH / 50)))
+    (low, first, high), length = job.starter.rates, job.max_length
+    yield from _comment(
+        f"{job.starter.about} With a GPU, name the model that you mean to use. For one such as "
+        "google-bert/bert-base-uncased, set lr to 2e-5, and vary it from 1e-5 to 5e-5."
+    )
+    yield f"model: {{name: {job.starter.name}{f', max_length: {length}' if length else ''}}}"
+    yield from _comment(f"{steps * _BATCH / job.train_rows:.1f} passes over train.")
+    size = min(_BATCH, _BATCH_TOKENS // (length or 1))
+    accumulation = f", accumulation: {_BATCH // size}" if size < _BATCH else ""
+    yield f"train: {{steps: {steps}, batch_size: {size}{accumulation}, lr: {first}}}"
+    yield "# Varied in every arm, so that the baseline is tuned too."
+    yield from ("space:", f"  train.lr: {{low: {low}, high: {high}, log: true}}")
+
+
+def _arms(audit: Audit, starter: Starter) -> Iterator[str]:
+    yield "# A named method brings its own space. Each further arm makes a claim harder to earn."
+    yield from ("arms:", "  baseline: {}")
+    for advice in audit.advice:
+        first, *others = advice.methods
+        if not advice.fits:
+            yield from _comment(f"Left out: {', '.join(advice.methods)}. {advice.reason}", "  ")
+            continue
+        alike = f" Also {', '.join(others)}." if others else ""
+        yield from _comment(f"{advice.reason}{alike}", "  ")
+        name, method = "_".join([first, *advice.bias_model.values()]), first
+        settings = dict(advice.bias_model)
+        if first == "weak_learner" and starter.name != BERT_TINY:
+            settings |= {"encoder": starter.name, "layers": "2", "lr": starter.rates[2]}
+        if aim := ", ".join(f"{key}: {value}" for key, value in settings.items()):
+            method = f"[{first}, {{bias_model: {{{aim}}}}}]"
+        yield f"  {name}: {{method: {method}}}"
+
+
+def _search(job: FirstJob) -> Iterator[str]:
+    if job.select == "dev/accuracy" and not job.audit.dev_is_shifted:
+        yield from _comment(
+            "Dev has no rows to tell a model that follows a shortcut from one that doesn't, so "
+            "this choice favours no debiasing. Better: add a dev split that defies the shortcut."
+        )
+    elif job.select == "dev/accuracy":
+        yield "# The shortcut fails on dev, so plain accuracy there rewards giving it up."
+    else:
+        yield "# Plain dev accuracy would reward following a shortcut."
+    yield f"select: {job.select}"
+    if job.audit.dev_is_shifted and job.task.splits["test"].share:
+        yield "# Test is carved from train, and has its shortcut. Better: test rows like dev's."
+    if job.headline:
+        yield f"headline: {job.headline}"
+    yield "# Configs for each arm, and seeds for each config. Winners are confirmed on fresh seeds."
+    yield from ("search: {configs: 6, startup: 3, window: 2}", "seeds: 3", "confirm_seeds: 5")
+
+
+def _listed(texts: Sequence[str]) -> str:
+    return f"[{', '.join(map(quoted, texts))}]"
+
+
+def _values(where: Mapping[str, Cell | tuple[Cell, ...]]) -> str:
+    return ", ".join(
+        f"{quoted(column)}: "
+        + (_listed([*map(str, value)]) if isinstance(value, tuple) else quoted(str(value)))
+        for column, value in where.items()
+    )
+
+
+def _comment(text: str, indent: str = "") -> list[str]:
+    opening = f"{indent}# "
+    return textwrap.wrap(printable(text), 100, initial_indent=opening, subsequent_indent=opening)

@@ -1,0 +1,205 @@
+"""TensorBoard's files: curves for each run, and for each config its seed means and HParams.
+
+    tensorboard/[CONDITION/]ARM/trial-003/             the mean over its search seeds so far
+    tensorboard/[CONDITION/]ARM/trial-003/seed-0/      a search run
+    tensorboard/[CONDITION/]ARM/trial-003/confirm-1000000/
+
+A config with a run that diverged, failed or was stopped has no mean, and so no HParams row.
+Only confirm runs show test metrics. Every file can be rebuilt from the records.
+"""
+
+import io
+import time
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+from tensorboard.compat.proto.event_pb2 import Event
+from tensorboard.compat.proto.summary_pb2 import Summary
+from tensorboard.plugins.hparams import api_pb2, metadata, plugin_data_pb2
+from tensorboard.summary.writer.record_writer import RecordWriter
+
+from despur.config.space import Value, written
+from despur.results.search_review import search_records
+from despur.search.selection import Proposal
+from despur.storage.records import RUNG_CURVE, Record, RunKey
+from despur.storage.store import SearchKey, Store
+
+FOLDER = "tensorboard"
+
+Curves = Mapping[str, Sequence[tuple[int, float]]]
+
+# TensorBoard reads a folder's files in order of name, and a step that comes again replaces the old.
+_LIVE, _FINAL = "events.out.tfevents.0.live", "events.out.tfevents.1.final"
+# A metric and not an hparam, since a running TensorBoard keeps the first hparams that it reads.
+SEEDS = "seeds"
+
+
+class Board:
+    def __init__(self, store: Store, dev_metrics: Iterable[str]) -> None:
+        self._store, self._dev_metrics = store, list(dev_metrics)
+
+    def write_missing(self) -> None:
+        store = self._store
+        self._write(Path(FOLDER, _FINAL), [self._experiment()])
+        for search_key in store.search_keys():
+            for proposal in store.proposals(search_key):
+                self._write_missing(search_key, proposal, store.manifest.seeds)
+                self._write_mean(search_key, proposal)
+            for choice in store.choices(search_key):
+                if choice.winner:
+                    self._write_missing(search_key, choice.winner, choice.look.seeds)
+
+    def add_points(
+        self, search_key: SearchKey, proposal: Proposal, seed: int, curves: Curves
+    ) -> None:
+        """Extends the curves of a run that is under way."""
+        path = self._store.folder.path / self._run_folder(search_key, proposal, seed) / _LIVE
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with path.open("ab") as file:
+            file.write(_encode(_scalars(curves)))
+
+    def add_record(self, search_key: SearchKey, proposal: Proposal, record: Record) -> None:
+        self._write_run(search_key, proposal, record)
+        if record.key.seed in self._store.manifest.seeds:
+            self._write_mean(search_key, proposal)
+
+    def _write_missing(self, search_key: SearchKey, proposal: Proposal, seeds: range) -> None:
+        store = self._store
+        for seed in seeds:
+            key, folder = (
+                RunKey(proposal.config_id, seed),
+                self._run_folder(search_key, proposal, seed),
+            )
+            if (record := store.record(key)) is None:
+                continue
+            missing = not (store.folder.path / folder / _run_file(record)).exists()
+            if missing and (whole := store.whole_record(key)):
+                self._write_run(search_key, proposal, whole)
+
+    def _write_run(self, search_key: SearchKey, proposal: Proposal, record: Record) -> None:
+        file = self._run_folder(search_key, proposal, record.key.seed) / _run_file(record)
+        self._write(file, _scalars(self._shown(record)))
+        self._remove_events(file.parent, but=file.name)
+
+    def _write_mean(self, search_key: SearchKey, proposal: Proposal) -> None:
+        """Under racing a config gains seeds one by one, and each count gets a file of its own."""
+        store, folder = self._store, self._trial_folder(search_key, proposal)
+        records = search_records(store, proposal)
+        if not records or any(record.status != "ok" for record in records):
+            self._remove_events(folder, but=None)
+            return
+        file = folder / f"events.out.tfevents.{len(records):05}.mean"
+        if (store.folder.path / file).exists():
+            return
+        gathered: dict[str, dict[int, list[float]]] = {}
+        for record in filter(None, (store.whole_record(record.key) for record in records)):
+            for name, points in self._shown(record).items():
+                for step, value in points:
+                    gathered.setdefault(name, {}).setdefault(step, []).append(value)
+        # Only a config's first run scores itself at the rungs, so that curve is no mean.
+        gathered.pop(RUNG_CURVE, None)
+        means = {
+            name: [(step, fmean(values)) for step, values in points.items()]
+            for name, points in gathered.items()
+        }
+        means[SEEDS] = [(records[0].steps, len(records))]
+        self._write(file, [self._session(search_key, proposal), *_scalars(means)])
+        self._remove_events(folder, but=file.name)
+
+    def _remove_events(self, folder: Path, but: str | None) -> None:
+        for path in (self._store.folder.path / folder).glob("events.out.tfevents.*"):
+            if path.name != but:
+                self._store.folder.remove(folder / path.name)
+
+    def _shown(self, record: Record) -> Curves:
+        curves = dict(record.curves)
+        confirming = record.key.seed not in self._store.manifest.seeds
+        for split, result in record.splits.items():
+            if result.role == "dev" or confirming:
+                for metric, value in result.metrics.items():
+                    earlier = [
+                        p for p in curves.get(f"{split}/{metric}", ()) if p[0] < record.steps
+                    ]
+                    curves[f"{split}/{metric}"] = [*earlier, (record.steps, value)]
+        return curves
+
+    def _hparams(self, search_key: SearchKey, proposal: Proposal) -> dict[str, Value]:
+        manifest = self._store.manifest
+        condition = next(c for c in manifest.conditions if c.name == search_key.condition)
+        # A conditional setting that this config doesn't use is left blank.
+        unused = manifest.job["arms"][search_key.arm]["space"].keys() - proposal.values.keys()
+        settings = manifest.settings(search_key.arm, proposal.values)
+        used = {key: value for key, value in settings.items() if key not in unused}
+        return {"arm": search_key.arm, **condition.values, **used}
+
+    @cached_property
+    def _numeric(self) -> dict[str, bool]:
+        """Whether each hparam is a number in every arm, be it varied there or fixed."""
+        manifest = self._store.manifest
+        samples: dict[str, list[Value]] = {"arm": [""], **manifest.job["conditions"]}
+        for arm in manifest.budgets:
+            space = manifest.space(arm)
+            for key, fixed in manifest.settings(arm, {}).items():
+                samples.setdefault(key, []).extend(space[key].edges() if key in space else [fixed])
+        return {
+            key: all(type(value) in (int, float) for value in values if value is not None)
+            for key, values in samples.items()
+        }
+
+    def _experiment(self) -> Any:
+        experiment = api_pb2.Experiment()
+        for key, numeric in self._numeric.items():
+            kind = api_pb2.DATA_TYPE_FLOAT64 if numeric else api_pb2.DATA_TYPE_STRING
+            experiment.hparam_infos.add(name=key, type=kind)
+        for name in [SEEDS, *self._dev_metrics]:
+            experiment.metric_infos.add(name=api_pb2.MetricName(tag=name))
+        return _plugin_event(metadata.EXPERIMENT_TAG, experiment=experiment)
+
+    def _session(self, search_key: SearchKey, proposal: Proposal) -> Any:
+        start = plugin_data_pb2.SessionStartInfo(group_name=f"{search_key} trial {proposal.trial}")
+        for key, value in self._hparams(search_key, proposal).items():
+            if value is not None and self._numeric[key]:
+                start.hparams[key].number_value = value
+            elif value is not None:
+                start.hparams[key].string_value = written(value)
+        return _plugin_event(metadata.SESSION_START_INFO_TAG, session_start_info=start)
+
+    def _run_folder(self, search_key: SearchKey, proposal: Proposal, seed: int) -> Path:
+        kind = "seed" if seed in self._store.manifest.seeds else "confirm"
+        return self._trial_folder(search_key, proposal) / f"{kind}-{seed}"
+
+    def _trial_folder(self, search_key: SearchKey, proposal: Proposal) -> Path:
+        return Path(FOLDER, search_key.path, f"trial-{proposal.trial:03}")
+
+    def _write(self, name: Path, events: list[Any]) -> None:
+        self._store.folder.write(name, _encode(events), durable=False)
+
+
+def _run_file(record: Record) -> str:
+    """A run that was cut short may be run again, and its later file must sort after this one."""
+    return _FINAL if record.status == "ok" else f"events.out.tfevents.0.short.{record.steps:09}"
+
+
+def _scalars(curves: Curves) -> list[Any]:
+    steps: dict[int, Any] = {}
+    for name, points in curves.items():
+        for step, value in points:
+            steps.setdefault(step, Summary()).value.add(tag=name, simple_value=value)
+    return [Event(wall_time=time.time(), step=step, summary=steps[step]) for step in sorted(steps)]
+
+
+def _plugin_event(tag: str, **data: Any) -> Any:
+    about = metadata.create_summary_metadata(plugin_data_pb2.HParamsPluginData(**data))
+    value = Summary.Value(tag=tag, metadata=about, tensor=metadata.NULL_TENSOR)
+    return Event(wall_time=time.time(), summary=Summary(value=[value]))
+
+
+def _encode(events: list[Any]) -> bytes:
+    buffer = io.BytesIO()
+    writer = RecordWriter(buffer)
+    for event in events:
+        writer.write(event.SerializeToString())
+    return buffer.getvalue()

@@ -1,0 +1,116 @@
+"""What a section reads, and what it may be made of. All text is plain: the template escapes it."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from despur.reports.analyses.histories import History, history
+from despur.reports.plotting.panels import Panel
+from despur.reports.plotting.style import Pen, pens
+from despur.reports.tables.formats import TextTable
+from despur.results.comparison import Comparison, ConditionResult, compare
+from despur.results.status import StudyStatus, study_status
+from despur.storage.store import SearchKey, Store
+
+
+@dataclass(frozen=True)
+class Study:
+    store: Store
+    comparison: Comparison
+    study_status: StudyStatus
+    histories: Mapping[SearchKey, History]
+    pens: Mapping[str, Pen]
+
+    @classmethod
+    def read(cls, store: Store) -> "Study":
+        histories = {
+            search_key: found
+            for search_key in store.search_keys()
+            if (found := history(store, search_key))
+        }
+        comparison = compare(store, detail=True)
+        return cls(store, comparison, study_status(store), histories, pens(store.manifest.budgets))
+
+
+@dataclass(frozen=True)
+class Text:
+    text: str
+
+
+@dataclass(frozen=True)
+class Heading:
+    text: str
+    pen: Pen | None = None
+
+
+@dataclass(frozen=True)
+class Notes:
+    lines: Sequence[str]
+
+
+@dataclass(frozen=True)
+class Code:
+    text: str
+    download: str | None = None
+    """The name under which a reader may save it."""
+
+
+@dataclass(frozen=True)
+class Figures:
+    """Panels side by side, under one key."""
+
+    panels: Mapping[tuple[str, ...], Panel]
+    """By the words of each one's file name."""
+    caption: str = ""
+    large: bool = False
+
+
+@dataclass(frozen=True)
+class Picture:
+    """A figure that was drawn earlier."""
+
+    title: str
+    svg: bytes
+    caption: str
+
+
+@dataclass(frozen=True)
+class Example:
+    texts: Sequence[str]
+    facts: Sequence[tuple[str, str]]
+
+
+@dataclass(frozen=True)
+class Examples:
+    title: str
+    rows: Sequence[Example]
+
+
+@dataclass(frozen=True)
+class Folded:
+    title: str
+    parts: Sequence["Part"]
+    open: bool = False
+
+
+Part = Text | Heading | Notes | Code | Figures | Picture | Examples | TextTable | Folded
+
+
+@dataclass(frozen=True)
+class Section:
+    name: str
+    """For the list of contents, the anchor and the figures' file names."""
+    title: str
+    parts: Sequence[Part] = field(default_factory=list)
+
+
+def by_condition(study: Study, parts: Callable[[ConditionResult], list[Part]]) -> list[Part]:
+    """Several conditions are folded. Of more than two, only the last starts open."""
+    conditions = study.comparison.conditions
+    found = [(condition.name, own) for condition in conditions if (own := parts(condition))]
+    if len(conditions) == 1:
+        return [part for _, own in found for part in own]
+    return [Folded(name, own, len(found) < 3 or name == found[-1][0]) for name, own in found]
+
+
+def titled(*words: str) -> str:
+    return ", ".join(filter(None, words))

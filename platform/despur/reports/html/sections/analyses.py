@@ -1,0 +1,16 @@
+"""The figures that `despur analyse` has stored, but for oracle views."""
+
+from despur.reports.analyses.stored import FOLDER, stored_figures
+from despur.reports.html.parts import Picture, Section, Study
+
+# The page draws these itself, from today's records.
+_SHOWN_ELSEWHERE = ("sensitivity", "curve")
+
+
+def section(study: Study) -> Section | None:
+    found = [
+        Picture(title, svg, f"From despur analyse {name}. Its data is {FOLDER}/{name}.parquet.")
+        for name, title, svg in stored_figures(study.store)
+        if name not in _SHOWN_ELSEWHERE
+    ]
+    return Section("analyses", "Analyses", found) if found else None

@@ -1,0 +1,54 @@
+"""Each search's scores in the order tried, and what a smaller budget would have found."""
+
+from dataclasses import replace
+
+from despur.reports.analyses.sensitivity import searched
+from despur.reports.html.parts import Figures, Folded, Part, Section, Study, by_condition, titled
+from despur.reports.plotting.lettering import short
+from despur.reports.plotting.panels import Panel
+from despur.reports.plotting.progress import budget_panel, progress_panel
+from despur.reports.tables import details
+from despur.reports.tables.formats import TextTable
+from despur.reports.tables.status import status_table
+from despur.results.comparison import ConditionResult
+from despur.storage.store import SearchKey
+
+
+def section(study: Study) -> Section:
+    found = by_condition(study, lambda condition: _condition(study, condition))
+    return Section("search", "How the search went", [_status(study), *found])
+
+
+def _status(study: Study) -> TextTable:
+    sheet = status_table(study.study_status)
+    phase = sheet.header.index("phase")
+    rows = [
+        [
+            cell.replace(" ", "\N{NO-BREAK SPACE}") if i == phase else cell
+            for i, cell in enumerate(row)
+        ]
+        for row in sheet.rows
+    ]
+    return replace(sheet, rows=rows)
+
+
+def _condition(study: Study, condition: ConditionResult) -> list[Part]:
+    select = study.store.manifest.objective
+    panels: dict[tuple[str, ...], Panel] = {}
+    for arm in study.pens:
+        configs = searched(study.store, SearchKey(condition.name, arm), select.name)
+        if len(configs.trials) > 1 and any(trial.by_seed for trial in configs.trials):
+            panels[condition.name, arm] = progress_panel(
+                titled(short(arm), condition.name), configs
+            )
+    if not panels:
+        return []
+    searches = [search for search in condition.searches if search.expected_best]
+    title = titled("The best to expect of a budget", condition.name)
+    panels[condition.name, "expected-best"] = budget_panel(title, searches, select, study.pens)
+    caption = (
+        "The last panel compares the arms at equal budgets: the best search score among that "
+        "many of an arm's configs, drawn at random."
+    )
+    sheets = details.search_sheets(study.comparison, condition)
+    return [Figures(panels, caption), Folded("The searches in numbers", sheets)]

@@ -1,0 +1,41 @@
+"""The job, the commands, and what the data, the model and the libraries were."""
+
+from despur.config.yaml_files import dump_yaml
+from despur.reports.html.parts import Code, Folded, Notes, Section, Study, Text
+from despur.reports.tables.formats import TextTable
+
+
+def section(study: Study) -> Section:
+    manifest = study.store.manifest
+    data = " --data DATA" if manifest.data else ""
+    commands = f"despur run job.yaml --out again{data}\ndespur report again"
+    lead = (
+        "Save the job below as job.yaml. It has every default written out. With the same data, "
+        "model and versions, on the same kind of device, it gives the same results."
+    )
+    lead += " DATA is your folder of the official data sets." if manifest.data else ""
+    if manifest.search.hours:
+        lead += " Its budget is in hours, though, so its searches may end elsewhere."
+    if any(condition.looks > 1 for condition in study.comparison.conditions):
+        lead += " This study was extended, though, and a new one confirms on other seeds."
+    conditions = manifest.conditions
+    rows = dict.fromkeys(
+        (name, split.role, f"{split.rows:,}", split.fingerprint)
+        + ((condition.name if _differs(study, name) else "all",) if len(conditions) > 1 else ())
+        for condition in conditions
+        for name, split in condition.splits.items()
+    )
+    header = ["split", "role", "rows", "fingerprint"] + ["condition"] * (len(conditions) > 1)
+    facts = [f"{name} has the fingerprint {value}." for name, value in manifest.models.items()]
+    facts.append(
+        ", ".join(f"{name} {version}" for name, version in manifest.versions.items()) + "."
+    )
+    job = Folded("The job", [Code(dump_yaml(manifest.job), "job.yaml")])
+    splits = TextTable("The data", header, list(rows), range(2, 3))
+    return Section(
+        "reproduce", "How to reproduce it", [Text(lead), Code(commands), job, splits, Notes(facts)]
+    )
+
+
+def _differs(study: Study, split: str) -> bool:
+    return len({c.splits.get(split) for c in study.store.manifest.conditions}) > 1

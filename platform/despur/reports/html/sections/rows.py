@@ -1,0 +1,98 @@
+"""The rows that the leading winner fixed and broke, against the baseline."""
+
+import json
+import re
+from contextlib import suppress
+from typing import Any
+
+from despur.metrics.metric import parts
+from despur.reports.analyses.changes import Changes, changes
+from despur.reports.html.parts import Example, Examples, Part, Section, Study, Text, by_condition
+from despur.reports.tables.formats import TextTable
+from despur.results.comparison import ConditionResult
+from despur.storage.predictions import read_rows
+
+SHOWN = 6
+_LONGEST_TEXT, _LONGEST_ANSWER = 400, 80
+
+
+def section(study: Study) -> Section | None:
+    if not any(row.difference for c in study.comparison.conditions for row in c.rows):
+        return None
+    found = by_condition(study, lambda condition: _condition(study, condition))
+    lead = (
+        "A row is fixed if most of an arm's confirm seeds get it right and most of the baseline's "
+        "get it wrong, and broken if the reverse. Seed noise alone moves some rows each way. The "
+        "examples are the rows on which the most seeds changed, so they are not typical ones."
+    )
+    if not found:
+        lead = "The study holds no confirm runs' predictions, so there are no rows to show."
+    return Section("rows", "The rows that the winner fixed and broke", [Text(lead), *found])
+
+
+def _condition(study: Study, condition: ConditionResult) -> list[Part]:
+    comparison = study.comparison
+    rivals = [r for r in condition.rows if r.name == comparison.headline and r.difference]
+    splits = dict.fromkeys(parts(n)[0] for n in (comparison.headline, comparison.ordinary) if n)
+    found = {
+        (split, row.arm): own
+        for split in splits
+        for row in rivals
+        if (own := changes(study.store, condition.name, row.arm, split))
+    }
+    if not found:
+        return []
+    table = [
+        [split, arm, *(f"{count:,}" for count in own.counts()), str(own.seeds)]
+        for (split, arm), own in found.items()
+    ]
+    header = ["split", "arm", "fixed", "broken", "both right", "both wrong", "seeds tie", "seeds"]
+    shown: list[Part] = [
+        TextTable(f"Rows, against {comparison.baseline}", header, table, range(2, 8))
+    ]
+
+    leading = max(rivals, key=lambda row: (row.verdict == "better", row.gain))
+    facts = next(c for c in study.store.manifest.conditions if c.name == condition.name)
+    for kind in ("fixed", "broken"):
+        # A method's cost often lies in the ordinary split alone.
+        for split in splits:
+            own = found.get((split, leading.arm))
+            texts = read_rows(study.store.folder.path, facts.splits[split].fingerprint)
+            if own and texts is not None and len(texts) == len(own.ours.right):
+                numbers = getattr(own, kind)()[:SHOWN].tolist()
+                names = (comparison.baseline, leading.arm)
+                if rows := [
+                    _example(texts, own, number, names, not facts.labels) for number in numbers
+                ]:
+                    shown.append(
+                        Examples(f"{kind.capitalize()} by {leading.arm}, in {split}", rows)
+                    )
+                    break
+    return shown
+
+
+def _example(texts: Any, own: Changes, number: int, names: tuple[str, str], spans: bool) -> Example:
+    (row,) = texts.slice(number, 1).to_pylist()
+    facts = [("row", f"{number + 1:,}"), ("answer", _answer(row["answer"], row["text"], spans))]
+    for name, side in zip(names, (own.theirs, own.ours), strict=True):
+        said = _answer(side.commonest(number), row["text"], spans)
+        facts.append((name, f"{said} ({side.right[number]}/{own.seeds} right)"))
+    both = (row["text"], row["text_pair"])
+    return Example([_cut(text, _LONGEST_TEXT) for text in both if text is not None], facts)
+
+
+def _answer(answer: str, text: str, spans: bool) -> str:
+    """A coreference answer numbers the words of each entity's mentions."""
+    if spans:
+        with suppress(ValueError, TypeError):
+            words = re.split("[ \n]", text)
+            entities = (
+                " = ".join(" ".join(words[first : last + 1]) for first, last in mentions)
+                for mentions in json.loads(answer)
+            )
+            answer = "; ".join(entities) or "no entity"
+    return _cut(answer, _LONGEST_ANSWER)
+
+
+def _cut(text: str, most: int) -> str:
+    return text if len(text) <= most else text[: most - 1] + "…"

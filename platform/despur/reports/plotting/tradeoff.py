@@ -1,0 +1,69 @@
+"""Ordinary accuracy along the foot, against shifted accuracy up the side."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from matplotlib.axes import Axes
+
+from despur.metrics.metric import Metric
+from despur.reports.plotting.panels import Panel
+from despur.reports.plotting.scales import bar, metric_axis
+from despur.reports.plotting.style import MUTED, Pen
+from despur.results.search_review import ArmSearch
+from despur.results.verdicts import Row
+
+
+def winners_panel(title: str, pairs: Sequence[tuple[Row, Row]], pens: Mapping[str, Pen]) -> Panel:
+    """Each pair is one arm's row for the foot, and its row for the side."""
+
+    def draw(axes: Axes) -> None:
+        for across, up in pairs:
+            pen, x, y = pens[up.arm], across.estimate, up.estimate
+            seeds = [seed for seed in up.by_seed if seed in across.by_seed]
+            points = [across.by_seed[s] for s in seeds], [up.by_seed[s] for s in seeds]
+            axes.plot(*points, **pen.dots(ms=3.2, alpha=0.5, mew=0))
+            if ends := bar(across.declared, x):
+                axes.hlines(y.mean, *ends, color=pen.colour, lw=0.9)
+            if ends := bar(up.declared, y):
+                axes.vlines(x.mean, *ends, color=pen.colour, lw=0.9)
+            axes.plot(x.mean, y.mean, **pen.dots(ms=7.5, mec="white", mew=0.7, zorder=4))
+        metric_axis(axes.xaxis, pairs[0][0].declared)
+        metric_axis(axes.yaxis, pairs[0][1].declared)
+
+    legend = {up.arm: replace(pens[up.arm], dashes="none") for _, up in pairs}
+    return Panel(title, draw, legend, 2.9)
+
+
+def configs_panel(
+    title: str,
+    searches: Sequence[ArmSearch],
+    select: Metric,
+    seeds: int,
+    floors: Mapping[str, float],
+    pens: Mapping[str, Pen],
+) -> Panel:
+    """Every config's search scores, with a line along each arm's Pareto front."""
+    legend = {search.arm: replace(pens[search.arm], dashes="none") for search in searches}
+    legend["Pareto front"] = Pen(MUTED)
+    if any(config.seeds < seeds for search in searches for config in search.tried):
+        legend["fewer seeds"] = Pen(MUTED, "o", "none", hollow=True)
+    if floors:
+        legend["the constraint"] = Pen(MUTED, dashes=":")
+
+    def draw(axes: Axes) -> None:
+        for search in searches:
+            pen, scored = pens[search.arm], [c for c in search.tried if c.score is not None]
+            for hollow in (True, False):
+                if own := [(c.ordinary, c.score) for c in scored if (c.seeds < seeds) == hollow]:
+                    style = replace(pen, hollow=hollow).dots(ms=3.8, mew=0.7, alpha=0.75)
+                    axes.plot(*zip(*own, strict=True), **style)
+            if front := sorted((c.ordinary, c.score) for c in scored if c.trial in search.front):
+                axes.plot(
+                    *zip(*front, strict=True), color=pen.colour, lw=1.1, drawstyle="steps-pre"
+                )
+        for floor in set(floors.values()):
+            axes.axvline(floor, color=MUTED, linestyle=":", lw=1.2)
+        metric_axis(axes.xaxis, Metric(searches[0].ordinary or "", "higher"))
+        metric_axis(axes.yaxis, select)
+
+    return Panel(title, draw, legend, 2.9)

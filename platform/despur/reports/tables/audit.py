@@ -1,0 +1,165 @@
+"""An audit as plain text."""
+
+import textwrap
+from collections.abc import Iterator, Sequence
+
+from despur.analysis.audit.findings import Audit, Rate, Signal
+from despur.reports.tables.formats import printable
+
+_WIDTH = 100
+_WORDS = 6
+_LABELS = 8
+
+
+def audit_text(audit: Audit) -> str:
+    parts = {
+        "": _summary(audit),
+        "What predicts the label (cross-validated on train, in %)": _signals(audit),
+        "Words that favour a label": _words(audit),
+        "The labels' shares by length and overlap (in %)": _bands(audit),
+        "Duplicates and leakage": _duplicates(audit),
+        "The unlabelled rows": _unlabelled(audit),
+        "Notes": (line for note in audit.notes for line in _wrapped(note, "- ")),
+        "Which methods fit": _advice(audit),
+    }
+    sections = [
+        "\n".join([title, *(f"  {line}".rstrip() for line in lines)] if title else lines)
+        for title, part in parts.items()
+        if (lines := list(part))
+    ]
+    return "\n\n".join(sections)
+
+
+def main_finding(audit: Audit) -> str:
+    if (best := audit.shortcut) is None:
+        return "No shortcut was found, though a model may find one that this audit doesn't try."
+    words = f" ({', '.join(map(repr, best.words))})" if best.words else ""
+    text = (
+        f"The strongest shortcut is {best.name}{words}: {best.balanced_accuracy:.1%} balanced "
+        f"accuracy, where chance gives {audit.chance_balanced_accuracy:.1%}."
+    )
+    if best.words and len(audit.text) == 1:
+        text += " Only you can tell whether these words are a shortcut or real evidence."
+    return text
+
+
+def _summary(audit: Audit) -> Iterator[str]:
+    rows = sum(audit.labels.values())
+    ranked = sorted(audit.labels.items(), key=lambda pair: -pair[1])
+    shares = [f"{name} {count / rows:.1%}" for name, count in ranked[:_LABELS]]
+    shares += [f"{len(ranked) - _LABELS:,} more labels"] if len(ranked) > _LABELS else []
+    yield from _wrapped(f"{rows:,} training rows: {', '.join(shares)}.")
+    yield from _wrapped(main_finding(audit))
+
+
+def _signals(audit: Audit) -> Iterator[str]:
+    rows = [["", "accuracy", "balanced", "balanced on dev", ""]]
+    chance = (audit.majority_accuracy, audit.chance_balanced_accuracy)
+    rows.append(["the commonest label", *map(_percent, chance), "", ""])
+    for one in audit.signals:
+        figures = (one.accuracy, one.balanced_accuracy, one.dev_balanced_accuracy)
+        rows.append([one.name, *map(_percent, figures), "found" if one.found else "-"])
+    has_dev = any(row[3] for row in rows[1:])
+    yield from _table(
+        [row if has_dev else row[:3] + row[4:] for row in rows], "<>>><" if has_dev else "<>><"
+    )
+    if audit.dev_is_shifted:
+        yield "The strongest shortcut fails on dev, so plain dev accuracy can choose winners."
+
+
+def _words(audit: Audit) -> Iterator[str]:
+    rows, listed = [["column", "label", "word", "texts", "% with the label", "PMI"]], 0
+    for column in audit.text:
+        words = [word for word in audit.words if word.column == column]
+        for label in list(dict.fromkeys(word.label for word in words))[:_LABELS]:
+            for i, word in enumerate([w for w in words if w.label == label][:_WORDS]):
+                figures = [f"{word.rows:,}", _percent(word.share), f"{word.pmi:.2f}"]
+                rows.append([*(["", ""] if i else [column, label]), word.word, *figures])
+                listed += 1
+    if not listed:
+        yield "None, beyond what chance explains."
+        return
+    yield from _table(rows, "<<<>>>")
+    if listed < len(audit.words):
+        yield f"--format json lists {len(audit.words) - listed:,} more."
+
+
+def _bands(audit: Audit) -> Iterator[str]:
+    rows = []
+    for signal in audit.signals:
+        if signal.found and signal.kind in ("length", "overlap"):
+            labels = sorted(signal.bands[0].shares, key=lambda name: -audit.labels[name])[:_LABELS]
+            rows.append([signal.name, "rows", *labels])
+            for band in signal.bands:
+                shares = (_percent(band.shares[label]) for label in labels)
+                rows.append([f"  {band.name}", f"{band.rows:,}", *shares])
+    yield from _table(rows, "<" + ">" * (_LABELS + 1))
+
+
+def _duplicates(audit: Audit) -> Iterator[str]:
+    for one in audit.duplicates:
+        line = f"{one.split}: {one.repeats:,} of {one.rows:,} rows repeat another"
+        if one.conflicts:
+            line += f"; {one.conflicts:,} text(s) have conflicting labels, as on "
+            line += " and ".join(one.example)
+        yield line + "."
+    for leak in audit.leaks:
+        if leak.rows:
+            yield f"{leak.split}: {leak.rows:,} row(s) are also in {leak.also_in}."
+    if any(leak.rows for leak in audit.leaks):
+        yield "A study leaves such rows out of its figures."
+    elif audit.leaks:
+        yield "No row of a dev or test split is in an earlier split."
+
+
+def _unlabelled(audit: Audit) -> Iterator[str]:
+    rows = []
+    for one in audit.differences:
+        yield printable(
+            f"By its words, {one.column} tells them from train with {one.balanced_accuracy:.1%} "
+            "balanced accuracy; chance gives 50%."
+        )
+        if differing := [rate for rate in one.words if rate.differs][:_WORDS]:
+            rows += _rates(f"words of {one.column} that differ most", differing)
+    for signal in audit.signals:
+        if signal.found and signal.aux:
+            rows += _rates(signal.name, _telling(signal))
+    yield from _table(rows, "<>><")
+
+
+def _telling(signal: Signal) -> list[Rate]:
+    """The rates that differ, or else the one that comes nearest."""
+    ranked = sorted(signal.aux, key=lambda rate: -abs(rate.train - rate.aux))
+    return [rate for rate in ranked if rate.differs][:_WORDS] or ranked[:1]
+
+
+def _rates(title: str, rates: Sequence[Rate]) -> list[list[str]]:
+    return [[title, "% of train", "% of aux", ""]] + [
+        [f"  {r.name}", _percent(r.train), _percent(r.aux), "differs" if r.differs else "alike"]
+        for r in rates
+    ]
+
+
+def _advice(audit: Audit) -> Iterator[str]:
+    for one in audit.advice:
+        aim = "".join(f", with bias_model.{key}: {value}" for key, value in one.bias_model.items())
+        yield f"{'Try' if one.fits else 'Not'} {', '.join(one.methods)}{aim}"
+        yield from _wrapped(one.reason, "    ")
+
+
+def _percent(share: float | None) -> str:
+    return "" if share is None else f"{100 * share:.1f}"
+
+
+def _wrapped(text: str, opening: str = "") -> list[str]:
+    under = " " * len(opening)
+    return textwrap.wrap(
+        printable(text), _WIDTH - 2, initial_indent=opening, subsequent_indent=under
+    )
+
+
+def _table(rows: Sequence[Sequence[str]], alignments: str) -> Iterator[str]:
+    cells = [[printable(text[:60]) for text in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    for row in cells:
+        yield "  ".join(f"{t:{a}{w}}" for t, a, w in zip(row, alignments, widths, strict=False))

@@ -1,0 +1,128 @@
+"""A comparison as JSON, CSV, Markdown or LaTeX."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import asdict, replace
+
+from despur.config.space import brief
+from despur.metrics.metric import is_detail, label
+from despur.reports.tables import details
+from despur.reports.tables.estimates import interval, mean_and_sd, noise_note
+from despur.reports.tables.formats import TextTable, as_csv, as_latex, as_markdown
+from despur.results.comparison import Comparison, ConditionResult
+from despur.results.verdicts import Row
+
+
+def header(comparison: Comparison) -> list[str]:
+    against = f"vs {comparison.baseline}"
+    return ["split", "arm", "mean ± sd", "n", "95% interval", against, "95% interval", "verdict"]
+
+
+def cells(
+    condition: ConditionResult, *, detail: bool, headline: str | None = None
+) -> list[list[str]]:
+    """Shares are in percent. A split's name is given once for all its arms."""
+    rows, previous = [], ""
+    for row in condition.shown_rows(detail=detail, headline=headline):
+        name = label(row.split, row.metric)
+        rows.append(["" if name == previous else name, row.arm, *_figures(row)])
+        previous = name
+    return rows
+
+
+def title(comparison: Comparison, condition: ConditionResult) -> str:
+    rows = [row for row in condition.rows if not is_detail(row.metric)]
+    unit = "accuracy in %" if all(r.metric.endswith("accuracy") for r in rows) else "scores in %"
+    if numbers := list(dict.fromkeys(row.metric for row in rows if row.unit == "number")):
+        unit += f" (but for {', '.join(numbers)})"
+    return ", ".join(filter(None, [comparison.name, condition.name, unit]))
+
+
+def winners(condition: ConditionResult) -> list[str]:
+    return [f"{w.arm}: {brief(w.settings)}" for w in condition.winners if w.settings]
+
+
+def notes(comparison: Comparison, *, detail: bool = True) -> list[str]:
+    """`detail` is that of the table above them."""
+    own = _said_once({c.name: c.notes for c in comparison.conditions})
+    return [*_noise(comparison, detail=detail), *comparison.notes, *own]
+
+
+def brief_notes(comparison: Comparison) -> list[str]:
+    """For a terminal, where a reader wants the answer: one line on the method, and the cautions."""
+    more = "`despur results STUDY --detail` has the method and the notes."
+    own = _said_once({c.name: c.cautions for c in comparison.conditions})
+    return [" ".join([*_noise(comparison, detail=False), more]), *comparison.cautions, *own]
+
+
+def _noise(comparison: Comparison, *, detail: bool) -> list[str]:
+    shown = (
+        c.shown_rows(detail=detail, headline=comparison.headline) for c in comparison.conditions
+    )
+    return noise_note([row for rows in shown for row in rows])
+
+
+def _said_once(by_condition: Mapping[str, list[str]]) -> list[str]:
+    """What holds in every condition is said without naming one."""
+    found = (
+        note if all(note in other for other in by_condition.values()) else f"{name}: {note}"
+        for name, own in by_condition.items()
+        for note in own
+    )
+    return list(dict.fromkeys(found))
+
+
+def main_sheet(comparison: Comparison, condition: ConditionResult, *, detail: bool) -> TextTable:
+    rows = cells(condition, detail=detail, headline=comparison.headline)
+    listed = [f"Winner of {line}" for line in winners(condition)]
+    return TextTable(title(comparison, condition), header(comparison), rows, range(2, 7), listed)
+
+
+def to_json(comparison: Comparison) -> str:
+    return json.dumps(asdict(comparison), indent=1) + "\n"
+
+
+def to_csv(comparison: Comparison) -> str:
+    figures = ["n", "mean", "sd", "low", "high", "noise", "seed_low", "seed_high"]
+    tests = ["verdict", "p", "p_corrected", "win_chance", "detectable"]
+    names = ["condition", "arm", "split", "role", "metric", *figures]
+    names += [f"difference_{name}" for name in figures]
+    table: list[list[object]] = [[*names, *tests, "headline", "confirmed", "looks"]]
+    for condition in comparison.conditions:
+        for row in condition.rows:
+            words = [condition.name, row.arm, row.split, row.role, row.metric]
+            numbers = [getattr(e, n, None) for e in (row.estimate, row.difference) for n in figures]
+            numbers += [getattr(row, name) for name in tests]
+            flags = [
+                str(f).lower() for f in (row.name == comparison.headline, comparison.confirmed)
+            ]
+            table.append([*words, *numbers, *flags, condition.looks])
+    return as_csv(table)
+
+
+def to_markdown(comparison: Comparison, *, detail: bool) -> str:
+    sheets = []
+    for condition in comparison.conditions:
+        sheets.append(main_sheet(comparison, condition, detail=detail))
+        sheets += details.sheets(comparison, condition) if detail else []
+    return as_markdown(comparison.answer, sheets, notes(comparison, detail=detail))
+
+
+def to_latex(comparison: Comparison, *, detail: bool) -> str:
+    sheets = []
+    for condition in comparison.conditions:
+        sheet = main_sheet(comparison, condition, detail=detail)
+        alone = notes(replace(comparison, conditions=[condition]), detail=detail)
+        beneath = [condition.answer, *(f"{line}." for line in sheet.notes), *alone]
+        sheets.append(replace(sheet, notes=beneath))
+        sheets += details.sheets(comparison, condition) if detail else []
+    return as_latex(comparison.answer, sheets)
+
+
+def _figures(row: Row) -> list[str]:
+    own, difference, metric = row.estimate, row.difference, row.declared
+    figures = [mean_and_sd(metric, own), str(own.n), interval(metric, own)]
+    if difference is None:
+        return [*figures, "", "", ""]
+    mean = metric.shown(difference.mean, "+")
+    return [*figures, mean, interval(metric, difference, "+"), str(row.verdict)]

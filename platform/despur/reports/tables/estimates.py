@@ -1,0 +1,41 @@
+"""Estimates as text, each marked with the noise that it includes."""
+
+from collections.abc import Sequence
+
+from despur.metrics.metric import Metric
+from despur.results.verdicts import Row
+from despur.stats.intervals import LEAST_CLUSTERS, Estimate
+
+SEEDS_ONLY = "†"
+
+
+def mean_and_sd(metric: Metric, estimate: Estimate) -> str:
+    spread = "" if estimate.sd is None else f" ± {metric.shown(estimate.sd)}"
+    return metric.shown(estimate.mean) + spread
+
+
+def interval(metric: Metric, estimate: Estimate, sign: str = "") -> str:
+    """`sign` is "+" for a difference."""
+    if estimate.low is None or estimate.high is None:
+        return ""
+    if estimate.flat:
+        return "no spread"
+    ends = estimate.low, estimate.high
+    ends = ends if sign else metric.possible(*ends)
+    text = " to ".join(metric.shown(end, sign) for end in ends)
+    return text + SEEDS_ONLY * (estimate.noise == "seeds")
+
+
+def noise_note(rows: Sequence[Row]) -> list[str]:
+    estimates = [e for row in rows for e in (row.estimate, row.difference) if e and e.n > 1]
+    kinds = {estimate.noise for estimate in estimates if not estimate.flat}
+    if "seeds and rows" not in kinds:
+        note = f"{SEEDS_ONLY} Seed noise only, without the sampling noise of the rows."
+        return [note] if kinds else []
+    note = "Intervals include the noise of the seeds and of the rows."
+    if "seeds" in kinds:
+        note += (
+            f" {SEEDS_ONLY} Seed noise only: the metric rests on under {LEAST_CLUSTERS} clusters "
+            "of rows, or lacks its predictions."
+        )
+    return [note]

@@ -1,0 +1,107 @@
+"""A table of text, and how each format writes one. In each, users' text stays text."""
+
+import csv
+import io
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+
+_LATEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
+_LATEX |= {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "±": r"$\pm$"}
+_LATEX |= {"[": "{[}", "]": "{]}", "*": "{*}"} | {c: "\\" + c for c in "&%$#_{}"}
+_LATEX |= {"†": r"$^\dagger$", "×": r"$\times$", "²": r"$^2$", "−": "$-$"}
+_PAGE_ROWS, _WIDE_CELL = 40, 40
+
+
+@dataclass(frozen=True)
+class TextTable:
+    title: str
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    figures: range
+    """The columns that hold numbers."""
+    notes: Sequence[str] = ()
+
+
+def one_line(text: str) -> str:
+    """Without line breaks, which end a table's row, or a terminal's control codes."""
+    return re.sub(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]+", " ", text)
+
+
+def printable(text: str) -> str:
+    """A user's text, unable to steer the terminal."""
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
+def as_csv(rows: Iterable[Sequence[object]]) -> str:
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerows([not_a_formula(c) if isinstance(c, str) else c for c in row] for row in rows)
+    return text.getvalue()
+
+
+def as_markdown(opening: str, sheets: Sequence[TextTable], notes: Sequence[str]) -> str:
+    lines = [f"**{markdown(opening)}**", ""]
+    for sheet in sheets:
+        rule = ["---:" if i in sheet.figures else "---" for i in range(len(sheet.header))]
+        head, *rows = (list(map(markdown, row)) for row in [sheet.header, *sheet.rows])
+        lines += [f"**{markdown(sheet.title)}**", ""]
+        lines += ["| " + " | ".join(row) + " |" for row in [head, rule, *rows]]
+        lines += ["", *(line for note in sheet.notes for line in (_paragraph(note), ""))]
+    return "\n".join([*lines, *(f"- {_paragraph(note)}" for note in notes)]).rstrip() + "\n"
+
+
+def as_latex(opening: str, sheets: Sequence[TextTable]) -> str:
+    """Each table holds its notes, so that it can be pasted alone. It shrinks to fit the line."""
+    lines = [r"% Needs \usepackage{booktabs,graphicx}", f"% {one_line(opening)}"]
+    for sheet in (page for whole in sheets for page in _pages(whole)):
+        head, *rows = (" & ".join(map(latex, row)) + r" \\" for row in [sheet.header, *sheet.rows])
+        columns = "".join(_column(sheet, i) for i in range(len(sheet.header)))
+        lines += [r"\begin{table}", r"\centering", rf"\caption{{{latex(sheet.title)}.}}"]
+        lines += [r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%"]
+        lines += [rf"\begin{{tabular}}{{{columns}}}", r"\toprule", head, r"\midrule", *rows]
+        lines += [r"\bottomrule", r"\end{tabular}}"]
+        if sheet.notes:
+            notes = latex(" ".join(sheet.notes))
+            lines += [rf"\par\smallskip\parbox{{\linewidth}}{{\footnotesize {notes}}}"]
+        lines += [r"\end{table}"]
+    return "\n".join(lines) + "\n"
+
+
+def _pages(sheet: TextTable) -> list[TextTable]:
+    """A float can't break across pages. A row with an empty first cell stays with the one above."""
+    pages: list[list[Sequence[str]]] = [[]]
+    for row in sheet.rows:
+        if len(pages[-1]) >= _PAGE_ROWS and row[0]:
+            pages.append([])
+        pages[-1].append(row)
+    titles = [sheet.title, *[f"{sheet.title}, continued"] * (len(pages) - 1)]
+    return [replace(sheet, title=t, rows=rows) for t, rows in zip(titles, pages, strict=True)]
+
+
+def _column(sheet: TextTable, i: int) -> str:
+    if i in sheet.figures:
+        return "r"
+    last = i == len(sheet.header) - 1
+    return "p{6cm}" if last and any(len(row[i]) > _WIDE_CELL for row in sheet.rows) else "l"
+
+
+def not_a_formula(text: str) -> str:
+    text = one_line(text)
+    return "'" + text if text.lstrip().startswith(("=", "+", "-", "@")) else text
+
+
+def markdown(text: str) -> str:
+    # An underscore inside a word is no emphasis, so names such as dev_random stay readable.
+    special = r"[\\`*\[\]<>|&~$#]|(?<![^\W_])_|_(?![^\W_])"
+    return re.sub(special, r"\\\g<0>", one_line(text).strip())
+
+
+def _paragraph(text: str) -> str:
+    """At the start of a line, a name such as "1. plain" or "+ depro" would open a list."""
+    return re.sub(r"^(\d*)([-+.)])(?= )", r"\1\\\2", markdown(text))
+
+
+def latex(text: str) -> str:
+    escaped = "".join(_LATEX.get(character, character) for character in one_line(text))
+    return re.sub(r"(?<![\w=$])-(?=\d)", "$-$", escaped)

@@ -1,0 +1,100 @@
+"""A comparison and a status, laid out for a terminal. Users' text is never read as markup."""
+
+from collections.abc import Sequence
+
+from rich import box
+from rich.console import Group, RenderableType
+from rich.table import Table
+from rich.text import Text
+
+from despur.reports.tables import comparison_table, details, oracle
+from despur.reports.tables.formats import TextTable, one_line
+from despur.reports.tables.status import status_table
+from despur.results.comparison import Comparison
+from despur.results.oracle import Oracle
+from despur.results.status import StudyStatus
+
+_VERDICTS = {"better": "green", "worse": "red"}
+_MAX_FAILURES = 20
+
+
+def comparison_view(comparison: Comparison, *, detail: bool) -> RenderableType:
+    parts: list[RenderableType] = []
+    for condition in comparison.conditions:
+        parts += _main_table(comparison_table.main_sheet(comparison, condition, detail=detail))
+        if len(comparison.conditions) > 1 and condition.rows:
+            parts.append(_text(condition.answer))
+        parts.append(Text())
+        if detail:
+            parts += map(_sheet, details.sheets(comparison, condition))
+    notes = (
+        comparison_table.notes(comparison) if detail else comparison_table.brief_notes(comparison)
+    )
+    parts += [_text(note, "dim") for note in notes]
+    return Group(*parts, Text(), _text(comparison.answer, "bold"))
+
+
+def oracle_view(view: Oracle, *, detail: bool) -> RenderableType:
+    return Group(*map(_sheet, oracle.sheets(view, detail=detail)), _text(view.warning, "bold red"))
+
+
+def status_view(study_status: StudyStatus) -> RenderableType:
+    table = _filled(status_table(study_status))
+    return Group(table, *(Text(line, "red") for line in failure_lines(study_status)))
+
+
+def failure_lines(study_status: StudyStatus) -> list[str]:
+    failures = sorted(study_status.failures, key=lambda failure: failure.status != "failed")
+    lines = [one_line(f"{f.where}: {f.runs} run(s) {f.status}: {f.cause}") for f in failures]
+    if len(lines) > _MAX_FAILURES:
+        lines[_MAX_FAILURES:] = [f"and {len(lines) - _MAX_FAILURES} more; see results.parquet"]
+    return lines
+
+
+def progress_line(study_status: StudyStatus) -> str:
+    line = f"{study_status.runs_done}/{study_status.runs} runs"
+    if (seconds := study_status.seconds_left()) and not study_status.complete:
+        line += f", about {duration(seconds)} left"
+    return line
+
+
+def duration(seconds: float) -> str:
+    if seconds < 90:
+        return f"{seconds:.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 90 * 60 else f"{seconds / 3600:.1f} h"
+
+
+def _main_table(sheet: TextTable) -> list[RenderableType]:
+    """A split's name gets a line of its own above its arms, which saves a column's width."""
+    table = _table(["", *sheet.header[2:]], right=range(1, 6))
+    for split, arm, *figures, verdict in sheet.rows:
+        if split:
+            table.add_row(_text(split, "bold"))
+        table.add_row(
+            *map(_text, [f"  {arm}", *figures]), Text(verdict, _VERDICTS.get(verdict, ""))
+        )
+    body = [table] if sheet.rows else []
+    return [_text(sheet.title, "bold"), *body, *map(_text, sheet.notes)]
+
+
+def _filled(sheet: TextTable) -> Table:
+    table = _table(sheet.header, right=sheet.figures)
+    for row in sheet.rows:
+        table.add_row(*map(_text, row))
+    return table
+
+
+def _sheet(sheet: TextTable) -> RenderableType:
+    table = _filled(sheet)
+    return Group(_text(sheet.title, "bold"), table, *(_text(n, "dim") for n in sheet.notes), Text())
+
+
+def _text(text: str, style: str = "") -> Text:
+    return Text(one_line(text), style)
+
+
+def _table(names: Sequence[str], right: range) -> Table:
+    table = Table(box=box.HORIZONTALS, pad_edge=False, padding=(0, 1, 0, 0), show_edge=False)
+    for i, name in enumerate(names):
+        table.add_column(_text(name), justify="right" if i in right else "left", overflow="fold")
+    return table

@@ -1,0 +1,1 @@
+"""Comparisons, verdicts and their wording, from a study's records."""

@@ -1,0 +1,70 @@
+"""The smallest effect that a job could detect, before it runs, where its noise is known."""
+
+import math
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from despur.metrics.metric import Metric, label, parts
+from despur.results.comparison import compare
+from despur.stats.intervals import Estimate, detectable
+from despur.storage.store import MANIFEST, Store
+
+# The standard deviations of McCoy, Min and Linzen's (2020) hundred runs, on all of MNLI.
+PUBLISHED = {("mnli", "bert-base-uncased"): {"hans/accuracy": 0.0236, "test/accuracy": 0.0024}}
+
+
+def forecast(job: Mapping[str, Any], study: Path | None) -> str:
+    """`job` is a resolved job's document, and `study` the folder that it would run into."""
+    seeds = job["confirm_seeds"]
+    comparisons = (len(job["arms"]) - 1) * math.prod(map(len, job["conditions"].values()))
+    if not comparisons:
+        return "With one arm there is nothing to compare."
+    if seeds < 2:
+        return f"With {seeds} confirm seed(s), no difference can be told from noise."
+    noises, source = _from_study(job, study) or _published(job) or ({}, "")
+    sizes = []
+    for metric, estimates in noises.items():
+        if size := max(detectable(estimate, comparisons, seeds) or 0 for estimate in estimates):
+            sizes.append(f"{metric.amount(size)} on {label(*parts(metric.name))}")
+    opening = (
+        f"Over {comparisons} comparison(s), {seeds} confirm seeds would detect, four times in "
+        "five, a gain of"
+    )
+    if sizes:
+        return f"{opening} {', or '.join(sizes)}, {source}."
+    spreads = detectable(Estimate(seeds, 0, math.sqrt(2)), comparisons)
+    return (
+        f"{opening} {spreads:.1f} standard deviations between seeds, if the arms vary "
+        "independently and the test rows add no noise. This job's own noise isn't known yet."
+    )
+
+
+def _from_study(
+    job: Mapping[str, Any], study: Path | None
+) -> tuple[dict[Metric, list[Estimate]], str] | None:
+    if study is None or not (study / MANIFEST).is_file():
+        return None
+    store = Store.open(study)
+    if any(store.manifest.job[part]["name"] != job[part]["name"] for part in ("task", "model")):
+        return None
+    comparison = compare(store)
+    rows = (row for condition in comparison.conditions for row in condition.rows)
+    found = [r.difference for r in rows if r.name == comparison.headline and r.detectable]
+    if not (estimates := [estimate for estimate in found if estimate]):
+        return None
+    noise = max(estimate.noise for estimate in estimates)
+    source = f"going by the noise of the {noise} in the noisiest arm of {study}"
+    return {store.manifest.metric(str(comparison.headline)): estimates}, source
+
+
+def _published(job: Mapping[str, Any]) -> tuple[dict[Metric, list[Estimate]], str] | None:
+    known = PUBLISHED.get((job["task"]["name"], job["model"]["name"].rpartition("/")[2]))
+    if known is None or job["task"].get("train_rows"):
+        return None
+    source = (
+        "going by the seed noise of 100 published runs of plain fine-tuning (McCoy, Min and "
+        "Linzen, 2020). The rows' noise, and a method's own, come on top"
+    )
+    noises = {name: [Estimate(100, 0, sd * math.sqrt(2))] for name, sd in known.items()}
+    return {Metric(name, "higher"): found for name, found in noises.items()}, source

@@ -1,0 +1,83 @@
+"""What the driver asks of whatever trains its runs: Ray Tune, or this process itself.
+
+An executor takes work and gives back reports. It decides nothing and stores nothing, so every
+executor gives the same records.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from despur.config.job import Job
+from despur.models.hardware import Precision
+from despur.runner.inputs import RunInputs
+from despur.runner.run_spec import Report, RunSpec
+
+
+@dataclass(frozen=True)
+class Request:
+    """What one run holds while it trains."""
+
+    cpus: int
+    gpus: float
+
+    def __str__(self) -> str:
+        return f"{self.cpus} CPU(s) and {self.gpus:g} GPU(s)"
+
+
+@dataclass(frozen=True, repr=False)
+class Work:
+    """All that is needed to train one run."""
+
+    spec: RunSpec
+    inputs: RunInputs
+    request: Request = Request(1, 0)
+    recompute: bool = False
+    checkpoint_seconds: float = float("inf")
+    saved: bytes | None = None
+    """The run's last checkpoint."""
+    artifacts: Mapping[str, bytes] = field(default_factory=dict)
+    """What other runs have made of this run's stages, by the stages' keys."""
+
+
+@dataclass(frozen=True)
+class Lost:
+    """The run's worker is gone."""
+
+    cause: str
+    with_node: bool
+    """A whole node went at about that time, so the run is unlikely to be the cause."""
+
+
+Event = tuple[Work, Report | Lost]
+Take = Callable[[], Work | None]
+
+
+class Executor(Protocol):
+    @property
+    def request(self) -> Request:
+        """What a run gets, unless it has run out of memory."""
+
+    @property
+    def running(self) -> int:
+        """How many runs are under way."""
+
+    def best_precision(self, narrow: bool) -> Precision:
+        """That of the device on which the runs will train."""
+
+    def poll(self, take: Take) -> list[Event]:
+        """Takes as much work as there is room for, and returns what has happened since."""
+
+
+def cpus_for_each_run(job: Job, gpus: float, cores: int, *, alone: bool) -> int:
+    """`cores` is the most on one machine, and `alone` says that no other machine takes part.
+
+    A run's threads change its last digits, so every executor follows this one rule.
+    """
+    if job.resources.cpus != "auto":
+        return job.resources.cpus
+    if job.train.threads:
+        return max(1, min(job.train.threads, cores))
+    # Separate runs use cores better than threads do, so only spare cores become threads.
+    runs = len(job.conditions) * sum(job.budget(arm).side_by_side() for arm in job.arms)
+    return max(1, cores // runs) if alone and not gpus else 1

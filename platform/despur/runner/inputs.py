@@ -1,0 +1,186 @@
+"""Loads the data and the encoders that configs train on, each once."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from despur.config.parsing import shown
+from despur.config.yaml_files import Document, Key
+from despur.data.readability import Reading, read_sample
+from despur.data.tokens import tokenise
+from despur.errors import InputError
+from despur.models.choosing import MULTILINGUAL
+from despur.models.pretrained import ModelSettings, Pretrained, load_pretrained
+from despur.runner.requirements import unmet_need
+from despur.tasks.base import Split, Task, TaskData
+from despur.tasks.own_files.copies import without_copies
+from despur.tasks.validation import faults
+from despur.terms.auxiliary.weak_learner import WeakLearner, WeakLearnerSettings, weak_learner_of
+from despur.training.auxiliary_models import AuxiliaryModel, auxiliary_models_of
+from despur.training.config import Config, config_id
+from despur.training.corpus import Corpus, CorpusTokeniser
+from despur.training.weak_learner import WeakEncoder, lowest_layers
+
+
+@dataclass(frozen=True)
+class RunInputs:
+    """What a run reads besides its config and seed."""
+
+    corpus: Corpus
+    pretrained: Pretrained
+    smaller: Mapping[WeakLearner, WeakEncoder] = field(default_factory=dict)
+
+    def stages(self, config: Config, seed: int) -> list[AuxiliaryModel]:
+        """Those before the last, in order."""
+        return auxiliary_models_of(config, seed, self.corpus, self.pretrained, self.smaller)
+
+
+class InputLoader:
+    def __init__(self, data: Path | None, source: Document) -> None:
+        if data is not None and not data.is_dir():
+            raise InputError(f"{data}: no such data folder (from --data or DESPUR_DATA)")
+        self.folder, self._source = data and data.resolve(), source
+        self._tasks: dict[str, TaskData] = {}
+        self._models: dict[str, tuple[Pretrained, Any]] = {}
+        self._tokenisers: dict[ModelSettings, CorpusTokeniser] = {}
+        self._readings: dict[tuple[str, str], Reading] = {}
+        self._inputs: dict[tuple[str, ModelSettings], RunInputs] = {}
+        self._smaller: dict[tuple[str, ModelSettings, WeakLearner], WeakEncoder] = {}
+
+    def data(self, task: Task) -> TaskData:
+        if repr(task) not in self._tasks:
+            data = task.load(self.folder)
+            if cause := next(faults(data), None):
+                raise self._source.error(("task",), cause)
+            if data.copies is None and not task.keeps_rows:
+                data = without_copies(data, task.name)
+            self._tasks[repr(task)] = data
+        return self._tasks[repr(task)]
+
+    def model(
+        self, settings: ModelSettings, key: Key = ("model", "name")
+    ) -> tuple[Pretrained, Any]:
+        """The encoder and its tokenizer. `key` is where it was named."""
+        if settings.label not in self._models:
+            try:
+                self._models[settings.label] = load_pretrained(settings)
+            except InputError as error:
+                raise self._source.error(key, str(error)) from None
+        return self._models[settings.label]
+
+    def fingerprints(self) -> Mapping[str, str]:
+        return {label: pretrained.fingerprint for label, (pretrained, _) in self._models.items()}
+
+    def models(self) -> list[tuple[Pretrained, Any]]:
+        return list(self._models.values())
+
+    def tasks(self) -> list[TaskData]:
+        return list(self._tasks.values())
+
+    def reading(self, model: ModelSettings, split: Split) -> Reading:
+        if (key := (model.label, split.fingerprint)) not in self._readings:
+            self._readings[key] = read_sample(self.model(model)[1], split.texts)
+        return self._readings[key]
+
+    def inputs(self, config: Config) -> RunInputs:
+        model = config.model
+        key = (repr(config.task), model)
+        if key not in self._inputs:
+            data, (pretrained, tokenizer) = self.data(config.task), self.model(model)
+            if (longest := pretrained.positions) and model.max_length > longest:
+                cause = f"{model.name} takes at most {longest} tokens, not {model.max_length}"
+                raise self._source.error(("model", "max_length"), cause)
+            self._check_reads(model, data.splits, ("model", "name"))
+            tokeniser = self._tokenisers.setdefault(
+                model, CorpusTokeniser(tokenizer, model.max_length)
+            )
+            self._inputs[key] = RunInputs(tokeniser.encode(data), pretrained)
+        wanted = filter(None, map(weak_learner_of, config.method.values()))
+        smaller = {which: self._smaller_encoder(config, which) for which in wanted}
+        return replace(self._inputs[key], smaller=smaller)
+
+    def stages(self, config: Config, seed: int) -> list[AuxiliaryModel]:
+        return self.inputs(config).stages(config, seed)
+
+    def config_id(self, config: Config) -> str:
+        method, data = dict(config.method), self.data(config.task)
+        for name, settings in config.method.items():
+            # As for the main model, the weights count and their name doesn't.
+            if isinstance(settings, WeakLearnerSettings):
+                which = settings.smaller
+                weights = self._cut(config, which).identity(data.labels) if which else ""
+                method[name] = replace(settings, encoder=weights, layers=None)
+        main = self.model(config.model)[0].identity(data.labels)
+        return config_id(replace(config, method=method), data, main)
+
+    def notes(self, config: Config) -> list[str]:
+        """The task's notes, what becomes of a trained head, and how many rows are cut short."""
+        splits = self.inputs(config).corpus.splits
+        cut = [
+            f"{split.tokens.truncated:,} of {len(split.tokens):,} in {name}"
+            for name, split in splits.items()
+            if split.tokens.truncated
+        ]
+        note = f"Rows truncated to {config.model.max_length} tokens: {', '.join(cut)}."
+        own = dict.fromkeys(self.data(config.task).notes)
+        return [*own, *self._head_note(config), *([note] if cut else [])]
+
+    def check_needs(self, config: Config, key: Key) -> None:
+        """Refuses a term whose needs aren't met. `key` is where the method was written."""
+        if unmet := unmet_need(config, self.data(config.task)):
+            raise self._source.error((*key, unmet[0]), unmet[1])
+        for name, settings in config.method.items():
+            if which := weak_learner_of(settings):
+                self._cut(config, which, (*key, name))
+                splits = self.data(config.task).splits
+                train = {n: split for n, split in splits.items() if split.role == "train"}
+                self.inputs(replace(config, method={}))
+                self._check_reads(ModelSettings(name=which.encoder), train, (*key, name, "encoder"))
+
+    def _head_note(self, config: Config) -> list[str]:
+        head, labels = self.model(config.model)[0].head, self.data(config.task).labels
+        if not (head.labels and labels):
+            return []
+        if head.rows_for(labels):
+            return ["The model's own head has the task's labels, so training starts from it."]
+        own, wanted = (shown(list(names)) for names in (head.labels, labels))
+        return [f"The model's head is replaced, since its labels are {own} and not {wanted}."]
+
+    def _check_reads(self, model: ModelSettings, splits: Mapping[str, Split], key: Key) -> None:
+        for name, split in splits.items():
+            if not (found := self.reading(model, split)).is_readable:
+                raise self._source.error(
+                    key,
+                    f"{model.name} can't read the split {name!r}: {found.unknown.mean():.0%} of "
+                    "its text is unknown to the tokenizer ([UNK]). Name a model for its language, "
+                    f"such as {MULTILINGUAL}",
+                )
+
+    def _cut(self, config: Config, which: WeakLearner, key: Key = ()) -> Pretrained:
+        whole, _ = self.model(ModelSettings(name=which.encoder), (*key, "encoder"))
+        if (longest := whole.positions) and (length := config.model.max_length) > longest:
+            cause = f"{which.encoder} takes at most {longest} tokens; model.max_length is {length}"
+            raise self._source.error((*key, "encoder"), cause)
+        main = self.model(config.model)[0]
+        try:
+            return lowest_layers(whole, which.layers, main)
+        except InputError as error:
+            raise self._source.error((*key, "layers"), str(error)) from None
+
+    def _smaller_encoder(self, config: Config, which: WeakLearner) -> WeakEncoder:
+        task, model = repr(config.task), config.model
+        if (task, model, which) not in self._smaller:
+            pretrained = self._cut(config, which)
+            own, main = (self.model(m)[1] for m in (ModelSettings(name=which.encoder), model))
+            train = self.data(config.task).with_role("train")
+            encoded = self._inputs[task, model].corpus.with_role("train")
+            assert train is not None
+            assert encoded is not None
+            # Sizes of one family share a tokenizer, which then needn't run again.
+            same = own.backend_tokenizer.to_str() == main.backend_tokenizer.to_str()
+            same &= own.model_input_names == main.model_input_names
+            same &= own.truncation_side == main.truncation_side
+            tokens = encoded.tokens if same else tokenise(own, train.texts, model.max_length)
+            self._smaller[task, model, which] = WeakEncoder(pretrained, tokens)
+        return self._smaller[task, model, which]

@@ -1,0 +1,45 @@
+"""Fits `model.max_length` to the model and the data, where a job or a config doesn't give it."""
+
+from collections.abc import Sequence
+
+from despur.config.yaml_files import Document
+from despur.models.pretrained import own_length
+from despur.runner.inputs import InputLoader
+from despur.training.config import Config
+
+USUAL = 128
+_MOST_CUT_BY_USUAL, _MOST_CUT = 0.1, 0.5
+
+
+def fitted_length(configs: Sequence[Config], loader: InputLoader, source: Document) -> int:
+    """One length for all the configs, so that arms and conditions read rows alike.
+
+    A classifier that keeps its head keeps its own length, and another model starts from 128. If
+    that cuts too many rows, it grows as far as the models allow.
+    """
+    starts, readings = [], []
+    limits: list[int] = []
+    for config in configs:
+        (pretrained, tokenizer), data = loader.model(config.model), loader.data(config.task)
+        own = own_length(pretrained.positions, tokenizer)
+        if pretrained.head.rows_for(data.labels):
+            start, allowed = own, _MOST_CUT
+        else:
+            start, allowed = min(own, USUAL), _MOST_CUT_BY_USUAL
+        starts.append(start)
+        limits += filter(None, [pretrained.positions])
+        # Documents are divided into segments, and none is cut.
+        for name, split in data.splits.items() if data.head is None else ():
+            readings.append((name, found := loader.reading(config.model, split)))
+            if found.share_cut(start) > allowed:
+                starts.append(found.fitting_length())
+    length = min([max(starts), *limits])
+    for name, found in readings:
+        if (share := found.share_cut(length)) > _MOST_CUT:
+            raise source.error(
+                ("model",),
+                f"the model takes at most {length} tokens, which would cut {share:.0%} of the rows "
+                f"of {name}. Name a model for longer texts, or accept the cut with "
+                f"`max_length: {length}`",
+            )
+    return length

@@ -1,0 +1,188 @@
+"""Checks a job against its data and its model, before anything is paid for."""
+
+import itertools
+from collections.abc import Iterator
+from dataclasses import replace
+
+import torch
+
+from despur.config.job import Arm, Condition, Job
+from despur.config.space import Values
+from despur.errors import InputError, describe
+from despur.metrics.classification import Labels
+from despur.runner.inputs import InputLoader
+from despur.runner.lengths import fitted_length
+from despur.runner.objectives import check_objectives
+from despur.tasks.validation import metric_names, no_such_metric
+from despur.training.config import Config
+from despur.training.loop import Run
+
+# What can clash with the data or the model is checked at every edge of its range.
+_CHECKED_AT_EDGES = ("model.", "train.batch_size", "train.top_layers")
+# These matter only at some values of another setting, such as `source: weak`.
+_CHECKED_TOGETHER = (".encoder", ".layers", "train.batch_size")
+_SMALL_SELECTION = 400
+
+
+def check(job: Job, loader: InputLoader) -> Job:
+    """Returns the job with its `select` and its `max_length` filled in. Cheap checks come first."""
+    job = replace(job, select=job.select or loader.data(job.conditions[0].task).select)
+    for condition in job.conditions:
+        _check_select(job, condition, loader)
+    job = check_objectives(job, loader)
+    _check_conditions_differ(job, loader)
+    if job.length_is_open:
+        job = _with_fitted_length(job, loader)
+    corners = [
+        (condition, arm, config)
+        for condition in job.conditions
+        for arm in job.arms
+        for config in _corners(job, condition, arm)
+    ]
+    for _, arm, config in corners:
+        loader.check_needs(config, ("arms", arm.name, "method"))
+    for arm in job.arms:
+        for config in _combinations(job, job.conditions[0], arm):
+            loader.check_needs(config, ("arms", arm.name, "method"))
+    for _, _, config in corners:
+        loader.inputs(config)
+    for condition, arm, config in corners:
+        if condition is job.conditions[0]:
+            try:
+                _push_one_batch(config, loader)
+            except InputError as error:
+                raise job.source.error(("arms", arm.name), str(error)) from None
+            except Exception as error:
+                cause = f"one batch could not be trained ({describe(error)})"
+                raise job.source.error(("arms", arm.name), cause) from None
+    return job
+
+
+def notes(job: Job, condition: Condition, loader: InputLoader) -> list[str]:
+    configs = (config for arm in job.arms for config in _corners(job, condition, arm))
+    found = list(dict.fromkeys(note for config in configs for note in loader.notes(config)))
+    name, _, metric = str(job.select).partition("/")
+    if job.seeds and (rows := len(loader.data(condition.task).splits[name])) < _SMALL_SELECTION:
+        # The margin is that of a share of the rows, which an F1 is not.
+        margin = f"whose {rows} rows measure accuracy only to about ±{98 / rows**0.5:.0f} points"
+        size = f"which has only {rows} rows" if metric.endswith("f1") else margin
+        found.append(f"Winners are chosen on {name}, {size}.")
+    return found
+
+
+def first_config(job: Job, condition: Condition, arm: Arm) -> Config:
+    return next(_corners(job, condition, arm))
+
+
+def variants(job: Job, condition: Condition, arm: Arm) -> dict[str, list[Config]]:
+    """For each varied key, the first config with that key at each of its edges."""
+    first = _first_values(job, arm)
+    return {
+        key: [job.config(condition, arm, {**first, key: edge}) for edge in dimension.edges()]
+        for key, dimension in arm.space.items()
+    }
+
+
+def run_with_stand_ins(config: Config, loader: InputLoader, device: torch.device) -> Run:
+    """A run that can take steps without waiting for a biased model or a teacher."""
+    inputs = loader.inputs(config)
+    prepared = {(p.term, p.name): p.stand_in() for p in loader.stages(config, 0)}
+    given = (config, 0, inputs.corpus, inputs.pretrained, device)
+    return Run(*given, smaller=inputs.smaller, prepared=prepared)
+
+
+def _with_fitted_length(job: Job, loader: InputLoader) -> Job:
+    arms = [arm for arm in job.arms if "model.max_length" not in arm.space]
+    configs = [c for condition in job.conditions for a in arms for c in _corners(job, condition, a)]
+    length = fitted_length(configs, loader, job.source) if configs else job.model.max_length
+    return replace(job, model=replace(job.model, max_length=length), length_is_open=False)
+
+
+def _first_values(job: Job, arm: Arm) -> Values:
+    defaults = job.defaults(arm)
+    return {
+        key: defaults[key] if dimension.holds(defaults[key]) else dimension.edges()[0]
+        for key, dimension in arm.space.items()
+    }
+
+
+def _corners(job: Job, condition: Condition, arm: Arm) -> Iterator[Config]:
+    axes = []
+    for key, first in _first_values(job, arm).items():
+        others = arm.space[key].edges() if key.startswith(_CHECKED_AT_EDGES) else ()
+        axes.append(dict.fromkeys([first, *others]))
+    for point in itertools.product(*axes):
+        yield job.config(condition, arm, dict(zip(arm.space, point, strict=True)))
+
+
+def _combinations(job: Job, condition: Condition, arm: Arm) -> Iterator[Config]:
+    """Each key at each of its edges, with every edge of the keys that are checked together."""
+    first = _first_values(job, arm)
+    together = {k: arm.space[k].edges() for k in arm.space if k.endswith(_CHECKED_TOGETHER)}
+    for key, dimension in arm.space.items():
+        axes = together | {key: dimension.edges()}
+        for point in itertools.product(*axes.values()):
+            yield job.config(condition, arm, {**first, **dict(zip(axes, point, strict=True))})
+
+
+def _push_one_batch(config: Config, loader: InputLoader) -> None:
+    """On the CPU and with few rows: the driver's machine may be small, and a GPU is the runs'."""
+    device = torch.device("cpu")
+    small = replace(
+        config.train,
+        batch_size=min(config.train.batch_size, 4),
+        accumulation=1,
+        precision="auto",
+        threads=None,
+    )
+    config = replace(config, train=small)
+    for one in loader.stages(config, 0):
+        sample = one.head(small.batch_size)
+        if run := sample.start({}, device):
+            run.step()
+        sample.finish(run)
+    run_with_stand_ins(config, loader, device).step()
+
+
+def _check_select(job: Job, condition: Condition, loader: InputLoader) -> None:
+    data = loader.data(condition.task)
+    splits, allowed = data.splits, metric_names(data, "dev")
+    if not allowed:
+        raise job.source.error(("task",), "a study needs a split with role dev, to choose on")
+    if job.select not in allowed:
+        name = str(job.select).partition("/")[0]
+        if name in splits and splits[name].role != "dev":
+            cause = (
+                f"{name!r} is a {splits[name].role} split, and only a dev split may guide "
+                f"choices; use one of: {', '.join(allowed)}"
+            )
+        else:
+            cause = no_such_metric(data, str(job.select), "dev")
+        raise job.source.error(("select",), cause)
+    gold = splits[name := str(job.select).partition("/")[0]].gold
+    if (
+        isinstance(gold, Labels)
+        and gold.labels.min() == gold.labels.max()
+        and job.search.max_cost is None
+    ):
+        cause = (
+            f"every row of {name!r} has the same label, so a model that always gives it would "
+            "win; choose on a split with several labels"
+        )
+        raise job.source.error(("select",), cause)
+
+
+def _check_conditions_differ(job: Job, loader: InputLoader) -> None:
+    """Runs are keyed by what they train on, so two such conditions would claim one record."""
+    seen: dict[tuple[str, ...], Condition] = {}
+    for condition in job.conditions:
+        splits = loader.data(condition.task).splits.values()
+        trained_on = tuple(s.fingerprint for s in splits if s.role in ("train", "aux"))
+        other = seen.setdefault(trained_on, condition)
+        others = loader.data(other.task).splits.values()
+        if [s.fingerprint for s in others] != [s.fingerprint for s in splits]:
+            raise job.source.error(
+                ("conditions",),
+                f"{other.name} and {condition.name} train on the same rows but are evaluated on "
+                "different ones; make them two studies",
+            )

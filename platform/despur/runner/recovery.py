@@ -1,0 +1,59 @@
+"""Mends a study before it goes on, and stops one whose every run fails."""
+
+import re
+
+from despur.errors import StudyError
+from despur.storage.folder import CHECKPOINTS
+from despur.storage.records import Record
+from despur.storage.store import Store, checkpoint_path
+
+
+def mend(store: Store, *, retry_failed: bool) -> list[str]:
+    """Sets damaged files aside, so that they are made again. Returns what the user should know."""
+    folder, notes = store.folder, []
+    records = [record for key in store.recorded() if (record := store.record(key))]
+    for search_key in store.search_keys():
+        store.search_runs(search_key)
+        store.choices(search_key)
+    for name in dict.fromkeys(store.damaged):
+        notes.append(
+            f"{name} is damaged, and will be made again. It is now {folder.set_aside(name)}."
+        )
+    store.damaged.clear()
+
+    failed = [record.key for record in records if record.status == "failed"]
+    if failed and retry_failed:
+        for key in failed:
+            store.withdraw(key)
+        notes.append(f"{len(failed)} failed run(s) will be tried again.")
+
+    left = {path.name for path in (folder.path / CHECKPOINTS).glob("*")}
+    for record in records:
+        if checkpoint_path(record.key).name in left:
+            folder.remove(checkpoint_path(record.key))
+    return notes
+
+
+class FailureWatch:
+    def __init__(self, store: Store) -> None:
+        # More than one config's seeds, so that a single bad config doesn't stop the study.
+        self._limit = max(3, len(store.manifest.seeds) + 1)
+        self._causes: set[str] = set()
+        self._count = 0
+        for key in store.recorded():
+            if record := store.record(key):
+                self._add(record)
+
+    def observe(self, record: Record) -> None:
+        self._add(record)
+        if record.status == "failed" and len(self._causes) == 1 and self._count >= self._limit:
+            raise StudyError(
+                f"the study stopped, since its first {self._count} runs all failed alike: "
+                f"{record.error}\nOnce that is mended, run it again with --retry-failed."
+            )
+
+    def _add(self, record: Record) -> None:
+        self._count += 1
+        if len(self._causes) < 2:
+            # Sizes and ids differ between two reports of one fault.
+            self._causes.add(re.sub(r"\w*\d\w*", "", (record.error or "")[:120]))

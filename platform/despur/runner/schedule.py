@@ -1,0 +1,184 @@
+"""Decides which runs a study needs next, from what its store already holds.
+
+A fresh study, a resumed one and an extended one all take this one path.
+"""
+
+from collections import deque
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Literal
+
+from despur.config.job import Arm, Condition, Job
+from despur.errors import InputError
+from despur.runner.inputs import InputLoader
+from despur.runner.run_spec import Halving, RunSpec
+from despur.search import halving
+from despur.search.leaderboard import Lesson
+from despur.search.proposer import Proposer
+from despur.search.racing import Decision, Race
+from despur.search.selection import Choice, DevScore, Entry, Proposal, Turn
+from despur.storage.records import RunKey
+from despur.storage.store import SearchKey, Store
+from despur.training.config import Config
+
+
+@dataclass
+class _Search:
+    condition: Condition
+    arm: Arm
+    search_key: SearchKey
+    proposer: Proposer
+    race: Race
+
+
+@dataclass(frozen=True)
+class _Want:
+    search_key: SearchKey
+    proposal: Proposal
+    entry: Entry
+    spec: RunSpec
+
+
+class Schedule:
+    def __init__(self, job: Job, loader: InputLoader, store: Store) -> None:
+        self._job, self._loader, self._store = job, loader, store
+        self._searches = deque(
+            self._begin(condition, arm) for condition in job.conditions for arm in job.arms
+        )
+        self._chosen: set[SearchKey] = set()
+        self._queue: deque[RunSpec] = deque()
+        self._wanted: dict[RunKey, list[_Want]] = {}
+
+    def has_work(self) -> bool:
+        """Whether any run is queued or under way. If none is, the study is complete."""
+        self._refill()
+        return bool(self._wanted)
+
+    def take(self) -> RunSpec | None:
+        """The next run, or None while everything left waits for a result."""
+        self._refill()
+        return self._queue.popleft() if self._queue else None
+
+    def give_back(self, spec: RunSpec) -> None:
+        self._queue.appendleft(spec)
+
+    def wanted_by(self, key: RunKey) -> list[tuple[SearchKey, Proposal]]:
+        """Arms that propose one config share its runs."""
+        return [(want.search_key, want.proposal) for want in self._wanted[key]]
+
+    def finish(self, key: RunKey) -> None:
+        """To be called once the run's record is in the store."""
+        # One arm's bars may have stopped a run that another arm wants to see further.
+        for want in self._wanted.pop(key):
+            if self._store.result(want.proposal, want.entry) is None:
+                self._want(want)
+
+    def _begin(self, condition: Condition, arm: Arm) -> _Search:
+        job, store, search_key = self._job, self._store, SearchKey(condition.name, arm.name)
+        race = Race(arm.space, job.budget(arm), partial(store.result_in, search_key))
+        if job.search.max_cost is not None and arm is not job.arms[0]:
+            race.floors = "unknown"
+        proposer = Proposer(arm.space, job.defaults(arm), job.search, arm.start or ())
+        return _Search(condition, arm, search_key, proposer, race)
+
+    def _refill(self) -> None:
+        """The searches take turns, so that all of them advance and none is left for the end."""
+        waiting = 0
+        while not self._queue and waiting < len(self._searches):
+            search = self._searches.popleft()
+            moved = self._advance(search)
+            waiting = 0 if moved else waiting + 1
+            if moved != "chosen":
+                self._searches.append(search)
+
+    def _advance(self, search: _Search) -> Literal["ordered", "chosen"] | None:
+        store, search_key, race = self._store, search.search_key, search.race
+        if not store.manifest.seeds:
+            if not store.proposals(search_key):
+                self._propose(search, [])
+            return self._choose(search, store.proposals(search_key)[0])
+        baseline_has_chosen = store.baseline(search_key.condition) in self._chosen
+        if race.floors == "unknown" and baseline_has_chosen:
+            race.floors = store.floors(search_key) or "unknown"
+
+        proposals, number = store.proposals(search_key), len(race.ledger.turns)
+        if (turn := store.turn(search_key, number)) is None:
+            decision = race.decide(proposals)
+            if decision == "wait":
+                in_vain = race.floors == "unknown" and baseline_has_chosen
+                return self._choose(search, None) if in_vain else None
+            if decision == "over":
+                if (top := race.winner(proposals)) is None:
+                    return self._choose(search, None)
+                return self._choose(search, top.proposal, top.score)
+            turn = self._enact(search, decision)
+        for entry in race.ledger.add(turn):
+            self._order(search, proposals[entry.trial], [entry])
+        return "ordered"
+
+    def _enact(self, search: _Search, decision: Decision) -> Turn:
+        store, ledger = self._store, search.race.ledger
+        # A driver that was killed may have left the proposal without its turn.
+        proposed = len(store.proposals(search.search_key))
+        if decision.lessons is not None and proposed == len(ledger.counts):
+            self._propose(search, decision.lessons)
+        if self._job.search.racing:
+            store.add_turn(search.search_key, len(ledger.turns), decision.turn)
+        return decision.turn
+
+    def _propose(self, search: _Search, lessons: Sequence[Lesson]) -> None:
+        earlier = self._store.proposals(search.search_key)
+        values = search.proposer.propose(earlier, lessons)
+        config = self._job.config(search.condition, search.arm, values)
+        proposal = Proposal(len(earlier), self._loader.config_id(config), values)
+        self._store.add_proposal(search.search_key, proposal)
+
+    def _choose(
+        self, search: _Search, winner: Proposal | None, score: DevScore | None = None
+    ) -> Literal["chosen"]:
+        store, search_key = self._store, search.search_key
+        choice = Choice(store.look(search_key.condition), winner, score)
+        # A stored choice differs only if a failed run has since been tried again.
+        if choice != store.choice(search_key):
+            store.add_choice(search_key, choice)
+        if winner:
+            self._order(search, winner, [Entry(winner.trial, seed) for seed in choice.look.seeds])
+        self._chosen.add(search_key)
+        return "chosen"
+
+    def _order(self, search: _Search, proposal: Proposal, entries: list[Entry]) -> None:
+        store = self._store
+        if not (missing := [entry for entry in entries if store.result(proposal, entry) is None]):
+            return
+        config = self._job.config(search.condition, search.arm, proposal.values)
+        if self._loader.config_id(config) != proposal.config_id:
+            raise InputError(
+                f"{store.folder.path}: trial {proposal.trial} of {search.search_key} was "
+                f"proposed for other weights than {config.model.label} now has"
+            )
+        for entry in missing:
+            confirms = entry.seed not in store.manifest.seeds
+            spec = RunSpec(
+                RunKey(proposal.config_id, entry.seed),
+                config,
+                keep_weights=confirms,
+                keep_predictions=confirms,
+                halving=self._halving(config, entry),
+            )
+            self._want(_Want(search.search_key, proposal, entry, spec))
+
+    def _want(self, want: _Want) -> None:
+        if want.spec.key not in self._wanted:
+            self._queue.append(want.spec)
+        self._wanted.setdefault(want.spec.key, []).append(want)
+
+    def _halving(self, config: Config, entry: Entry) -> Halving | None:
+        """Every first run scores itself at the rungs, since it may set later runs' bars."""
+        if not self._job.search.halving or entry.seed:
+            return None
+        train = self._loader.data(config.task).with_role("train")
+        assert train is not None
+        steps = halving.rung_steps(self._job.search.grace, config.train.total_steps(len(train)))
+        bars = dict.fromkeys(steps) | dict(zip(steps, entry.bars, strict=False))
+        return Halving(self._store.manifest.objective, bars)

@@ -1,0 +1,1 @@
+"""Proposals, racing, halving and selection. It sees dev scores only."""

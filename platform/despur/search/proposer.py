@@ -1,0 +1,155 @@
+"""Proposes configs with Optuna. A proposal is a pure function of what came before it.
+
+Optuna's samplers keep random state that no storage saves. So each proposal gets a new sampler,
+seeded by its number, and a new in-memory study of exactly the results that it may see.
+"""
+
+import warnings
+from collections.abc import Sequence
+
+import optuna
+from optuna.distributions import (
+    BaseDistribution,
+    CategoricalDistribution,
+    FloatDistribution,
+    IntDistribution,
+)
+from optuna.exceptions import ExperimentalWarning
+from optuna.samplers import BaseSampler, GPSampler, RandomSampler, TPESampler
+from optuna.trial import FrozenTrial, TrialState, create_trial
+
+from despur.config import space as spaces
+from despur.config.search_settings import SearchSettings
+from despur.config.space import Choices, Space, Value, Values
+from despur.search.leaderboard import Lesson
+from despur.search.selection import Proposal
+from despur.streams import derive
+
+optuna.logging.set_verbosity(optuna.logging.ERROR)
+
+# A sampler's cost grows with its history, so a long search shows it only the best and the latest.
+_BEST, _LATEST = 25, 100
+
+
+def distributions(space: Space) -> dict[str, BaseDistribution]:
+    found: dict[str, BaseDistribution] = {}
+    for key, dim in space.items():
+        if isinstance(dim, Choices):
+            found[key] = CategoricalDistribution(dim.values)
+        elif isinstance(dim.step, int):
+            found[key] = IntDistribution(int(dim.low), int(dim.high), dim.log, dim.step)
+        else:
+            found[key] = FloatDistribution(dim.low, dim.high, dim.log, dim.step)
+    return found
+
+
+class _Shared(dict[str, BaseDistribution]):
+    def __deepcopy__(self, memo: object) -> "_Shared":
+        # Optuna copies each trial that is added, which would otherwise cost more than sampling.
+        return self
+
+
+class Proposer:
+    def __init__(
+        self,
+        space: Space,
+        defaults: Values,
+        settings: SearchSettings,
+        start: Sequence[Values] = (),
+    ) -> None:
+        """`start` are configs to try after the defaults. The sampler fills in what they lack."""
+        self._space, self._defaults, self._settings = space, defaults, settings
+        self._distributions = distributions(space)
+        self._grid = spaces.grid(space, defaults) if settings.sampler == "grid" else None
+        held = {k: v for k, v in defaults.items() if space[k].holds(v)}
+        self._first = [held, *(v for v in start if v != spaces.active(space, held))]
+        self._proposed: set[tuple[tuple[str, Value], ...]] = set()
+        self._counted = 0
+
+    def propose(self, earlier: Sequence[Proposal], lessons: Sequence[Lesson]) -> Values:
+        """The next config, never one already proposed."""
+        self._proposed.update(self._point(p.values) for p in earlier[self._counted :])
+        trial = self._counted = len(earlier)
+        if self._grid is not None:
+            return next(filter(self._is_new, self._grid))
+
+        informed = self._settings.learns and lessons and trial >= self._settings.startup
+        for attempt in range(100):
+            seed = derive(self._settings.seed, "proposal", trial, attempt) % 2**32
+            if informed and attempt < 3:
+                study = self._informed(seed, lessons, earlier[lessons[-1].proposal.trial + 1 :])
+            else:
+                study = optuna.create_study(sampler=RandomSampler(seed))
+            drawn = study.ask(self._distributions).params
+            given = self._first[trial] if trial < len(self._first) and attempt == 0 else {}
+            values = {k: given[k] if k in given else self._tidy(k, drawn[k]) for k in self._space}
+            values = dict(spaces.active(self._space, values))
+            if self._is_new(values):
+                return values
+        return next(filter(self._is_new, spaces.grid(self._space, self._defaults)))
+
+    def _informed(
+        self, seed: int, lessons: Sequence[Lesson], unseen: Sequence[Proposal]
+    ) -> optuna.Study:
+        two = self._settings.two_objectives
+        # Samplers ignore failed trials, and would propose a diverging region again. So those are
+        # told a little less than the worst score: much less would swamp a Gaussian process.
+        worst = _below([lesson.score for lesson in lessons])
+        worst_ordinary = _below([lesson.ordinary for lesson in lessons])
+        excesses = [lesson.excess for lesson in lessons if lesson.excess is not None]
+
+        def score(lesson: Lesson) -> float:
+            return worst if lesson.score is None else lesson.score
+
+        older = sorted(lessons[:-_LATEST], key=lambda x: (max(0, x.excess or 0), -score(x)))
+        study = optuna.create_study(
+            directions=["maximize"] * (1 + two), sampler=self._sampler(seed)
+        )
+        for lesson in [*older[:_BEST], *lessons[-_LATEST:]]:
+            ordinary = worst_ordinary if lesson.ordinary is None else lesson.ordinary
+            told = self._trial(lesson.proposal, [score(lesson), ordinary][: 1 + two])
+            if excesses:
+                excess = max(*excesses, 1e-9) if lesson.excess is None else lesson.excess
+                told.set_constraint("cost", excess)
+            study.add_trial(told)
+        # Proposals inside the window count as running, which keeps the sampler from crowding them.
+        study.add_trials(self._trial(proposal, None) for proposal in unseen)
+        return study
+
+    def _sampler(self, seed: int) -> BaseSampler:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", ExperimentalWarning)
+            group = bool(spaces.parents(self._space))
+            tpe = TPESampler(seed=seed, n_startup_trials=1, group=group, multivariate=group or None)
+            if self._settings.sampler == "tpe":
+                return tpe
+            # Optuna's process covers the keys that every config has, and TPE the conditional ones.
+            return GPSampler(seed=seed, n_startup_trials=1, independent_sampler=tpe)
+
+    def _trial(self, proposal: Proposal, values: list[float] | None) -> FrozenTrial:
+        return create_trial(
+            state=TrialState.RUNNING if values is None else TrialState.COMPLETE,
+            values=values,
+            params=dict(proposal.values),
+            distributions=_Shared({key: self._distributions[key] for key in proposal.values}),
+        )
+
+    def _tidy(self, key: str, value: Value) -> Value:
+        """Four digits are plenty for a setting, and are what a reader of the results can retype."""
+        dimension = self._space[key]
+        if isinstance(dimension, Choices) or not isinstance(value, float):
+            return value
+        short = spaces.tidy(value) if dimension.step else float(f"{value:.4g}")
+        fine = dimension.step or dimension.high - dimension.low > abs(value) / 10
+        return short if fine and dimension.holds(short) and value != self._defaults[key] else value
+
+    def _point(self, values: Values) -> tuple[tuple[str, Value], ...]:
+        return tuple((key, values[key]) for key in self._space if key in values)
+
+    def _is_new(self, values: Values) -> bool:
+        return self._point(values) not in self._proposed
+
+
+def _below(scores: Sequence[float | None]) -> float:
+    known = [score for score in scores if score is not None] or [0.0]
+    return min(known) - max(0.1 * (max(known) - min(known)), 1e-6)

@@ -1,0 +1,173 @@
+"""Decides a search's runs, turn by turn. It knows nothing of the store, of Optuna or of time.
+
+While the budget lasts, each turn brings in one config. Without racing it gets every seed. With
+racing it gets one, and the turn may give one more to a config that could still win. Such a turn
+sees the results of the turns up to `window` before it, and no later ones. Each turn of the final
+then waits for all results, and gives further seeds to the leader and to those that could beat it.
+"""
+
+import itertools
+import math
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from despur.config.search_settings import Budget
+from despur.config.space import Space
+from despur.search import halving
+from despur.search.leaderboard import Leaderboard, Lesson
+from despur.search.selection import Entry, Ledger, Outcome, Proposal, Result, Turn, best, mean_floor
+
+# Before the final, one in this many of the configs with k seeds gets another.
+_PROMOTED_ONE_IN = 4
+
+
+@dataclass(frozen=True)
+class Decision:
+    turn: Turn
+    lessons: Sequence[Lesson] | None = None
+    """What the sampler may know, if the turn brings in a config."""
+
+
+class Race:
+    def __init__(
+        self, space: Space, budget: Budget, result: Callable[[Entry], Result | None]
+    ) -> None:
+        """`result` gives a run's, or None while the run hasn't ended."""
+        self._space, self._budget, self._result = space, budget, result
+        self._settings, self._seeds = budget.settings, budget.seeds
+        self.ledger = Ledger()
+        self._ended: list[list[tuple[int, Result]]] = []
+        self._known: dict[int, Outcome] = {}
+        self.floors: Sequence[float] | Literal["unknown"] | None = None
+        """Under a constraint, the least `ordinary` for each seed, once the baseline has chosen."""
+
+    def decide(self, proposals: Sequence[Proposal]) -> Decision | Literal["wait", "over"]:
+        """The next turn, for the caller to add to the ledger."""
+        ledger, budget = self.ledger, self._budget
+        if len(ledger.counts) < budget.configs:
+            if (seen := self._seen(self._settings.sees(len(ledger.turns)))) is None:
+                return "wait"
+            limit = self._limit(seen)
+            if spare := max(0, limit - budget.kept_for_final(limit) - ledger.runs):
+                return self._bring_in(proposals, seen, spare)
+        if (seen := self._seen(len(ledger.turns))) is None:
+            return "wait"
+        if not self._settings.racing:
+            return "over"
+        seeds = self._final(self._field(proposals, seen, False), self._limit(seen) - ledger.runs)
+        return Decision(Turn(seeds)) if seeds else "over"
+
+    def winner(self, proposals: Sequence[Proposal]) -> Outcome | None:
+        """Once the race is over."""
+        seen = self._seen(len(self.ledger.turns))
+        assert seen is not None
+        return best(self._outcomes(proposals, seen), self._floor)
+
+    def _bring_in(
+        self, proposals: Sequence[Proposal], seen: dict[int, list[Result]], spare: float
+    ) -> Decision:
+        trial, settings = len(self.ledger.counts), self._settings
+        if not settings.racing or self._budget.size == 1:
+            lessons = [self._plain_lesson(o) for o in self._outcomes(proposals, seen)]
+            return Decision(Turn({trial: self._seeds}), lessons)
+        field = self._field(proposals, seen, True)
+        seeds = self._promotion(field, seen) if spare > 1 and settings.learns else {}
+        bars = halving.bars(settings.grace, self._peers(seen)) if settings.halving else ()
+        return Decision(Turn(seeds | {trial: 1}, bars), field.lessons())
+
+    def _promotion(self, field: Leaderboard, seen: dict[int, list[Result]]) -> dict[int, int]:
+        counts, exactly = self.ledger.counts, Counter(self.ledger.counts)
+        for trial in self._hopefuls(field, field.alive):
+            count = counts[trial]
+            ahead = sum(n for seeds, n in exactly.items() if seeds > count)
+            has_room = (ahead + 1) * _PROMOTED_ONE_IN <= ahead + exactly[count]
+            if has_room and count == len(seen[trial]) < self._seeds:
+                return {trial: count + 1}
+        return {}
+
+    def _final(self, field: Leaderboard, left: float) -> dict[int, int]:
+        counts = self.ledger.counts
+        lacks = {trial: self._seeds - counts[trial] for trial in field.alive}
+        left = max(0, left)
+        full = [trial for trial in field.alive if field.is_full(trial)]
+        if not any(map(field.is_allowed, full)):
+            # A winner has every seed, so a search that still lacks one may overrun its budget.
+            likely = field.contenders(t for t in field.alive if not full or field.is_allowed(t))
+            left = max(left, lacks[likely[0]]) if likely else left
+        hopefuls = self._hopefuls(field, [t for t in field.alive if lacks[t] <= left])
+        if not hopefuls:
+            return {}
+        leader, *others = hopefuls
+        spare, rivals = left - lacks[leader], []
+        for trial in others:
+            if 0 < lacks[trial] <= spare:
+                rivals.append(trial)
+                # Most rivals drop out on the way.
+                spare -= math.ceil(lacks[trial] / 2)
+        if not rivals:
+            return {leader: self._seeds} if lacks[leader] else {}
+        more = {t: min(lacks[t], max(1, counts[t] // 2)) for t in (leader, *rivals)}
+        return {trial: counts[trial] + added for trial, added in more.items() if added}
+
+    def _hopefuls(self, field: Leaderboard, among: list[int]) -> list[int]:
+        """The leader first. With two objectives, a place on the front is a win too."""
+        contenders = field.contenders(among)
+        if not self._settings.two_objectives:
+            return contenders
+        in_turn = itertools.chain(*itertools.zip_longest(contenders, field.front(among)))
+        return [trial for trial in dict.fromkeys(in_turn) if trial is not None]
+
+    def _peers(self, seen: dict[int, list[Result]]) -> list[Result]:
+        """A config that costs too much sets no bar for those that may not."""
+        firsts, floors = (results[0] for results in seen.values()), self._known_floors
+        return [r for r in firsts if not floors or r.ordinary is None or r.ordinary >= floors[0]]
+
+    def _seen(self, turns: int) -> dict[int, list[Result]] | None:
+        """Each trial's results in the first turns, or None until they are all there."""
+        if turns and self.floors == "unknown":
+            return None
+        while len(self._ended) < turns:
+            ended = []
+            for entry in self.ledger.turns[len(self._ended)]:
+                if (result := self._result(entry)) is None:
+                    return None
+                ended.append((entry.trial, result))
+            self._ended.append(ended)
+        seen: dict[int, list[Result]] = {}
+        for trial, result in itertools.chain(*self._ended[:turns]):
+            seen.setdefault(trial, []).append(result)
+        return seen
+
+    def _limit(self, seen: dict[int, list[Result]]) -> float:
+        seconds = [r.seconds for own in seen.values() for r in own] if self._budget.hours else []
+        return self._budget.run_limit(sum(seconds) / len(seconds) if seconds else None)
+
+    def _field(
+        self, proposals: Sequence[Proposal], seen: dict[int, list[Result]], latest: bool
+    ) -> Leaderboard:
+        outcomes = self._outcomes(proposals, seen)
+        return Leaderboard(self._space, outcomes, seen, self._known_floors, latest=latest)
+
+    def _outcomes(
+        self, proposals: Sequence[Proposal], seen: dict[int, list[Result]]
+    ) -> list[Outcome]:
+        known = self._known
+        for trial, own in seen.items():
+            if trial not in known or known[trial].seeds != len(own):
+                known[trial] = Outcome.so_far(proposals[trial], own, self._seeds)
+        return [known[trial] for trial in seen]
+
+    def _plain_lesson(self, outcome: Outcome) -> Lesson:
+        if self._floor is None or outcome.ordinary is None:
+            return Lesson(outcome.proposal, outcome.score, outcome.ordinary)
+        return Lesson(outcome.proposal, outcome.score, excess=self._floor - outcome.ordinary)
+
+    @property
+    def _known_floors(self) -> Sequence[float] | None:
+        return None if isinstance(self.floors, str) else self.floors
+
+    @property
+    def _floor(self) -> float | None:
+        return mean_floor(floors) if (floors := self._known_floors) else None

@@ -1,0 +1,1 @@
+"""Intervals, tests and distances on plain arrays."""

@@ -1,0 +1,113 @@
+"""The files of a study folder: writing them atomically, and the lock that keeps one driver in."""
+
+import fcntl
+import os
+import shutil
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from urllib.parse import quote
+
+from despur.errors import InputError, StudyError
+
+RUNS, CHECKPOINTS = "runs", "checkpoints"
+SNAPSHOT = "progress.json"
+_LOCK, _PARTIAL = ".lock", ".partial"
+
+
+def default_folder(study_name: str) -> Path:
+    return Path("studies", folder_name(study_name))
+
+
+def folder_name(name: str) -> str:
+    """A user's name for something, as one harmless part of a path."""
+    safe = "".join(c if c.isalnum() or c in "=,+ " else quote(c, safe="") for c in name)
+    return "%2E" + safe[1:] if safe.startswith(".") else safe
+
+
+class Folder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.listeners: list[Callable[[Path], None]] = []
+        """Each is told the relative path of every file that was written or removed."""
+
+    def is_empty(self) -> bool:
+        return not self.path.exists() or (
+            self.path.is_dir() and {p.name for p in self.path.iterdir()} <= {_LOCK, _PARTIAL}
+        )
+
+    def write(self, name: Path | str, content: bytes, *, durable: bool = True) -> None:
+        """The file appears whole or not at all. If `durable`, even across a loss of power."""
+        target, partial = self.path / name, self.path / _PARTIAL / os.urandom(8).hex()
+        try:
+            partial.parent.mkdir(exist_ok=True)
+            target.parent.mkdir(parents=True, exist_ok=True)
+            with partial.open("wb") as file:
+                file.write(content)
+                if durable:
+                    file.flush()
+                    os.fsync(file.fileno())
+            partial.replace(target)
+        except OSError as error:
+            partial.unlink(missing_ok=True)
+            raise StudyError(
+                f"{target}: could not be written ({error.strerror}). What had finished is safe; "
+                "mend that and run the same command again to resume"
+            ) from None
+        self._tell(Path(name))
+
+    def remove(self, name: Path | str) -> None:
+        if (self.path / name).exists():
+            (self.path / name).unlink()
+            self._tell(Path(name))
+
+    def set_aside(self, name: Path) -> Path:
+        """Moves a file out of the study's way without losing it. Returns its new place."""
+        target = Path("set-aside", f"{time.strftime('%Y%m%d-%H%M%S')}-{'-'.join(name.parts[-2:])}")
+        self.write(target, (self.path / name).read_bytes())
+        self.remove(name)
+        return self.path / target
+
+    @contextmanager
+    def driving(self) -> Iterator[None]:
+        """Holds the lock. The operating system frees it the moment that its holder dies."""
+        try:
+            self.path.mkdir(parents=True, exist_ok=True)
+            lock = (self.path / _LOCK).open("a")
+        except OSError as error:
+            raise InputError(f"{self.path}: can't be a study folder ({error.strerror})") from None
+        with lock:
+            # `despur status` holds the lock for an instant, to see whether anyone else does.
+            for _ in range(10):
+                if _try_lock(lock.fileno(), fcntl.LOCK_EX):
+                    break
+                time.sleep(0.05)
+            else:
+                raise self.busy()
+            shutil.rmtree(self.path / _PARTIAL, ignore_errors=True)
+            yield
+
+    def has_driver(self) -> bool:
+        try:
+            with (self.path / _LOCK).open() as lock:
+                return not _try_lock(lock.fileno(), fcntl.LOCK_SH)
+        except OSError:
+            return False
+
+    def busy(self) -> InputError:
+        return InputError(
+            f"{self.path}: another `despur run` is driving this study; `despur status` follows it"
+        )
+
+    def _tell(self, name: Path) -> None:
+        for listener in self.listeners:
+            listener(name)
+
+
+def _try_lock(descriptor: int, kind: int) -> bool:
+    try:
+        fcntl.flock(descriptor, kind | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True

@@ -1,0 +1,158 @@
+"""What a confirm run said about each row, and the rows themselves.
+
+    predictions/CONFIG-SEED.parquet            split, row, prediction, right
+    predictions/influence/CONFIG-SEED.parquet  split, metric, influence (a list, one per cluster)
+    predictions/rows/FINGERPRINT.parquet       text, text_pair, answer, cluster
+
+With each cluster's influence (`Evaluator.influence`), an interval can include the rows' sampling
+noise without knowing how any task computes its metrics.
+"""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+from numpy.typing import NDArray
+
+from despur.storage.folder import Folder
+from despur.storage.records import Record, RunKey
+
+if TYPE_CHECKING:
+    from despur.metrics.evaluator import Evaluator
+    from despur.tasks.base import TaskData
+    from despur.training.corpus import Corpus
+
+Influence = dict[tuple[str, str], NDArray[np.float32]]
+"""By split and metric. NaN where a metric rests on one cluster."""
+
+# So that reading a study's results takes no longer for a million rows.
+_MOST_CLUSTERS = 10_000
+
+
+def predictions_path(key: RunKey) -> Path:
+    return Path("predictions", f"{key}.parquet")
+
+
+def influence_path(key: RunKey) -> Path:
+    return Path("predictions", "influence", f"{key}.parquet")
+
+
+def rows_path(fingerprint: str) -> Path:
+    return Path("predictions", "rows", f"{fingerprint}.parquet")
+
+
+def run_files(
+    key: RunKey, corpus: "Corpus", outputs: Mapping[str, tuple["Evaluator", Any]]
+) -> dict[Path, bytes]:
+    rows: dict[str, list[Any]] = {"split": [], "row": [], "prediction": [], "right": []}
+    influence: Influence = {}
+    for name, (gold, predictions) in outputs.items():
+        right = gold.right(predictions).tolist()
+        rows["split"] += [name] * len(right)
+        rows["row"] += range(len(right))
+        rows["prediction"] += gold.written(predictions, corpus.labels)
+        rows["right"] += right
+        influence |= _influence(name, gold, predictions, corpus.splits[name].clusters)
+    return {predictions_path(key): _parquet(rows), influence_path(key): _influence_file(influence)}
+
+
+def restate_influence(folder: Folder, record: Record, data: "TaskData") -> None:
+    """Derives a run's influence anew from its predictions, on the data's splits with strata."""
+    golds = {
+        name: split.gold
+        for name, split in data.splits.items()
+        if split.gold is not None and split.gold.strata() is not None
+        if name in record.splits and record.splits[name].fingerprint == split.fingerprint
+    }
+    if not golds:
+        return
+    rows = read_predictions(folder.path, record.key)
+    stored = read_influence(folder.path, record.key)
+    if rows is None or stored is None:
+        return
+    numbers = {label: number for number, label in enumerate(data.labels)}
+    pairs = list(zip(rows["split"].to_pylist(), rows["prediction"].to_pylist(), strict=True))
+    found: Influence = {}
+    for name, gold in golds.items():
+        predictions = np.array([numbers.get(label, -1) for at, label in pairs if at == name])
+        found |= _influence(name, gold, predictions, data.splits[name].clusters)
+    content = _influence_file(stored | found)
+    if content != _influence_file(stored):
+        folder.write(influence_path(record.key), content)
+
+
+def write_rows(folder: Folder, data: "TaskData") -> None:
+    """So that a report can show the rows without the data."""
+    for split in data.splits.values():
+        if split.role in ("dev", "test") and split.gold is not None:
+            name = rows_path(split.fingerprint)
+            if not (folder.path / name).exists():
+                columns = {
+                    "text": split.texts[0],
+                    "text_pair": split.texts[1]
+                    if split.texts[1:]
+                    else pa.nulls(len(split), "utf8"),
+                    "answer": split.gold.answers(data.labels),
+                    "cluster": np.arange(len(split)) if split.clusters is None else split.clusters,
+                }
+                folder.write(name, _parquet(columns))
+
+
+def read_predictions(study: Path, key: RunKey) -> Any:
+    """An Arrow table, or None if the study doesn't hold it whole."""
+    return _read(study / predictions_path(key))
+
+
+def read_rows(study: Path, fingerprint: str) -> Any:
+    return _read(study / rows_path(fingerprint))
+
+
+def read_influence(study: Path, key: RunKey) -> Influence | None:
+    if (table := _read(study / influence_path(key))) is None:
+        return None
+    if table.column_names != ["split", "metric", "influence"]:
+        return None
+    names = zip(table["split"].to_pylist(), table["metric"].to_pylist(), strict=True)
+    return dict(zip(names, (_floats(row.values) for row in table["influence"]), strict=True))
+
+
+def _influence(
+    split: str, gold: "Evaluator", predictions: Any, clusters: NDArray[Any] | None
+) -> Influence:
+    found = gold.influence(predictions, clusters)
+    return {(split, metric): _pooled(values).astype(np.float32) for metric, values in found.items()}
+
+
+def _influence_file(influence: Influence) -> bytes:
+    splits, metrics = [split for split, _ in influence], [metric for _, metric in influence]
+    return _parquet({"split": splits, "metric": metrics, "influence": list(influence.values())})
+
+
+def _floats(values: Any) -> NDArray[np.float32]:
+    # Arrow's `to_numpy` imports pandas, which takes longer than all the rest of `despur results`.
+    return np.frombuffer(values.buffers()[1], np.float32, len(values), 4 * values.offset)
+
+
+def _pooled(influence: NDArray[np.float64]) -> NDArray[np.float64]:
+    """A group of independent clusters is a cluster too, and its influence is their sum."""
+    if len(influence) <= _MOST_CLUSTERS:
+        return influence
+    groups = np.random.default_rng(0).permutation(len(influence)) % _MOST_CLUSTERS
+    return np.bincount(groups, influence).astype(np.float64)
+
+
+def _parquet(columns: Mapping[str, Sequence[Any] | NDArray[Any]]) -> bytes:
+    sink = pa.BufferOutputStream()
+    pq.write_table(pa.table(dict(columns)), sink, compression="zstd", write_page_checksum=True)
+    return bytes(sink.getvalue())
+
+
+def _read(path: Path) -> Any:
+    try:
+        with pq.ParquetFile(path, page_checksum_verification=True) as file:
+            return file.read(use_threads=False)
+    except (pa.ArrowException, OSError):
+        return None

@@ -1,1 +1,0 @@
-"""Jobs, spaces, the search, the store and the statistics."""

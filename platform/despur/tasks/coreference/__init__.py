@@ -1,0 +1,1 @@
+"""What the task `coref` is made of."""

@@ -1,0 +1,92 @@
+"""The classes in a user's label column, however each was spelt."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+
+from despur.data.tables.columns import Table
+from despur.data.tokens import Integers
+from despur.errors import InputError, suggest
+
+MAX_CLASSES = 10_000
+
+# "1,000" may be a thousand, and a code such as "1e3" or "01" may differ from 1000 or 1.
+_WHOLE = re.compile(r"(-?\d+)(?:\.0+|,00?)")
+_EXPONENT = re.compile(r"-?\d(\.\d+)?e\+0\d")
+_NUMBER = re.compile(r"[-+]?\d+([.,]\d+)?")
+_MISSING = re.compile(r"nan|n/?a|<na>|null|-?inf(inity)?|#[a-z/0]+[!?]?")
+
+
+class Classes:
+    """The train split's labels, in the order of their plain forms."""
+
+    def __init__(self, train: Table, column: str) -> None:
+        self._train, self._column = train, column
+        self._spellings: dict[str, Counter[str]] = {}
+        for spelling, count in Counter(train.columns[column]).items():
+            self._spellings.setdefault(plain_label(spelling), Counter())[spelling] = count
+        if not 2 <= len(self._spellings) <= MAX_CLASSES:
+            raise InputError(
+                f"{train.source}: {column!r} has {len(self._spellings):,} distinct value(s); "
+                f"training needs from 2 to {MAX_CLASSES:,} classes"
+            )
+        self._check_none_missing()
+        self._numbers = {plain: number for number, plain in enumerate(sorted(self._spellings))}
+        self.names = tuple(self._name(plain) for plain in self._numbers)
+
+    def number(self, table: Table) -> Integers:
+        labels, numbers = table.columns[self._column], {}
+        for label in dict.fromkeys(labels):
+            if plain_label(label) not in self._numbers:
+                raise InputError(
+                    f"{table.where(labels.index(label))}: the label {label[:60]!r} is not in the "
+                    f"train split; {suggest(label[:60], self.names[:30])}"
+                )
+            numbers[label] = self._numbers[plain_label(label)]
+        return np.array([numbers[label] for label in labels], dtype=np.int64)
+
+    def notes(self) -> Iterator[str]:
+        if merged := [list(found) for found in self._spellings.values() if len(found) > 1]:
+            listed = "; ".join(" = ".join(map(repr, found[:5])) for found in merged[:5])
+            yield f"Labels that differ only in how they are written are one class: {listed}."
+        counts = {self._name(plain): found.total() for plain, found in self._spellings.items()}
+        yield from doubtful_classes(counts, "training rows")
+
+    def _name(self, plain: str) -> str:
+        return plain if _NUMBER.fullmatch(plain) else self._spellings[plain].most_common(1)[0][0]
+
+    def _check_none_missing(self) -> None:
+        """Among words, "NA" may be a class. Among numbers, it is a label that went missing."""
+        words = [plain for plain in self._spellings if not _NUMBER.fullmatch(plain)]
+        if 0 < len(words) < len(self._spellings) and all(map(_MISSING.fullmatch, words)):
+            label = next(iter(self._spellings[words[0]]))
+            raise InputError(
+                f"{self._train.where(self._train.columns[self._column].index(label))}: "
+                f"{self._column!r} is {label!r} where other rows have a number; label the row, "
+                "remove it, or give its class another name"
+            )
+
+
+def doubtful_classes(counts: Mapping[str, int], counted: str) -> Iterator[str]:
+    """Notes on the classes that may not have been meant as classes."""
+    for name in counts:
+        if name in ("-", "?") or _MISSING.fullmatch(plain_label(name)):
+            yield f"{name!r} is read as a class. If it marks rows without a label, remove them."
+    # A slip of the keyboard makes a class too.
+    least = max(2, max(counts.values()) / 100)
+    if rare := sorted((name for name in counts if counts[name] < least), key=counts.__getitem__):
+        listed = ", ".join(f"{name[:60]!r} ({counts[name]:,})" for name in rare[:5])
+        yield f"{len(rare):,} class(es) have few {counted}, and may be slips: {listed}."
+
+
+def plain_label(label: str) -> str:
+    """A label without regard to case, spacing, width or a word's full stop. 1.0 reads as 1."""
+    plain = " ".join(unicodedata.normalize("NFKC", label).split()).casefold().replace("−", "-")
+    if plain.endswith(".") and plain[-2:-1].isalpha():
+        return plain[:-1]
+    if _EXPONENT.fullmatch(plain) and float(plain).is_integer():
+        return str(int(float(plain)))
+    return whole[1] if (whole := _WHOLE.fullmatch(plain)) else plain

@@ -1,0 +1,113 @@
+"""Finds rows that are copies of each other, and keeps them out of the dev and test figures."""
+
+import unicodedata
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import fields, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from despur.data.tokens import Integers
+from despur.errors import InputError
+from despur.metrics.classification import Labels
+from despur.tasks.base import Role, Split, TaskData
+
+Texts = Sequence[Sequence[str]]
+"""One column, or two."""
+
+_LEAST_LEFT = 30
+# A figure is flattered by rows that the model trained on, and by rows that helped to choose it.
+_LATER = {"train": ("dev", "test"), "aux": ("dev", "test"), "dev": ("test",), "test": ()}
+
+
+class _WithoutMarks(dict[int, int | None]):
+    """A table for `str.translate`. Symbols, emoji and accents stay, since they carry meaning."""
+
+    def __missing__(self, code: int) -> int | None:
+        character = chr(code)
+        kind = unicodedata.category(character)
+        is_mark = kind[0] == "P" or kind == "Cf" or character.isspace() or character in "`ʼ"
+        self[code] = None if is_mark else code
+        return self[code]
+
+
+_WITHOUT_MARKS = _WithoutMarks()
+
+
+def plain_rows(texts: Texts) -> list[str]:
+    """Each row without its punctuation, quotes, letter case and spacing. Equal ones are copies."""
+    return list(map(" ".join, zip(*(map(_plain, column) for column in texts), strict=True)))
+
+
+def _plain(text: str) -> str:
+    # NFKC would turn the acute accent, which people type for an apostrophe, into a combining one.
+    text = unicodedata.normalize("NFKC", text.replace("´", "'")).casefold()
+    # A text such as ":)" has nothing but its marks.
+    return text.translate(_WITHOUT_MARKS) or "".join(text.split())
+
+
+def copies(
+    roles: Mapping[str, Role], texts: Mapping[str, Texts]
+) -> Iterator[tuple[str, str, NDArray[np.bool_]]]:
+    """A dev or test split, an earlier one, and which of its rows that has too."""
+    rows = {name: plain_rows(columns) for name, columns in texts.items()}
+    for earlier, role in roles.items():
+        seen = set(rows[earlier])
+        for name in (name for name in roles if roles[name] in _LATER[role]):
+            yield name, earlier, np.array([row in seen for row in rows[name]], dtype=bool)
+
+
+def unseen_rows(
+    roles: Mapping[str, Role],
+    texts: Mapping[str, Texts],
+    labels: Mapping[str, Integers],
+    sources: Mapping[str, str],
+) -> dict[str, tuple[Integers, str]]:
+    """For each split that has copies: the rows that may count, and a note on the others."""
+    found: dict[str, dict[str, NDArray[np.bool_]]] = {}
+    for name, earlier, copied in copies(roles, texts):
+        if copied.any():
+            found.setdefault(name, {})[earlier] = copied
+    kept: dict[str, tuple[Integers, str]] = {}
+    for name, by_split in found.items():
+        rows, size = np.flatnonzero(~np.any([*by_split.values()], 0)), len(labels[name])
+        count = f"{size - len(rows):,} of {size:,} rows are also in {' or '.join(by_split)}"
+        one_label = len(np.unique(labels[name][rows])) == 1 < len(np.unique(labels[name]))
+        if len(rows) < min(_LEAST_LEFT, size / 2) or one_label:
+            raise InputError(
+                f"{sources[name]}: the split {name!r} can't be scored, since {count} (ignoring "
+                f"punctuation, case and spacing). Such rows never count, which leaves {len(rows):,}"
+                f"{', all with one label' * one_label}. Give it rows of its own"
+            )
+        kept[name] = rows, f"{name}: {count}, and are left out."
+    return kept
+
+
+def without_copies(data: TaskData, task: str) -> TaskData:
+    """For a task that hasn't looked for them itself."""
+    splits = dict(data.splits)
+    golds = {name: s.gold for name, s in splits.items() if isinstance(s.gold, Labels)}
+    compared = {n: s for n, s in splits.items() if n in golds or s.role in ("train", "aux")}
+    kept = unseen_rows(
+        {name: split.role for name, split in compared.items()},
+        {name: split.texts for name, split in compared.items()},
+        {name: gold.labels for name, gold in golds.items()},
+        dict.fromkeys(golds, f"task {task}"),
+    )
+    for name, (rows, _) in kept.items():
+        if len(vars(golds[name])) > len(fields(Labels)):
+            raise InputError(
+                f"task {task}: the split {name!r} has rows that an earlier split has too, and "
+                f"despur can't take rows out of a {type(golds[name]).__name__}; leave them out in "
+                "the task's `load`"
+            )
+        splits[name] = _take(splits[name], golds[name], rows)
+    counts = {name: len(data.splits[name]) - len(rows) for name, (rows, _) in kept.items()}
+    notes = (*data.notes, *(note for _, note in kept.values()))
+    return replace(data, splits=splits, notes=notes, copies=counts)
+
+
+def _take(split: Split, gold: Labels, rows: Integers) -> Split:
+    texts = tuple([column[row] for row in rows] for column in split.texts)
+    clusters = None if split.clusters is None else split.clusters[rows]
+    return Split(split.role, texts, gold.take(rows), clusters)

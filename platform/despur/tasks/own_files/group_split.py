@@ -1,0 +1,79 @@
+"""Deals one file's rows to several splits, keeping together the rows that aren't independent."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+
+from despur.data.tokens import Integers
+from despur.tasks.base import codes
+from despur.tasks.own_files.copies import plain_rows
+
+
+def families(*keys: Integers) -> Integers:
+    """Numbers rows alike if any chain of equal keys joins them."""
+    parent = list(range(len(keys[0])))
+
+    def root(row: int) -> int:
+        while parent[row] != row:
+            parent[row] = parent[parent[row]]
+            row = parent[row]
+        return row
+
+    for key in keys:
+        first: dict[int, int] = {}
+        for row, value in enumerate(key.tolist()):
+            parent[root(row)] = root(first.setdefault(value, row))
+    return np.unique([root(row) for row in range(len(parent))], return_inverse=True)[1]
+
+
+def carve(
+    texts: Sequence[Sequence[str]],
+    labels: Integers,
+    clusters: Integers | None,
+    shares: Sequence[float],
+) -> Integers:
+    """Each row's part: 0 to stay in train, or else 1 more than its share's position.
+
+    Parts get each label in proportion, as far as families allow, and every label stays in train.
+    The order of the rows makes no difference.
+    """
+    plain = plain_rows(texts)
+    family = families(codes(plain), *([] if clusters is None else [clusters]))
+    members: list[list[int]] = [[] for _ in range(family.max() + 1)]
+    for row, number in enumerate(family.tolist()):
+        members[number].append(row)
+    classes, large = labels.tolist(), max(1, len(plain) // 100)
+
+    def order(rows: list[int]) -> tuple[int, int, bytes]:
+        counts = Counter(classes[row] for row in rows)
+        drawn = hashlib.sha256(min(_lot(texts, row) for row in rows).encode()).digest()
+        return (
+            -len(rows) if len(rows) > large else 0,
+            max(sorted(counts), key=counts.__getitem__),
+            drawn,
+        )
+
+    parts, trained = np.zeros(len(plain), dtype=np.int64), set[int]()
+    room = [share * len(plain) for share in (1 - sum(shares), *shares)]
+    members.sort(key=order)
+    # Large families go first, while the small can still make up for them.
+    for group in ([m for m in members if len(m) > large], [m for m in members if len(m) <= large]):
+        total = sum(max(0.0, rows) for rows in room) or 1.0
+        rates, owed = [max(0.0, rows) / total for rows in room], [0.0] * len(room)
+        for rows in group:
+            owed = [debt + rate * len(rows) for debt, rate in zip(owed, rates, strict=True)]
+            own = {classes[row] for row in rows}
+            part = owed.index(max(owed)) if own <= trained else 0
+            if part == 0:
+                trained |= own
+            parts[rows] = part
+            owed[part] -= len(rows)
+            room[part] -= len(rows)
+    return parts
+
+
+def _lot(texts: Sequence[Sequence[str]], row: int) -> str:
+    """What a row's place is drawn from. Stored studies' splits depend on its exact form."""
+    return " ".join("".join(column[row].casefold().split()) for column in texts)

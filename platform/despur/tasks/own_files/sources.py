@@ -1,0 +1,175 @@
+"""Reads a user's splits: each from a file, from the hub, or as a share of the training rows."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from despur.data.tables.arrow import stream_hub
+from despur.data.tables.columns import Table, cell, plain_name
+from despur.data.tables.reading import read_table
+from despur.errors import InputError, suggest
+from despur.settings import Settings, required, setting
+from despur.tasks.base import Role, codes
+from despur.tasks.own_files.classes import Classes, plain_label
+from despur.tasks.own_files.group_split import carve
+
+Cell = str | int | float | bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class SplitFile(Settings):
+    role: Role = required("What the split is for.")
+    path: str | None = setting(None, "A file, relative to the job file.")
+    sheet: str | None = setting(None, "A workbook's sheet, if several have the columns.")
+    hub: str | None = setting(None, "A data set on the Hugging Face hub, as OWNER/NAME.")
+    subset: str | None = setting(None, "The hub data set's subset, if it has several.")
+    split: str | None = setting(None, "The hub data set's split; this split's name by default.")
+    revision: str | None = setting(None, "The hub data set's branch, tag or commit.")
+    where: dict[str, Cell | tuple[Cell, ...]] | None = setting(
+        None, "Takes only the rows in which each of these columns has the value, or one of them."
+    )
+    share: float | None = setting(None, "Takes this share of `train`'s rows.", gt=0, lt=1)
+
+    def __post_init__(self) -> None:
+        if [self.path, self.hub, self.share].count(None) != 2:
+            raise ValueError("a split needs exactly one of `path`, `hub` and `share`")
+        if self.sheet is not None and self.path is None:
+            raise ValueError("`sheet` goes with `path`")
+        if self.hub is None and (self.subset, self.split, self.revision) != (None, None, None):
+            raise ValueError("`subset`, `split` and `revision` go with `hub`")
+        if self.where is not None and self.share is not None:
+            raise ValueError("`where` goes with `path` or `hub`")
+        if self.share is not None and self.role not in ("dev", "test"):
+            raise ValueError("only a split with role dev or test can be a `share` of train")
+
+
+@dataclass(frozen=True)
+class Columns:
+    text: tuple[str, ...]
+    label: str
+    cluster: str | None = None
+    group: str | None = None
+
+    def __post_init__(self) -> None:
+        if len(self.text) not in (1, 2):
+            raise ValueError("`text` takes one column or two")
+        if not all(map(plain_name, (*self.text, self.label))):
+            raise ValueError("`text` and `label` must name columns, and a name is empty")
+        if len(set(self.text)) < len(self.text):
+            raise ValueError("`text` names one column twice")
+        if plain_name(self.label) in map(plain_name, self.text):
+            raise ValueError(f"the label column {self.label!r} is also a `text` column")
+
+    def texts(self, table: Table) -> tuple[list[str], ...]:
+        return tuple(table.columns[name] for name in self.text)
+
+
+def read_splits(
+    splits: Mapping[str, SplitFile], columns: Columns
+) -> tuple[dict[str, Table], Classes]:
+    """Each split's rows, and the classes of the one with role train."""
+    shares = {name: split.share for name, split in splits.items() if split.share is not None}
+    tables = {
+        name: _read(name, split, columns, scored=split.role != "train" or bool(shares))
+        for name, split in splits.items()
+        if name not in shares
+    }
+    train = next(name for name, split in splits.items() if split.role == "train")
+    classes = Classes(whole := tables[train], columns.label)
+    _check_no_summary(whole, columns)
+    if shares:
+        clusters = codes(whole.columns[columns.cluster]) if columns.cluster else None
+        parts = carve(columns.texts(whole), classes.number(whole), clusters, [*shares.values()])
+        for part, name in enumerate([train, *shares]):
+            tables[name] = whole.take(np.flatnonzero(parts == part).tolist())
+            if not len(tables[name]):
+                raise InputError(
+                    f"{whole.source}: too few independent rows to give {name} a share of them. "
+                    "Duplicates stay together, and so do the rows of a cluster"
+                )
+        sizes = ", ".join(f"{name} {len(tables[name]):,}" for name in [train, *shares])
+        together = f"duplicates and each {columns.cluster!r}" if columns.cluster else "duplicates"
+        carved = f"The {len(whole):,} rows are carved into {sizes}, keeping {together} together."
+        tables[train].notes = [*whole.notes, carved]
+    return {name: tables[name] for name in splits}, classes
+
+
+def _read(name: str, split: SplitFile, columns: Columns, *, scored: bool) -> Table:
+    remedies = {}
+    if split.role != "aux":
+        remedies[columns.label] = "label the row, remove it, or move it to a split with role aux"
+        if columns.cluster and columns.cluster not in columns.text:
+            remedies.setdefault(columns.cluster, "a row that stands alone needs a value of its own")
+        if columns.group and scored:
+            remedies.setdefault(columns.group, "name a group for such rows, such as 'other'")
+    wanted = list(dict.fromkeys([*columns.text, *remedies, *(split.where or ())]))
+    if split.path is not None:
+        table = _chosen(read_table(Path(split.path), wanted, split.sheet), name, split)
+    else:
+        table = _read_hub(name, split, wanted, None if split.role == "aux" else columns.label)
+    if not len(table):
+        raise InputError(f"{table.source}: no rows")
+    for column in columns.text:
+        if not any(table.columns[column]):
+            raise InputError(f"{table.source}: the column {column!r} is empty in every row")
+    for column, remedy in remedies.items():
+        if empty := (values := table.columns[column]).count(""):
+            others = f" (and in {empty - 1:,} more)" if empty > 1 else ""
+            raise InputError(
+                f"{table.where(values.index(''))}: {column!r} is empty{others}; {remedy}"
+            )
+    return table
+
+
+def _chosen(table: Table, name: str, split: SplitFile) -> Table:
+    """The rows that `where` asks for. Values match as labels do."""
+    for column, given in (split.where or {}).items():
+        plain = {value: plain_label(value) for value in dict.fromkeys(table.columns[column])}
+        wanted = [plain_label(cell(v)) for v in (given if isinstance(given, tuple) else [given])]
+        if absent := [value for value in wanted if value not in plain.values()]:
+            raise InputError(
+                f"{table.source}: no row for the split {name!r} has {absent[0]!r} in {column!r}; "
+                + suggest(absent[0], [value[:60] for value in plain][:30])
+            )
+        rows = [row for row, value in enumerate(table.columns[column]) if plain[value] in wanted]
+        table = replace(table.take(rows), notes=table.notes)
+    return table
+
+
+def _check_no_summary(train: Table, columns: Columns) -> None:
+    """A spreadsheet's row of totals or units would become a class."""
+    labels = train.columns[columns.label]
+    counts = Counter(labels)
+    for row, (label, *texts) in enumerate(zip(labels, *columns.texts(train), strict=True)):
+        if counts[label] == 1 and not any(texts):
+            raise InputError(
+                f"{train.where(row)}: it has no text, and no other row has its label "
+                f"{label[:60]!r}; if it holds totals or units, remove it"
+            )
+
+
+def _read_hub(name: str, split: SplitFile, wanted: list[str], label: str | None) -> Table:
+    """Nobody can mend the hub's files, so the rows that it marks as unlabelled are left out."""
+    table = stream_hub(
+        str(split.hub),
+        split.split or name,
+        wanted,
+        subset=split.subset,
+        revision=split.revision,
+        class_names=True,
+    ).table()
+    table = _chosen(table, name, split)
+    if label is None or "" not in table.columns[label]:
+        return table
+    labelled = table.take([row for row, text in enumerate(table.columns[label]) if text])
+    if not len(labelled):
+        raise InputError(
+            f"{table.source}: its labels are withheld; use it with role aux, or not at all"
+        )
+    labelled.notes.append(
+        f"{name}: {len(table) - len(labelled):,} row(s) without a label are left out."
+    )
+    return labelled

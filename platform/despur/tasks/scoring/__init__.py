@@ -1,0 +1,1 @@
+"""Predictions that were made elsewhere, matched to a split's rows."""

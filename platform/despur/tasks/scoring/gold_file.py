@@ -1,0 +1,79 @@
+"""Reads any file of right answers as a split, to score predictions against."""
+
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from despur.data.paths import with_sheet
+from despur.data.tables.headers import first_present
+from despur.data.tables.reading import column_names, read_table
+from despur.data.tables.writing import unguarded
+from despur.errors import InputError, suggest
+from despur.metrics.classification import Labels
+from despur.tasks.own_files.classes import MAX_CLASSES, doubtful_classes, plain_label
+from despur.tasks.public.pairs import FileSplit, Origin
+from despur.tasks.public.sources import ID_COLUMNS, NO_MAJORITY
+from despur.tasks.scoring.matching import TEXT_COLUMNS, id_columns
+from despur.tasks.scoring.prediction_file import LABEL_COLUMNS
+
+# Per-class tallies take memory in proportion to rows × classes.
+_MAX_TALLIES = 100_000_000
+
+
+def read_gold(
+    path: Path, column: str | None, classes: Sequence[str] = ()
+) -> tuple[FileSplit, tuple[str, ...], list[str]]:
+    """The split, its classes and notes. The classes are the file's own, unless they are given."""
+    path, sheet = with_sheet(path)
+    header = column_names(path, [column] if column else [*LABEL_COLUMNS, *ID_COLUMNS], sheet)
+    if not header:
+        raise InputError(f"{path}: no rows")
+    if (column := column or first_present(LABEL_COLUMNS, header)) is None:
+        raise InputError(
+            f"{path}: no column 'label' or 'gold_label' among "
+            f"{[name[:40] for name in header[:30]]}; name the answers' column with --label"
+        )
+    key = next(iter(id_columns(header)), None)
+    texts = [first_present(names, header) for names in TEXT_COLUMNS]
+    table = read_table(path, [column, *filter(None, [key, *texts])], sheet)
+    # What `despur predict` writes for labelled rows holds their answers too.
+    table.columns = {name: list(map(unguarded, cells)) for name, cells in table.columns.items()}
+    written = table.columns[column]
+    if "" in written:
+        raise InputError(f"{table.where(written.index(''))}: {column!r} is empty")
+
+    # A class goes by its commonest spelling.
+    plain = {label: plain_label(label) for label, _ in Counter(written).most_common()}
+    names = {plain_label(name): name for name in classes or [*plain][::-1]}
+    names = names if classes else dict(sorted(names.items()))
+    if len(names) > MAX_CLASSES:
+        raise InputError(f"{path}: {column!r} has {len(names):,} values, too many for classes")
+    numbers = dict.fromkeys(NO_MAJORITY, -1) | {name: i for i, name in enumerate(names)}
+    for label in plain:
+        if plain[label] not in numbers:
+            where, hint = table.where(written.index(label)), suggest(label[:60], classes)
+            raise InputError(f"{where}: unknown label {label[:60]!r}; {hint}")
+    answers = np.array([numbers[plain[label]] for label in written], dtype=np.int64)
+    rows = np.flatnonzero(answers >= 0)
+    if not len(rows):
+        raise InputError(f"{path}: no labelled rows")
+
+    labels, notes = tuple(names.values()), table.notes
+    if dropped := len(table) - len(rows):
+        notes.append(f"{path.name}: {dropped:,} rows without a majority label are left out.")
+    if not classes:
+        counts = np.bincount(answers).tolist()
+        notes += doubtful_classes(dict(zip(labels, counts, strict=True)), "answers")
+    per_class = labels if 4 * len(labels) * len(rows) <= _MAX_TALLIES else ()
+    if not per_class:
+        notes.append("There are too many rows and classes for each class's figures.")
+    split = FileSplit(
+        "test",
+        tuple([table.columns[name][i] if name else "" for i in rows] for name in texts),
+        Labels(answers[rows], per_class=per_class),
+        origin=Origin(table.source, len(table), table.columns[key] if key else None),
+        rows=rows,
+    )
+    return split, labels, notes

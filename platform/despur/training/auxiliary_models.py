@@ -1,0 +1,130 @@
+"""The stages that train what terms ask for before a run, such as a biased model or a teacher."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import torch
+
+from despur import catalogue
+from despur.data.parts import one_text, some_rows
+from despur.data.tokens import Integers, Tokens
+from despur.hashing import digest
+from despur.metrics.classification import Labels
+from despur.models import hardware
+from despur.models.head import all_logits
+from despur.models.pretrained import Pretrained
+from despur.streams import derive, stream
+from despur.terms.auxiliary.recipes import FineTuned, Fitted, Mask, Prepared, Recipe
+from despur.terms.auxiliary.weak_learner import WeakLearner
+from despur.training.config import ID_VERSION, NOT_IN_ID, Config
+from despur.training.corpus import Corpus, EncodedSplit
+from despur.training.evaluation import NotFiniteError
+from despur.training.loop import Run
+from despur.training.stages import Artifact, Stage
+from despur.training.weak_learner import WeakEncoder
+
+
+@dataclass(frozen=True)
+class AuxiliaryModel(Stage):
+    """One recipe with one seed. It holds nothing of the method, so it can't depend on that."""
+
+    term: str
+    name: str
+    recipe: Recipe
+    config: Config
+    seed: int
+    pretrained: Pretrained
+    tokens: Tokens
+    labels_n: Integers
+    classes: tuple[str, ...]
+    fingerprint: str
+    """That of `train`."""
+
+    @cached_property
+    def key(self) -> str:
+        recipe, train = self.recipe, asdict(self.config.train) | dict.fromkeys(NOT_IN_ID)
+        how = [recipe.text, train] if isinstance(recipe, FineTuned) else recipe.name
+        data = [self.fingerprint, len(self.classes), recipe.rows, self.config.model.max_length]
+        return digest([ID_VERSION, self.seed, data, self.pretrained.identity(self.classes), how])
+
+    @cached_property
+    def seen_n(self) -> Mask:
+        rows = len(self.tokens)
+        return stream(self.seed, "beforehand").permutation(rows) < (self.recipe.rows or rows)
+
+    @cached_property
+    def shown(self) -> Tokens:
+        """Every row of `train`, as this model reads it."""
+        if isinstance(self.recipe, FineTuned) and self.recipe.text:
+            return one_text(self.tokens, self.recipe.text)
+        return self.tokens
+
+    def head(self, rows: int) -> "AuxiliaryModel":
+        return replace(self, tokens=self.tokens.head(rows), labels_n=self.labels_n[:rows])
+
+    def start(
+        self, earlier: Mapping[str, Artifact], device: torch.device, *, recompute: bool = False
+    ) -> Run | None:
+        if isinstance(self.recipe, Fitted):
+            hardware.configure(device, self.config.train.threads or torch.get_num_threads())
+            return None
+        tokens, gold = some_rows(self.shown, self.seen_n), Labels(self.labels_n[self.seen_n])
+        splits = {"train": EncodedSplit("train", tokens, gold, self.fingerprint)}
+        corpus = Corpus(self.classes, splits, tokens.vocabulary())
+        seed = derive(self.seed, "beforehand")
+        return Run(self.config, seed, corpus, self.pretrained, device, recompute=recompute)
+
+    def finish(self, run: Run | None) -> Artifact:
+        if isinstance(self.recipe, Fitted):
+            logits_nc = self.recipe.fit(
+                self.shown, self.labels_n, len(self.classes), self.seen_n, self.pretrained
+            )
+        else:
+            assert run is not None
+            logits_nc = all_logits(run.model, self.shown, run.device).cpu().numpy()
+        if not np.isfinite(logits_nc).all():
+            raise NotFiniteError("its outputs are not finite")
+        return {"logits": logits_nc}
+
+    def for_its_term(self, artifact: Artifact) -> Prepared:
+        return Prepared(artifact["logits"], self.seen_n)
+
+    def stand_in(self) -> Prepared:
+        """What a model that learnt nothing would give. For checking and timing a run."""
+        return Prepared(np.zeros((len(self.tokens), len(self.classes)), np.float32), self.seen_n)
+
+
+def auxiliary_models_of(
+    config: Config,
+    seed: int,
+    corpus: Corpus,
+    pretrained: Pretrained,
+    smaller: Mapping[WeakLearner, WeakEncoder],
+) -> list[AuxiliaryModel]:
+    train, found = corpus.with_role("train"), []
+    assert train is not None
+    for term, settings in sorted(config.method.items()):
+        recipes = catalogue.component("terms", term).recipes(settings, len(train.tokens))
+        for name, recipe in recipes.items():
+            assert isinstance(train.gold, Labels)
+            encoder = WeakEncoder(pretrained, train.tokens)
+            if isinstance(recipe, FineTuned) and recipe.smaller:
+                encoder = smaller[recipe.smaller]
+            model = (_plain(config, recipe), seed, encoder.pretrained, encoder.tokens)
+            data = (train.gold.labels, corpus.labels, train.fingerprint)
+            found.append(AuxiliaryModel(term, name, recipe, *model, *data))
+    return found
+
+
+def _plain(config: Config, recipe: Recipe) -> Config:
+    train = replace(config.train, eval_every=None)
+    if isinstance(recipe, FineTuned):
+        if recipe.epochs is not None:
+            train = replace(train, epochs=recipe.epochs, steps=None, warmup_steps=None)
+        if recipe.lr is not None:
+            train = replace(train, lr=recipe.lr, head_lr=None)
+        if recipe.smaller is not None:
+            train = replace(train, top_layers=None)
+    return replace(config, train=train, method={})

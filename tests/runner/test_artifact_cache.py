@@ -1,0 +1,286 @@
+"""Biased models and teachers: trained once, and the same however a run comes by them."""
+
+import itertools
+import json
+from dataclasses import replace
+from functools import cache
+from types import SimpleNamespace
+
+import pytest
+import transformers
+
+from despur import catalogue
+from despur.config.job_file import read_job
+from despur.errors import InputError
+from despur.runner import timing
+from despur.runner.artifact_cache import ArtifactCache
+from despur.runner.attempt import Attempt
+from despur.runner.executor import Work
+from despur.runner.inputs import InputLoader, RunInputs
+from despur.runner.preflight import check, first_config
+from despur.runner.run_spec import RunSpec, artifact_path
+from despur.storage.records import RunKey
+from despur.training.auxiliary_models import auxiliary_models_of
+from despur.training.loop import Run
+from support.documents import byte_tokenizer, toy_tokenizer
+from support.runs import (
+    CPU,
+    SMALL,
+    make_config,
+    random_corpus,
+    random_pretrained,
+    smaller_encoders,
+)
+from support.studies import write_job
+
+CONFIDENCE = {"bias_model": {"combine": "confidence", "calibrate": "temperature"}}
+CORPUS, PRETRAINED = random_corpus(20), random_pretrained(num_hidden_layers=1)
+
+
+def reports(method=CONFIDENCE, train=None, **options):
+    """One for each step, each with a checkpoint."""
+    config = make_config(method, **{"steps": 3} | (train or {}))
+    spec, smaller = (
+        RunSpec(RunKey("id", 3), config, True),
+        smaller_encoders(config, CORPUS, PRETRAINED),
+    )
+    attempt = Attempt(
+        Work(spec, RunInputs(CORPUS, PRETRAINED, smaller), checkpoint_seconds=0, **options), CPU
+    )
+    found = [attempt.advance(0)]
+    while found[-1].record is None:
+        found.append(attempt.advance(0))
+    return found
+
+
+undisturbed = cache(reports)
+
+
+def made(found):
+    return {name.stem: content for report in found for name, content in report.files.items()}
+
+
+def essence(found):
+    record = found[-1].record
+    assert record.status == "ok"
+    return record.splits, record.curves, record.warnings, found[-1].weights
+
+
+def stages(found):
+    return "".join((report.training or "run")[0] for report in found)
+
+
+def test_a_result_is_the_same_with_the_outputs_that_another_config_made():
+    other = {"bias_model": {"combine": "confidence", "calibrate": "dirichlet"}, "vae": {}}
+    found = reports(artifacts=made(reports(other)))
+    assert (stages(undisturbed()), stages(found)) == ("bbbtttrrr", "rrr")
+    assert essence(found) == essence(undisturbed())
+
+
+@pytest.mark.parametrize(
+    ("taken_at", "kept", "expected"),
+    [
+        (0, 0, "bbtttrrr"),
+        (4, 1, "trrr"),
+        (4, 2, "rrr"),
+        (6, 2, "rr"),
+        (6, 0, "bbbtttrr"),
+    ],
+)
+def test_a_run_goes_on_from_any_checkpoint_with_whatever_outputs_remain(taken_at, kept, expected):
+    shared = dict(list(made(undisturbed()).items())[:kept])
+    found = reports(saved=undisturbed()[taken_at].checkpoint, artifacts=shared)
+    assert stages(found) == expected
+    assert essence(found) == essence(undisturbed())
+    if taken_at == 6:
+        assert not any(report.checkpoint for report in found if report.training)
+
+
+def test_damaged_outputs_are_made_again():
+    found = reports(artifacts={key: content[:-9] for key, content in made(undisturbed()).items()})
+    assert made(found) == made(undisturbed())
+    assert essence(found) == essence(undisturbed())
+
+
+def test_a_biased_model_that_diverges_is_named():
+    record = reports({"bias_model": {"lr": 1e30}})[-1].record
+    assert record.status == "diverged"
+    assert record.error.startswith("the biased model: ")
+
+
+@pytest.mark.parametrize("term", ["vae", "mixed_capacity"])
+def test_folding_a_term_in_to_evaluate_leaves_training_alone(term):
+    watched = reports({term: {}}, {"eval_every": 1})[-1]
+    assert watched.weights == reports({term: {}})[-1].weights
+    assert (
+        watched.record.curves["dev/accuracy"][-1][1]
+        == watched.record.splits["dev"].metrics["accuracy"]
+    )
+
+
+def key(settings=None, seed=0, corpus=CORPUS, pretrained=PRETRAINED, **train):
+    config = make_config({"bias_model": settings or {}}, **train)
+    smaller = smaller_encoders(config, corpus, pretrained)
+    return auxiliary_models_of(config, seed, corpus, pretrained, smaller)[0].key
+
+
+def test_outputs_are_named_by_all_that_they_depend_on_and_nothing_else():
+    assert key() == key({"combine": "mixin", "strength": 2}, log_every=9) == key({"lr": 1e-3}, lr=1)
+    assert key({"source": "overlap"}) == key({"source": "overlap"}, lr=1, steps=99)
+    other = {"train": replace(CORPUS.splits["train"], fingerprint="other")}
+    different = [
+        *(key({"source": source}) for source in ("partial_input", "overlap", "weak", "shallow")),
+        *map(key, [{"text": "first"}, {"calibrate": "dirichlet"}, {"epochs": 1}, {"lr": 1}]),
+        key({"source": "shallow", "rows": 3}),
+        key(seed=1),
+        key(batch_size=4),
+        key(top_layers=0),
+        key(corpus=replace(CORPUS, splits=other)),
+        key(pretrained=replace(PRETRAINED, fingerprint="other")),
+    ]
+    assert len(set(different)) == len(different)
+
+
+def test_one_run_makes_an_output_while_the_others_wait(tmp_path):
+    needs = {"a": ["x", "y"], "b": ["x"], "c": ["y"], "d": [], "e": ["y"]}
+    queue = iter(RunSpec(RunKey(name, 0), None) for name in needs)
+    sharing = ArtifactCache(tmp_path, lambda: next(queue, None), lambda o: needs[o.key.config_id])
+
+    def started():
+        return {spec.key.config_id: shared for spec, shared in iter(sharing.take, None)}
+
+    assert started() == {"a": {}, "d": {}}
+    (tmp_path / "checkpoints").mkdir()
+    (tmp_path / artifact_path("x")).write_bytes(b"logits")
+    sharing.stored([artifact_path("x")])
+    assert started() == {"b": {"x": b"logits"}}
+    sharing.ended(RunKey("a", 0))
+    assert started() == {"c": {}}
+
+
+def write_encoder(folder, tokenizer, seed=0, **sizes):
+    transformers.set_seed(seed)
+    transformers.BertModel(transformers.BertConfig(**SMALL | sizes)).save_pretrained(folder)
+    tokenizer.save_pretrained(folder)
+
+
+@pytest.fixture(scope="module")
+def job(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("rivals")
+    write_encoder(folder / "main", toy_tokenizer())
+    for name, seed in (("small", 1), ("copy", 1), ("other", 2)):
+        write_encoder(folder / name, byte_tokenizer(), seed, num_hidden_layers=2)
+    write_encoder(folder / "short", toy_tokenizer(), max_position_embeddings=8)
+    rows = [{"a": "he saw " * (i % 4), "b": f"the {i}", "label": "xy"[i % 2]} for i in range(40)]
+    splits = {role: {"role": role, "path": f"{role}.jsonl"} for role in ("train", "aux", "dev")}
+    for role, word in zip(splits, ("it", "it", "he"), strict=True):
+        (folder / f"{role}.jsonl").write_text(
+            "\n".join(json.dumps(row | {"a": row["a"] + word}) for row in rows)
+        )
+
+    def read(method, space=None, text=("a", "b"), **train):
+        document = {
+            "task": {"name": "files", "text": text, "label": "label", "splits": splits},
+            "model": {"name": "./main", "max_length": 16},
+            "train": {"steps": 1000} | train,
+            "arms": {"x": {"method": method, "space": space}},
+            "search": {"configs": 10, "racing": False},
+            "seeds": 2,
+            "confirm_seeds": 0,
+        }
+        found = read_job(write_job(folder, document))
+        return found, InputLoader(None, found.source)
+
+    return read
+
+
+def first(job):
+    return first_config(job, job.conditions[0], job.arms[0])
+
+
+def test_a_second_encoder_counts_by_its_weights_and_reads_rows_its_own_way(job):
+    def identify(**settings):
+        found, loader = job({"bias_model": {"source": "weak"} | settings})
+        return loader.config_id(first(found))
+
+    assert identify(encoder="small") == identify(encoder="copy", layers=1)
+    assert identify(encoder="small") != identify(encoder="other")
+    assert identify(encoder="small") != identify(encoder="small", layers=2)
+    assert identify(source="shallow", encoder="./missing") == identify(source="shallow")
+
+    found, loader = job({"mixed_capacity": {"encoder": "small"}})
+    [encoder] = loader.inputs(first(found)).smaller.values()
+    assert encoder.pretrained.config["num_hidden_layers"] == 1
+    assert byte_tokenizer().decode(encoder.tokens.head(1).ids) == "itthe 0"
+
+
+@pytest.mark.parametrize(
+    ("settings", "space", "message"),
+    [
+        ({"encoder": "./missing"}, None, r"bias_model\.encoder: .*missing: no such folder"),
+        ({"encoder": "short"}, None, r"bias_model\.encoder: .*at most 8 tokens"),
+        ({"encoder": "small"}, {"method.bias_model.layers": [1, 3]}, "has only 2 layers"),
+        ({"encoder": "small"}, {"method.bias_model.source": ["weak", "overlap"]}, "two texts"),
+        (
+            {"source": "shallow"},
+            {
+                "method.bias_model.source": ["shallow", "weak"],
+                "method.bias_model.encoder": ["small", "./missing"],
+            },
+            "missing: no such folder",
+        ),
+        (
+            {"source": "shallow"},
+            {"method.bias_model.combine": ["product", "reweight"], "train.batch_size": [32, 1]},
+            "at least 2",
+        ),
+    ],
+)
+def test_the_check_refuses_what_any_config_would_lack(job, settings, space, message):
+    with pytest.raises(InputError, match=message):
+        check(*job({"bias_model": {"source": "weak"} | settings}, space, text="a"))
+
+
+@pytest.mark.parametrize("name", catalogue.shipped("methods"))
+def test_a_named_method_passes_the_check_in_a_few_steps(job, name, monkeypatch):
+    steps, step = [], Run.step
+    monkeypatch.setattr(Run, "step", lambda run: steps.append(step(run)))
+    term = {"weak_learner": "bias_model", "mixed_capacity": "mixed_capacity"}.get(name)
+    found, loader = job([name, {term: {"encoder": "small"}}] if term else name)
+    check(found, loader)
+    assert found.arms[0].space
+    assert 1 <= len(steps) <= 3
+
+
+@pytest.mark.parametrize(
+    ("settings", "space", "trainings"),
+    [
+        ({}, {"method.bias_model.strength": {"low": 0, "high": 2}}, 1 + 1 / 10),
+        ({}, {"train.lr": {"low": 1e-5, "high": 1e-3}}, 2),
+        ({}, {"method.bias_model.epochs": [1, 2], "method.bias_model.strength": [1, 2]}, 1.5),
+        ({"lr": 1e-3, "combine": "confidence"}, {"train.lr": [1e-5, 1e-4]}, 2.5),
+    ],
+)
+def test_the_estimate_counts_each_model_as_often_as_it_is_trained(
+    job, monkeypatch, settings, space, trainings
+):
+    monkeypatch.setattr(timing, "_training_seconds", lambda run: 100)
+    monkeypatch.setattr(timing, "_predicting_seconds", lambda run, splits: 0)
+    found, loader = job({"bias_model": settings}, space)
+    seconds = timing.seconds_per_run(found, found.arms[0], loader, CPU)
+    assert seconds == pytest.approx(100 * trainings)
+
+
+def test_the_estimate_counts_each_evaluation_and_times_only_a_few_tokens(job, monkeypatch):
+    timed, clock = [], itertools.count()
+    monkeypatch.setattr(timing, "_training_seconds", lambda run: 0)
+    monkeypatch.setattr(timing, "_MOST_TOKENS", 30)
+    monkeypatch.setattr(timing, "predict", lambda _, tokens, device: timed.append(len(tokens.ids)))
+    monkeypatch.setattr(timing, "time", SimpleNamespace(perf_counter=clock.__next__))
+
+    def seconds(**train):
+        found, loader = job({}, **train)
+        return timing.seconds_per_run(found, found.arms[0], loader, CPU)
+
+    assert seconds(eval_every=250) == pytest.approx(5 * seconds())
+    assert 0 < max(timed) <= 30

@@ -1,0 +1,286 @@
+"""Raced studies, with halving, constraints, budgets and conditional spaces, and what they show."""
+
+import math
+import re
+import shutil
+from collections import Counter
+
+import optuna
+import pyarrow.parquet as pq
+import pytest
+from optuna.storages.journal import JournalFileBackend, JournalStorage
+
+from despur.errors import InputError
+from despur.results import search_summary
+from despur.results.status import study_status
+from despur.storage.records import RunKey
+from despur.storage.store import SearchKey, Store
+from support.simulated import peak_at_beta_one, simulate
+from support.studies import small_job, truth
+
+ALIGNED, BASELINE, TWIN = SearchKey("", "aligned"), SearchKey("", "baseline"), SearchKey("", "twin")
+BETA = "method.alignment.beta"
+
+
+def raced(seeds=3, **search):
+    search = {"racing": True, "runs": 18, "startup": 3, "window": 2} | search
+    return small_job(search=search, seeds=seeds, confirm_seeds=1)
+
+
+def beta_of(order):
+    return order.config.method["alignment"].beta if order.config.method else 0
+
+
+def trade_off(order, split):
+    """Each tenfold of beta gains ten points on the shifted split and costs two on the other."""
+    tenfolds = math.log10(beta_of(order) / 0.01) if order.config.method else 0
+    noise = peak_at_beta_one(order, split) - peak_at_beta_one(order, "test")
+    return noise / 20 + (0.5 + 0.1 * tenfolds if "shifted" in split else 0.9 - 0.02 * tenfolds)
+
+
+def everything():
+    """Two arms with one sampler seed draw the same first configs, and so share runs."""
+    job = raced(halving=True, max_cost=4, startup=5, window=1, runs=14)
+    start = [{BETA: 0.011}, {BETA: 0.012}]
+    job["arms"]["twin"] = job["arms"]["aligned"] | {"start": start}
+    job["arms"]["baseline"] = {"space": {"train.lr": [1e-3, 2e-3]}}
+    return job
+
+
+def winning(store, search_key):
+    return store.outcomes(search_key)[store.choice(search_key).winner.trial]
+
+
+def journal(store, name):
+    storage = JournalStorage(JournalFileBackend(str(store.folder.path / "optuna/journal.log")))
+    return optuna.load_study(study_name=name, storage=storage)
+
+
+@pytest.fixture(scope="module")
+def plain(tmp_path_factory):
+    return simulate(tmp_path_factory.mktemp("plain"), raced(), views=True)
+
+
+@pytest.fixture(scope="module")
+def hard(tmp_path_factory):
+    return simulate(tmp_path_factory.mktemp("hard"), everything(), trade_off, views=True)[0]
+
+
+def copy(store, tmp_path):
+    return shutil.copytree(store.folder.path, tmp_path / "copy")
+
+
+@pytest.mark.parametrize(("workers", "stop_after"), [(3, None), (100, None), (4, 7)])
+def test_choices_depend_neither_on_timing_nor_on_interruptions(tmp_path, hard, workers, stop_after):
+    while simulate(tmp_path, everything(), trade_off, workers=workers, stop_after=stop_after)[1]:
+        workers += 1
+    assert truth(tmp_path) == truth(hard.folder.path)
+
+
+def test_test_metrics_change_no_choice(tmp_path, hard):
+    simulate(tmp_path, everything(), lambda o, s: 0.5 if "test" in s else trade_off(o, s))
+    assert truth(tmp_path)[1] == truth(hard.folder.path)[1]
+
+
+def test_the_table_the_journal_and_the_standing_count_each_configs_own_seeds(plain):
+    store, trained = plain
+    seeds = Counter(o.key.config_id for o in trained if o.config.method and o.key.seed < 3)
+    assert set(seeds.values()) >= {1, 3}
+    rows = pq.read_table(store.folder.path / "results.parquet").to_pylist()
+    searched = [
+        r for r in rows if (r["arm"], r["phase"], r["split"]) == ("aligned", "search", "dev")
+    ]
+    assert Counter(row["config_id"] for row in searched) == seeds
+
+    study, choice = journal(store, "aligned"), store.choice(ALIGNED)
+    states = [(t.state.name, t.user_attrs["seeds"]) for t in study.trials]
+    counts = [seeds[proposal.config_id] for proposal in store.proposals(ALIGNED)]
+    assert states == [("COMPLETE" if n == 3 else "PRUNED", n) for n in counts]
+    assert (study.best_trial.number, study.best_value) == (choice.winner.trial, choice.score)
+    assert [o.score is not None for o in store.outcomes(ALIGNED)] == [n == 3 for n in counts]
+
+    found = study_status(store)
+    assert found.complete
+    assert (found.runs_done, found.runs) == (len(trained), len(trained))
+    assert (found.arms[1].configs_done, found.arms[1].configs) == (len(seeds), len(seeds))
+
+
+def test_a_search_under_way_shows_its_budget_and_its_leader(tmp_path):
+    arm = study_status(simulate(tmp_path, raced(), stop_after=6)[0]).arms[1]
+    assert (arm.phase, arm.runs_done, arm.runs) == ("search", 2, 18 + 1)
+    assert arm.best is not None
+
+
+@pytest.mark.parametrize("job", [raced(runs=26), raced(seeds=4), raced(runs=None, hours=0.016)])
+def test_an_extended_race_keeps_its_past_and_confirms_on_new_seeds(tmp_path, plain, job):
+    path = copy(plain[0], tmp_path)
+    before = list(plain[0].entries(ALIGNED))
+    if job["search"]["runs"] is None:
+        path = tmp_path / "hours"
+        before = list(simulate(path, raced(runs=None, hours=0.008))[0].entries(ALIGNED))
+    store, trained = simulate(path, job, workers=3)
+    after = list(store.entries(ALIGNED))
+    assert after[: len(before)] == before
+    assert len(after) > len(before)
+    assert winning(store, ALIGNED).seeds == job["seeds"]
+    assert [order.key.seed for order in trained if order.keep_weights] == [2_000_000] * 2
+    assert simulate(path, job)[1] == []
+
+
+@pytest.mark.parametrize(
+    ("changes", "named"),
+    [
+        ({"runs": 12}, "search.runs"),
+        ({"hours": 1}, "search.hours"),
+        ({"racing": False}, "search.racing"),
+        ({"halving": True}, "search.halving"),
+        ({"max_cost": 1}, "search.max_cost"),
+    ],
+)
+def test_another_rule_or_a_smaller_budget_is_refused(tmp_path, plain, changes, named):
+    with pytest.raises(InputError, match=re.escape(named)):
+        simulate(copy(plain[0], tmp_path), raced(**changes))
+
+
+@pytest.mark.parametrize("name", ["turn-000005.json", "000005.json"])
+def test_a_damaged_turn_or_proposal_is_made_again(tmp_path, plain, name):
+    path = copy(plain[0], tmp_path)
+    (path / "proposals/aligned" / name).write_text('{"seeds": []}')
+    assert simulate(path, raced())[1] == []
+    assert truth(path) == truth(plain[0].folder.path)
+
+
+def test_a_stopped_run_never_passes_for_a_finished_one(hard):
+    stopped = [(p, o) for p in (ALIGNED, TWIN) for o in hard.outcomes(p) if o.stopped]
+    assert stopped
+    for search_key, outcome in stopped:
+        assert (outcome.mean, outcome.score, outcome.seeds) == (None, None, 1)
+        assert journal(hard, search_key.arm).trials[outcome.proposal.trial].state.name == "PRUNED"
+    rows = pq.read_table(hard.folder.path / "results.parquet").to_pylist()
+    assert {(r["value"], r["winner"]) for r in rows if r["status"] == "stopped"} == {(None, False)}
+    assert not study_status(hard).failures
+
+
+@pytest.mark.parametrize("later", [False, True])
+def test_an_arm_that_wants_a_run_which_another_stopped_gets_it_whole(tmp_path, later):
+    job = raced(seeds=2, halving=True, window=1, runs=None, configs=4)
+    job["arms"]["aligned"]["start"] = [{BETA: 1}, {BETA: 2}, {BETA: 0.01}]
+    twin = {"method": {"alignment": {"critic_ratio": 1, "beta": 0.01}}}
+    if later:
+        store, _ = simulate(tmp_path, job)
+        assert store.record(RunKey(store.proposals(ALIGNED)[3].config_id, 0)).status == "stopped"
+    job["arms"]["twin"] = twin
+    store, _ = simulate(tmp_path, job, workers=5)
+    winner = store.choice(TWIN).winner
+    assert winner.config_id == store.proposals(ALIGNED)[3].config_id
+    assert store.record(RunKey(winner.config_id, 0)).status == "ok"
+    # To the first arm it is stopped still, or its choices would depend on the other's timing.
+    assert store.outcomes(ALIGNED)[3].stopped
+
+
+@pytest.mark.parametrize("racing", [True, False])
+def test_the_winner_is_the_best_config_within_the_cost(tmp_path, racing):
+    job = raced(seeds=2, runs=24, max_cost=2, racing=racing)
+    store, _ = simulate(tmp_path, job, trade_off, views=True)
+    baseline = winning(store, BASELINE)
+    assert store.floor(ALIGNED) == pytest.approx(baseline.ordinary - 0.02)
+    winner = winning(store, ALIGNED)
+    assert winner.ordinary >= store.floor(ALIGNED)
+    # Two points buy a beta of 0.1, where the defaults' 5 scores far more.
+    assert 0.04 < winner.proposal.values[BETA] < 0.12
+    assert journal(store, "aligned").best_trial.number == winner.proposal.trial
+
+
+def test_an_arm_that_always_costs_too_much_has_no_winner_and_is_no_failure(tmp_path):
+    def costly(order, split):
+        return trade_off(order, split) - 0.1 * bool(order.config.method)
+
+    store, trained = simulate(tmp_path, raced(max_cost=1), costly)
+    assert store.choice(ALIGNED).winner is None
+    assert len(trained) <= 18 + 3 + 1
+    assert "at most 1 point(s) of dev/accuracy" in search_summary.why_no_winner(store, ALIGNED)
+    assert (study_status(store).complete, study_status(store).failed) == (True, False)
+
+
+def test_without_a_baseline_no_cost_can_be_judged(tmp_path):
+    def score(order, split):
+        return 0.5 if order.config.method else "diverged"
+
+    for workers in (1, 9):
+        store, _ = simulate(tmp_path / str(workers), raced(1, max_cost=1), score, workers=workers)
+        assert (store.choice(ALIGNED).winner, len(store.proposals(ALIGNED))) == (None, 3)
+    assert "baseline" in search_summary.why_no_winner(store, ALIGNED)
+
+
+@pytest.mark.parametrize(("beta", "wins"), [(0.02, True), (5, False)])
+def test_an_arm_of_one_config_is_held_to_the_cost_too(tmp_path, beta, wins):
+    job = raced(max_cost=2)
+    job["arms"]["aligned"] = {"method": {"alignment": {"beta": beta}}}
+    assert bool(simulate(tmp_path, job, trade_off)[0].choice(ALIGNED).winner) == wins
+
+
+def test_two_objectives_give_every_seed_to_both_ends_of_the_front(tmp_path):
+    store, _ = simulate(tmp_path, raced(runs=24, ordinary="dev/accuracy"), trade_off, views=True)
+    front = search_summary.front(store, ALIGNED)
+    assert front[0].proposal == store.choice(ALIGNED).winner
+    assert front[0].proposal.values[BETA] > 3
+    assert front[-1].proposal.values[BETA] < 0.1
+    best_trials = journal(store, "aligned").best_trials
+    assert {trial.number for trial in best_trials} == {o.proposal.trial for o in front}
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [
+        ({"search": {"ordinary": "test/accuracy"}}, "no dev metric 'test/accuracy'"),
+        ({"search": {"max_cost": 1}, "select": "dev/accuracy"}, "is also `select`"),
+        ({"headline": "dev/accuracy"}, "no test metric"),
+        ({"search": {"racing": True, "start_from": "nowhere"}}, "not a study folder"),
+    ],
+)
+def test_refusals(tmp_path, keys, message):
+    with pytest.raises(InputError, match=message):
+        simulate(tmp_path, small_job(**keys))
+
+
+def test_arms_have_equal_budgets_unless_the_job_says_otherwise(tmp_path):
+    job = raced(seeds=1, runs=4)
+    job["arms"]["baseline"] = {"space": {"train.lr": {"low": 1e-4, "high": 1e-2}}}
+    store, _ = simulate(tmp_path, job)
+    assert [len(store.search_runs(search_key)) for search_key in store.search_keys()] == [4, 4]
+    assert not any("equal" in note for note in store.manifest.conditions[0].notes)
+    job["arms"]["aligned"]["budget"] = 1.5
+    store, _ = simulate(tmp_path, job)
+    assert [len(store.search_runs(search_key)) for search_key in store.search_keys()] == [4, 6]
+    assert any("aren't equal" in note for note in store.manifest.conditions[0].notes)
+
+
+def test_a_study_starts_from_anothers_best_configs_and_resumes_without_it(tmp_path, plain):
+    other = copy(plain[0], tmp_path)
+    job = raced(runs=8, start_from=str(other))
+    simulate(tmp_path / "new", job, stop_after=0)
+    shutil.rmtree(other)
+    store, _ = simulate(tmp_path / "new", job)
+    first = [proposal.values for proposal in store.proposals(ALIGNED)[:2]]
+    assert first == [{BETA: 5}, plain[0].choice(ALIGNED).winner.values]
+    assert any(
+        "given configs" in note
+        for note in Store.open(tmp_path / "new").manifest.conditions[0].notes
+    )
+
+
+@pytest.mark.parametrize("sampler", ["grid", "tpe"])
+def test_a_conditional_setting_is_varied_only_where_it_is_active(tmp_path, sampler):
+    job = raced(seeds=1, runs=None, sampler=sampler)
+    job["arms"]["aligned"]["space"] = {
+        BETA: [1, 5],
+        "train.decay": ["none", "cosine"],
+        "train.warmup": {"values": [0, 0.2, 0.3], "when": {"train.decay": "cosine"}},
+    }
+    store, trained = simulate(tmp_path, job, views=True)
+    searched = [o.config.train for o in trained if o.config.method and o.key.seed == 0]
+    points = [("none", 0.1), ("cosine", 0), ("cosine", 0.2), ("cosine", 0.3)]
+    assert Counter((train.decay, train.warmup) for train in searched) == dict.fromkeys(points, 2)
+    for trial in journal(store, "aligned").trials:
+        assert ("train.warmup" in trial.params) == (trial.params["train.decay"] == "cosine")
+    assert store.manifest.space("aligned")["train.warmup"].when == (("train.decay", ("cosine",)),)

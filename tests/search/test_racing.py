@@ -1,0 +1,211 @@
+"""The racing rule by itself, on made-up scores and without a study folder."""
+
+import itertools
+import random
+
+import numpy as np
+import pytest
+
+from despur.config import space as spaces
+from despur.config.search_settings import Budget, SearchSettings
+from despur.config.space import Choices, Range
+from despur.search import estimates, halving
+from despur.search.leaderboard import Leaderboard
+from despur.search.proposer import Proposer
+from despur.search.racing import Race
+from despur.search.selection import Outcome, Proposal, Result, unbeaten
+
+LINE = {"x": Range(0.0, 1.0)}
+
+
+def noisy_peak(values, seed):
+    noise = random.Random(f"{values}{seed}").gauss(0, 0.02)
+    return Result(0.7 - 0.3 * (values["x"] - 0.6) ** 2 + noise, seconds=36)
+
+
+def race(result=noisy_peak, space=LINE, seeds=5, **keys):
+    settings = SearchSettings(**{"sampler": "random"} | keys)
+    proposals, proposer = [], Proposer(space, dict.fromkeys(space), settings)
+    budget = Budget(settings, seeds, spaces.size(space))
+    found = Race(space, budget, lambda run: result(proposals[run.trial].values, run.seed))
+    while (decision := found.decide(proposals)) != "over":
+        if decision.lessons is not None:
+            values = proposer.propose(proposals, decision.lessons)
+            proposals.append(Proposal(len(proposals), "", values))
+        found.ledger.add(decision.turn)
+    return found, proposals, found.winner(proposals)
+
+
+@pytest.mark.parametrize(("seeds", "runs"), [(1, 7), (2, 2), (2, 9), (5, 5), (5, 31), (20, 70)])
+@pytest.mark.parametrize("sampler", ["random", "tpe"])
+def test_the_winner_has_every_seed_within_the_budget(sampler, seeds, runs):
+    found, proposals, winner = race(seeds=seeds, runs=runs, sampler=sampler)
+    assert found.ledger.counts[winner.proposal.trial] == winner.seeds == seeds
+    assert max(found.ledger.counts) == seeds
+    assert found.ledger.runs <= runs
+    assert len(proposals) >= runs // seeds
+
+
+def test_seeds_go_to_the_configs_that_could_win():
+    found, proposals, winner = race(configs=30)
+    far = [n for p, n in zip(proposals, found.ledger.counts, strict=True) if p.values["x"] < 0.2]
+    assert set(far) == {1}
+    assert abs(winner.proposal.values["x"] - 0.6) < 0.15
+
+
+def test_a_seed_that_is_good_for_every_config_changes_no_decision():
+    def shifted(values, seed):
+        return Result(noisy_peak(values, seed).score + (0, 0.3, -0.2, 0.1, 0)[seed])
+
+    for sampler in ("random", "tpe"):
+        plain, other = (race(result, runs=40, sampler=sampler) for result in (noisy_peak, shifted))
+        assert plain[0].ledger.turns == other[0].ledger.turns
+        assert plain[1] == other[1]
+
+
+def test_a_race_waits_only_while_a_whole_window_of_turns_is_training():
+    settings = SearchSettings(runs=60, window=7)
+    proposals = [Proposal(trial, "", {"x": trial * 0.618 % 1}) for trial in range(60)]
+    ended, training, waits = {}, [], []
+    found = Race(LINE, Budget(settings, 5, spaces.size(LINE)), ended.get)
+    while found.ledger.runs < 48:
+        if (decision := found.decide(proposals)) == "wait":
+            waits.append(len(training))
+            for run in training.pop(0):
+                ended[run] = noisy_peak(proposals[run.trial].values, run.seed)
+        else:
+            training.append(found.ledger.add(decision.turn))
+    assert set(waits) == {7}
+
+
+def test_a_lone_good_config_among_bad_neighbours_is_found():
+    def needle(values, seed):
+        return Result(
+            0.5 + 0.1 * (values["x"] == 7) + random.Random(f"{values}{seed}").gauss(0, 0.01)
+        )
+
+    space = {"x": Choices(tuple(range(20)))}
+    found, _, winner = race(needle, space, sampler="grid", racing=True)
+    assert winner.proposal.values == {"x": 7}
+    assert found.ledger.runs < 40
+
+
+def test_a_config_whose_last_seed_fails_cannot_win_even_when_the_budget_is_spent():
+    failed = []
+
+    def first_to_the_end_fails(values, seed):
+        if seed == 4 and not failed:
+            failed.append(values)
+        return Result(None) if (seed, [values]) == (4, failed) else noisy_peak(values, seed)
+
+    found, _, winner = race(first_to_the_end_fails, runs=8)
+    assert winner.proposal.values != failed[0]
+    assert (winner.seeds, found.ledger.runs) == (5, 12)
+    assert race(lambda values, seed: Result(None if seed == 4 else 0.5), runs=8)[2] is None
+
+
+@pytest.mark.parametrize("racing", [True, False])
+def test_a_budget_in_hours_is_the_sum_of_the_runs_seconds(racing):
+    found, proposals, winner = race(hours=0.4, racing=racing)
+    assert len(proposals) == (24 if racing else 8)
+    assert found.ledger.runs <= 40
+    assert winner.seeds == 5
+
+
+def test_the_sampler_is_told_scores_without_the_luck_of_one_seed():
+    """All configs are equal, so any gap between what it is told of them is luck."""
+    raw, told = [], []
+    for repeat in range(40):
+        chance = random.Random(repeat)
+        proposals = [Proposal(t, "", {"x": chance.random()}) for t in range(30)]
+        results = {t: [Result(chance.gauss(0, 1))] for t in range(30)}
+        for trial in sorted(results, key=lambda t: -results[t][0].score)[:7]:
+            results[trial].append(Result(chance.gauss(0, 1)))
+        outcomes = [Outcome.so_far(proposals[t], own, 5) for t, own in results.items()]
+        lessons = Leaderboard(LINE, outcomes, results).lessons()
+        for gaps, scores in (
+            (raw, [np.mean([r.score for r in own]) for own in results.values()]),
+            (told, [lesson.score for lesson in lessons]),
+        ):
+            gaps.append(max(scores) - np.mean(scores))
+    assert np.mean(told) < np.mean(raw) / 2
+
+
+@pytest.mark.parametrize("paired", [True, False])
+def test_the_estimates_equal_their_plain_twin(paired):
+    """One row for each run, and the seeds' effects as a prior too wide to matter."""
+    chance = np.random.default_rng(0)
+    space = LINE | {"kind": Choices(("a", "b", "c"))}
+    configs = [{"x": chance.random(), "kind": "abc"[i % 3]} for i in range(9)]
+    scores = [list(c["x"] + chance.uniform(0, 0.4, 1 + i % 4)) for i, c in enumerate(configs)]
+    table, present = estimates._table(scores, paired)
+    owner, seed = np.nonzero(present)
+    y, groups = table[owner, seed], seed * paired
+    effects, freedom = 1e6 * (groups[:, None] == groups), len(y) - len(set(groups))
+    weights, means, variances = [], [], []
+    contrast = np.eye(9)[0] - np.eye(9)[5]
+    for kernel, ratio in itertools.product(estimates._kernels(space, configs), estimates._RATIOS):
+        prior = ratio * kernel
+        covariance = prior[owner][:, owner] + effects + np.eye(len(y))
+        squares, across = y @ np.linalg.solve(covariance, y), contrast @ prior[:, owner]
+        weights.append(np.linalg.det(covariance) ** -0.5 * squares ** (-freedom / 2))
+        means.append(across @ np.linalg.solve(covariance, y))
+        left = contrast @ prior @ contrast - across @ np.linalg.solve(covariance, across)
+        variances.append(left * squares / (freedom - 2))
+    mean = np.average(means, weights=weights)
+    variance = np.average(variances + (np.array(means) - mean) ** 2, weights=weights)
+    found = estimates.estimate(space, configs, scores, paired=paired)
+    assert found.means[0] - found.means[5] == pytest.approx(mean, rel=1e-4)
+    assert found.error_between(0, 5) == pytest.approx(variance**0.5, rel=1e-4)
+
+
+def test_a_long_search_still_finds_the_peak_with_most_configs_left_out():
+    found, proposals, winner = race(runs=250)
+    assert len(proposals) == 150
+    assert found.ledger.runs <= 250
+    assert abs(winner.proposal.values["x"] - 0.6) < 0.15
+
+
+def test_the_front_equals_its_definition():
+    chance = random.Random(0)
+    for _ in range(100):
+        points = {t: (chance.randrange(5), chance.randrange(5)) for t in range(8)}
+        expected = {
+            t
+            for t, p in points.items()
+            if not any(
+                q[0] >= p[0] and q[1] >= p[1] and (q != p or other < t)
+                for other, q in points.items()
+            )
+        }
+        assert set(unbeaten(points)) == expected
+
+
+@pytest.mark.parametrize(
+    ("grace", "total", "steps"),
+    [
+        (0.25, 100, [25, 50]),
+        (0.1, 100, [10, 20, 40, 80]),
+        (0.6, 10, [6]),
+        (0.1, 3, [1, 2]),
+        (0.25, 1, []),
+    ],
+)
+def test_no_rung_is_inside_the_grace_period_or_at_the_end(grace, total, steps):
+    assert halving.rung_steps(grace, total) == steps
+
+
+def test_a_bar_is_the_median_of_at_least_three_runs():
+    peers = [Result(None, rungs=rungs) for rungs in [(0.1,), (0.2, 0.5), (0.9, 0.7)]]
+    assert halving.bars(0.25, peers) == (0.2, None)
+
+
+def test_the_gaussian_process_sampler_closes_in_and_repeats():
+    def search():
+        return race(lambda v, seed: Result(-((v["x"] - 0.6) ** 2)), seeds=1, **keys)
+
+    keys = {"sampler": "gp", "configs": 7, "startup": 4, "window": 1}
+    _, proposals, winner = search()
+    assert winner.proposal.trial >= 4
+    assert abs(winner.proposal.values["x"] - 0.6) < 0.03
+    assert search()[1] == proposals
