@@ -4,8 +4,17 @@ These are standard dataclasses, so that the model core runs without pydantic. Th
 them to pydantic, which reads the bounds from each field's metadata.
 """
 
-from dataclasses import MISSING, dataclass, field
-from typing import Any, ClassVar
+from dataclasses import MISSING, asdict, dataclass, field, fields
+from typing import Any, ClassVar, Literal
+
+Scope = Literal["config", "content", "study", "free"]
+"""What a setting has a say in. A config's id and the check on resuming follow from this.
+
+config   It changes what a run trains: it is part of the id, and a study can't change it.
+content  It names files or weights, whose fingerprint counts in its place.
+study    It is the same for all of a study's runs, and no part of the id.
+free     It changes no stored run, so a study may go on with another value.
+"""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -13,10 +22,20 @@ class Settings:
     __pydantic_config__: ClassVar[dict[str, Any]] = {"extra": "forbid", "allow_inf_nan": False}
 
 
-def setting(default: Any, description: str, **bounds: float) -> Any:
+def setting(default: Any, description: str, *, scope: Scope = "config", **bounds: float) -> Any:
     """A field with its default (`MISSING` if required) and pydantic's `gt`, `ge`, `lt` and `le`."""
-    return field(default=default, metadata={"description": description, **bounds})
+    return field(default=default, metadata={"description": description, "scope": scope, **bounds})
 
 
-def required(description: str, **bounds: float) -> Any:
-    return setting(MISSING, description, **bounds)
+def required(description: str, *, scope: Scope = "config", **bounds: float) -> Any:
+    return setting(MISSING, description, scope=scope, **bounds)
+
+
+def names_in(kind: Settings | type[Settings], *scopes: Scope) -> list[str]:
+    return [f.name for f in fields(kind) if f.metadata.get("scope", "config") in scopes]
+
+
+def in_id(settings: Settings) -> dict[str, Any]:
+    """The values that tell one config from another."""
+    values = asdict(settings)
+    return {name: values[name] for name in names_in(settings, "config")}

@@ -74,7 +74,7 @@ def relative_error(found, expected):
 
 def dev_predictions(run):
     with run.folded() as model, model.evaluating():
-        return predict(model, run.corpus.splits["dev"].tokens, run.device)
+        return predict(model, run.corpus.splits["dev"].tokens, run.device).argmax(1)
 
 
 @contextmanager

@@ -101,7 +101,7 @@ def test_evaluation_in_length_order_reads_tokens_that_training_never_saw():
     tokens = random_tokens(300, seed=9, vocabulary=300)
     assert np.setdiff1d(tokens.vocabulary(), run.corpus.reachable).size
     with run.model.evaluating():
-        predictions = predict(run.model, tokens, CPU)
+        predictions = predict(run.model, tokens, CPU).argmax(1)
     batch = Batch.gather(tokens, np.arange(300), predictions, CPU)
     logits = library_twin(run.model, pretrained)(**library_inputs(batch, pretrained.config)).logits
     assert predictions.tolist() == logits.argmax(1).tolist()

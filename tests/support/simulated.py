@@ -9,7 +9,7 @@ from pathlib import Path
 from despur.commands.views import Views
 from despur.config.job_file import parse_job
 from despur.config.yaml_files import Document
-from despur.runner import resume
+from despur.runner import extension, resume
 from despur.runner.inputs import InputLoader
 from despur.runner.objectives import check_objectives
 from despur.runner.recovery import mend
@@ -62,8 +62,8 @@ def simulate(
         job = with_starts(job, old)
         manifest = resume.describe_study(job, loader(), old)
         if old:
-            resume.check_only_adds(old, manifest, folder.path)
-            resume.check_runs_hold(job, loader(), Store(folder, old))
+            extension.check_only_adds(old, manifest, folder.path)
+            extension.check_runs_hold(job, loader(), Store(folder, old))
         store = resume.open_store(folder, manifest, loader())
         mend(store, retry_failed=retry_failed)
         schedule = Schedule(job, loader(), store)

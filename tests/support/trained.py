@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from despur.config.job_file import parse_job
 from despur.config.yaml_files import Document
-from despur.runner import resume
+from despur.runner import extension, resume
 from despur.runner.attempt import Attempt
 from despur.runner.executor import Work
 from despur.runner.inputs import InputLoader
@@ -34,8 +34,8 @@ def trained(path, job, data, most=math.inf):
     with folder.driving():
         manifest = resume.describe_study(checked, found, old)
         if old:
-            resume.check_only_adds(old, manifest, path)
-            resume.check_runs_hold(checked, found, Store(folder, old))
+            extension.check_only_adds(old, manifest, path)
+            extension.check_runs_hold(checked, found, Store(folder, old))
         store = resume.open_store(folder, manifest, found)
         schedule = Schedule(checked, found, store)
         while len(store.recorded()) < most and schedule.has_work() and (order := schedule.take()):

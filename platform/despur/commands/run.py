@@ -12,7 +12,7 @@ from despur.config.job import Job
 from despur.config.job_file import find_job, read_job
 from despur.errors import InputError, StudyError
 from despur.models.packed.model import is_narrow
-from despur.runner import resume
+from despur.runner import extension, resume
 from despur.runner.driver import Driver
 from despur.runner.executor import Executor
 from despur.runner.in_process import InProcessExecutor
@@ -93,9 +93,9 @@ def run(
         # The mirror may have been extended from another folder since this one was last used.
         for earlier in (old, copy and copy.manifest):
             if earlier:
-                resume.check_only_adds(earlier, manifest, out)
+                extension.check_only_adds(earlier, manifest, out)
         if old:
-            resume.check_runs_hold(job, loader, Store(folder, old))
+            extension.check_runs_hold(job, loader, Store(folder, old))
         if copy:
             stack.enter_context(copy.following(folder, display.note))
         store = resume.open_store(folder, manifest, loader)

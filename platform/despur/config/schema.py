@@ -13,7 +13,8 @@ from despur.config.job_file import ArmKeys, JobKeys
 from despur.config.search_settings import SearchSettings
 from despur.config.space_file import ListKeys, RangeKeys
 from despur.models.pretrained import ModelSettings
-from despur.training.config import NOT_IN_ID, TrainSettings
+from despur.settings import names_in
+from despur.training.config import TrainSettings
 
 Schema = dict[str, Any]
 
@@ -92,7 +93,7 @@ def _varied(terms: dict[str, Schema]) -> Schema:
             f"{prefix}.{key}": dimension | {"description": about.get("description", "")}
             for prefix, section in sections.items()
             for key, about in section["properties"].items()
-            if not (prefix == "train" and key in NOT_IN_ID)
+            if not (prefix == "train" and key in names_in(TrainSettings, "study", "free"))
         }
     )
 

@@ -18,10 +18,14 @@ class SearchSettings(Settings):
     racing: bool | None = setting(
         None, "Give seeds only to configs that could still win; true, but for a grid."
     )
-    runs: int | None = setting(None, "Search runs per arm and condition.", ge=1)
-    configs: int | None = setting(None, "Configs per arm and condition.", ge=1, le=MAX_GRID)
-    hours: float | None = setting(None, "Hours of training per arm and condition.", gt=0, le=1e6)
-    window: int = setting(4, "Proposal n sees the results up to n − window.", ge=1)
+    runs: int | None = setting(None, "Search runs per arm and condition.", scope="free", ge=1)
+    configs: int | None = setting(
+        None, "Configs per arm and condition.", scope="free", ge=1, le=MAX_GRID
+    )
+    hours: float | None = setting(
+        None, "Hours of training per arm and condition.", scope="free", gt=0, le=1e6
+    )
+    window: int = setting(4, "Proposal n sees the results up to n − window.", scope="free", ge=1)
     startup: int = setting(6, "The first proposals, which are random.", ge=1)
     seed: int = setting(0, "The sampler's seed.", ge=0)
     halving: bool = setting(False, "Stop a config's first run early if it is behind.")
@@ -30,7 +34,9 @@ class SearchSettings(Settings):
     max_cost: float | None = setting(
         None, "Points of `ordinary` that a winner may lose against the baseline.", ge=0, le=100
     )
-    start_from: str | None = setting(None, "A study whose best configs are tried first.")
+    start_from: str | None = setting(
+        None, "A study whose best configs are tried first.", scope="free"
+    )
 
     def __post_init__(self) -> None:
         if self.racing is None:

@@ -23,8 +23,7 @@ from despur.config.yaml_files import Document, Key, read_yaml
 from despur.data.paths import beside
 from despur.errors import InputError, suggest
 from despur.models.pretrained import ModelSettings
-from despur.settings import Settings, required, setting
-from despur.training.config import NOT_IN_ID
+from despur.settings import Settings, names_in, required, setting
 
 _EXAMPLE = "{train.lr: {low: 1e-5, high: 1e-4, log: true}}"
 _MAX_CORNERS = 5000
@@ -192,7 +191,7 @@ def _check_key(key: str, entry: SpaceEntry, parts: Mapping[str, Any], arm: str) 
     term = prefix.removeprefix("method.")
     if key.partition(".")[0] == "task":
         raise entry.error("a space may not vary the task; list the values under `conditions`")
-    if prefix == "train" and name in NOT_IN_ID:
+    if prefix == "train" and name in names_in(parts["train"], "study", "free"):
         raise entry.error("this is the same for a whole study; set it under `train`")
     if prefix not in parts and term in catalogue.components("terms"):
         raise entry.error(f"the method of arm {arm!r} has no term {term!r}")

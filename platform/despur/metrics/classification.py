@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,9 +15,16 @@ from despur.metrics.metric import Metric
 _OF_A_CLASS = ("precision", "recall", "f1")
 
 
+def predicted_classes(predictions: NDArray[Any]) -> Integers:
+    """A row whose logits aren't finite has no class."""
+    if predictions.ndim == 1:
+        return predictions
+    return np.where(np.isfinite(predictions).all(1), predictions.argmax(1), -1)
+
+
 @dataclass(frozen=True)
 class Labels(Evaluator):
-    """A prediction is a class's number, or -1 for none."""
+    """Predictions are logits (rows × classes), or each row's class, with -1 for none."""
 
     labels: Integers
     slices: Mapping[str, Integers] = field(default_factory=dict)
@@ -53,7 +60,7 @@ class Labels(Evaluator):
             worst={name: own for name, s in self.worst.items() if (own := among(*s))},
         )
 
-    def tallies(self, predictions: Integers) -> NDArray[np.bool_]:
+    def tallies(self, predictions: NDArray[Any]) -> NDArray[np.bool_]:
         """Two columns for each set of rows: whether a row is in it and right, and whether in it."""
         predicted = self._merged(predictions)
         sets: list[Integers | NDArray[np.bool_] | slice] = [slice(None)]
@@ -87,25 +94,24 @@ class Labels(Evaluator):
                 found[f"{name}/{metric}"] = hits / np.maximum(size, 0.5)
         return found
 
-    def right(self, predictions: Integers) -> NDArray[np.bool_]:
+    def right(self, predictions: NDArray[Any]) -> NDArray[np.bool_]:
         return np.equal(self._merged(predictions), self.labels)
 
-    def collapse(self, predictions: Integers) -> Collapse | None:
-        return collapse_of(self.labels, predictions, self.right(predictions))
+    def collapse(self, predictions: NDArray[Any]) -> Collapse | None:
+        return collapse_of(self.labels, predicted_classes(predictions), self.right(predictions))
 
     def answers(self, labels: Sequence[str]) -> list[str]:
         return [(self.names or labels)[number] for number in self.labels]
 
-    def written(self, predictions: Integers, labels: Sequence[str]) -> list[str]:
-        return [labels[number] if number >= 0 else "" for number in predictions]
+    def written(self, predictions: NDArray[Any], labels: Sequence[str]) -> list[str]:
+        return [labels[number] if number >= 0 else "" for number in predicted_classes(predictions)]
 
     def content(self) -> bytes:
         return self.labels.astype("<i8").tobytes()
 
-    def _merged(self, predictions: Integers) -> Integers:
-        if self.merge is None:
-            return predictions
-        return np.where(predictions < 0, -1, self.merge[predictions])
+    def _merged(self, predictions: NDArray[Any]) -> Integers:
+        classes = predicted_classes(predictions)
+        return classes if self.merge is None else np.where(classes < 0, -1, self.merge[classes])
 
 
 class FixedMix(Labels):

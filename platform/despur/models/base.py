@@ -60,14 +60,12 @@ class Model(ABC):
         return F.cross_entropy(output.logits_nc, batch.send(batch.labels_n), reduction="none")
 
     def predict(self, batches: Iterable[Batch]) -> Any:
-        """In the order of the split, each row's class, or -1 where the outputs aren't finite."""
+        """In the order of the split, each row's logits."""
         rows, logits = zip(*((b.rows_n, self(b).logits_nc) for b in batches), strict=True)
-        logits_nc = torch.cat(logits).cpu().numpy()
-        classes_n = np.where(np.isfinite(logits_nc).all(1), logits_nc.argmax(1), -1)
-        return classes_n[np.argsort(np.concatenate(rows))]
+        return torch.cat(logits).float().cpu().numpy()[np.argsort(np.concatenate(rows))]
 
     def all_finite(self, predictions: Any) -> bool:
-        return bool((predictions >= 0).all())
+        return bool(np.isfinite(predictions).all())
 
     @contextmanager
     def evaluating(self, precision: Precision | None = None) -> Iterator[None]:

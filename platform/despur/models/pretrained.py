@@ -16,7 +16,7 @@ from despur.data.paths import beside
 from despur.errors import InputError
 from despur.hashing import digest
 from despur.models import files
-from despur.settings import Settings, required, setting
+from despur.settings import Settings, in_id, required, setting
 from despur.tasks.own_files.classes import plain_label
 
 Weights = dict[str, NDArray[np.float32]]
@@ -24,8 +24,8 @@ Weights = dict[str, NDArray[np.float32]]
 
 @dataclass(frozen=True, kw_only=True)
 class ModelSettings(Settings):
-    name: str = required("A hub name, or a folder relative to the job file.")
-    revision: str | None = setting(None, "A branch, tag or commit on the hub.")
+    name: str = required("A hub name, or a folder relative to the job file.", scope="content")
+    revision: str | None = setting(None, "A branch, tag or commit on the hub.", scope="content")
     max_length: int = setting(
         128, "Rows are cut to this many tokens. If not given, it is fitted to the data.", ge=8
     )
@@ -33,6 +33,11 @@ class ModelSettings(Settings):
     @property
     def label(self) -> str:
         return f"{self.name}@{self.revision}" if self.revision else self.name
+
+    def shaping(self) -> list[Any]:
+        """What tells two configs' models apart, besides their weights."""
+        given = {name: value for name, value in in_id(self).items() if value is not None}
+        return [given.pop("max_length"), *([given] if given else [])]
 
     def anchored(self, folder: Path) -> Self:
         local = beside(folder, self.name)

@@ -2,6 +2,7 @@
 
     predictions/CONFIG-SEED.parquet            split, row, prediction, right
     predictions/influence/CONFIG-SEED.parquet  split, metric, influence (a list, one per cluster)
+    predictions/logits/CONFIG-SEED.parquet     split, logits (a list, one per class), in row order
     predictions/rows/FINGERPRINT.parquet       text, text_pair, answer, cluster
 
 With each cluster's influence (`Evaluator.influence`), an interval can include the rows' sampling
@@ -18,7 +19,7 @@ import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
 from despur.storage.folder import Folder
-from despur.storage.records import Record, RunKey
+from despur.storage.records import RunKey
 
 if TYPE_CHECKING:
     from despur.metrics.evaluator import Evaluator
@@ -40,6 +41,10 @@ def influence_path(key: RunKey) -> Path:
     return Path("predictions", "influence", f"{key}.parquet")
 
 
+def logits_path(key: RunKey) -> Path:
+    return Path("predictions", "logits", f"{key}.parquet")
+
+
 def rows_path(fingerprint: str) -> Path:
     return Path("predictions", "rows", f"{fingerprint}.parquet")
 
@@ -56,32 +61,12 @@ def run_files(
         rows["prediction"] += gold.written(predictions, corpus.labels)
         rows["right"] += right
         influence |= _influence(name, gold, predictions, corpus.splits[name].clusters)
-    return {predictions_path(key): _parquet(rows), influence_path(key): _influence_file(influence)}
-
-
-def restate_influence(folder: Folder, record: Record, data: "TaskData") -> None:
-    """Derives a run's influence anew from its predictions, on the data's splits with strata."""
-    golds = {
-        name: split.gold
-        for name, split in data.splits.items()
-        if split.gold is not None and split.gold.strata() is not None
-        if name in record.splits and record.splits[name].fingerprint == split.fingerprint
-    }
-    if not golds:
-        return
-    rows = read_predictions(folder.path, record.key)
-    stored = read_influence(folder.path, record.key)
-    if rows is None or stored is None:
-        return
-    numbers = {label: number for number, label in enumerate(data.labels)}
-    pairs = list(zip(rows["split"].to_pylist(), rows["prediction"].to_pylist(), strict=True))
-    found: Influence = {}
-    for name, gold in golds.items():
-        predictions = np.array([numbers.get(label, -1) for at, label in pairs if at == name])
-        found |= _influence(name, gold, predictions, data.splits[name].clusters)
-    content = _influence_file(stored | found)
-    if content != _influence_file(stored):
-        folder.write(influence_path(record.key), content)
+    files = {predictions_path(key): _parquet(rows), influence_path(key): _influence_file(influence)}
+    if corpus.labels:
+        logits_nc = np.concatenate([predictions for _, predictions in outputs.values()])
+        lists = pa.FixedSizeListArray.from_arrays(logits_nc.ravel(), logits_nc.shape[1])
+        files[logits_path(key)] = _parquet({"split": rows["split"], "logits": lists})
+    return files
 
 
 def write_rows(folder: Folder, data: "TaskData") -> None:
@@ -104,6 +89,15 @@ def write_rows(folder: Folder, data: "TaskData") -> None:
 def read_predictions(study: Path, key: RunKey) -> Any:
     """An Arrow table, or None if the study doesn't hold it whole."""
     return _read(study / predictions_path(key))
+
+
+def read_logits(study: Path, key: RunKey, split: str) -> NDArray[np.float32] | None:
+    """Rows × classes. None for coreference, and for a run that was stored in format 1."""
+    if (table := _read(study / logits_path(key))) is None:
+        return None
+    lists = table["logits"].combine_chunks()
+    logits_nc = _floats(lists.flatten()).reshape(len(lists), -1)
+    return logits_nc[np.array(table["split"].to_pylist()) == split]
 
 
 def read_rows(study: Path, fingerprint: str) -> Any:

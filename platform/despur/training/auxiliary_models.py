@@ -1,7 +1,7 @@
 """The stages that train what terms ask for before a run, such as a biased model or a teacher."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -15,10 +15,11 @@ from despur.metrics.classification import Labels
 from despur.models import hardware
 from despur.models.head import all_logits
 from despur.models.pretrained import Pretrained
+from despur.settings import in_id
 from despur.streams import derive, stream
 from despur.terms.auxiliary.recipes import FineTuned, Fitted, Mask, Prepared, Recipe
 from despur.terms.auxiliary.weak_learner import WeakLearner
-from despur.training.config import ID_VERSION, NOT_IN_ID, Config
+from despur.training.config import ID_VERSION, Config
 from despur.training.corpus import Corpus, EncodedSplit
 from despur.training.evaluation import NotFiniteError
 from despur.training.loop import Run
@@ -44,9 +45,9 @@ class AuxiliaryModel(Stage):
 
     @cached_property
     def key(self) -> str:
-        recipe, train = self.recipe, asdict(self.config.train) | dict.fromkeys(NOT_IN_ID)
+        recipe, train = self.recipe, in_id(self.config.train)
         how = [recipe.text, train] if isinstance(recipe, FineTuned) else recipe.name
-        data = [self.fingerprint, len(self.classes), recipe.rows, self.config.model.max_length]
+        data = [self.fingerprint, len(self.classes), recipe.rows, *self.config.model.shaping()]
         return digest([ID_VERSION, self.seed, data, self.pretrained.identity(self.classes), how])
 
     @cached_property

@@ -8,7 +8,7 @@ from typing import Any, Literal
 from despur.hashing import digest
 from despur.models.hardware import Precision
 from despur.models.pretrained import ModelSettings
-from despur.settings import Settings, setting
+from despur.settings import Settings, in_id, setting
 from despur.tasks.base import Task, TaskData
 
 ID_VERSION = 1
@@ -29,13 +29,21 @@ class TrainSettings(Settings):
     weight_decay: float = setting(0.01, "For matrices; not for biases and norms.", ge=0)
     clip: float = setting(1.0, "Largest gradient norm. At 0 there is no clipping.", ge=0)
     top_layers: int | None = setting(None, "Train only the head and this many layers.", ge=0)
-    eval_every: int | None = setting(None, "Also evaluate `dev` splits at this interval.", ge=1)
-    log_every: int = setting(10, "Steps averaged into each point of a curve.", ge=1)
-    precision: Literal["auto", "fp32", "bf16"] = setting("auto", "bf16 where that is faster.")
-    eval_precision: Literal["auto", "fp32", "bf16"] = setting(
-        "auto", "For `dev` and `test`. `auto` is fp32, in which the exported model runs."
+    eval_every: int | None = setting(
+        None, "Also evaluate `dev` splits at this interval.", scope="free", ge=1
     )
-    threads: int | None = setting(None, "CPU threads per run; by default, its CPUs.", ge=1, le=1024)
+    log_every: int = setting(10, "Steps averaged into each point of a curve.", scope="free", ge=1)
+    precision: Literal["auto", "fp32", "bf16"] = setting(
+        "auto", "bf16 where that is faster.", scope="study"
+    )
+    eval_precision: Literal["auto", "fp32", "bf16"] = setting(
+        "auto",
+        "For `dev` and `test`. `auto` is fp32, in which the exported model runs.",
+        scope="study",
+    )
+    threads: int | None = setting(
+        None, "CPU threads per run; by default, its CPUs.", scope="study", ge=1, le=1024
+    )
 
     def __post_init__(self) -> None:
         if self.steps is not None and self.epochs is not None:
@@ -65,10 +73,6 @@ class TrainSettings(Settings):
         ]
 
 
-# A study fixes these for all its runs, or they don't affect the result.
-NOT_IN_ID = ("eval_every", "log_every", "precision", "eval_precision", "threads")
-
-
 @dataclass(frozen=True)
 class Config:
     task: Task
@@ -94,9 +98,10 @@ def config_id(config: Config, data: TaskData, pretrained: str) -> str:
     """
     train, aux = data.with_role("train"), data.with_role("aux")
     assert train is not None
-    document = config.document()
-    settings = document["train"] | dict.fromkeys(("epochs", "warmup", *NOT_IN_ID))
-    settings |= {
+    # A schedule counts by its steps and rates, however they were given.
+    settings = in_id(config.train) | {
+        "epochs": None,
+        "warmup": None,
         "steps": config.train.total_steps(len(train)),
         "warmup_steps": config.train.total_warmup(len(train)),
         "head_lr": config.train.head_lr or config.train.lr,
@@ -105,9 +110,9 @@ def config_id(config: Config, data: TaskData, pretrained: str) -> str:
         {
             "version": ID_VERSION,
             "data": [train.fingerprint, None if aux is None else aux.fingerprint, len(data.labels)],
-            "model": [pretrained, config.model.max_length],
+            "model": [pretrained, *config.model.shaping()],
             "train": settings,
-            "method": document["method"],
+            "method": {name: asdict(own) for name, own in config.method.items()},
             "head": data.head and asdict(data.head),
             "swapped": data.swapped and data.swapped.fingerprint,
         }

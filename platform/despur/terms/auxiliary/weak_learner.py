@@ -16,7 +16,9 @@ class WeakLearner(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class WeakLearnerSettings(Settings):
-    encoder: str = setting(BERT_TINY, "The smaller model: a hub name, or a folder.")
+    encoder: str = setting(
+        BERT_TINY, "The smaller model: a hub name, or a folder.", scope="content"
+    )
     layers: int | None = setting(
         None, "Its lowest layers to keep; by default, at most half the main model's.", ge=1
     )

@@ -1,0 +1,161 @@
+"""Makes sure that a job only adds to the study that it goes on with."""
+
+import math
+from collections.abc import Iterable, Iterator
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from despur.config.job import Job
+from despur.config.parsing import shown
+from despur.config.search_settings import Budget, SearchSettings
+from despur.errors import InputError
+from despur.hashing import canonical
+from despur.models.pretrained import ModelSettings
+from despur.runner.inputs import InputLoader
+from despur.runner.resume import own_versions
+from despur.settings import Settings, names_in
+from despur.storage.folder import CHECKPOINTS
+from despur.storage.manifest import FORMAT, Manifest
+from despur.storage.store import SearchKey, Store
+from despur.training.config import TrainSettings
+
+
+def check_only_adds(old: Manifest, new: Manifest, path: Path) -> None:
+    _refuse(_changes(old, new), path, old)
+
+
+def check_runs_hold(job: Job, loader: InputLoader, store: Store) -> None:
+    """Refuses what no manifest shows: a change to what a config's id covers, or to users' code."""
+    ids = (
+        f"{arm.name} would now train otherwise than its runs did: from another head, data or "
+        "encoder, or on rows cut at the other end"
+        for condition in job.conditions
+        for arm in job.arms
+        for proposal in store.proposals(SearchKey(condition.name, arm.name))
+        if loader.config_id(job.config(condition, arm, proposal.values)) != proposal.config_id
+    )
+    _refuse([*ids, *_changed_code(job, store)], store.folder.path, store.manifest)
+
+
+def _changed_code(job: Job, store: Store) -> Iterator[str]:
+    """Code whose every run failed may be mended."""
+    for name, found in own_versions(job).items():
+        if store.manifest.versions.get(name, found) == found:
+            continue
+        kind, _, term = name.partition(" ")
+        arms = [arm.name for arm in job.arms if kind == "task" or term in arm.method]
+        search_keys = (search_key for search_key in store.search_keys() if search_key.arm in arms)
+        configs = {p.config_id for search_key in search_keys for p in store.proposals(search_key)}
+        records = (store.record(key) for key in store.recorded() if key.config_id in configs)
+        begun = (store.folder.path / CHECKPOINTS).glob("*.checkpoint")
+        if any(record and record.status != "failed" for record in records) or any(
+            path.name.partition("-")[0] in configs for path in begun
+        ):
+            yield f"the file that defines the {name} has changed since its runs were made"
+
+
+def _refuse(changes: Iterable[str], path: Path, old: Manifest) -> None:
+    if listed := "".join(f"\n  - {change}" for change in list(dict.fromkeys(changes))[:10]):
+        upgraded = (
+            f" If nothing was changed: despur {old.versions['despur']} stored this study, and "
+            "trained or scored it in a way that has since been corrected (see CHANGELOG.md). "
+            "`results`, `report` and `export` still read it."
+        )
+        raise InputError(
+            f"{path}: this job would change what the study's runs mean:{listed}\n"
+            "A study may only gain seeds, budget, arms and conditions. Choose another --out, or "
+            "name the study's folder in the job's place to go on with the job that it stores."
+            + upgraded
+            * (old.format < FORMAT)
+        )
+
+
+def _changes(old: Manifest, new: Manifest) -> Iterator[str]:
+    # Data and weights are compared by content, so a file or a model's folder may move.
+    before, after = _comparable(old), _comparable(new)
+    yield from _differences(before, after | {"arms": _kept(after["arms"], before["arms"])}, "")
+    if old.baseline != new.baseline:
+        yield f"the baseline was {old.baseline!r}; add new arms after it"
+    for key in ("seeds", "confirm_seeds"):
+        if new.job[key] < old.job[key]:
+            yield f"{key} was {old.job[key]}, and is now only {new.job[key]}"
+    for arm in filter(new.budgets.__contains__, old.budgets):
+        yield from _shrunk(arm, old.budget(arm), new.budget(arm))
+
+    conditions = {condition.name: condition for condition in new.conditions}
+    for was in old.conditions:
+        if (now := conditions.get(was.name)) is None:
+            yield f"the condition {was.name} is gone" if was.name else "it had no conditions"
+            continue
+        for name in dict.fromkeys([*was.splits, *now.splits]):
+            if was.splits.get(name) != now.splits.get(name):
+                yield f"the task's split {name!r} is not what it was"
+        if [label.casefold() for label in was.labels] != [x.casefold() for x in now.labels]:
+            yield f"the labels were {shown(was.labels)}"
+
+
+def _shrunk(arm: str, was: Budget, now: Budget) -> Iterator[str]:
+    if was.hours != now.hours and (now.hours or math.inf) < (was.hours or math.inf):
+        yield f"search.hours now leaves {arm!r} only {now.hours:g}"
+    elif now.most_runs() < was.most_runs() and now.most_runs() == now.runs:
+        yield f"search.runs gave {arm!r} up to {was.most_runs()} runs, and now only {now.runs}"
+    # Under a budget in runs, more seeds leave room for fewer configs; those proposed stay.
+    elif now.configs < was.configs and not (now.runs and now.seeds > was.seeds):
+        yield f"search.configs gave {arm!r} {was.configs} configs, and now only {now.configs}"
+
+
+def _comparable(manifest: Manifest) -> dict[str, Any]:
+    job = manifest.job
+
+    def weights(name: str) -> str:
+        """A model's label is its name, or that with @ and a revision."""
+        found = (f for label, f in manifest.models.items() if label.rpartition("@")[0] == name)
+        return manifest.models.get(name) or next(found, name)
+
+    def term(settings: dict[str, Any]) -> dict[str, Any]:
+        encoder = settings.get("encoder")
+        return settings | ({"encoder": weights(encoder)} if isinstance(encoder, str) else {})
+
+    def models(arm: str) -> list[str]:
+        dimension = manifest.space(arm).get("model.name")
+        return list(map(str, dimension.points())) if dimension else []
+
+    return {
+        "model": _held(ModelSettings, job["model"]) | {"weights": weights(job["model"]["name"])},
+        "train": _held(TrainSettings, job["train"])
+        | {"eval_precision": job["train"]["eval_precision"].replace("auto", "fp32")},
+        "search": _held(SearchSettings, asdict(manifest.search)),
+        "select": job["select"],
+        "select's direction": manifest.objective.direction,
+        "headline": job.get("headline"),
+        "arms": {
+            name: arm
+            | {"budget": None, "start": None}
+            | {"method": {key: term(settings) for key, settings in arm["method"].items()}}
+            | {"weights": [weights(n) for n in models(name)]}
+            for name, arm in job["arms"].items()
+        },
+    }
+
+
+def _held(kind: type[Settings], stored: dict[str, Any]) -> dict[str, Any]:
+    """The values that a study must keep."""
+    return {name: stored.get(name) for name in names_in(kind, "config", "study")}
+
+
+def _kept(arms: dict[str, Any], names: dict[str, Any]) -> dict[str, Any]:
+    return {name: arm for name, arm in arms.items() if name in names}
+
+
+def _differences(before: Any, after: Any, key: str) -> Iterator[str]:
+    if isinstance(before, dict) and isinstance(after, dict):
+        for name in dict.fromkeys([*before, *after]):
+            yield from _differences(before.get(name), after.get(name), f"{key}.{name}".lstrip("."))
+    elif canonical(before) != canonical(after):
+        if after is None:
+            yield f"{key} is gone"
+        elif before is None:
+            yield f"{key} wasn't set"
+        else:
+            yield f"{key} was {shown(before)}, and is now {shown(after)}"
