@@ -16,6 +16,7 @@ from despur.errors import suggest
 
 T = TypeVar("T")
 
+_MAX_NAME_BYTES = 80
 _IN_PLAIN_WORDS = {
     "a valid integer": "a whole number",
     "a valid number": "a number",
@@ -57,6 +58,12 @@ def mapping(data: object, document: Document, key: Key, example: str) -> dict[st
     if not isinstance(data, dict):
         raise document.error(key, f"expected a mapping such as {example}, not {shown(data)}")
     return data
+
+
+def check_name(name: str, document: Document, key: Key) -> None:
+    if not name.strip() or not name.isprintable() or len(name.encode()) > _MAX_NAME_BYTES:
+        cause = f"a name is one line of at most {_MAX_NAME_BYTES} bytes, with nothing invisible"
+        raise document.error(key, cause)
 
 
 def shown(value: object) -> str:

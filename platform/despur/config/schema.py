@@ -8,8 +8,9 @@ from typing import Any
 from pydantic import TypeAdapter
 
 from despur import catalogue
+from despur.config.arms import ArmKeys
 from despur.config.job import Resources
-from despur.config.job_file import ArmKeys, JobKeys
+from despur.config.job_file import JobKeys
 from despur.config.search_settings import SearchSettings
 from despur.config.space_file import ListKeys, RangeKeys
 from despur.models.pretrained import ModelSettings

@@ -86,7 +86,7 @@ def read_entries(
 
 
 def widened_for(start: object, entries: Mapping[str, SpaceEntry]) -> dict[str, SpaceEntry]:
-    """A shipped range grows to hold an arm's `start`, which an earlier release's range may have."""
+    """A shipped logarithmic range grows to hold an arm's `start`. A job's own range doesn't."""
     configs = [c for c in start if isinstance(c, dict)] if isinstance(start, list) else []
     found = dict(entries)
     for key, entry in entries.items():

@@ -2,6 +2,9 @@
 
 PyYAML follows YAML 1.1: `1e-4` is a string, `no` is false, and of two equal keys the last wins in
 silence. Here only its parser is used. Scalars follow YAML 1.2, and no tag builds an object.
+
+ruamel.yaml is no better a parser: it takes `{baseline:}` for the key "baseline:", refuses
+`{method:{alignment:{}}}`, and reads the name 2024_01 as a number.
 """
 
 import re
