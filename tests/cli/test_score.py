@@ -185,7 +185,7 @@ def test_a_users_rows_are_matched_by_their_own_ids_or_checked_by_their_texts(tmp
 @pytest.mark.parametrize(
     ("style", "line"),
     [
-        ("table", "=a|b_&/recall      50.00"),
+        ("table", "=a|b_&/recall 50.00"),
         ("json", ' "=a|b_&/recall": 0.5,'),
         ("csv", "'=a|b_&/recall,0.5"),
         ("markdown", r"| =a\|b\_\&/recall | 50.00 |"),
@@ -198,7 +198,7 @@ def test_a_users_class_stays_text_in_every_format(tmp_path, style, line):
     (tmp_path / "mine.csv").write_text("text,prediction\na,'=a|b_&\nb,-1.0\nc,-1\n")
     files = [str(tmp_path / "mine.csv"), "--gold", str(tmp_path / "gold.csv")]
     done = CliRunner().invoke(app, ["score", "files", *files, "--label", "mood", "--format", style])
-    assert line in done.stdout.splitlines()
+    assert line.split() in [shown.split() for shown in done.stdout.splitlines()]
     assert "few answers, and may be slips: '-1' (1)." in done.stderr
     assert "-1/recall" in done.stdout.replace("$-$", "-")
 

@@ -136,7 +136,7 @@ def test_the_leak_curve_has_the_line_of_the_token_alone(grid):
     for condition, rate in zip(manifest.conditions, (0, 0.7), strict=True):
         condition.values["task.leak_rate"] = rate
         del condition.values["task.shortcut_rate"]
-    found = by_condition.across(manifest, comparison, "task.leak_rate", ["test/accuracy"])
+    found = by_condition.curve_analysis(manifest, comparison, "task.leak_rate", ["test/accuracy"])
     assert {row["at"]: row["token_alone"] for row in found.rows} == pytest.approx(
         {0: 1 / 3, 0.7: 0.8}
     )

@@ -71,12 +71,12 @@ def test_users_text_stays_text_in_every_format(study):
     "name", ["two\nlines", "1. first", "- dash", "\r=cmd", "a\x1b[31m", " # x"]
 )
 def test_a_name_cannot_break_out_of_its_cell_or_its_note(name):
-    sheet = TextTable(name, ["arm", "n"], [[name, "5"]], range(1, 2), [name])
-    tokens = MarkdownIt().enable("table").parse(as_markdown(name, [sheet], [name]))
+    table = TextTable(name, ["arm", "n"], [[name, "5"]], range(1, 2), [name])
+    tokens = MarkdownIt().enable("table").parse(as_markdown(name, [table], [name]))
     opened = [token.tag for token in tokens if token.nesting == 1 and token.tag != "p"]
     assert opened == ["table", "thead", "tr", "th", "th", "tbody", "tr", "td", "td", "ul", "li"]
     plain = TextTable("x", ["arm", "n"], [["x", "5"]], range(1, 2), ["x"])
-    assert len(as_latex(name, [sheet]).splitlines()) == len(as_latex("x", [plain]).splitlines())
+    assert len(as_latex(name, [table]).splitlines()) == len(as_latex("x", [plain]).splitlines())
     (line,) = as_csv([[name, -1.5]]).splitlines()
     assert line.lstrip()[0] not in "=+-@"
     assert line.isprintable() and line.endswith(",-1.5")

@@ -2,13 +2,14 @@
 
 from collections import Counter
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
 from typer.core import TyperGroup
 
 from despur.cli.messages import tell
 from despur.errors import InputError
+from despur.reports.tables.formats import Style
 
 
 class NoRepeats(TyperGroup):
@@ -41,6 +42,11 @@ Data = Annotated[
 Overrides = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="KEY=VALUE", help="Change a key of the job; may be repeated."),
+]
+Format = Annotated[Style, typer.Option("--format")]
+TableOrJson = Annotated[Literal["table", "json"], typer.Option("--format")]
+Out = Annotated[
+    Path | None, typer.Option(metavar="DIR", help="The study folder; studies/NAME by default.")
 ]
 RetryFailed = Annotated[
     bool, typer.Option("--retry-failed", help="Train the runs that failed again.")

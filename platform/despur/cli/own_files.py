@@ -6,11 +6,12 @@ import shlex
 import sys
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 import typer
 from typer.core import TyperCommand
 
+from despur.cli import options
 from despur.cli.messages import tell
 
 app = typer.Typer()
@@ -78,7 +79,7 @@ def audit(
     test: _Test = None,
     aux: _Aux = None,
     cluster: _Cluster = None,
-    style: Annotated[Literal["table", "json"], typer.Option("--format")] = "table",
+    style: options.TableOrJson = "table",
 ) -> None:
     """Find the shortcuts in a labelled file, and the methods that fit them."""
     from despur.commands import audit as auditing

@@ -1,6 +1,6 @@
 """The commands that only read. None of them imports torch or Ray."""
 
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -38,9 +38,7 @@ def status(study: options.Study) -> None:
 @app.command()
 def results(
     study: options.Study,
-    style: Annotated[
-        Literal["table", "json", "csv", "markdown", "latex"], typer.Option("--format")
-    ] = "table",
+    style: options.Format = "table",
     detail: Annotated[
         bool,
         typer.Option("--detail", help="Add every metric, the tests, and what the searches show."),

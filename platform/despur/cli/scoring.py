@@ -1,7 +1,7 @@
 """The command that scores predictions made anywhere."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
 
@@ -31,9 +31,7 @@ def score(
         typer.Option(metavar="COLUMN", help="The answers' column in --gold, if it isn't `label`."),
     ] = None,
     data: options.Data = None,
-    style: Annotated[
-        Literal["table", "json", "csv", "markdown", "latex"], typer.Option("--format")
-    ] = "table",
+    style: options.Format = "table",
 ) -> None:
     """Score predictions that were made anywhere, with a task's metrics."""
     from despur.commands import score as scoring

@@ -1,7 +1,6 @@
 """The commands for a study that lives on a cluster's head, reached through Ray's Jobs API."""
 
 import shlex
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -72,9 +71,7 @@ def fetch(
     source: Annotated[
         str, typer.Argument(metavar="NAME|URI", help="A submitted job's `name`, or a mirror.")
     ],
-    out: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="The study folder; studies/NAME by default.")
-    ] = None,
+    out: options.Out = None,
     address: Address = _FORWARDED,
 ) -> None:
     """Copy a study here from the head or from its mirror, even while it runs."""

@@ -4,7 +4,7 @@ import json
 import shlex
 import sys
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
 
@@ -17,9 +17,7 @@ app = typer.Typer()
 @app.command()
 def run(
     job: options.Job,
-    out: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="The study folder; studies/NAME by default.")
-    ] = None,
+    out: options.Out = None,
     data: options.Data = None,
     address: Annotated[
         str | None,
@@ -90,7 +88,7 @@ def train(
         Path | None, typer.Option(metavar="DIR", help="Write metrics.json and model/ here.")
     ] = None,
     data: options.Data = None,
-    style: Annotated[Literal["table", "json"], typer.Option("--format")] = "table",
+    style: options.TableOrJson = "table",
 ) -> None:
     """Train one config with one seed, without Ray."""
     from despur.commands import train as training

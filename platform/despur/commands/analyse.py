@@ -69,7 +69,7 @@ def analyse_curve(store: Store, key: str | None, metrics: Sequence[str]) -> Anal
         raise InputError(f"{store.folder.path}: no winner has a result yet; see `despur status`")
     tests = [split for split in known if trials.split_role(store, split) == "test"]
     names = _full_names(metrics or tests or [manifest.select], known)
-    return by_condition.across(manifest, comparison, key or numeric[0], names)
+    return by_condition.curve_analysis(manifest, comparison, key or numeric[0], names)
 
 
 def analyse_covariance(

@@ -14,7 +14,7 @@ _MODEL_SUFFIXES = (".json", ".safetensors", ".txt", ".model")
 
 
 def gather(job: Job, loader: InputLoader, scratch: Path) -> dict[Path, Path]:
-    """Each file's source, by its name on the head. The job's check has filled `materials`."""
+    """Each file's source, by its name on the head. The job's check has filled `loader`."""
     files: dict[Path, Path] = {}
     moved: dict[str, str] = {}
     own = dict.fromkeys(path for condition in job.conditions for path in condition.task.files())

@@ -26,7 +26,7 @@ from despur.tasks.public.negation import PAPER_WORDS
 from despur.tasks.public.pairs import words as words_of
 from despur.terms.purification import PurificationSettings
 
-MOST_READINGS = 120
+MOST_TOKEN_ROWS = 120
 _DEFAULT_ROWS = 3
 _BATCH_TOKENS = 2048
 
@@ -91,10 +91,10 @@ def analyse_saliency(
     runs, loader = _opened(store, arms, name, data, tell)
     size = min(condition.splits[name].rows for condition in manifest.conditions)
     rows = list(dict.fromkeys(rows)) or list(range(1, min(size, _DEFAULT_ROWS) + 1))
-    if len(rows) * len(runs) > MOST_READINGS:
+    if len(rows) * len(runs) > MOST_TOKEN_ROWS:
         raise InputError(
             f"{len(rows)} row(s) for each of {len(runs)} winner(s) are more than a figure's "
-            f"{MOST_READINGS}; choose fewer with --row or --arm"
+            f"{MOST_TOKEN_ROWS}; choose fewer with --row or --arm"
         )
     if outside := [row for row in rows if not 1 <= row <= size]:
         raise InputError(f"--row {outside[0]}: {name} has rows 1 to {size:,}")

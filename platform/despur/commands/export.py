@@ -2,7 +2,6 @@
 
 import os
 import shutil
-from collections.abc import Callable
 from pathlib import Path
 
 from safetensors import SafetensorError, safe_open
@@ -16,6 +15,7 @@ from despur.models.export import write_model
 from despur.reports.exports.model_card import Exported, model_card
 from despur.results.comparison import Comparison, compare
 from despur.runner.winners import (
+    Tell,
     WinningRun,
     check_unchanged,
     study_loader,
@@ -26,8 +26,6 @@ from despur.storage import migrations
 from despur.storage.predictions import read_rows
 from despur.storage.records import Record
 from despur.storage.store import Store, weights_path
-
-Tell = Callable[[str], None]
 
 
 def export(

@@ -3,6 +3,8 @@
 A kernel regression predicts each config's score from the other configs'. A setting's importance is
 the share of the scores' variance that it predicts with that setting and not without. A setting that
 only fits noise therefore gets about zero, and two that act together both get the credit.
+
+Optuna's importances always sum to 1, so they credit some setting even where the scores are noise.
 """
 
 import itertools

@@ -72,28 +72,29 @@ class Folder:
     @contextmanager
     def driving(self) -> Iterator[None]:
         """Holds the lock. The operating system frees it the moment that its holder dies."""
+        from filelock import FileLock, Timeout
+
+        # A driver waits a moment, since `has_driver` holds the lock for an instant.
+        lock = FileLock(self.path / _LOCK, timeout=0.5, fallback_to_soft=False)
         try:
             self.path.mkdir(parents=True, exist_ok=True)
-            lock = (self.path / _LOCK).open("a")
+            held = lock.acquire()
+        except Timeout:
+            raise self.busy() from None
         except OSError as error:
             raise InputError(f"{self.path}: can't be a study folder ({error.strerror})") from None
-        with lock:
-            # `despur status` holds the lock for an instant, to see whether anyone else does.
-            for _ in range(10):
-                if _try_lock(lock.fileno(), fcntl.LOCK_EX):
-                    break
-                time.sleep(0.05)
-            else:
-                raise self.busy()
+        with held:
             shutil.rmtree(self.path / _PARTIAL, ignore_errors=True)
             yield
 
     def has_driver(self) -> bool:
+        """filelock has no shared lock, so with it two readers would take each other for drivers."""
         try:
             with (self.path / _LOCK).open() as lock:
-                return not _try_lock(lock.fileno(), fcntl.LOCK_SH)
-        except OSError:
-            return False
+                fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except OSError as error:
+            return isinstance(error, BlockingIOError)
+        return False
 
     def busy(self) -> InputError:
         return InputError(
@@ -103,11 +104,3 @@ class Folder:
     def _tell(self, name: Path) -> None:
         for listener in self.listeners:
             listener(name)
-
-
-def _try_lock(descriptor: int, kind: int) -> bool:
-    try:
-        fcntl.flock(descriptor, kind | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True

@@ -3,7 +3,7 @@ import random
 import numpy as np
 import pytest
 
-from despur.tasks.own_files.group_split import carve, families
+from despur.tasks.own_files.group_split import families, group_split
 
 
 def test_a_chain_of_equal_keys_is_one_family():
@@ -20,21 +20,21 @@ def test_no_duplicate_or_cluster_is_parted_and_order_makes_no_difference(seed):
         for cluster in [generator.choice([-1, *generator.choices(range(900), k=9)])]
     ]
 
-    def carved(rows):
+    def split(rows):
         texts, labels, clusters = zip(*rows, strict=True)
-        return carve([texts], np.array(labels), np.array(clusters), [0.2, 0.1]).tolist()
+        return group_split([texts], np.array(labels), np.array(clusters), [0.2, 0.1]).tolist()
 
-    parts = carved(rows)
+    parts = split(rows)
     for key in (lambda row: row[0].lower().split()[1], lambda row: row[2]):
         homes = {}
         assert all(homes.setdefault(key(r), p) == p for r, p in zip(rows, parts, strict=True))
     assert np.bincount(parts) / 600 == pytest.approx([0.7, 0.2, 0.1], abs=0.02)
     assert {r[1] for r, p in zip(rows, parts, strict=True) if p == 0} == {r[1] for r in rows}
-    assert carved(rows[::-1]) == parts[::-1]
+    assert split(rows[::-1]) == parts[::-1]
 
 
 def test_each_part_gets_each_label_in_proportion():
     labels = np.repeat([0, 1, 2], [900, 99, 1])
-    parts = carve([[f"row {i}" for i in range(1000)]], labels, None, [0.2, 0.1])
+    parts = group_split([[f"row {i}" for i in range(1000)]], labels, None, [0.2, 0.1])
     counts = np.array([np.bincount(labels[parts == part], minlength=3) for part in range(3)])
     assert np.abs(counts - [[630, 69, 1], [180, 20, 0], [90, 10, 0]]).max() <= 1

@@ -27,7 +27,10 @@ class Sample:
 
 @dataclass(frozen=True)
 class Folds:
-    """Rows with one text, or of one cluster, are in one fold, or memory would pass for a signal."""
+    """Rows with one text, or of one cluster, are in one fold, or memory would pass for a signal.
+
+    Folds are drawn from the texts, since scikit-learn's grouped folds change with the rows' order.
+    """
 
     fold: Integers
     distinct: Integers

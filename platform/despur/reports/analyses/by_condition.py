@@ -40,7 +40,7 @@ def curves(manifest: Manifest, comparison: Comparison, key: str, metric: str) ->
     return [Curve(key, declared, others, points, leak) for others, points in found.items()]
 
 
-def across(
+def curve_analysis(
     manifest: Manifest, comparison: Comparison, key: str, metrics: Sequence[str]
 ) -> Analysis:
     found = [curve for metric in metrics for curve in curves(manifest, comparison, key, metric)]

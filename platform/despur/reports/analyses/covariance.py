@@ -49,9 +49,7 @@ def covariance(store: Store, found: Mapping[SearchKey, Measured]) -> Analysis:
     panels, notes = [], []
     for condition in (condition.name for condition in manifest.conditions):
         search_keys = [SearchKey(condition, arm) for arm in manifest.budgets]
-        here = {
-            search_key.arm: found[search_key] for search_key in search_keys if search_key in found
-        }
+        here = {key.arm: found[key] for key in search_keys if key in found}
         for weights, title in (("learnt", "As weighted in training"), ("uniform", "Unweighted")):
             lines = {arm: (arm_pens[arm], _per_entry(m, weights)) for arm, m in here.items()}
             if lines:

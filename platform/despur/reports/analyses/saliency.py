@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from despur.reports.analyses.stored import Analysis
 from despur.reports.plotting.lettering import short
-from despur.reports.plotting.saliency import Reading, saliency_panel
+from despur.reports.plotting.saliency import TokenRow, saliency_panel
 from despur.reports.plotting.style import pens
 from despur.storage.manifest import Manifest
 from despur.storage.store import SearchKey
@@ -31,17 +31,17 @@ class Explained:
 
 
 def saliency_analysis(manifest: Manifest, split: str, rows: Sequence[Explained]) -> Analysis:
-    readings: dict[str, list[Reading]] = {}
+    token_rows: dict[str, list[TokenRow]] = {}
     for row in rows:
         title = ", ".join(
             filter(None, [f"Row {row.row}: {short(row.answer)}", row.search_key.condition])
         )
-        readings.setdefault(title, []).append(_reading(manifest, row))
+        token_rows.setdefault(title, []).append(_token_row(manifest, row))
     return Analysis(
         "saliency",
         f"{manifest.name}: token saliency on {split}. Darker is more salient; underlined is kept.",
         [line for row in rows for line in _lines(split, row)],
-        [saliency_panel(*item) for item in readings.items()],
+        [saliency_panel(*item) for item in token_rows.items()],
         columns=1,
     )
 
@@ -57,10 +57,10 @@ def _lines(split: str, row: Explained) -> list[dict[str, Any]]:
     ]
 
 
-def _reading(manifest: Manifest, row: Explained) -> Reading:
+def _token_row(manifest: Manifest, row: Explained) -> TokenRow:
     keeps = "keeps" if row.purified else "has no purification, which would keep"
     heading = (
         f"{short(row.search_key.arm)} says {short(row.prediction)}, and {keeps} {row.ratio:.0%}"
     )
     pen, tokens = pens(manifest.budgets)[row.search_key.arm], row.tokens
-    return Reading(heading, pen, row.pieces, tokens.saliency, tokens.kept, tokens.special)
+    return TokenRow(heading, pen, row.pieces, tokens.saliency, tokens.kept, tokens.special)

@@ -14,10 +14,8 @@ from despur.storage.store import SearchKey, Store
 
 def searched(store: Store, search_key: SearchKey, metric: str, *, oracle: bool = False) -> Searched:
     """By the `select` metric the best config is the winner, once there is one."""
-    found, declared = (
-        trials(store, search_key, metric, oracle=oracle),
-        store.manifest.metric(metric),
-    )
+    found = trials(store, search_key, metric, oracle=oracle)
+    declared = store.manifest.metric(metric)
     best = leader(found, declared)
     if metric == store.manifest.select and (choice := store.choice(search_key)):
         best = next((trial for trial in found if trial.proposal == choice.winner), None)
@@ -50,15 +48,13 @@ def sensitivity(
     rows: list[dict[str, Any]] = []
     panels = []
     on_test = any(split_role(store, name.partition("/")[0]) != "dev" for name in metrics)
-    for search_key in (
-        search_key for search_key in store.search_keys() if not arms or search_key.arm in arms
-    ):
+    for search_key in (one for one in store.search_keys() if not arms or one.arm in arms):
         space = store.manifest.space(search_key.arm)
         by_metric = [searched(store, search_key, metric, oracle=oracle) for metric in metrics]
         for key in (key for key in varied(by_metric[0]) if not keys or key in keys):
             for found in by_metric:
                 level = baseline_level(store, search_key, found.metric.name, oracle=oracle)
-                # A panel that is cut out of the sheet still says what it is.
+                # A panel that is cut out of the figure still says what it is.
                 tested = split_role(store, found.metric.name.partition("/")[0]) != "dev"
                 title = ("ORACLE: " if tested else "") + short(str(search_key), 60)
                 panels.append(effect_panel(title, found, key, space[key], level))

@@ -90,8 +90,8 @@ def _results(model: Exported, comparison: Comparison) -> str:
     notes = comparison_table.notes(replace(comparison, conditions=[condition]), detail=False)
     if not comparison.complete:
         notes.insert(0, "The study hadn't finished when this was written, so figures may change.")
-    sheet = comparison_table.main_sheet(comparison, condition, detail=False)
-    return as_markdown(condition.answer, [sheet], notes).rstrip()
+    table = comparison_table.main_sheet(comparison, condition, detail=False)
+    return as_markdown(condition.answer, [table], notes).rstrip()
 
 
 def _own_run(model: Exported) -> str:

@@ -32,8 +32,8 @@ class FirstJob:
 
 def job_text(job: FirstJob) -> str:
     parts = (_task(job), _training(job), _arms(job.audit, job.starter), _search(job))
-    opening = "# Written by `despur init`. Paths are relative to this file.\n"
-    return opening + "\n\n".join("\n".join(lines) for lines in parts) + "\n"
+    heading = "# Written by `despur init`. Paths are relative to this file.\n"
+    return heading + "\n\n".join("\n".join(lines) for lines in parts) + "\n"
 
 
 def _task(job: FirstJob) -> Iterator[str]:
@@ -45,7 +45,7 @@ def _task(job: FirstJob) -> Iterator[str]:
         if (column := getattr(task, key)) is not None:
             yield f"  {key}: {quoted(column)}"
     if any(split.share for split in task.splits.values()):
-        about = "A `share` is carved from train's rows. Duplicates stay together, as clusters do."
+        about = "A `share` is taken from train's rows. Duplicates stay together, as clusters do."
         yield from _comment(about, "  ")
     yield "  splits:"
     for name, split in task.splits.items():
@@ -117,7 +117,7 @@ def _search(job: FirstJob) -> Iterator[str]:
         yield "# Plain dev accuracy would reward following a shortcut."
     yield f"select: {job.select}"
     if job.audit.dev_is_shifted and job.task.splits["test"].share:
-        yield "# Test is carved from train, and has its shortcut. Better: test rows like dev's."
+        yield "# Test is taken from train, and has its shortcut. Better: test rows like dev's."
     if job.headline:
         yield f"headline: {job.headline}"
     yield "# Configs for each arm, and seeds for each config. Winners are confirmed on fresh seeds."
@@ -137,5 +137,5 @@ def _values(where: Mapping[str, Cell | tuple[Cell, ...]]) -> str:
 
 
 def _comment(text: str, indent: str = "") -> list[str]:
-    opening = f"{indent}# "
-    return textwrap.wrap(printable(text), 100, initial_indent=opening, subsequent_indent=opening)
+    prefix = f"{indent}# "
+    return textwrap.wrap(printable(text), 100, initial_indent=prefix, subsequent_indent=prefix)

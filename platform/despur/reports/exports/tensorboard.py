@@ -18,7 +18,7 @@ from typing import Any
 
 from tensorboard.compat.proto.event_pb2 import Event
 from tensorboard.compat.proto.summary_pb2 import Summary
-from tensorboard.plugins.hparams import api_pb2, metadata, plugin_data_pb2
+from tensorboard.plugins.hparams import summary_v2 as hparams
 from tensorboard.summary.writer.record_writer import RecordWriter
 
 from despur.config.space import Value, written
@@ -69,12 +69,9 @@ class Board:
     def _write_missing(self, search_key: SearchKey, proposal: Proposal, seeds: range) -> None:
         store = self._store
         for seed in seeds:
-            key, folder = (
-                RunKey(proposal.config_id, seed),
-                self._run_folder(search_key, proposal, seed),
-            )
-            if (record := store.record(key)) is None:
+            if (record := store.record(key := RunKey(proposal.config_id, seed))) is None:
                 continue
+            folder = self._run_folder(search_key, proposal, seed)
             missing = not (store.folder.path / folder / _run_file(record)).exists()
             if missing and (whole := store.whole_record(key)):
                 self._write_run(search_key, proposal, whole)
@@ -126,15 +123,6 @@ class Board:
                     curves[f"{split}/{metric}"] = [*earlier, (record.steps, value)]
         return curves
 
-    def _hparams(self, search_key: SearchKey, proposal: Proposal) -> dict[str, Value]:
-        manifest = self._store.manifest
-        condition = next(c for c in manifest.conditions if c.name == search_key.condition)
-        # A conditional setting that this config doesn't use is left blank.
-        unused = manifest.job["arms"][search_key.arm]["space"].keys() - proposal.values.keys()
-        settings = manifest.settings(search_key.arm, proposal.values)
-        used = {key: value for key, value in settings.items() if key not in unused}
-        return {"arm": search_key.arm, **condition.values, **used}
-
     @cached_property
     def _numeric(self) -> dict[str, bool]:
         """Whether each hparam is a number in every arm, be it varied there or fixed."""
@@ -150,22 +138,27 @@ class Board:
         }
 
     def _experiment(self) -> Any:
-        experiment = api_pb2.Experiment()
-        for key, numeric in self._numeric.items():
-            kind = api_pb2.DATA_TYPE_FLOAT64 if numeric else api_pb2.DATA_TYPE_STRING
-            experiment.hparam_infos.add(name=key, type=kind)
-        for name in [SEEDS, *self._dev_metrics]:
-            experiment.metric_infos.add(name=api_pb2.MetricName(tag=name))
-        return _plugin_event(metadata.EXPERIMENT_TAG, experiment=experiment)
+        # An empty domain gives the type alone. A range would hide the configs of a widened space.
+        columns = [
+            hparams.HParam(key, hparams.Discrete((), float if numeric else str))
+            for key, numeric in self._numeric.items()
+        ]
+        metrics = list(map(hparams.Metric, [SEEDS, *self._dev_metrics]))
+        return Event(wall_time=time.time(), summary=hparams.hparams_config_pb(columns, metrics))
 
     def _session(self, search_key: SearchKey, proposal: Proposal) -> Any:
-        start = plugin_data_pb2.SessionStartInfo(group_name=f"{search_key} trial {proposal.trial}")
-        for key, value in self._hparams(search_key, proposal).items():
-            if value is not None and self._numeric[key]:
-                start.hparams[key].number_value = value
-            elif value is not None:
-                start.hparams[key].string_value = written(value)
-        return _plugin_event(metadata.SESSION_START_INFO_TAG, session_start_info=start)
+        manifest = self._store.manifest
+        condition = next(c for c in manifest.conditions if c.name == search_key.condition)
+        settings = manifest.settings(search_key.arm, proposal.values)
+        # A conditional setting that this config doesn't use is left blank.
+        unused = manifest.job["arms"][search_key.arm]["space"].keys() - proposal.values.keys()
+        values = {
+            key: value if self._numeric[key] else written(value)
+            for key, value in {"arm": search_key.arm, **condition.values, **settings}.items()
+            if value is not None and key not in unused
+        }
+        summary = hparams.hparams_pb(values, trial_id=f"{search_key} trial {proposal.trial}")
+        return Event(wall_time=time.time(), summary=summary)
 
     def _run_folder(self, search_key: SearchKey, proposal: Proposal, seed: int) -> Path:
         kind = "seed" if seed in self._store.manifest.seeds else "confirm"
@@ -189,12 +182,6 @@ def _scalars(curves: Curves) -> list[Any]:
         for step, value in points:
             steps.setdefault(step, Summary()).value.add(tag=name, simple_value=value)
     return [Event(wall_time=time.time(), step=step, summary=steps[step]) for step in sorted(steps)]
-
-
-def _plugin_event(tag: str, **data: Any) -> Any:
-    about = metadata.create_summary_metadata(plugin_data_pb2.HParamsPluginData(**data))
-    value = Summary.Value(tag=tag, metadata=about, tensor=metadata.NULL_TENSOR)
-    return Event(wall_time=time.time(), summary=Summary(value=[value]))
 
 
 def _encode(events: list[Any]) -> bytes:

@@ -22,11 +22,7 @@ class Study:
 
     @classmethod
     def read(cls, store: Store) -> "Study":
-        histories = {
-            search_key: found
-            for search_key in store.search_keys()
-            if (found := history(store, search_key))
-        }
+        histories = {key: found for key in store.search_keys() if (found := history(store, key))}
         comparison = compare(store, detail=True)
         return cls(store, comparison, study_status(store), histories, pens(store.manifest.budgets))
 

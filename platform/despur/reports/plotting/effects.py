@@ -81,11 +81,11 @@ def effect_panel(
             ]
         draw_configs(axes, shown, places, alpha=0.35 if line else 0.8)
         if line:
-            across = [scale.at(trial.proposal.values[key]) for trial in line]
+            xs = [scale.at(trial.proposal.values[key]) for trial in line]
             means = [trial.mean for trial in line]
             dashes = "-" if scale.ordered else "none"
-            axes.plot(across, means, **searched.pen.line(linestyle=dashes, marker="o"))
-            for at, trial in zip(across, line, strict=True):
+            axes.plot(xs, means, **searched.pen.line(linestyle=dashes, marker="o"))
+            for at, trial in zip(xs, line, strict=True):
                 ends = min(trial.by_seed.values()), max(trial.by_seed.values())
                 axes.vlines(at, *ends, color=searched.pen.colour, lw=1)
         if level:

@@ -44,11 +44,13 @@ def bands(key: str, space: Space, values: Sequence[Value]) -> Bands:
     return Bands(key, names, {v: min(count - 1, int(count * share)) for v, share in shares.items()})
 
 
-def cells(trials: Sequence[Trial], across: Bands, up: Bands) -> dict[tuple[int, int], list[Trial]]:
+def cells(
+    trials: Sequence[Trial], x_bands: Bands, y_bands: Bands
+) -> dict[tuple[int, int], list[Trial]]:
     found: dict[tuple[int, int], list[Trial]] = {}
     for trial in trials:
         values = trial.proposal.values
-        place = across.cell[values[across.key]], up.cell[values[up.key]]
+        place = x_bands.cell[values[x_bands.key]], y_bands.cell[values[y_bands.key]]
         found.setdefault(place, []).append(trial)
     return found
 
@@ -59,8 +61,8 @@ def heat_panel(title: str, searched: Searched, space: Space, keys: Sequence[str]
     if len(scored) < 2:
         return None
     both = (bands(key, space, [trial.proposal.values[key] for trial in scored]) for key in keys)
-    across, up = sorted(both, key=lambda found: len(found.names))
-    grouped = cells(scored, across, up)
+    x_bands, y_bands = sorted(both, key=lambda found: len(found.names))
+    grouped = cells(scored, x_bands, y_bands)
     means = {place: fmean(trial.mean for trial in own) for place, own in grouped.items()}
     least, span = min(means.values()), max(_LEAST_SPAN, max(means.values()) - min(means.values()))
 
@@ -70,15 +72,15 @@ def heat_panel(title: str, searched: Searched, space: Space, keys: Sequence[str]
             axes.add_patch(Rectangle((x - 0.5, y - 0.5), 1, 1, facecolor=shade, edgecolor="white"))
             if searched.best in grouped[x, y]:
                 axes.add_patch(Rectangle((x - 0.5, y - 0.5), 1, 1, fill=False, ec=INK, zorder=3))
-            if len(across.names) <= _MOST_CELLS:
+            if len(x_bands.names) <= _MOST_CELLS:
                 settled = any(trial.state == "complete" for trial in grouped[x, y])
                 look = {"style": "normal" if settled else "italic", "color": INK, "size": 7.5}
                 axes.text(x, y, searched.metric.shown(mean), look, ha="center", va="center")
-        axes.set(xlim=(-0.52, len(across.names) - 0.48), ylim=(-0.52, len(up.names) - 0.48))
-        name_evenly(axes.xaxis, across.names)
-        name_ticks(axes.yaxis, up.names, 14)
-        axes.set_xlabel(short(setting_name(across.key), 40), color=MUTED)
-        axes.set_ylabel(short(setting_name(up.key), 30), color=MUTED)
+        axes.set(xlim=(-0.52, len(x_bands.names) - 0.48), ylim=(-0.52, len(y_bands.names) - 0.48))
+        name_evenly(axes.xaxis, x_bands.names)
+        name_ticks(axes.yaxis, y_bands.names, 14)
+        axes.set_xlabel(short(setting_name(x_bands.key), 40), color=MUTED)
+        axes.set_ylabel(short(setting_name(y_bands.key), 30), color=MUTED)
         axes.spines[:].set(visible=True, color=FAINT)
 
-    return Panel(title, draw, height=max(2.4, 0.9 + 0.17 * len(up.names)))
+    return Panel(title, draw, height=max(2.4, 0.9 + 0.17 * len(y_bands.names)))

@@ -1,6 +1,6 @@
-"""Lays panels out on a sheet, and gives it as SVG, PDF or PNG.
+"""Lays panels out in a figure, and gives it as SVG, PDF or PNG.
 
-A panel is as wide as a column of a paper, or a phone. The report sets each on a sheet of its own.
+A panel is as wide as a column of a paper, or a phone. The report gives each a figure of its own.
 """
 
 import io
@@ -76,9 +76,9 @@ def _lay_out(panels: Sequence[Panel], title: str, columns: int) -> Figure:
     width = columns * max(panel.width for panel in panels)
     legend = {name: pen for panel in panels for name, pen in panel.legend.items()}
     longest = max((len(drawable(short(name))) for name in legend), default=0)
-    across = max(1, min(len(legend), int(width / (0.5 + 0.068 * longest))))
+    legend_columns = max(1, min(len(legend), int(width / (0.5 + 0.068 * longest))))
     heading = textwrap.wrap(drawable(title), int(width * 12))
-    height = sum(heights) + _LINE * (math.ceil(len(legend) / across) + 1.2 * len(heading))
+    height = sum(heights) + _LINE * (math.ceil(len(legend) / legend_columns) + 1.2 * len(heading))
 
     figure = Figure((width, height))
     FigureCanvasSVG(figure)
@@ -94,7 +94,7 @@ def _lay_out(panels: Sequence[Panel], title: str, columns: int) -> Figure:
             [Line2D([], [], **pen.line()) for pen in legend.values()],
             [short(name) for name in legend],
             loc="outside lower center",
-            ncols=across,
+            ncols=legend_columns,
             columnspacing=1.2,
             handletextpad=0.5,
             borderpad=0,

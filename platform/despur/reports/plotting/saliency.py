@@ -17,7 +17,7 @@ _LINE_INCHES = 0.235
 
 
 @dataclass(frozen=True)
-class Reading:
+class TokenRow:
     """One model's view of a row."""
 
     heading: str
@@ -28,15 +28,15 @@ class Reading:
     special: Sequence[bool]
 
 
-def saliency_panel(title: str, readings: Sequence[Reading]) -> Panel:
-    layouts = [_flow(reading.tokens) for reading in readings]
+def saliency_panel(title: str, token_rows: Sequence[TokenRow]) -> Panel:
+    layouts = [_flow(token_row.tokens) for token_row in token_rows]
     lines = sum(layout[-1][1] + 2 for layout in layouts)
 
     def draw(axes: Axes) -> None:
         top = 0
-        for reading, layout in zip(readings, layouts, strict=True):
-            axes.text(0, top + 0.55, reading.heading, color=MUTED, fontsize=8, va="center")
-            _draw_tokens(axes, reading, layout, top + 1)
+        for token_row, layout in zip(token_rows, layouts, strict=True):
+            axes.text(0, top + 0.55, token_row.heading, color=MUTED, fontsize=8, va="center")
+            _draw_tokens(axes, token_row, layout, top + 1)
             top += layout[-1][1] + 2
         axes.set(xlim=(0, _LINE), ylim=(lines, 0), yticks=[])
         axes.set_axis_off()
@@ -45,19 +45,19 @@ def saliency_panel(title: str, readings: Sequence[Reading]) -> Panel:
 
 
 def _draw_tokens(
-    axes: Axes, reading: Reading, layout: Sequence[tuple[float, int, float]], top: int
+    axes: Axes, token_row: TokenRow, layout: Sequence[tuple[float, int, float]], top: int
 ) -> None:
-    counted = zip(reading.saliency, reading.special, strict=True)
+    counted = zip(token_row.saliency, token_row.special, strict=True)
     most = max((value for value, special in counted if not special), default=0) or 1
     for i, (left, line, width) in enumerate(layout):
-        y, kept = top + line, reading.kept[i]
-        if not reading.special[i]:
-            shade = to_rgba(reading.pen.colour, 0.55 * reading.saliency[i] / most)
+        y, kept = top + line, token_row.kept[i]
+        if not token_row.special[i]:
+            shade = to_rgba(token_row.pen.colour, 0.55 * token_row.saliency[i] / most)
             axes.add_patch(Rectangle((left, y + 0.05), width, 0.75, facecolor=shade, lw=0))
         if kept:
             axes.add_patch(Rectangle((left, y + 0.8), width, 0.09, facecolor=INK, lw=0))
         style = {"color": INK if kept else MUTED, "ha": "center", "va": "baseline"}
-        axes.text(left + width / 2, y + 0.6, short(reading.tokens[i]), style, fontsize=8)
+        axes.text(left + width / 2, y + 0.6, short(token_row.tokens[i]), style, fontsize=8)
 
 
 def _flow(tokens: Sequence[str]) -> list[tuple[float, int, float]]:

@@ -1,4 +1,4 @@
-"""Ordinary accuracy along the foot, against shifted accuracy up the side."""
+"""In-distribution accuracy on the x axis, against shifted accuracy on the y axis."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -14,23 +14,23 @@ from despur.results.verdicts import Row
 
 
 def winners_panel(title: str, pairs: Sequence[tuple[Row, Row]], pens: Mapping[str, Pen]) -> Panel:
-    """Each pair is one arm's row for the foot, and its row for the side."""
+    """Each pair is one arm's row for the x axis, and its row for the y axis."""
 
     def draw(axes: Axes) -> None:
-        for across, up in pairs:
-            pen, x, y = pens[up.arm], across.estimate, up.estimate
-            seeds = [seed for seed in up.by_seed if seed in across.by_seed]
-            points = [across.by_seed[s] for s in seeds], [up.by_seed[s] for s in seeds]
+        for x_row, y_row in pairs:
+            pen, x, y = pens[y_row.arm], x_row.estimate, y_row.estimate
+            seeds = [seed for seed in y_row.by_seed if seed in x_row.by_seed]
+            points = [x_row.by_seed[s] for s in seeds], [y_row.by_seed[s] for s in seeds]
             axes.plot(*points, **pen.dots(ms=3.2, alpha=0.5, mew=0))
-            if ends := bar(across.declared, x):
+            if ends := bar(x_row.declared, x):
                 axes.hlines(y.mean, *ends, color=pen.colour, lw=0.9)
-            if ends := bar(up.declared, y):
+            if ends := bar(y_row.declared, y):
                 axes.vlines(x.mean, *ends, color=pen.colour, lw=0.9)
             axes.plot(x.mean, y.mean, **pen.dots(ms=7.5, mec="white", mew=0.7, zorder=4))
         metric_axis(axes.xaxis, pairs[0][0].declared)
         metric_axis(axes.yaxis, pairs[0][1].declared)
 
-    legend = {up.arm: replace(pens[up.arm], dashes="none") for _, up in pairs}
+    legend = {y_row.arm: replace(pens[y_row.arm], dashes="none") for _, y_row in pairs}
     return Panel(title, draw, legend, 2.9)
 
 

@@ -4,7 +4,7 @@ import textwrap
 from collections.abc import Iterator, Sequence
 
 from despur.analysis.audit.findings import Audit, Rate, Signal
-from despur.reports.tables.formats import printable
+from despur.reports.tables.formats import aligned, printable
 
 _WIDTH = 100
 _WORDS = 6
@@ -61,7 +61,7 @@ def _signals(audit: Audit) -> Iterator[str]:
         rows.append([one.name, *map(_percent, figures), "found" if one.found else "-"])
     has_dev = any(row[3] for row in rows[1:])
     yield from _table(
-        [row if has_dev else row[:3] + row[4:] for row in rows], "<>>><" if has_dev else "<>><"
+        [row if has_dev else row[:3] + row[4:] for row in rows], range(1, 3 + has_dev)
     )
     if audit.dev_is_shifted:
         yield "The strongest shortcut fails on dev, so plain dev accuracy can choose winners."
@@ -79,7 +79,7 @@ def _words(audit: Audit) -> Iterator[str]:
     if not listed:
         yield "None, beyond what chance explains."
         return
-    yield from _table(rows, "<<<>>>")
+    yield from _table(rows, range(3, 6))
     if listed < len(audit.words):
         yield f"--format json lists {len(audit.words) - listed:,} more."
 
@@ -93,7 +93,7 @@ def _bands(audit: Audit) -> Iterator[str]:
             for band in signal.bands:
                 shares = (_percent(band.shares[label]) for label in labels)
                 rows.append([f"  {band.name}", f"{band.rows:,}", *shares])
-    yield from _table(rows, "<" + ">" * (_LABELS + 1))
+    yield from _table(rows, range(1, _LABELS + 2))
 
 
 def _duplicates(audit: Audit) -> Iterator[str]:
@@ -124,7 +124,7 @@ def _unlabelled(audit: Audit) -> Iterator[str]:
     for signal in audit.signals:
         if signal.found and signal.aux:
             rows += _rates(signal.name, _telling(signal))
-    yield from _table(rows, "<>><")
+    yield from _table(rows, range(1, 3))
 
 
 def _telling(signal: Signal) -> list[Rate]:
@@ -151,15 +151,13 @@ def _percent(share: float | None) -> str:
     return "" if share is None else f"{100 * share:.1f}"
 
 
-def _wrapped(text: str, opening: str = "") -> list[str]:
-    under = " " * len(opening)
+def _wrapped(text: str, indent: str = "") -> list[str]:
+    under = " " * len(indent)
     return textwrap.wrap(
-        printable(text), _WIDTH - 2, initial_indent=opening, subsequent_indent=under
+        printable(text), _WIDTH - 2, initial_indent=indent, subsequent_indent=under
     )
 
 
-def _table(rows: Sequence[Sequence[str]], alignments: str) -> Iterator[str]:
+def _table(rows: Sequence[Sequence[str]], figures: range) -> list[str]:
     cells = [[printable(text[:60]) for text in row] for row in rows]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    for row in cells:
-        yield "  ".join(f"{t:{a}{w}}" for t, a, w in zip(row, alignments, widths, strict=False))
+    return aligned(cells, figures) if cells else []

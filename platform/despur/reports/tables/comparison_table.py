@@ -104,7 +104,7 @@ def to_markdown(comparison: Comparison, *, detail: bool) -> str:
     sheets = []
     for condition in comparison.conditions:
         sheets.append(main_sheet(comparison, condition, detail=detail))
-        sheets += details.sheets(comparison, condition) if detail else []
+        sheets += details.tables(comparison, condition) if detail else []
     return as_markdown(comparison.answer, sheets, notes(comparison, detail=detail))
 
 
@@ -115,7 +115,7 @@ def to_latex(comparison: Comparison, *, detail: bool) -> str:
         alone = notes(replace(comparison, conditions=[condition]), detail=detail)
         beneath = [condition.answer, *(f"{line}." for line in sheet.notes), *alone]
         sheets.append(replace(sheet, notes=beneath))
-        sheets += details.sheets(comparison, condition) if detail else []
+        sheets += details.tables(comparison, condition) if detail else []
     return as_latex(comparison.answer, sheets)
 
 

@@ -11,23 +11,23 @@ from despur.results.search_review import ArmSearch
 from despur.results.verdicts import Row
 
 
-def verdict_sheets(comparison: Comparison, condition: ConditionResult) -> list[TextTable]:
+def verdict_tables(comparison: Comparison, condition: ConditionResult) -> list[TextTable]:
     return _titled([_tests(comparison, condition)], condition)
 
 
-def search_sheets(comparison: Comparison, condition: ConditionResult) -> list[TextTable]:
+def search_tables(comparison: Comparison, condition: ConditionResult) -> list[TextTable]:
     searched = [search for search in condition.searches if len(search.expected_best) > 1]
     found = [make(comparison.objective, searched) for make in (_budgets, _importances, _fronts)]
     return _titled(found, condition)
 
 
-def sheets(comparison: Comparison, condition: ConditionResult) -> list[TextTable]:
-    return verdict_sheets(comparison, condition) + search_sheets(comparison, condition)
+def tables(comparison: Comparison, condition: ConditionResult) -> list[TextTable]:
+    return verdict_tables(comparison, condition) + search_tables(comparison, condition)
 
 
 def _titled(found: list[TextTable], condition: ConditionResult) -> list[TextTable]:
     where = f", {condition.name}" if condition.name else ""
-    return [replace(sheet, title=sheet.title + where) for sheet in found if sheet.rows]
+    return [replace(table, title=table.title + where) for table in found if table.rows]
 
 
 def _tests(comparison: Comparison, condition: ConditionResult) -> TextTable:

@@ -3,8 +3,11 @@
 import csv
 import io
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass, replace
+from typing import Literal
+
+Style = Literal["table", "json", "csv", "markdown", "latex"]
 
 _LATEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
 _LATEX |= {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "±": r"$\pm$"}
@@ -40,50 +43,63 @@ def as_csv(rows: Iterable[Sequence[object]]) -> str:
     return text.getvalue()
 
 
-def as_markdown(opening: str, sheets: Sequence[TextTable], notes: Sequence[str]) -> str:
-    lines = [f"**{markdown(opening)}**", ""]
-    for sheet in sheets:
-        rule = ["---:" if i in sheet.figures else "---" for i in range(len(sheet.header))]
-        head, *rows = (list(map(markdown, row)) for row in [sheet.header, *sheet.rows])
-        lines += [f"**{markdown(sheet.title)}**", ""]
-        lines += ["| " + " | ".join(row) + " |" for row in [head, rule, *rows]]
-        lines += ["", *(line for note in sheet.notes for line in (_paragraph(note), ""))]
+def aligned(
+    rows: Sequence[Sequence[str]], figures: Container[int], style: str = "plain"
+) -> list[str]:
+    """A table's lines in one of tabulate's styles. The first row is the header."""
+    from tabulate import tabulate
+
+    sides = ["right" if i in figures else "left" for i in range(len(rows[0]))]
+    as_given = {"disable_numparse": True, "preserve_whitespace": True}
+    text: str = tabulate(rows[1:], rows[0], style, colalign=sides, **as_given)
+    return text.splitlines()
+
+
+def as_markdown(heading: str, tables: Sequence[TextTable], notes: Sequence[str]) -> str:
+    lines = [f"**{markdown(heading)}**", ""]
+    for table in tables:
+        rows = [list(map(markdown, row)) for row in [table.header, *table.rows]]
+        lines += [f"**{markdown(table.title)}**", "", *aligned(rows, table.figures, "pipe")]
+        lines += ["", *(line for note in table.notes for line in (_paragraph(note), ""))]
     return "\n".join([*lines, *(f"- {_paragraph(note)}" for note in notes)]).rstrip() + "\n"
 
 
-def as_latex(opening: str, sheets: Sequence[TextTable]) -> str:
-    """Each table holds its notes, so that it can be pasted alone. It shrinks to fit the line."""
-    lines = [r"% Needs \usepackage{booktabs,graphicx}", f"% {one_line(opening)}"]
-    for sheet in (page for whole in sheets for page in _pages(whole)):
-        head, *rows = (" & ".join(map(latex, row)) + r" \\" for row in [sheet.header, *sheet.rows])
-        columns = "".join(_column(sheet, i) for i in range(len(sheet.header)))
-        lines += [r"\begin{table}", r"\centering", rf"\caption{{{latex(sheet.title)}.}}"]
+def as_latex(heading: str, tables: Sequence[TextTable]) -> str:
+    """Each table holds its notes, so that it can be pasted alone. It shrinks to fit the line.
+
+    tabulate's LaTeX can't wrap a column, and leaves [, * and | for LaTeX to misread.
+    """
+    lines = [r"% Needs \usepackage{booktabs,graphicx}", f"% {one_line(heading)}"]
+    for table in (page for whole in tables for page in _pages(whole)):
+        head, *rows = (" & ".join(map(latex, row)) + r" \\" for row in [table.header, *table.rows])
+        columns = "".join(_column(table, i) for i in range(len(table.header)))
+        lines += [r"\begin{table}", r"\centering", rf"\caption{{{latex(table.title)}.}}"]
         lines += [r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%"]
         lines += [rf"\begin{{tabular}}{{{columns}}}", r"\toprule", head, r"\midrule", *rows]
         lines += [r"\bottomrule", r"\end{tabular}}"]
-        if sheet.notes:
-            notes = latex(" ".join(sheet.notes))
+        if table.notes:
+            notes = latex(" ".join(table.notes))
             lines += [rf"\par\smallskip\parbox{{\linewidth}}{{\footnotesize {notes}}}"]
         lines += [r"\end{table}"]
     return "\n".join(lines) + "\n"
 
 
-def _pages(sheet: TextTable) -> list[TextTable]:
+def _pages(table: TextTable) -> list[TextTable]:
     """A float can't break across pages. A row with an empty first cell stays with the one above."""
     pages: list[list[Sequence[str]]] = [[]]
-    for row in sheet.rows:
+    for row in table.rows:
         if len(pages[-1]) >= _PAGE_ROWS and row[0]:
             pages.append([])
         pages[-1].append(row)
-    titles = [sheet.title, *[f"{sheet.title}, continued"] * (len(pages) - 1)]
-    return [replace(sheet, title=t, rows=rows) for t, rows in zip(titles, pages, strict=True)]
+    titles = [table.title, *[f"{table.title}, continued"] * (len(pages) - 1)]
+    return [replace(table, title=t, rows=rows) for t, rows in zip(titles, pages, strict=True)]
 
 
-def _column(sheet: TextTable, i: int) -> str:
-    if i in sheet.figures:
+def _column(table: TextTable, i: int) -> str:
+    if i in table.figures:
         return "r"
-    last = i == len(sheet.header) - 1
-    return "p{6cm}" if last and any(len(row[i]) > _WIDE_CELL for row in sheet.rows) else "l"
+    last = i == len(table.header) - 1
+    return "p{6cm}" if last and any(len(row[i]) > _WIDE_CELL for row in table.rows) else "l"
 
 
 def not_a_formula(text: str) -> str:

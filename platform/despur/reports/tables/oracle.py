@@ -9,7 +9,7 @@ from despur.results.oracle import Oracle
 from despur.storage.store import SearchKey
 
 
-def sheets(view: Oracle, *, detail: bool) -> list[TextTable]:
+def tables(view: Oracle, *, detail: bool) -> list[TextTable]:
     metric = view.metric
     title = f"ORACLE view of {view.name}, chosen on {view.oracle}"
     title += ", in %" * metric.is_share
@@ -49,9 +49,9 @@ def to_csv(view: Oracle) -> str:
 
 
 def to_markdown(view: Oracle, *, detail: bool) -> str:
-    return as_markdown(view.warning, sheets(view, detail=detail), [])
+    return as_markdown(view.warning, tables(view, detail=detail), [])
 
 
 def to_latex(view: Oracle, *, detail: bool) -> str:
-    warned = [replace(s, notes=[view.warning, *s.notes]) for s in sheets(view, detail=detail)]
+    warned = [replace(s, notes=[view.warning, *s.notes]) for s in tables(view, detail=detail)]
     return as_latex(view.warning, warned)

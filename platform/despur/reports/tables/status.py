@@ -14,13 +14,7 @@ def status_table(study_status: StudyStatus) -> TextTable:
         + [brief(arm.best_values)]
         for arm in study_status.arms
     ]
-    header = ["condition"] * named + [
-        "arm",
-        "phase",
-        "configs",
-        "runs",
-        f"best {select.name}",
-        "at",
-    ]
+    header = ["condition"] * named
+    header += ["arm", "phase", "configs", "runs", f"best {select.name}", "at"]
     note = "A best search score is flattered by luck, since it won. Publish the confirmed figures."
     return TextTable("Each arm's search", header, rows, range(2 + named, 5 + named), [note])

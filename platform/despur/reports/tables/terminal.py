@@ -26,7 +26,7 @@ def comparison_view(comparison: Comparison, *, detail: bool) -> RenderableType:
             parts.append(_text(condition.answer))
         parts.append(Text())
         if detail:
-            parts += map(_sheet, details.sheets(comparison, condition))
+            parts += map(_sheet, details.tables(comparison, condition))
     notes = (
         comparison_table.notes(comparison) if detail else comparison_table.brief_notes(comparison)
     )
@@ -35,7 +35,7 @@ def comparison_view(comparison: Comparison, *, detail: bool) -> RenderableType:
 
 
 def oracle_view(view: Oracle, *, detail: bool) -> RenderableType:
-    return Group(*map(_sheet, oracle.sheets(view, detail=detail)), _text(view.warning, "bold red"))
+    return Group(*map(_sheet, oracle.tables(view, detail=detail)), _text(view.warning, "bold red"))
 
 
 def status_view(study_status: StudyStatus) -> RenderableType:

@@ -86,6 +86,8 @@ def naive_bayes(train: Bag, labels: Integers, rows: Bag) -> tuple[Integers, Inte
     """Each row's likeliest label: with the labels as common as in `train`, and equally common.
 
     It is multinomial naive Bayes on whether a token occurs, for the tokens in two rows or more.
+    scikit-learn's rounds its logarithms otherwise, and so breaks the ties of templated texts
+    otherwise. That would change stored studies' fingerprints, which hold these labels.
     """
     known = train.counts() >= 2
     best, chosen = np.full((2, len(rows)), -np.inf), np.zeros((2, len(rows)), dtype=np.int64)

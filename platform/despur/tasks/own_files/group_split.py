@@ -11,24 +11,18 @@ from despur.tasks.base import codes
 from despur.tasks.own_files.copies import plain_rows
 
 
-def families(*keys: Integers) -> Integers:
-    """Numbers rows alike if any chain of equal keys joins them."""
-    parent = list(range(len(keys[0])))
+def families(first: Integers, second: Integers) -> Integers:
+    """Numbers rows alike if any chain of equal keys joins them. Each key counts from 0."""
+    from scipy.sparse import coo_array, csgraph
 
-    def root(row: int) -> int:
-        while parent[row] != row:
-            parent[row] = parent[parent[row]]
-            row = parent[row]
-        return row
-
-    for key in keys:
-        first: dict[int, int] = {}
-        for row, value in enumerate(key.tolist()):
-            parent[root(row)] = root(first.setdefault(value, row))
-    return np.unique([root(row) for row in range(len(parent))], return_inverse=True)[1]
+    # Each row is an edge between its two keys.
+    ends = first, first.max() + 1 + second
+    graph = coo_array((np.ones(len(first)), ends), shape=(ends[1].max() + 1,) * 2)
+    component: Integers = csgraph.connected_components(graph, directed=False)[1]
+    return np.unique(component[first], return_inverse=True)[1]
 
 
-def carve(
+def group_split(
     texts: Sequence[Sequence[str]],
     labels: Integers,
     clusters: Integers | None,
@@ -40,7 +34,7 @@ def carve(
     The order of the rows makes no difference.
     """
     plain = plain_rows(texts)
-    family = families(codes(plain), *([] if clusters is None else [clusters]))
+    family = codes(plain) if clusters is None else families(codes(plain), clusters)
     members: list[list[int]] = [[] for _ in range(family.max() + 1)]
     for row, number in enumerate(family.tolist()):
         members[number].append(row)

@@ -14,7 +14,7 @@ from despur.errors import InputError, suggest
 from despur.settings import Settings, required, setting
 from despur.tasks.base import Role, codes
 from despur.tasks.own_files.classes import Classes, plain_label
-from despur.tasks.own_files.group_split import carve
+from despur.tasks.own_files.group_split import group_split
 
 Cell = str | int | float | bool
 
@@ -82,7 +82,8 @@ def read_splits(
     _check_no_summary(whole, columns)
     if shares:
         clusters = codes(whole.columns[columns.cluster]) if columns.cluster else None
-        parts = carve(columns.texts(whole), classes.number(whole), clusters, [*shares.values()])
+        texts, labels = columns.texts(whole), classes.number(whole)
+        parts = group_split(texts, labels, clusters, [*shares.values()])
         for part, name in enumerate([train, *shares]):
             tables[name] = whole.take(np.flatnonzero(parts == part).tolist())
             if not len(tables[name]):

@@ -4,7 +4,8 @@
     dirichlet    softmax(W log b + a)
 
 Each minimises the summed cross-entropy plus half the squared distance of its parameters from "no
-change". That keeps them finite where the rows are separable or a class never occurs.
+change". That keeps them finite where the rows are separable or a class never occurs. scikit-learn's
+logistic regression would leave the bias unpenalised, and drop a class that has no rows.
 """
 
 from collections.abc import Callable

@@ -99,7 +99,7 @@ def _tables(comparison: Comparison, condition: ConditionResult) -> list[Part]:
         found = [short, Folded("Every split", [replace(main, notes=())])]
     if len(whole.rows) > len(main.rows):
         found.append(Folded("Every metric", [replace(whole, notes=())]))
-    if tests := details.verdict_sheets(comparison, condition):
+    if tests := details.verdict_tables(comparison, condition):
         found.append(Folded("The tests behind the verdicts", tests))
     return found
 

@@ -75,11 +75,7 @@ def _diagnostics(study: Study, condition: ConditionResult) -> list[Part]:
 
 
 def _logged(study: Study, condition: ConditionResult) -> list[str]:
-    own = (
-        found
-        for search_key, found in study.histories.items()
-        if search_key.condition == condition.name
-    )
+    own = (found for key, found in study.histories.items() if key.condition == condition.name)
     return list(dict.fromkeys(name for found in own for name in found.curves))
 
 

@@ -16,5 +16,5 @@ def section(study: Study) -> Section:
     if len(failures) > _MOST:
         notes.append(f"results.parquet has {len(failures) - _MOST} more causes.")
     title = f"{sum(failure.runs for failure in failures):,} run(s) ended badly"
-    sheet = TextTable(title, ["arm", "status", "runs", "cause"], rows, range(2, 3), notes)
-    return Section("failures", "Failures", [sheet, damaged])
+    table = TextTable(title, ["arm", "status", "runs", "cause"], rows, range(2, 3), notes)
+    return Section("failures", "Failures", [table, damaged])

@@ -20,16 +20,16 @@ def section(study: Study) -> Section:
 
 
 def _status(study: Study) -> TextTable:
-    sheet = status_table(study.study_status)
-    phase = sheet.header.index("phase")
+    table = status_table(study.study_status)
+    phase = table.header.index("phase")
     rows = [
         [
             cell.replace(" ", "\N{NO-BREAK SPACE}") if i == phase else cell
             for i, cell in enumerate(row)
         ]
-        for row in sheet.rows
+        for row in table.rows
     ]
-    return replace(sheet, rows=rows)
+    return replace(table, rows=rows)
 
 
 def _condition(study: Study, condition: ConditionResult) -> list[Part]:
@@ -50,5 +50,5 @@ def _condition(study: Study, condition: ConditionResult) -> list[Part]:
         "The last panel compares the arms at equal budgets: the best search score among that "
         "many of an arm's configs, drawn at random."
     )
-    sheets = details.search_sheets(study.comparison, condition)
-    return [Figures(panels, caption), Folded("The searches in numbers", sheets)]
+    tables = details.search_tables(study.comparison, condition)
+    return [Figures(panels, caption), Folded("The searches in numbers", tables)]
