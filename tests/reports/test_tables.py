@@ -61,7 +61,7 @@ def test_users_text_stays_text_in_every_format(study):
     page = (
         MarkdownIt().enable("table").render(comparison_table.to_markdown(comparison, detail=False))
     )
-    assert page.count(r"<td>=1+1 [bold]|_x_ &amp; $5% &lt;b&gt;\ ../é</td>") == 4
+    assert page.count(r">=1+1 [bold]|_x_ &amp; $5% &lt;b&gt;\ ../é</td>") == 4
     escaped = r"=1+1 {[}bold{]}\textbar{}\_x\_ \& \$5\% \textless{}b\textgreater{}\textbackslash{}"
     assert comparison_table.to_latex(comparison, detail=False).count(f"& {escaped}") == 4
     assert len(list((store.folder.path / "proposals").glob("*/choice-001.json"))) == 3

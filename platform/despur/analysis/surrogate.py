@@ -15,9 +15,8 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy import sparse
+from scipy import linalg, sparse
 from scipy.sparse.linalg import LinearOperator, cg
-from sklearn.linear_model import Ridge
 
 from despur.data.tokens import Integers
 from despur.metrics.evaluator import Floats
@@ -100,10 +99,18 @@ def fit_surrogates(
 
 
 def regress(occurs_nf: Any, targets_nk: Floats, ridge: float) -> tuple[Floats, Floats]:
-    """The clipped coefficients, and the intercept, which the ridge doesn't shrink."""
-    model = Ridge(max(ridge, _LEAST_RIDGE), solver="sparse_cg", tol=1e-8).fit(occurs_nf, targets_nk)
-    coefficients_fk = model.coef_.T.clip(-CLIP, CLIP)
-    return coefficients_fk, targets_nk.mean(0) - occurs_nf.mean(0) @ coefficients_fk
+    """The clipped coefficients, and the intercept, which the ridge doesn't shrink.
+
+    On sparse rows scikit-learn's `Ridge` only iterates, which is far slower for a ridge near 0.
+    """
+    n, shares_f, mean_k = len(targets_nk), occurs_nf.mean(0), targets_nk.mean(0)
+    gram_ff = (occurs_nf.T @ occurs_nf).toarray()
+    gram_ff -= np.outer(n * shares_f, shares_f)
+    gram_ff[np.diag_indices_from(gram_ff)] += max(ridge, _LEAST_RIDGE)
+    factor = linalg.cho_factor(gram_ff, overwrite_a=True, check_finite=False)
+    coefficients_fk = linalg.cho_solve(factor, occurs_nf.T @ (targets_nk - mean_k))
+    coefficients_fk = coefficients_fk.clip(-CLIP, CLIP)
+    return coefficients_fk, mean_k - shares_f @ coefficients_fk
 
 
 def best_ridge(occurs_nf: Any, targets_nk: Floats, folds_n: Integers) -> float:
@@ -122,10 +129,7 @@ def best_ridge(occurs_nf: Any, targets_nk: Floats, folds_n: Integers) -> float:
 
 
 def regress_roughly(occurs_nf: Any, targets_nk: Floats, ridge: float) -> tuple[Floats, Floats]:
-    """As `regress`, for the hundred or more regressions that choosing a ridge takes.
-
-    scikit-learn's solver is several times slower, with no preconditioner and one target at a time.
-    """
+    """As `regress`, by conjugate gradients: choosing a ridge takes over a hundred regressions."""
     shares_f, mean_k, occurs_fn = occurs_nf.mean(0), targets_nk.mean(0), occurs_nf.T.tocsr()
     sums_fk = occurs_fn @ (targets_nk - mean_k)
 

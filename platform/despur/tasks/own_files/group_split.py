@@ -12,14 +12,15 @@ from despur.tasks.own_files.copies import plain_rows
 
 
 def families(first: Integers, second: Integers) -> Integers:
-    """Numbers rows alike if any chain of equal keys joins them. Each key counts from 0."""
+    """Numbers rows alike if any chain of equal keys joins them."""
     from scipy.sparse import coo_array, csgraph
 
     # Each row is an edge between its two keys.
-    ends = first, first.max() + 1 + second
-    graph = coo_array((np.ones(len(first)), ends), shape=(ends[1].max() + 1,) * 2)
+    size = len(first)
+    starts, ends = (np.unique(key, return_inverse=True)[1] for key in (first, second))
+    graph = coo_array((np.ones(size), (starts, size + ends)), shape=(2 * size, 2 * size))
     component: Integers = csgraph.connected_components(graph, directed=False)[1]
-    return np.unique(component[first], return_inverse=True)[1]
+    return np.unique(component[starts], return_inverse=True)[1]
 
 
 def group_split(
