@@ -70,6 +70,9 @@ rsync_exclude: ["**/__pycache__"]
 
 initialization_commands:
   - mkdir -p ~/despur-studies
+  # These run when a mounted file has changed. A container goes on seeing a single file as it was
+  # at its start, so without a new one a second `ray up` would install the old pins.
+  - docker stop despur 2>/dev/null || true
 setup_commands:
   - pip install --no-cache-dir -c ~/despur/constraints.txt ~/despur
 head_setup_commands:

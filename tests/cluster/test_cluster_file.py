@@ -79,3 +79,10 @@ def test_every_node_installs_this_checkout_and_gets_all_that_the_build_reads(con
     assert config["file_mounts"] == {f"~/despur/{name}": f"./{name}" for name in needed}
     for node in ("head", "worker"):
         assert config[f"{node}_setup_commands"][0].endswith("constraints.txt ~/despur")
+
+
+def test_changed_files_reach_a_new_container(config):
+    stop = f"docker stop {config['docker']['container_name']} "
+    assert any(command.startswith(stop) for command in config["initialization_commands"])
+    # With this, Ray would not run those commands again when only a file has changed.
+    assert not config.get("file_mounts_sync_continuously")

@@ -9,6 +9,7 @@ import threading
 import uuid
 from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -196,6 +197,22 @@ def test_keys_in_a_uri_are_refused_and_not_shown(text):
     with pytest.raises(InputError, match="may hold no keys") as refusal:
         check_uri(text)
     assert "hush" not in str(refusal.value)
+
+
+@pytest.mark.parametrize(
+    ("given", "opened"),
+    [
+        ("gs://a/b", "gs://a/b?retry_limit_seconds=15"),
+        ("gcs://a/b?scheme=http", "gcs://a/b?scheme=http&retry_limit_seconds=15"),
+        ("gs://a/b?retry_limit_seconds=99", "gs://a/b?retry_limit_seconds=99"),
+        ("s3://a/b", "s3://a/b"),
+    ],
+)
+def test_googles_storage_is_not_retried_for_minutes(given, opened, monkeypatch):
+    # Nothing is opened, since Arrow would look for credentials on the network.
+    arrow = SimpleNamespace(FileSystem=SimpleNamespace(from_uri=lambda uri: (uri, "")))
+    monkeypatch.setattr("despur.storage.bucket.fs", arrow)
+    assert Bucket(given)._files == opened
 
 
 def test_fetching_updates_a_copy_but_never_mixes_studies_or_hides_runs(study, tmp_path):

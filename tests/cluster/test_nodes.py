@@ -34,11 +34,20 @@ submit.PIECE_BYTES = 10 << 20
 main()
 """
 
+_OVER_THE_QUOTA = """
+import sys
+from despur.cluster.remote import joined
+with joined(sys.argv[1]):
+    from despur.cluster import autoscaler
+    autoscaler._FAILING_MINUTES = 0
+    autoscaler.summon({"rationed": 1}, lambda: False, print)
+"""
+
 
 @pytest.fixture(scope="module")
 def cluster():
-    workers = [{"CPU": 2, "GPU": 1}, {"CPU": 1, "GPU": 1}]
-    with autoscaling_cluster(workers, version=2, dashboard=True) as started:
+    workers = [{"CPU": 2, "GPU": 1}, {"CPU": 1, "GPU": 1}, {"rationed": 1}]
+    with autoscaling_cluster(workers) as started:
         yield started
 
 
@@ -119,6 +128,10 @@ def test_auto_waits_for_gpus_and_pending_runs_grow_the_cluster(stopped):
     # One node is started before the study begins. Only its pending runs can have brought the other.
     assert len({arrival["node"] for arrival in stopped.arrivals}) == 2
     assert [(a["gpus"], a["gpu_ids"]) for a in stopped.arrivals] == [(1, "0"), (1, "0")]
+
+
+def test_a_failed_launch_is_shown_at_once(stopped):
+    assert "A node failed to launch" in stopped.output
 
 
 def test_workers_run_the_code_that_was_submitted(stopped):
@@ -218,6 +231,14 @@ def test_a_request_that_no_node_type_meets_is_bad_input(stopped, cluster, tmp_pa
     arguments = ["--out", tmp_path / "study", "--address", cluster.address]
     done = despur("run", job, *arguments, env=cluster.env, status=2)
     assert "3 CPU(s) and 1 GPU(s), which no node has and no autoscaler can add" in done.stderr
+
+
+def test_launches_that_always_fail_end_the_wait(cluster):
+    asking = [sys.executable, "-c", _OVER_THE_QUOTA, cluster.address]
+    env = os.environ | cluster.env
+    done = subprocess.run(asking, env=env, capture_output=True, text=True, timeout=300)
+    assert "StudyError: no node could be launched" in done.stderr
+    assert "quota" in done.stderr.splitlines()[-1]
 
 
 def test_the_dashboard_is_not_mistaken_for_the_head(cluster):

@@ -4,6 +4,7 @@ import contextlib
 import os
 import signal
 import subprocess
+from pathlib import Path
 
 import psutil
 import pyarrow.parquet as pq
@@ -38,9 +39,14 @@ def gone(processes):
     return not any(map(alive, processes))
 
 
+def scratch_of(worker):
+    """Ray's temporary folder, which is its processes' home."""
+    return Path(psutil.Process(worker).environ()["HOME"])
+
+
 def test_interrupts_kills_and_damage_lose_nothing_and_double_nothing(tmp_path, faults, undisturbed):
     study = tmp_path / "study"
-    run = ["run", write_job(tmp_path, small_job(resources=OFTEN)), "--out", study]
+    run = ["run", write_job(tmp_path, small_job(resources=OFTEN | ONE_WORKER)), "--out", study]
     held = ("hold", {"seed": 1, "step": 8})
 
     def checkpoints():
@@ -62,17 +68,25 @@ def test_interrupts_kills_and_damage_lose_nothing_and_double_nothing(tmp_path, f
     driver = faults.start(*run)
     first = faults.wait(lambda: faults.log(did="hold"), "a held run")[0]
     assert faults.log(seed=1)[0]["step"] > 0
+    scratch = scratch_of(first["pid"])
     os.kill(first["pid"], signal.SIGKILL)
     faults.wait(lambda: "lost its worker" in faults.stderr(), "the loss to be noticed")
 
-    # The driver is killed halfway through writing a record, and Ray doesn't outlive it.
+    # A worker whose GPU has failed is replaced too.
+    faults.plan(("lose the device", {"seed": 1_000_000}))
+    [broken, *_] = faults.wait(lambda: faults.log(did="lose the device"), "the GPU to fail")
+    faults.plan(("hold", {"seed": 1_000_000}))
+    [again] = faults.wait(lambda: faults.log(did="hold", seed=1_000_000), "another attempt")
+    assert again["pid"] != broken["pid"]
+
+    # The driver is killed halfway through writing a record, and nothing of Ray's outlives it.
     children = psutil.Process(driver.pid).children(recursive=True)
-    faults.plan(("hold", {"seed": 1_000_001}))
-    faults.wait(lambda: len(written(study)) >= 4, "more records")
+    assert (scratch / "session_latest").exists()
     faults.plan(die_while_writing="runs")
     faults.end(-signal.SIGKILL)
     assert len(list((study / ".partial").iterdir())) == 1
     wait_for(lambda: gone(children), "Ray to end with its driver", 60)
+    assert not scratch.exists()
 
     # A truncated record is set aside and run again. No other finished run is trained twice.
     damaged = record_path(Store.open(study).recorded()[0])
@@ -80,7 +94,7 @@ def test_interrupts_kills_and_damage_lose_nothing_and_double_nothing(tmp_path, f
     kept = written(study)
     del kept[damaged.name]
     faults.plan()
-    faults.start(*run)
+    faults.start(*run, "--in-process")
     assert f"{damaged} is damaged" in faults.end(0)
     assert kept.items() <= written(study).items()
     assert len(faults.log(step=8)) == 14 - len(kept)
@@ -95,15 +109,12 @@ def test_a_full_disk_stops_the_study_cleanly_and_it_resumes(tmp_path, faults, un
     needs.isolation()
     disk = tmp_path / "disk"
     disk.mkdir()
-    run = ["run", write_job(tmp_path, small_job(resources=ONE_WORKER)), "--out", disk / "study"]
+    run = ["run", write_job(tmp_path, small_job()), "--out", disk / "study", "--in-process"]
     # Room for the search's records, but not for a winner's weights.
     subprocess.run(["mount", "-t", "tmpfs", "-o", "size=4m", "none", disk], check=True)
     try:
-        # On the way, a result is lost with an error that Tune itself doesn't expect.
-        faults.plan(lose_a_result=True)
         faults.start(*run)
         assert "No space left on device" in faults.end(1)
-        assert "lost its worker" in faults.stderr()
         kept = written(disk / "study")
         subprocess.run(["mount", "-o", "remount,size=200m", disk], check=True)
         despur(*run)
@@ -120,7 +131,7 @@ def test_runs_that_all_fail_alike_stop_a_study_and_other_bad_runs_dont(
     arms = {"baseline": {"space": {"train.lr": list(rates.values())}}}
     job = small_job(arms=arms, search={"sampler": "grid"}, seeds=1, confirm_seeds=0)
     study = tmp_path / "study"
-    run = ["run", write_job(tmp_path, job | {"resources": ONE_WORKER}), "--out", study]
+    run = ["run", write_job(tmp_path, job), "--out", study, "--in-process"]
     faults.plan(("raise", {}))
     faults.start(*run)
     assert "first 3 runs all failed alike: RuntimeError: a fault in the run" in faults.end(1)

@@ -7,6 +7,7 @@ import sys
 import tempfile
 from contextlib import contextmanager
 from dataclasses import dataclass
+from importlib.util import find_spec
 from pathlib import Path
 
 from support import needs
@@ -56,10 +57,10 @@ class Cluster:
 
 
 @contextmanager
-def autoscaling_cluster(workers, *, version, dashboard):
+def autoscaling_cluster(workers):
     """A head without CPUs, and no worker yet. There can be one of each of `workers`' resources.
 
-    The first launches of each fail.
+    The first launches of each fail, and all launches of one with the resource `rationed`.
     """
     needs.isolation()
     port, dashboard_port, agent_port, client_port = free_ports(4)
@@ -96,23 +97,28 @@ def autoscaling_cluster(workers, *, version, dashboard):
         (home / "ray_bootstrap_config.yaml").write_text(json.dumps(config))
         turnstile = Turnstile(home / "turnstile")
         token = {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": secrets.token_hex(32)}
+        # The nodes must have this process's Ray, even if that is not the installed one.
+        paths = [Path(__file__).with_name("turnstile"), Path(find_spec("ray").origin).parents[1]]
         settings = {
             "HOME": scratch,
             "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}",
-            "PYTHONPATH": str(Path(__file__).with_name("turnstile")),
+            "PYTHONPATH": os.pathsep.join(map(str, paths)),
             "PYTHONUNBUFFERED": "1",
             "DESPUR_TEST_TURNSTILE": str(turnstile.folder),
             "DESPUR_LOGICAL_GPUS": "1",
             "AUTOSCALER_UPDATE_INTERVAL_S": "1",
+            "RAY_enable_worker_prestart": "0",
+            "RAY_prestart_worker_first_driver": "0",
+            "RAY_enable_metrics_collection": "0",
             "RAY_FAKE_CLUSTER": "1",
-            "RAY_enable_autoscaler_v2": str(int(version == 2)),
+            "RAY_enable_autoscaler_v2": "1",
             "RAY_CLOUD_INSTANCE_ID": _HEAD_ID,
             "RAY_health_check_period_ms": "1000",
         }
         command = [
             *("ray", "start", "--head", "--block", "--num-cpus=0", "--disable-usage-stats"),
             *(f"--port={port}", f"--ray-client-server-port={client_port}"),
-            *(f"--include-dashboard={dashboard}", f"--dashboard-port={dashboard_port}"),
+            *("--include-dashboard=true", f"--dashboard-port={dashboard_port}"),
             *("--dashboard-host=127.0.0.1", f"--dashboard-agent-listen-port={agent_port}"),
             *("--min-worker-port=0", "--max-worker-port=0", f"--temp-dir={home / 'ray'}"),
             f"--object-store-memory={_STORE_BYTES}",

@@ -18,12 +18,11 @@ class Faults:
         paths = [str(Path(__file__).with_name("injected")), os.environ.get("PYTHONPATH")]
         self.env = {"DESPUR_TEST_FAULTS": str(folder), "PYTHONPATH": ":".join(filter(None, paths))}
 
-    def plan(self, *rules, die_while_writing=None, lose_a_result=False):
+    def plan(self, *rules, die_while_writing=None):
         """Each rule is an action, and the facts of the stretches of training that it strikes."""
         listed = [{"do": action, "when": when} for action, when in rules]
         draft = self.folder / "draft.json"
-        others = {"die while writing": die_while_writing, "lose a result": lose_a_result}
-        draft.write_text(json.dumps({"rules": listed} | others))
+        draft.write_text(json.dumps({"rules": listed, "die while writing": die_while_writing}))
         draft.replace(self.folder / "plan.json")
 
     def log(self, **facts):

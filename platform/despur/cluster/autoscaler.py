@@ -1,43 +1,68 @@
 """Asks the autoscaler for a node, and learns from what it then does whether it has one to give.
 
 Ray tells a driver nothing of the node types that it may start: `ray up` keeps them in a file on the
-head, and KubeRay in Kubernetes. But every kind of autoscaler reports the nodes that are under way.
+head, and KubeRay in Kubernetes. But the autoscaler reports the nodes that are under way.
 """
 
-import json
 import time
 from collections.abc import Callable
 from typing import NamedTuple
 
 import ray
-from ray._private.ray_constants import DEBUG_AUTOSCALING_STATUS
 from ray.autoscaler.v2.utils import is_autoscaler_v2
 from ray.core.generated.autoscaler_pb2 import GetClusterStatusReply  # type: ignore[attr-defined]
 from ray.experimental.internal_kv import internal_kv_get_gcs_client
+
+from despur.errors import StudyError
 
 # One report may predate the demand, and a launch that is only queued shows in the one after next.
 _IDLE_REPORTS = 4
 # Reports come every five seconds, unless the cluster was started with no monitor at all.
 _SILENT_SECONDS = 120
+# Ray doesn't report why a launch failed, so a shortage that passes looks like a quota that won't.
+_FAILING_MINUTES = 30
+_CAUSES = (
+    "The cloud may be short of such machines, or your quota for them may be too low: AWS's for GPU "
+    "spot instances starts at 0. `ray monitor ray_cluster.yaml` shows the cloud's answer"
+)
 
 
 class _Report(NamedTuple):
-    version: float
+    version: int
     starting_nodes: bool
-    failed_at: float
-    """When a launch last failed, as for lack of spot capacity. Ray goes on listing old failures,
-    so only a new one shows that it is still trying."""
+    failed_at: int
+    """When a launch last failed. Ray goes on listing old failures, so only a new one shows that it
+    is still trying."""
 
 
-def summon(bundle: dict[str, float], arrived: Callable[[], bool]) -> bool:
+def is_running() -> bool:
+    """False on this machine alone, and on a cluster whose nodes were started by hand."""
+    return is_autoscaler_v2(fetch_from_server=True)
+
+
+def summon(
+    bundle: dict[str, float], arrived: Callable[[], bool], say: Callable[[str], None]
+) -> bool:
     """Demands these resources until they have `arrived`. False once no node is under way."""
+    if not is_running():
+        return False
+    last, heard_at, idle = _report(), time.monotonic(), 0
+    failing_since = None
     demand = ray.util.placement_group([bundle])
     try:
-        last, heard_at, idle = _report(), time.monotonic(), 0
         while not arrived():
             if (report := _report()).version != last.version:
-                trying = report.starting_nodes or report.failed_at > last.failed_at
-                last, heard_at, idle = report, time.monotonic(), 0 if trying else idle + 1
+                failed = report.failed_at > last.failed_at
+                last, heard_at = report, time.monotonic()
+                idle = 0 if failed or report.starting_nodes else idle + 1
+                if failed and failing_since is None:
+                    failing_since = heard_at
+                    say(f"A node failed to launch, and Ray is trying again. {_CAUSES}")
+                elif failed and failing_since and heard_at - failing_since > 60 * _FAILING_MINUTES:
+                    raise StudyError(
+                        f"no node could be launched in {_FAILING_MINUTES} minutes. {_CAUSES}. The "
+                        "head is billed until `ray down`"
+                    )
             if idle >= _IDLE_REPORTS or time.monotonic() - heard_at > _SILENT_SECONDS:
                 return arrived()
             time.sleep(0.25)
@@ -47,21 +72,11 @@ def summon(bundle: dict[str, float], arrived: Callable[[], bool]) -> bool:
 
 
 def _report() -> _Report:
-    gcs = internal_kv_get_gcs_client()
-    if is_autoscaler_v2():
-        state = GetClusterStatusReply.FromString(gcs.get_cluster_status()).autoscaling_state
-        return _Report(
-            state.last_seen_cluster_resource_state_version,
-            bool(state.pending_instance_requests or state.pending_instances),
-            max((failed.failed_ts for failed in state.failed_instance_requests), default=0),
-        )
-
-    status = json.loads(gcs.internal_kv_get(DEBUG_AUTOSCALING_STATUS.encode(), None) or "{}")
-    summary = status.get("autoscaler_report", {})
-    kinds = summary.get("node_availability_summary", {}).get("node_availabilities", {})
-    failures = [k["last_checked_timestamp"] for k in kinds.values() if not k["is_available"]]
+    # The status that Ray's own client returns leaves out which round of the autoscaler it is from.
+    reply = GetClusterStatusReply.FromString(internal_kv_get_gcs_client().get_cluster_status())
+    state = reply.autoscaling_state
     return _Report(
-        status.get("time", 0),
-        bool(summary.get("pending_launches") or summary.get("pending_nodes")),
-        max(failures, default=0),
+        state.last_seen_cluster_resource_state_version,
+        bool(state.pending_instance_requests or state.pending_instances),
+        max((failed.failed_ts for failed in state.failed_instance_requests), default=0),
     )

@@ -1,5 +1,6 @@
 """What a run asks of a cluster, and whether any node can ever give it."""
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 import ray
@@ -35,22 +36,23 @@ def most_cpus(gpus: float) -> int:
     return max((shape.cpus for shape in node_shapes() if shape.gpus >= gpus), default=0)
 
 
-def can_meet(request: Request, *, may_grow: bool) -> bool:
+def can_meet(request: Request, say: Callable[[str], None]) -> bool:
     """If no live node is large enough, this waits for as long as the autoscaler is starting one."""
 
     def fits() -> bool:
         return most_cpus(request.gpus) >= request.cpus
 
     bundle = {"CPU": request.cpus, "GPU": request.gpus}
-    return fits() or (may_grow and autoscaler.summon(bundle, fits))
+    return fits() or autoscaler.summon(bundle, fits, say)
 
 
-def check_fits(request: Request, *, may_grow: bool) -> None:
-    if not can_meet(request, may_grow=may_grow):
+def check_fits(request: Request, say: Callable[[str], None]) -> None:
+    if not can_meet(request, say):
         nodes = "; ".join(sorted(map(str, node_shapes())))
+        fixed = "" if autoscaler.is_running() else ". Ray's autoscaler v2 isn't running"
         raise InputError(
             f"resources: a run asks for {request}, which no node has and no autoscaler can "
-            f"add. The nodes have: {nodes}"
+            f"add. The nodes have: {nodes}{fixed}"
         )
 
 

@@ -29,7 +29,7 @@ def on_ray(job: Job, address: str | None, say: Callable[[str], None]) -> Iterato
             stack.enter_context(_stop_like_interrupt(earlier))
         from despur.cluster.executor import RayExecutor
 
-        yield RayExecutor(job, stack, say, alone=not address)
+        yield RayExecutor(job, say, alone=not address)
 
 
 @contextmanager

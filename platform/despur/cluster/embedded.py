@@ -8,6 +8,7 @@ imported, which reads some of these settings.
 import os
 import secrets
 import site
+import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -89,7 +90,21 @@ def _scratch() -> Iterator[Path]:
     # Ray keeps sockets here, and a socket's whole path may have only about a hundred bytes.
     short = len(tempfile.gettempdir()) <= 20
     parent = None if short else "/tmp"
-    with tempfile.TemporaryDirectory(
-        prefix="despur", dir=parent, ignore_cleanup_errors=True
-    ) as name:
-        yield Path(name)
+    with (
+        tempfile.TemporaryDirectory(
+            prefix="despur", dir=parent, ignore_cleanup_errors=True
+        ) as name,
+        # A driver that is killed can't clean up, but its end of this pipe closes. Ray's processes
+        # then get a few seconds to end.
+        subprocess.Popen(
+            ["sh", "-c", 'read -r _; sleep 3; rm -rf -- "$0"', name],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            start_new_session=True,
+        ) as cleaner,
+    ):
+        try:
+            yield Path(name)
+        finally:
+            cleaner.kill()

@@ -3,11 +3,10 @@
 import math
 import time
 from collections.abc import Callable
-from contextlib import ExitStack
 from dataclasses import replace
 
 from despur.cluster import capacity
-from despur.cluster.controller import Controller, controller
+from despur.cluster.controller import Controller
 from despur.cluster.worker import Shipment, Shipper
 from despur.config.job import Job
 from despur.models import hardware
@@ -20,27 +19,26 @@ _NODE_LOSS_SECONDS = 60
 
 
 class RayExecutor:
-    def __init__(
-        self, job: Job, stack: ExitStack, say: Callable[[str], None], *, alone: bool
-    ) -> None:
-        """`alone` says that the cluster is this machine. `stack` closes what this opens."""
+    def __init__(self, job: Job, say: Callable[[str], None], *, alone: bool) -> None:
+        """`alone` says that the cluster is this machine."""
         cpus, gpus = job.resources.cpus, job.resources.gpus
         if not alone:
             say("Looking for a node that can hold a run")
         if gpus == "auto":
-            gpus = int(capacity.can_meet(Request(1, 1), may_grow=True))
-        capacity.check_fits(Request(1 if cpus == "auto" else cpus, gpus), may_grow=not alone)
+            gpus = int(capacity.can_meet(Request(1, 1), say))
+        capacity.check_fits(Request(1 if cpus == "auto" else cpus, gpus), say)
         cores = capacity.most_cpus(gpus)
         self.request = Request(cpus_for_each_run(job, gpus, cores, alone=alone), gpus)
-        self._stack, self._say, self._alone = stack, say, alone
-        self._tune: Controller | None = None
+        self._say, self._alone = say, alone
+        room = capacity.room_for(self.request) if alone else _MAX_PENDING
+        self._tune = Controller(pending=min(room, _MAX_PENDING))
         self._shipper = Shipper()
         self._under_way: dict[RunKey, Work] = {}
         self._dead_nodes, self._node_lost_at = capacity.dead_nodes(), -math.inf
 
     @property
     def running(self) -> int:
-        return self._tune.running if self._tune else 0
+        return self._tune.running
 
     def best_precision(self, narrow: bool) -> hardware.Precision:
         if self._alone:
@@ -49,12 +47,8 @@ class RayExecutor:
         return capacity.worker_precision(self.request, narrow)
 
     def poll(self, take: Take) -> list[Event]:
-        if self._tune is None:
-            room = capacity.room_for(self.request) if self._alone else _MAX_PENDING
-            made = controller(lambda: self._ship(take()), min(room, _MAX_PENDING))
-            self._tune = self._stack.enter_context(made)
         events: list[Event] = []
-        for shipment, event in self._tune.poll():
+        for shipment, event in self._tune.poll(lambda: self._ship(take())):
             work = self._under_way[key := shipment.spec.key]
             events.append((work, self._lost(event) if isinstance(event, str) else event))
             if isinstance(event, str) or event.record:

@@ -47,10 +47,11 @@ def joined(address: str) -> Iterator[None]:
 def log_folder() -> tuple[str, Path]:
     """On one of a cluster's machines: its node's id, and the folder that the dashboard serves."""
     with joined("auto"):
-        from ray._private.worker import global_worker
+        import ray
 
-        node: Any = global_worker.node
-        return node.node_id, Path(node.get_logs_dir_path())
+        own = ray.get_runtime_context().get_node_id()
+        [socket_path] = (node["RayletSocketName"] for node in ray.nodes() if node["NodeID"] == own)
+        return own, Path(socket_path).parents[1] / "logs"
 
 
 def _check_reachable(address: str) -> None:

@@ -76,6 +76,11 @@ class Shipper:
 
 
 class Worker(tune.Trainable):
+    @classmethod
+    def default_resource_request(cls, config: dict[str, Any]) -> tune.PlacementGroupFactory:
+        request = config["work"].request
+        return tune.PlacementGroupFactory([{"CPU": request.cpus, "GPU": request.gpus}])
+
     def setup(self, config: dict[str, Any]) -> None:
         self._attempt: Attempt | None = None
         # The collection after each run then has only that run's objects to look at.

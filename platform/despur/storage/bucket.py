@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
-from urllib.parse import urlsplit
+from urllib.parse import parse_qs, urlsplit
 
 import pyarrow as pa
 from pyarrow import fs
@@ -47,12 +47,20 @@ def inner_name(text: str, source: str) -> Path:
     return Path(text)
 
 
+def _impatient(uri: str) -> str:
+    """Arrow retries a request to Google's storage for 15 minutes. The mirror retries by itself."""
+    parts = urlsplit(uri)
+    if parts.scheme not in ("gs", "gcs") or "retry_limit_seconds" in parse_qs(parts.query):
+        return uri
+    return parts._replace(query=f"{parts.query}&retry_limit_seconds=15".lstrip("&")).geturl()
+
+
 class Bucket:
     def __init__(self, uri: str) -> None:
         check_uri(uri)
         self.uri = uri
         with self._translating():
-            self._files, root = fs.FileSystem.from_uri(uri)
+            self._files, root = fs.FileSystem.from_uri(_impatient(uri))
         self._root = root.rstrip("/")
 
     def sizes(self) -> dict[Path, int]:

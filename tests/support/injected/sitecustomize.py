@@ -62,23 +62,29 @@ def patch_folder(module):
     module.Folder.write = write_with_faults
 
 
-def patch_controller(module):
-    get, lost = module.ray.get, []
+def patch_in_process(module):
+    """As on Ray, a failed GPU then costs only the run's worker, but no new one has to start."""
+    poll = module.InProcessExecutor.poll
 
-    def get_with_faults(*arguments, **options):
-        value = get(*arguments, **options)
-        if isinstance(value, dict) and "report" in value and not lost and plan()["lose a result"]:
-            lost.append(value)
-            raise module.ray.exceptions.OutOfMemoryError("the node ran out of memory")
-        return value
+    def poll_with_losses(executor, take):
+        from despur.runner.executor import Lost
 
-    module.ray.get = get_with_faults
+        def remembering():
+            executor.work = take()
+            return executor.work
+
+        try:
+            return poll(executor, remembering)
+        except module.StudyError as error:
+            return [(executor.work, Lost(str(error), with_node=False))]
+
+    module.InProcessExecutor.poll = poll_with_losses
 
 
 PATCHES = {
     "despur.training.loop": patch_loop,
     "despur.storage.folder": patch_folder,
-    "despur.cluster.controller": patch_controller,
+    "despur.runner.in_process": patch_in_process,
 }
 
 

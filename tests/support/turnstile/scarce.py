@@ -13,10 +13,12 @@ _ASKED = Counter()
 
 
 class Provider(FakeMultiNodeProvider):
-    def create_node_with_resources_and_labels(self, node_config, tags, *others):
+    def create_node_with_resources_and_labels(self, node_config, tags, count, resources, labels):
         kind = tags[TAG_RAY_USER_NODE_TYPE]
         _ASKED[kind] += 1
-        if _ASKED[kind] <= _SHORTAGES:
+        if _ASKED[kind] <= _SHORTAGES or "rationed" in resources:
             (Path.home() / "shortage").touch()
             raise NodeLaunchException("InsufficientInstanceCapacity", "none left", None)
-        return super().create_node_with_resources_and_labels(node_config, tags, *others)
+        return super().create_node_with_resources_and_labels(
+            node_config, tags, count, resources, labels
+        )
