@@ -9,6 +9,7 @@ import numpy as np
 from despur.commands import predict_coreference
 from despur.data.paths import with_sheet
 from despur.data.tables.columns import Stream, plain_name
+from despur.data.tables.formulas import unguarded
 from despur.data.tables.guessing import usual_pair
 from despur.data.tables.headers import USUAL, USUAL_TEXTS
 from despur.data.tables.reading import column_names, is_named_as_table, stream_table
@@ -40,13 +41,20 @@ def predict(model: Path, file: Path, out: Path | None, text: Sequence[str], tell
         write_text(out, predict_coreference.predict(folder, file, text, tell))
         return
     columns = _text_columns(Inputs.read(folder), text, path, sheet, tell)
+    # A fault may show only at the end of the file, when answers would have been written already.
+    trial = stream_table(path, columns, sheet)
+    for place, values in trial.rows:
+        trial.texts(place, values)
+    for note in trial.notes:
+        tell(note)
     stream = stream_table(path, columns, sheet, whole=True)
     classifier = Classifier(folder)
     added = ["prediction", *(f"probability_{label}" for label in classifier.labels)]
     header = _distinct(stream.header, added, tell)
     types = [*(stream.types or ["string"] * len(header)), "string"]
     types += ["double"] * len(classifier.labels)
-    write_table(out, [*header, *added], types, _answers(stream, classifier, tell))
+    if guards := write_table(out, [*header, *added], types, _answers(stream, classifier, tell)):
+        tell(f"{guards:,} cell(s) got an apostrophe, so that no spreadsheet runs them as formulas.")
 
 
 def _model_folder(model: Path) -> Path:
@@ -111,7 +119,9 @@ def _distinct(header: Sequence[str], added: Sequence[str], tell: Tell) -> list[s
 def _answers(stream: Stream, classifier: Classifier, tell: Tell) -> Iterator[Batch]:
     done, empty, told = 0, 0, time.monotonic()
     for rows, texts in stream.chunks(_CHUNK_ROWS, _CHUNK_CHARACTERS):
-        probabilities = classifier.probabilities(list(zip(*texts, strict=True)))
+        probabilities = classifier.probabilities(
+            [list(map(unguarded, column)) for column in zip(*texts, strict=True)]
+        )
         if not np.isfinite(probabilities).all():
             raise StudyError("the model gives probabilities that aren't numbers")
         labels = (classifier.labels[number] for number in probabilities.argmax(1))
@@ -121,8 +131,6 @@ def _answers(stream: Stream, classifier: Classifier, tell: Tell) -> Iterator[Bat
         if time.monotonic() >= told + _TELL_SECONDS:
             told = time.monotonic()
             tell(f"{done:,} rows so far")
-    for note in stream.notes:
-        tell(note)
     if empty:
         tell(f"{empty:,} row(s) have an empty text. They are predicted too.")
     if classifier.truncated:

@@ -1,49 +1,38 @@
-"""Opens a text file however it was saved: gzipped or not, in UTF-8, UTF-16 or Windows-1252."""
+"""Opens a text file however it was saved: gzipped or not, in Unicode or Windows-1252."""
 
-import codecs
 import gzip
 import io
 import re
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import partial
 from pathlib import Path
 from typing import IO, Any
 
 from despur.data.paths import no_such_file
-from despur.data.tables.limits import MAX_ROW, TOO_LONG, TOO_PACKED, too_packed
+from despur.data.tables.limits import TOO_PACKED, too_packed
 from despur.errors import InputError
 
-_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
+_READ = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
+# Nearly any bytes decode as Windows-1252, so the library needs other scripts to choose from.
+_REFUSED = ("cp1251", "cp1253", "cp1255", "cp1256", "cp874", "cp932", "cp949", "big5", "gb18030")
+_BLOCK = 1 << 14
+_FIRST_LINE_BEYOND_ASCII = re.compile(rb"[\x00-\x7f]*[\x80-\xff].*\n?|.*\n?.*")
 _NOT_TEXT = {
     b"PK\x03\x04": "a workbook or a zip archive; give it a name that ends in .xlsx, or unpack it",
     b"\xd0\xcf\x11\xe0": "an old or encrypted Excel workbook; save it as .xlsx or CSV",
     b"PAR1\x15": "a Parquet file; give it a name that ends in .parquet",
     b"version https://git-lfs": "a Git LFS pointer; fetch the file itself with `git lfs pull`",
 }
-# Only what Windows-1252 text wouldn't hold by chance: its "é\xa0»" is valid UTF-8 too.
-_SURELY_UTF8 = re.compile(
-    rb"\xef\xbb\xbf|\xc3[\x80-\xbf]|\xe2[\x80-\x84][\x80-\xbf]|\xf0\x9f[\x80-\xbf]{2}"
-    rb"|(?:[\xc2-\xdf][\x80-\xbf]|[\xe0-\xef][\x80-\xbf]{2}){3}"
-)
-_PUNCTUATION = "\xa0«»‘’“”„…–—".encode("cp1252")
-_BEYOND_ASCII = re.compile(rb"[\x80-\xff]+")
 
 
 @contextmanager
-def open_text(path: Path) -> Iterator[IO[str]]:
+def open_text(path: Path) -> Iterator[io.TextIOWrapper]:
     """The file's text, with every kind of line end read as a line feed."""
     try:
         if path.is_fifo():
             raise InputError(f"{path}: a pipe can be read only once; save it as a file")
-        encoding = _encoding(path)
-        with io.TextIOWrapper(_open_bytes(path), encoding=encoding) as text:
+        with io.TextIOWrapper(_open_bytes(path), encoding=_encoding(path)) as text:
             yield text
     except FileNotFoundError:
         raise no_such_file(path) from None
@@ -51,16 +40,49 @@ def open_text(path: Path) -> Iterator[IO[str]]:
         raise InputError(f"{path}: the gzip file is damaged or cut short ({error})") from None
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
-    except UnicodeError:
-        raise InputError(f"{path}: damaged, or in an unknown encoding; save it as UTF-8") from None
+    except UnicodeDecodeError as error:
+        near = error.object[max(0, error.start - 30) : error.end + 10]
+        raise InputError(
+            f"{path}: damaged, or in a mixed or unknown encoding, near "
+            f"{near.decode(errors='replace')!r}; save the whole file as UTF-8"
+        ) from None
 
 
-def lines_of(path: Path, file: IO[str]) -> Iterator[str]:
-    """The file's lines. One that is too long is refused before it is held whole."""
-    for number, line in enumerate(iter(partial(file.readline, MAX_ROW + 2), ""), 1):
-        if len(line) > MAX_ROW + 1:
-            raise InputError(f"{path}, line {number}: {TOO_LONG}")
-        yield line
+def _encoding(path: Path) -> str:
+    # charset-normalizer sometimes takes valid UTF-8 for Windows-1252.
+    import chardet
+
+    sample = _sample(path)
+    # One line settles the encoding, so that a later one in another is an error, and not garbled.
+    line = _FIRST_LINE_BEYOND_ASCII.match(sample)
+    found = chardet.detect(
+        sample,
+        max_bytes=max(line.end() if line else 0, 16),
+        include_encodings=_READ + _REFUSED,
+        no_match_encoding=None,
+        compat_names=False,
+    )["encoding"]
+    if found not in _READ:
+        raise InputError(f"{path}: not text in Unicode or Windows-1252; save it as UTF-8")
+    return found
+
+
+def _sample(path: Path) -> bytes:
+    """A little of the file, from where it first goes beyond ASCII, or else from its start."""
+    with _open_bytes(path) as file:
+        first = block = file.read(_BLOCK)
+        for mark, what in _NOT_TEXT.items():
+            if first.startswith(mark):
+                raise InputError(f"{path}: this is {what}")
+        while block and block.isascii():
+            block = file.read(_BLOCK)
+        return block + file.read(_BLOCK) if block else first
+
+
+def _open_bytes(path: Path) -> IO[bytes]:
+    with path.open("rb") as file:
+        gzipped = file.read(2) == b"\x1f\x8b"
+    return io.BufferedReader(_Unpacking(path), 1 << 16) if gzipped else path.open("rb")
 
 
 class _Unpacking(io.RawIOBase):
@@ -82,63 +104,3 @@ class _Unpacking(io.RawIOBase):
     def close(self) -> None:
         self._stored.close()
         super().close()
-
-
-def _open_bytes(path: Path) -> IO[bytes]:
-    with path.open("rb") as file:
-        gzipped = file.read(2) == b"\x1f\x8b"
-    return io.BufferedReader(_Unpacking(path), 1 << 16) if gzipped else path.open("rb")
-
-
-def _encoding(path: Path) -> str:
-    with _open_bytes(path) as file:
-        head = file.read(4096)
-    for mark, encoding in _MARKS.items():
-        if head.startswith(mark):
-            return encoding
-    for mark, what in _NOT_TEXT.items():
-        if head.startswith(mark):
-            raise InputError(f"{path}: this is {what}")
-    even, odd = head[0::2].count(0), head[1::2].count(0)
-    # Padding puts its zeros in both places alike.
-    if abs(even - odd) > len(head) / 8:
-        return "utf-16-le" if odd > even else "utf-16-be"
-    with _open_bytes(path) as file:
-        if _is_utf8(file):
-            return "utf-8-sig"
-    with _open_bytes(path) as file:
-        _check_western(path, file)
-    return "cp1252"
-
-
-def _is_utf8(file: IO[bytes]) -> bool:
-    decoder = codecs.getincrementaldecoder("utf-8")()
-    try:
-        while block := file.read(1 << 20):
-            decoder.decode(block)
-        decoder.decode(b"", final=True)
-    except UnicodeDecodeError:
-        return False
-    return True
-
-
-def _check_western(path: Path, file: IO[bytes]) -> None:
-    """Nearly any bytes decode as Windows-1252, so other encodings must be told by their look."""
-    first_bad, has_utf8, in_words, in_all = 0, False, 0, 0
-    ended = 0
-    # A line may be as long as the file, so it is read in pieces.
-    for line in iter(partial(file.readline, 1 << 20), b""):
-        number, ended = ended + 1, ended + line.endswith(b"\n")
-        if line.isascii():
-            continue
-        has_utf8 = has_utf8 or bool(_SURELY_UTF8.search(line))
-        if not first_bad and not _is_utf8(io.BytesIO(line)):
-            first_bad = number
-        # Western text has an accent here and there; other scripts have whole words of such bytes.
-        for run in _BEYOND_ASCII.findall(line.translate(None, _PUNCTUATION)):
-            in_all += len(run)
-            in_words += len(run) if len(set(run)) > 3 else 0
-    where = f"{path}, line {first_bad}"
-    if in_words > in_all / 2 or has_utf8:
-        cause = "not UTF-8, nor is the file all Windows-1252"
-        raise InputError(f"{where}: {cause}; save the whole file as UTF-8")

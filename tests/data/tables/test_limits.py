@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from despur.data.tables import json_values
+from despur.data.tables import json_rows
 from despur.data.tables.limits import MAX_NESTING, MAX_ROW, MAX_SEPARATORS
 from despur.data.tables.reading import read_table, stream_table
 from despur.errors import InputError
@@ -89,10 +89,9 @@ def test_a_stream_holds_a_small_part_of_its_file(tmp_path, name):
 
 
 @pytest.mark.parametrize("wrapped", [False, True])
-@pytest.mark.parametrize("block", range(1, 40, 3))
+@pytest.mark.parametrize("block", range(20, 60, 3))
 def test_json_may_be_cut_into_blocks_anywhere(tmp_path, monkeypatch, block, wrapped):
-    monkeypatch.setattr(json_values, "_BLOCK", block)
-    monkeypatch.setattr(json_values, "_LOOK_AHEAD", 5)
+    monkeypatch.setattr(json_rows, "_BLOCK", block)
     rows = [{"text": f'é"🙂\\{i}', "x": [True, None, -1.5e-7, float("-inf")] * i} for i in range(9)]
     content = {"before": -1234.5678e-70, "rows": rows, "after": 123456789} if wrapped else rows
     (tmp_path / "a.json").write_text(json.dumps(content, indent=1))

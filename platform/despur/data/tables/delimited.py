@@ -1,30 +1,34 @@
-"""Reads CSV and TSV files. The header is the first line that names the wanted columns."""
+"""Reads CSV and TSV files with pandas, and refuses those in which rows would go missing."""
 
 import csv
+import io
+import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 from pathlib import Path
+from typing import IO
 
-from despur.data.tables import headers
-from despur.data.tables.columns import Stream, locate
+from despur.data.tables.columns import Stream
+from despur.data.tables.formulas import is_predicted, unguarded
+from despur.data.tables.headers import SEARCHED, Header, find_header, named
 from despur.data.tables.limits import MAX_FIELD, MAX_ROW, MAX_SEPARATORS, TOO_LONG, TOO_WIDE
-from despur.data.text import lines_of, open_text
+from despur.data.text import open_text
 from despur.errors import InputError
 
 _DELIMITERS = ",\t;|"
+_CHUNK = 200
 _REMEMBERED = 1000
+_SPACE_AT_END = re.compile(r'([^",;|\t ]"(?:"")*) +$')
+_ENCLOSE = "a text that holds the separator or a line break needs quotation marks around it"
+_CAUSES = {
+    "field limit": f"a field is longer than {MAX_FIELD:,} characters",
+    "fields in line": f"the row has more fields than the header; {_ENCLOSE}",
+    "expected": "a field that opens with a quotation mark must end with one; inside it, write "
+    'each twice ("")',
+}
 
 _Rows = Iterator[tuple[int, list[str]]]
-
-
-@dataclass(frozen=True)
-class _Header:
-    line: int
-    delimiter: str
-    names: list[str]
-    skipped: int
-    """Lines above it that aren't blank."""
 
 
 class _MalformedError(InputError):
@@ -33,41 +37,68 @@ class _MalformedError(InputError):
         self.line = line
 
 
-def delimited_names(path: Path, likely: Sequence[str]) -> list[str]:
-    return _find_header(path, likely).names
-
-
 def stream_delimited(path: Path, wanted: Sequence[str]) -> Stream:
-    header = _find_header(path, wanted)
-    positions = locate(wanted, header.names, f"{path}, line {header.line}")
+    header, delimiter = delimited_header(path, wanted)
+    positions = header.locate(wanted, str(path), "line")
     notes: list[str] = []
-    quoted = header.delimiter != "\t" or _is_quoted(path, header, notes)
-    rows = _rows(path, header, notes, quoted=quoted)
-    return Stream(str(path), header.names, positions, rows, notes=notes)
+    if delimiter != "\t" or _is_quoted(path, header, notes):
+        rows = _unmerged(path, _rows(path, header, delimiter, quoted=True), delimiter, notes)
+    else:
+        rows = _rows(path, header, delimiter, quoted=False)
+    body = header.body(rows, path.name, "line", notes)
+    if is_predicted(header.names):
+        body = ((line, [unguarded(str(text)) for text in row]) for line, row in body)
+    with open_text(path) as file:
+        if file.encoding == "cp1252":
+            notes.append(f"{path.name} is not UTF-8, so it is read as Windows-1252.")
+    return Stream(str(path), header.names, positions, body, notes=notes)
 
 
-def _is_quoted(path: Path, header: _Header, notes: list[str]) -> bool:
+def delimited_header(path: Path, wanted: Sequence[str]) -> tuple[Header, str]:
+    """The header, and the delimiter that it uses."""
+    csv.field_size_limit(MAX_FIELD)
+    with open_text(path) as file:
+        lines = [file.readline(MAX_ROW + 2)[:100_000] for _ in range(SEARCHED)]
+    filled = {n: line for n, line in enumerate(lines, 1) if line.strip(f'{_DELIMITERS}" \n')}
+    if not filled:
+        raise InputError(f"{path}: the file is empty")
+    if filled[min(filled)].startswith("```"):
+        raise InputError(f"{path}, line {min(filled)}: remove Markdown's fences (```)")
+    ranked = []
+    # The first delimiter wins a tie, as in a file of one column.
+    for delimiter in _DELIMITERS if ".csv" in path.name.lower() else "\t" + _DELIMITERS:
+        split = partial(csv.reader, delimiter=delimiter, skipinitialspace=True)
+        rows = {number: next(split([line])) for number, line in filled.items()}
+        header = find_header(rows, wanted)
+        # Only the right delimiter cuts most lines into as many fields as the header has.
+        alike = sum(len(row) == header.width for row in rows.values()) / len(rows)
+        found = named(header.names, wanted)
+        rank = (found, -header.place) if found else (0, alike if header.width > 1 else 0.6 * alike)
+        ranked.append((rank, (header, delimiter)))
+    return max(ranked, key=lambda pair: pair[0])[1]
+
+
+def _is_quoted(path: Path, header: Header, notes: list[str]) -> bool:
     """Spreadsheets quote a TSV's fields, while corpora write quotation marks as they come.
 
     Read as quoted, a corpus could lose rows inside what looks like one long field.
     """
-    lines, ends = 0, set()
+    lines, ends, quoted = 0, set(), _rows(path, header, "\t", quoted=True)
     try:
-        for _, fields in _rows(path, header, [], quoted=False):
+        for _, fields in _rows(path, header, "\t", quoted=False):
             lines += 1
             ends |= {(t[0] == '"', t[-1] == '"') for t in map(str.strip, fields) if '"' in t}
     except _MalformedError as first:
         try:
-            _count_quoted(path, header)
+            return sum(1 for _ in quoted) > 0
         except _MalformedError as second:
             # The reading that got further is likelier to be the one that was meant.
             raise (second if second.line > first.line else first) from None
-        return True
     # A program that quotes would have quoted every field that holds a quotation mark.
     if not ends or not all(map(any, ends)):
         return False
     try:
-        rows = _count_quoted(path, header)
+        rows = sum(1 for _ in quoted)
     except _MalformedError:
         return False
     if rows != lines:
@@ -78,143 +109,108 @@ def _is_quoted(path: Path, header: _Header, notes: list[str]) -> bool:
     return rows == lines and all(opens for opens, _ in ends)
 
 
-def _count_quoted(path: Path, header: _Header) -> int:
-    return sum(1 for _ in _rows(path, header, [], quoted=True))
-
-
-def _find_header(path: Path, wanted: Sequence[str]) -> _Header:
-    csv.field_size_limit(MAX_FIELD)
-    with open_text(path) as file:
-        lines = [line[:100_000] for line in islice(lines_of(path, file), headers.SEARCHED)]
-    filled = [(n, line) for n, line in enumerate(lines, 1) if line.strip(f'{_DELIMITERS}" \n')]
-    if not filled:
-        raise InputError(f"{path}: the file is empty")
-    if filled[0][1].startswith("```"):
-        raise InputError(f"{path}, line {filled[0][0]}: remove Markdown's fences (```)")
-    ranked = []
-    # The first delimiter wins a tie, as in a file of one column.
-    for delimiter in _DELIMITERS if ".csv" in path.name.lower() else "\t" + _DELIMITERS:
-        rows = [_split(line, delimiter) for _, line in filled]
-        index = headers.find_header(rows, wanted)
-        names = rows[index]
-        # Only the right delimiter cuts most lines into as many fields as the header has.
-        alike = sum(len(row) == len(names) for row in rows[index:]) / len(rows)
-        found = headers.named(names, wanted)
-        rank = (found, -index) if found else (0, alike if len(names) > 1 else 0.6 * alike)
-        while names and not names[-1].strip():
-            names.pop()
-        ranked.append((rank, _Header(filled[index][0], delimiter, names, index)))
-    return max(ranked, key=lambda pair: pair[0])[1]
-
-
-def _split(line: str, delimiter: str) -> list[str]:
-    return next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
-
-
-def _rows(path: Path, header: _Header, notes: list[str], *, quoted: bool) -> _Rows:
-    width, names = len(header.names), list(map(_bare, header.names))
-    repeats = first_repeat = 0
-    merged: dict[int, list[list[str]]] = {}
-    values: list[set[str]] = [set() for _ in names]
-    for line, fields in _records(path, header, quoted=quoted):
-        if len(fields) < width or any(map(str.strip, fields[width:])):
-            raise _MalformedError(
-                path,
-                line,
-                f"the header has {width} field(s), but the row {fields[0][:30]!r}... has "
-                f"{len(fields)}; a text that holds {header.delimiter!r} or a line break needs "
-                "quotation marks around it",
-            )
-        # Files that were joined end to end repeat their header.
-        if _bare(fields[0]) == names[0] and list(map(_bare, fields[:width])) == names:
-            repeats, first_repeat = repeats + 1, first_repeat or line
+def _rows(path: Path, header: Header, delimiter: str, *, quoted: bool) -> _Rows:
+    """Each row that isn't blank, and its first line."""
+    width = len(header.names)
+    for line, fields in _records(path, header.place + 1, header.width, delimiter, quoted):
+        # In a file of one column, "" is how an empty text differs from a blank line.
+        if not any(map(str.strip, fields)) and (fields != [""] or width > 1):
             continue
-        if quoted and width > 1:
-            if len(merged) < _REMEMBERED and (hidden := _hidden_rows(fields[:width], header)):
-                merged[line] = hidden
-            for known, value in zip(values, fields, strict=False):
-                if len(known) < _REMEMBERED and len(value) < 100:
-                    known.add(value.strip())
+        if len(fields) < width or any(map(str.strip, fields[width:])):
+            row = f"the row {fields[0][:30]!r}..."
+            cause = f"the header has {width} field(s), but {row} has {len(fields)}"
+            if spilt := "".join(fields[width : header.width]).strip():
+                cause = f"the text {spilt[:30]!r} spills into columns that have no name"
+            raise _MalformedError(path, line, f"{cause}; {_ENCLOSE}")
         yield line, fields[:width]
 
+
+def _records(
+    path: Path, line: int, width: int, delimiter: str, quoted: bool, chunk: int = _CHUNK
+) -> _Rows:
+    import pandas as pd
+
+    # pandas reads two rows before it starts, so it gets blank ones that can't be at fault.
+    first, line = line, line - 2
+    try:
+        with open_text(path) as file:
+            lines = _Lines(file, first, delimiter)
+            for frame in pd.read_csv(
+                lines,
+                # The other engines, and Arrow, let an unclosed quotation mark swallow rows.
+                engine="python",
+                sep=delimiter,
+                quoting=csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE,
+                skipinitialspace=True,
+                skip_blank_lines=False,
+                # One more, for a separator at the end of each row.
+                names=range(width + 1),
+                dtype=object,
+                na_filter=False,
+                chunksize=chunk,
+            ):
+                lines.held = lines.separators = 0
+                for row in frame.to_numpy().tolist():
+                    yield line, (fields := [field for field in row if field is not None])
+                    line += 1 + "".join(fields).count("\n")
+    except (pd.errors.ParserError, csv.Error) as error:
+        if chunk == 1:
+            cause = next((own for sign, own in _CAUSES.items() if sign in str(error)), str(error))
+            raise _MalformedError(path, line, cause) from None
+    else:
+        return
+    # pandas doesn't say which row of the chunk is at fault, so they are read again one by one.
+    yield from _records(path, max(first, line), width, delimiter, quoted, chunk=1)
+
+
+class _Lines(io.TextIOBase):
+    """A file's lines from `first` on. A chunk that outgrows the limits is never held whole."""
+
+    def __init__(self, file: IO[str], first: int, delimiter: str) -> None:
+        self._lines = islice(iter(partial(file.readline, MAX_ROW + 2), ""), first - 1, None)
+        self._delimiter = delimiter
+        self.held = self.separators = 0
+
+    def __iter__(self) -> Iterator[str]:  # type: ignore[override]
+        yield from "\n\n"
+        for text in self._lines:
+            self.held += len(text)
+            self.separators += text.count(self._delimiter)
+            if self.held > MAX_ROW + 1 or self.separators > MAX_SEPARATORS:
+                raise csv.Error(TOO_WIDE if self.separators > MAX_SEPARATORS else TOO_LONG)
+            # The strict reader takes a space after a closing quotation mark for an error.
+            yield _SPACE_AT_END.sub(r"\1", text) if text.endswith((" ", " \n")) else text
+
+
+def _unmerged(path: Path, rows: _Rows, delimiter: str, notes: list[str]) -> _Rows:
+    """Two stray quotation marks make valid CSV, with the rows between them as one text."""
+    merged: dict[int, list[list[str]]] = {}
+    known: dict[int, set[str]] = {0: set(), -1: set()}
+    for line, fields in rows:
+        if len(merged) < _REMEMBERED and any("\n" in field.strip() for field in fields):
+            hidden = [text.split(delimiter) for text in delimiter.join(fields).split("\n")]
+            if min(map(len, hidden)) >= len(fields) > 1:
+                merged[line] = hidden[:_REMEMBERED]
+        for end, values in known.items():
+            if len(values) < _REMEMBERED and 0 < len(fields[end]) < 100:
+                values.add(_shape(fields[end]))
+        yield line, fields
     for line, hidden in merged.items():
-        if _share_values(hidden, values):
+        # The lines all open, or all end, as other rows do: with a label or an id.
+        if any(all(_shape(row[end]) in known[end] for row in hidden) for end in known):
             raise _MalformedError(
                 path,
                 line,
                 f"a quoted text swallows {len(hidden) - 1:,} more row(s), as two stray quotation "
                 "marks would. Enclose a text that has a mark in marks, and write its own twice",
             )
-    if header.skipped:
+    # In prose, a comma has a space or the end of a line after it.
+    if odd := [n for n, hidden in merged.items() if all(r[-1][:1].strip() for r in hidden[:-1])]:
         notes.append(
-            f"{path.name}: {header.skipped} line(s) above the header, on line {header.line}, "
-            "are skipped."
-        )
-    if repeats:
-        notes.append(
-            f"{path.name}: {repeats:,} line(s) that repeat the header are skipped, from "
-            f"line {first_repeat}."
-        )
-    if merged:
-        notes.append(
-            f"{path.name}: quoted text spans lines that each look like a row, "
-            f"from line {min(merged)}. Check them for a stray quotation mark."
+            f"{path.name}: quoted text spans lines that each look like a row, from line {odd[0]}. "
+            "Check them for a stray quotation mark."
         )
 
 
-def _records(path: Path, header: _Header, *, quoted: bool) -> _Rows:
-    """Each row that isn't blank, and its first line."""
-    line, characters, separators, marks = header.line + 1, 0, 0, 0
-
-    def measured(lines: Iterator[str]) -> Iterator[str]:
-        nonlocal characters, separators, marks
-        for text in lines:
-            characters += len(text)
-            separators += text.count(header.delimiter)
-            if characters > MAX_ROW + 1 or separators > MAX_SEPARATORS:
-                cause = TOO_WIDE if separators > MAX_SEPARATORS else TOO_LONG
-                raise _MalformedError(path, line, cause)
-            # The strict reader takes a space after a closing quotation mark for an error.
-            marks += text.count('"')
-            yield text if marks % 2 else text.rstrip(" \n") + "\n"
-
-    with open_text(path) as file:
-        reader = csv.reader(
-            measured(islice(lines_of(path, file), header.line, None)),
-            delimiter=header.delimiter,
-            quoting=csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE,
-            skipinitialspace=True,
-            strict=True,
-        )
-        try:
-            for fields in reader:
-                # In a file of one column, "" is how an empty text differs from a blank line.
-                if any(map(str.strip, fields)) or (fields == [""] and len(header.names) == 1):
-                    yield line, fields
-                line, characters, separators, marks = header.line + reader.line_num + 1, 0, 0, 0
-        except csv.Error as error:
-            if "field limit" in str(error):
-                cause = f"a field is longer than {MAX_FIELD:,} characters"
-            else:
-                cause = (
-                    "a field that opens with a quotation mark must end with one; inside it, "
-                    'write each twice ("")'
-                )
-            raise _MalformedError(path, line, cause) from None
-
-
-def _bare(name: str) -> str:
-    return name.strip('\ufeff" ')
-
-
-def _hidden_rows(fields: Sequence[str], header: _Header) -> list[list[str]]:
-    """Two stray quotation marks make valid CSV, with the rows between them as one text."""
-    if not any("\n" in field.strip() for field in fields):
-        return []
-    rows = [line.split(header.delimiter) for line in header.delimiter.join(fields).split("\n")]
-    return rows[:_REMEMBERED] if all(len(row) >= len(fields) for row in rows) else []
-
-
-def _share_values(rows: Sequence[Sequence[str]], values: Sequence[set[str]]) -> bool:
-    """Whether the lines all open, or all end, with a value that the column has, such as a label."""
-    return any(all(row[end].strip() in values[end] - {""} for row in rows) for end in (0, -1))
+def _shape(value: str) -> str:
+    return re.sub(r"\d+", "0", value.strip())

@@ -1,50 +1,72 @@
-"""Reads JSON Lines, a JSON array of objects, or such an array inside one object."""
+"""Reads JSON Lines, a JSON array of objects, or such an array inside one object.
 
+pandas and Arrow hold an array whole and give each column one type, which turns the id 2**60 + 1
+into a float or refuses it beside a text. So each row goes through Python's own decoder.
+"""
+
+import json
+import re
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from itertools import islice
 from pathlib import Path
+from typing import IO
 
-from despur.data.tables import headers
+from despur.data.tables import headers, limits
 from despur.data.tables.columns import Stream, locate, plain_name
-from despur.data.tables.json_values import Object, Scanner
 from despur.data.text import open_text
 from despur.errors import InputError
 
 _MAX_KEYS = 16_384
+_BLOCK = 1 << 18
+_GAP = re.compile(r"[\s,:\ufeff]*")
+_LIST_OF_OBJECTS = re.compile(r"\[\s*\{")
+
+
+class _Object(dict[str, object]):
+    """A JSON object that keeps its pairs, so that a key given twice is seen."""
+
+    def __init__(self, pairs: list[tuple[str, object]]) -> None:
+        super().__init__(pairs)
+        self.pairs = pairs
+
+
+_DECODER = json.JSONDecoder(object_pairs_hook=_Object, strict=False)
 
 
 def json_names(path: Path, likely: Sequence[str]) -> list[str]:
     """The first row's keys."""
-    inside, _ = _wrapping(path, likely)
-    return next((list(row) for _, row in _objects(path, (), inside)), [])
+    return next((list(row) for _, row in _objects(path, _wrapping(path, likely))), [])
 
 
 def stream_json(path: Path, wanted: Sequence[str], *, whole: bool) -> Stream:
     """With `whole`, a first pass gathers the keys, since rows may differ in them."""
-    inside, notes = _wrapping(path, wanted)
+    inside = _wrapping(path, wanted)
     header = _all_keys(path, wanted, inside) if whole else list(wanted)
     positions = locate(wanted, header, str(path))
+    starts = [line for line, _ in islice(_objects(path, inside), headers.SEARCHED)]
+    unit = "line" if len(set(starts)) == len(starts) else "row"
 
-    def rows() -> Iterator[tuple[int, list[object]]]:
+    def rows() -> headers.Rows:
         @lru_cache(1024)
         def layout(keys: tuple[str, ...]) -> list[tuple[int, int]]:
-            found = locate(wanted, keys, f"{path}, line {line}")
+            found = locate(wanted, keys, f"{path}, {unit} {place}")
             return [(positions[name], position) for name, position in found.items()]
 
-        for line, row in _objects(path, wanted, inside):
-            values = list(map(row.get, header))
+        for number, (line, row) in enumerate(_objects(path, inside), 1):
+            place, values = line if unit == "line" else number, list(map(row.get, header))
             for to, position in layout(tuple(key for key, _ in row.pairs)):
                 values[to] = row.pairs[position][1]
-            yield line, values
+            yield place, values
 
-    return Stream(str(path), header, positions, rows(), notes=notes)
+    notes = [f"{path.name}: only the rows in its list {inside[:40]!r} are read."] if inside else []
+    return Stream(str(path), header, positions, rows(), unit, notes)
 
 
 def _all_keys(path: Path, wanted: Sequence[str], inside: str | None) -> list[str]:
     """In order of first appearance. A wanted key counts once, however rows spell it."""
     keys: dict[str, None] = {}
-    for line, row in _objects(path, wanted, inside):
+    for line, row in _objects(path, inside):
         keys |= dict.fromkeys(row)
         if len(keys) > _MAX_KEYS:
             raise InputError(f"{path}, line {line}: the rows have more than {_MAX_KEYS:,} keys")
@@ -54,50 +76,117 @@ def _all_keys(path: Path, wanted: Sequence[str], inside: str | None) -> list[str
     return list(keys or wanted)
 
 
-def _objects(path: Path, wanted: Sequence[str], inside: str | None) -> Iterator[tuple[int, Object]]:
+def _objects(path: Path, inside: str | None) -> Iterator[tuple[int, _Object]]:
+    """Each row and its line, whether they are one on each line, indented or in an array."""
     with open_text(path) as file:
-        scanner = Scanner(path, file)
-        listed = (items for key, items in scanner.members() if key == inside and items)
-        for line, row in scanner.values() if inside is None else next(listed):
-            if not isinstance(row, Object):
-                keys = f" with the keys {list(wanted)}" if wanted else ""
-                raise InputError(f"{path}, line {line}: a row must be an object{keys}")
-            yield line, row
+        values = _Values(path, file)
+        if inside is not None:
+            yield from next(rows for key, rows in values.members() if key == inside and rows)
+        while inside is None and (mark := values.peek()):
+            yield from values.array() if mark == "[" else [values.row()]
 
 
-def _wrapping(path: Path, wanted: Sequence[str]) -> tuple[str | None, list[str]]:
-    """The key that holds the rows, in a file such as {"data": [...]}, and a note that says so."""
-    own, lists = _only_object(path)
-    fits = [(key, headers.named(names, wanted or headers.USUAL)) for key, names in lists]
-    best = max((fit for _, fit in fits), default=-1)
-    # A file of one row may have a list of objects in a column of its own.
-    if best < headers.named(own, wanted or headers.USUAL):
-        return None, []
-    inside, *rivals = (key for key, fit in fits if fit == best)
-    if rivals or [key for key, _ in lists].count(inside) > 1:
-        listed = ", ".join(repr(key[:40]) for key in [inside, *(rivals or [inside])][:10])
+def _wrapping(path: Path, wanted: Sequence[str]) -> str | None:
+    """The key that holds the rows, in a file such as {"data": [...]}."""
+    wanted, own, fits = wanted or headers.USUAL, [], []
+    with open_text(path) as file:
+        values = _Values(path, file)
+        for key, rows in islice(values.members(), _MAX_KEYS):
+            if rows:
+                fits.append((key, headers.named(list(next(rows)[1]), wanted)))
+            else:
+                own.append(key)
+        best = max((fit for _, fit in fits), default=-1)
+        # A row may have a list of objects in a column of its own.
+        if values.peek() or best < headers.named(own, wanted):
+            return None
+    keys = [key for key, fit in fits if fit == best]
+    if len(rivals := [key for key, _ in fits if key in keys]) > 1:
+        listed = ", ".join(repr(key[:40]) for key in rivals[:10])
         raise InputError(
             f"{path}: the lists {listed} could each be the rows; save each as a file of its own"
         )
-    return inside, [f"{path.name}: only the rows in its list {inside[:40]!r} are read."]
+    return keys[0]
 
 
-def _only_object(path: Path) -> tuple[list[str], list[tuple[str, list[str]]]]:
-    """If the file is one object: its lists of objects, with their first rows' keys, come second,
-    and its other keys first.
-    """
-    own: list[str] = []
-    lists: list[tuple[str, list[str]]] = []
-    with open_text(path) as file:
-        scanner = Scanner(path, file)
-        try:
-            for key, items in islice(scanner.members(), _MAX_KEYS):
-                if items is None:
-                    own.append(key)
-                elif isinstance(first := next(items)[1], Object):
-                    lists.append((key, list(first)))
-        except InputError:
-            # Until a list has begun, this is a broken first row, and is reported as one.
-            if lists:
-                raise
-        return (own, lists) if lists and scanner.ended() else ([], [])
+class _Values:
+    """Decodes a file's values one at a time, without holding the file."""
+
+    def __init__(self, path: Path, file: IO[str]) -> None:
+        self._path, self._file = path, file
+        self._text, self._at, self._line = "", 0, 1
+
+    def peek(self) -> str:
+        """The next value's first character. A block is kept in hand, so no number is cut in two."""
+        while True:
+            self._advance(gap.end() if (gap := _GAP.match(self._text, self._at)) else self._at)
+            if len(self._text) - self._at > _BLOCK or not self._read_on():
+                return self._text[self._at : self._at + 1]
+
+    def row(self) -> tuple[int, _Object]:
+        line, value = self._line, self._take()
+        if not isinstance(value, _Object):
+            raise InputError(f"{self._path}, line {line}: a row must be an object")
+        return line, value
+
+    def array(self) -> Iterator[tuple[int, _Object]]:
+        self._at += 1
+        while (mark := self.peek()) != "]":
+            if not mark:
+                raise self._error("the file ends before its array is closed")
+            yield self.row()
+        self._at += 1
+
+    def members(self) -> Iterator[tuple[str, Iterator[tuple[int, _Object]] | None]]:
+        """The keys of the object that opens the file. A list of objects comes with its rows."""
+        if self.peek() != "{":
+            return
+        self._at += 1
+        while self.peek() != "}":
+            key = str(self._take())
+            if self.peek() and _LIST_OF_OBJECTS.match(self._text, self._at):
+                yield key, (rows := self.array())
+                for _ in rows:
+                    pass
+            else:
+                self._take()
+                yield key, None
+        self._at += 1
+
+    def _take(self) -> object:
+        while True:
+            try:
+                value, end = _DECODER.raw_decode(self._text, self._at)
+                self._check_size(end)
+                if end - self._at > 2 * limits.MAX_NESTING and limits.too_deep(value):
+                    raise RecursionError
+            except json.JSONDecodeError as error:
+                # A value that fails this near the end of the text may only have been cut there.
+                if error.msg.startswith("Unterminated") or len(self._text) - error.pos < 20:
+                    self._check_size(len(self._text))
+                    if self._read_on():
+                        continue
+                near = self._text[error.pos : error.pos + 20]
+                raise self._error(f"not valid JSON ({error.msg}, at {near!r})") from None
+            except (ValueError, RecursionError):
+                raise self._error(limits.TOO_NESTED) from None
+            self._advance(end)
+            return value
+
+    def _check_size(self, end: int) -> None:
+        if end - self._at > limits.MAX_ROW:
+            raise self._error(limits.TOO_LONG)
+        if self._text.count(",", self._at, end) > limits.MAX_SEPARATORS:
+            raise self._error(f"{limits.TOO_WIDE}; the file must list its rows, each as an object")
+
+    def _read_on(self) -> bool:
+        if more := self._file.read(max(_BLOCK, (len(self._text) - self._at) // 2)):
+            self._text, self._at = self._text[self._at :] + more, 0
+        return bool(more)
+
+    def _advance(self, position: int) -> None:
+        self._line += self._text.count("\n", self._at, position)
+        self._at = position
+
+    def _error(self, cause: str) -> InputError:
+        return InputError(f"{self._path}, line {self._line}: {cause}")

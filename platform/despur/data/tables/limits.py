@@ -14,8 +14,16 @@ _ANY_EXPANSION = 32 << 20
 
 TOO_LONG = f"a row is longer than {MAX_ROW:,} characters"
 TOO_WIDE = f"a row has more than {MAX_SEPARATORS:,} separators"
+TOO_NESTED = f"a value is too long or too nested; lists and objects may be {MAX_NESTING} deep"
 TOO_PACKED = f"it unpacks to more than {MAX_EXPANSION} times its size, as no real table does"
 
 
 def too_packed(stored: int, unpacked: int) -> bool:
     return unpacked > max(_ANY_EXPANSION, MAX_EXPANSION * stored)
+
+
+def too_deep(value: object, room: int = MAX_NESTING) -> bool:
+    if not isinstance(value, list | dict):
+        return False
+    items = value.values() if isinstance(value, dict) else value
+    return not room or any(too_deep(item, room - 1) for item in items)

@@ -7,9 +7,9 @@ from typing import Any
 from despur.data.paths import no_such_file
 from despur.data.tables.arrow import stream_hub, stream_parquet
 from despur.data.tables.columns import Stream, Table
-from despur.data.tables.delimited import delimited_names, stream_delimited
+from despur.data.tables.delimited import delimited_header, stream_delimited
 from despur.data.tables.json_rows import json_names, stream_json
-from despur.data.tables.workbooks import stream_workbook, workbook_names
+from despur.data.tables.workbooks import choose_sheet, stream_workbook
 from despur.errors import InputError
 
 _FORMATS = {
@@ -43,12 +43,12 @@ def column_names(path: Path, likely: Sequence[str] = (), sheet: str | None = Non
     """A file's header. Names that it is likely to hold help to tell it from a title."""
     match _format(path, sheet):
         case "delimited":
-            return delimited_names(path, likely)
+            return delimited_header(path, likely)[0].names
         case "json":
             return json_names(path, likely)
         case "parquet":
             return stream_parquet(path, (), whole=True).header
-    return workbook_names(path, likely, sheet)
+    return choose_sheet(path, likely, sheet)[1].names
 
 
 def read_hub(

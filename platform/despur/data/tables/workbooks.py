@@ -1,18 +1,21 @@
-"""Reads a sheet of an Excel workbook. A formula gives the result that was saved with it."""
+"""Reads a sheet of an Excel workbook. A formula gives the result that was saved with it.
+
+This calls openpyxl, which pandas would too, but pandas holds the whole sheet, and reads an error, a
+merged cell and a formula without its result as empty cells.
+"""
 
 import re
 import warnings
 import zipfile
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from contextlib import contextmanager
 from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from despur.data.tables import headers
-from despur.data.tables.columns import Stream, cell, locate
+from despur.data.tables.columns import Stream, cell
+from despur.data.tables.headers import SEARCHED, USUAL, Header, Rows, find_header, named
 from despur.data.tables.limits import TOO_PACKED, too_packed
 from despur.errors import InputError, describe, suggest
 
@@ -20,55 +23,38 @@ _MAX_ROWS = 1_048_576
 _MERGED = re.compile(rb'mergeCell ref="([A-Z]{1,3})(\d{1,7}):[A-Z]{1,3}(\d{1,7})"')
 
 
-@dataclass(frozen=True)
-class _Header:
-    sheet: str
-    row: int
-    names: list[str]
-    skipped: int
-
-
-def workbook_names(path: Path, likely: Sequence[str], sheet: str | None) -> list[str]:
-    return _choose(path, likely, sheet).names
-
-
 def stream_workbook(path: Path, wanted: Sequence[str], sheet: str | None) -> Stream:
-    header = _choose(path, wanted, sheet)
-    source = f"{path}, sheet {header.sheet!r}"
-    positions = locate(wanted, header.names, f"{source}, row {header.row}")
-    notes = []
-    if header.skipped:
-        notes.append(
-            f"{path.name}: {header.skipped} row(s) above the header, on row {header.row}, are "
-            "skipped."
-        )
-    rows = _rows(path, source, header, list(positions.values()), notes)
+    sheet, header = choose_sheet(path, wanted, sheet)
+    source = f"{path}, sheet {sheet!r}"
+    positions = header.locate(wanted, source, "row")
+    notes: list[str] = []
+    rows = header.body(_rows(path, sheet, source, header, positions), path.name, "row", notes)
     return Stream(source, header.names, positions, rows, "row", notes)
 
 
-def _choose(path: Path, wanted: Sequence[str], sheet: str | None) -> _Header:
+def choose_sheet(path: Path, wanted: Sequence[str], sheet: str | None) -> tuple[str, Header]:
     """With no `sheet`, it is the one visible sheet that has the wanted columns."""
+    found = {}
     with _workbook(path) as book:
-        sheets = {found.title: found for found in book.worksheets}
+        sheets = {one.title: one for one in book.worksheets}
         if sheet is not None and sheet not in sheets:
             raise InputError(f"{path}: no sheet {sheet!r}; {suggest(sheet, sheets)}")
-        visible = [name for name, found in sheets.items() if found.sheet_state == "visible"]
-        names = visible if sheet is None else [sheet]
-        filled = [header for name in names if (header := _find_header(sheets[name], wanted))]
-    if not filled:
+        for name in [sheet] if sheet else [n for n in sheets if sheets[n].sheet_state == "visible"]:
+            top = enumerate(islice(sheets[name].iter_rows(values_only=True), SEARCHED), 1)
+            texts = {number: [cell(_value(value)) for value in row] for number, row in top}
+            width = max(map(len, texts.values()), default=0)
+            if filled := {n: r + [""] * (width - len(r)) for n, r in texts.items() if any(r)}:
+                found[name] = find_header(filled, wanted)
+    if not found:
         raise InputError(f"{path}: the {'workbook' if sheet is None else 'sheet'} is empty")
-
-    def fit(header: _Header) -> int:
-        return headers.named(header.names, wanted or headers.USUAL)
-
-    header = max(filled, key=fit)
-    rivals = [other.sheet for other in filled if fit(other) == fit(header)]
-    if len(rivals) > 1:
+    fits = {name: named(header.names, wanted or USUAL) for name, header in found.items()}
+    best = [name for name in fits if fits[name] == max(fits.values())]
+    if len(best) > 1:
         raise InputError(
-            f"{path}: the sheets {', '.join(map(repr, rivals[:10]))} could each be the table; name "
-            f"one, as `sheet` in a job or as '{path.name}#{rivals[0]}' on the command line"
+            f"{path}: the sheets {', '.join(map(repr, best[:10]))} could each be the table; name "
+            f"one, as `sheet` in a job or as '{path.name}#{best[0]}' on the command line"
         )
-    return header
+    return best[0], found[best[0]]
 
 
 @contextmanager
@@ -103,64 +89,34 @@ def _workbook(path: Path, *, formulas: bool = False) -> Iterator[Any]:
         raise InputError(f"{path}: not a readable workbook ({describe(error)})") from None
 
 
-def _find_header(sheet: Any, wanted: Sequence[str]) -> _Header | None:
-    top = islice(sheet.iter_rows(values_only=True), headers.SEARCHED)
-    texts = [[cell(_value(value)) for value in row] for row in top]
-    filled = [(number, row) for number, row in enumerate(texts, 1) if any(row)]
-    if not filled:
-        return None
-    index = headers.find_header([row for _, row in filled], wanted)
-    number, names = filled[index]
-    while not names[-1]:
-        names.pop()
-    return _Header(sheet.title, number, names, index)
-
-
-def _rows(
-    path: Path, source: str, header: _Header, wanted: Sequence[int], notes: list[str]
-) -> Iterator[tuple[int, list[object]]]:
-    area = {"min_row": header.row + 1, "max_col": len(header.names)}
-    repeats = 0
-    with ExitStack() as stack:
-        sheet = stack.enter_context(_workbook(path))[header.sheet]
-        merged = _merged_down(sheet)
-        held: dict[int, tuple[int, object]] = {}
-        written = None
-        for number, cells in enumerate(sheet.iter_rows(**area), header.row + 1):
+def _rows(path: Path, name: str, source: str, header: Header, wanted: dict[str, int]) -> Rows:
+    area = {"min_row": header.place + 1, "max_col": len(header.names)}
+    with _workbook(path) as book, _workbook(path, formulas=True) as written:
+        merged, held = _merged_down(book[name]), dict[int, tuple[int, object]]()
+        # The library gives a cell's formula or its result, so it takes both to miss a result.
+        twins = (
+            one for row in written[name].iter_rows(**area) for one in row if hasattr(one, "row")
+        )
+        for number, cells in enumerate(book[name].iter_rows(**area), header.place + 1):
             if number > _MAX_ROWS:
                 raise InputError(f"{source}: more than the {_MAX_ROWS:,} rows that a sheet holds")
-            values = [_value(one.value) for one in cells]
-            for i in wanted:
-                if cells[i].data_type == "e":
+            for one in (cells[i] for i in sorted(set(wanted.values()))):
+                if one.data_type == "e":
                     raise InputError(
-                        f"{source}, cell {cells[i].coordinate}: {header.names[i]!r} holds the "
-                        f"error {values[i]}; mend its formula, or type the text after an apostrophe"
+                        f"{source}, cell {one.coordinate}: {header.names[one.column - 1]!r} holds "
+                        f"the error {one.value}; mend its formula, or type it after an apostrophe"
                     )
-                # Such a cell is blank but styled, or a formula that no program has worked out.
-                if values[i] is None and cells[i].data_type == "n" and hasattr(cells[i], "row"):
-                    if written is None:
-                        book = stack.enter_context(_workbook(path, formulas=True))
-                        written = (c for row in book[header.sheet].iter_rows(**area) for c in row)
-                    place = cells[i].coordinate
-                    twin = next((c for c in written if getattr(c, "coordinate", 0) == place), None)
-                    if twin and twin.data_type == "f":
-                        raise InputError(
-                            f"{source}, cell {place}: a formula without its result; open the "
-                            "workbook in a spreadsheet and save it, or store the cell as text"
-                        )
-            if not any(value is not None and str(value).strip() for value in values):
-                continue
-            for i, last in merged.get(number, {}).items():
-                if i < len(values):
-                    held[i] = last, values[i]
-            for i, (last, value) in held.items():
-                values[i] = value if number <= last else values[i]
-            if [cell(value) for value in values] == header.names:
-                repeats += 1
-            else:
-                yield number, values
-    if repeats:
-        notes.append(f"{path.name}: {repeats:,} row(s) that repeat the header are skipped.")
+                blank = one.value is None and one.data_type == "n" and hasattr(one, "row")
+                if blank and next(t for t in twins if t.coordinate == one.coordinate).value:
+                    raise InputError(
+                        f"{source}, cell {one.coordinate}: a formula without its result; open the "
+                        "workbook in a spreadsheet and save it, or store the cell as text"
+                    )
+            if any(map(cell, values := [_value(one.value) for one in cells])):
+                starts = merged.get(number, {}).items()
+                held |= {i: (last, values[i]) for i, last in starts if i < len(values)}
+                shared = {i: value for i, (last, value) in held.items() if number <= last}
+                yield number, [shared.get(i, value) for i, value in enumerate(values)]
 
 
 def _merged_down(sheet: Any) -> dict[int, dict[int, int]]:

@@ -3,67 +3,61 @@
 import csv
 import io
 import json
-import math
 import os
-import re
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import chain
+from operator import is_not
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
+from despur.data.tables.formulas import guarded
 from despur.errors import InputError
 
 Batch = Sequence[Sequence[object]]
-_Writer = Callable[[Path, Sequence[str], Sequence[Any], Iterable[Batch]], None]
 
-_FORMULA = re.compile(r"'*(?:\s*[-=+@＝＋－＠]|[\t\r])")
-_NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|\.\d+)([eE][-+]?\d+)?")
-
-
-def guarded(text: str) -> str:
-    """With an apostrophe before what a spreadsheet would run as a formula."""
-    return "'" + text if _FORMULA.match(text) and not _NUMBER.fullmatch(text) else text
-
-
-def unguarded(text: str) -> str:
-    return text[1:] if guarded(text[1:]) == text != text[1:] else text
+_SUFFIXES = (".csv", ".jsonl", ".parquet")
 
 
 def check_target(path: Path, *, table: bool = True) -> None:
-    if table and path.suffix.lower() not in _WRITERS:
-        raise InputError(f"{path}: expected a name that ends in {', '.join(_WRITERS)}")
+    if table and path.suffix.lower() not in _SUFFIXES:
+        raise InputError(f"{path}: expected a name that ends in {', '.join(_SUFFIXES)}")
     if path.is_dir() or not path.parent.is_dir():
         raise InputError(f"{path}: {'this is a' if path.is_dir() else 'no such'} folder")
 
 
 def write_table(
     path: Path | None, header: Sequence[str], types: Sequence[Any], batches: Iterable[Batch]
-) -> None:
-    """With no path, CSV goes to standard output. `types` are for Parquet: Arrow types or names."""
-    if path is None:
-        _write_csv(_standard_output(), header, batches)
-        return
-    check_target(path)
-    with _replacing(path) as partial:
-        _WRITERS[path.suffix.lower()](partial, header, types, batches)
+) -> int:
+    """With no path, CSV goes to standard output. `types` are for Parquet: Arrow types or names.
+
+    Returns how many texts were guarded against running as formulas.
+    """
+    guards: list[int] = []
+    suffix = path.suffix.lower() if path else ".csv"
+    if path and suffix == ".parquet":
+        with _replacing(path) as partial:
+            _parquet(partial, header, types, batches)
+    elif suffix == ".jsonl":
+        rows = (dict(zip(header, row, strict=True)) for batch in batches for row in batch)
+        write_text(path, (_json(row) + "\n" for row in rows))
+    else:
+        write_text(path, (_csv(batch, guards) for batch in chain([[header]], batches)))
+    return sum(guards)
 
 
 def write_text(path: Path | None, parts: Iterable[str]) -> None:
     """With no path, it goes to standard output."""
-    if path is None:
-        for part in parts:
-            print(part, end="", file=_standard_output(), flush=True)
+    if path is not None:
+        with _replacing(path) as partial, partial.open("w", encoding="utf-8", newline="") as file:
+            file.writelines(parts)
         return
-    with _replacing(path) as partial, partial.open("w", encoding="utf-8") as file:
-        file.writelines(parts)
-
-
-def _standard_output() -> IO[str]:
     # The locale's encoding might not hold the texts.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")
-    return sys.stdout
+    for part in parts:
+        print(part, end="", flush=True)
 
 
 @contextmanager
@@ -79,28 +73,15 @@ def _replacing(path: Path) -> Iterator[Path]:
         partial.unlink(missing_ok=True)
 
 
-def _csv(path: Path, header: Sequence[str], types: object, batches: Iterable[Batch]) -> None:
-    with path.open("w", encoding="utf-8", newline="") as file:
-        _write_csv(file, header, batches)
+def _csv(batch: Batch, guards: list[int]) -> str:
+    import pandas as pd
 
-
-def _write_csv(file: IO[str], header: Sequence[str], batches: Iterable[Batch]) -> None:
+    rows = [[v if type(v) in (int, float) else _text(v) or "" for v in row] for row in batch]
+    safe = [[guarded(v) if isinstance(v, str) else v for v in row] for row in rows]
+    guards.append(sum(map(is_not, chain(*rows), chain(*safe))))
     # Where a spreadsheet splits at semicolons or tabs, a text without quotation marks would too.
-    writer = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
-    writer.writerow(guarded(_encodable(name)) for name in header)
-    file.flush()
-    for batch in batches:
-        writer.writerows(
-            [v if type(v) in (int, float) else guarded(_text(v) or "") for v in row]
-            for row in batch
-        )
-        file.flush()
-
-
-def _json_lines(path: Path, header: Sequence[str], types: object, batches: Iterable[Batch]) -> None:
-    with path.open("w", encoding="utf-8") as file:
-        for batch in batches:
-            file.writelines(_json(dict(zip(header, row, strict=True))) + "\n" for row in batch)
+    form = {"quoting": csv.QUOTE_NONNUMERIC, "lineterminator": "\n"}
+    return str(pd.DataFrame(safe, dtype=object).to_csv(header=False, index=False, **form))
 
 
 def _parquet(
@@ -129,21 +110,11 @@ def _text(value: object) -> str | None:
 
 
 def _json(value: object) -> str:
-    return _encodable(json.dumps(_finite(value), ensure_ascii=False, default=_text))
-
-
-def _finite(value: object) -> object:
-    """JSON has no NaN."""
-    if isinstance(value, dict):
-        return {key: _finite(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_finite(item) for item in value]
-    return None if isinstance(value, float) and not math.isfinite(value) else value
+    # JSON has no NaN.
+    finite = json.loads(json.dumps(value, default=_text), parse_constant=lambda _: None)
+    return _encodable(json.dumps(finite, ensure_ascii=False))
 
 
 def _encodable(text: str) -> str:
     """Half a surrogate pair, which a JSON file can hold, stays as its escape."""
     return text if text.isascii() else text.encode(errors="backslashreplace").decode()
-
-
-_WRITERS: dict[str, _Writer] = {".csv": _csv, ".jsonl": _json_lines, ".parquet": _parquet}

@@ -18,6 +18,12 @@ _WHOLE = re.compile(r"(-?\d+)(?:\.0+|,00?)")
 _EXPONENT = re.compile(r"-?\d(\.\d+)?e\+0\d")
 _NUMBER = re.compile(r"[-+]?\d+([.,]\d+)?")
 _MISSING = re.compile(r"nan|n/?a|<na>|null|-?inf(inity)?|#[a-z/0]+[!?]?")
+# Among words, these are often classes that were meant.
+_NO_NUMBER = re.compile(r"none|nil|nat|n\.a|\\n|missing|undefined|unlabell?ed")
+_BINARY = dict.fromkeys(("1", "true", "t", "yes", "y", "positive", "pos"), "1")
+_BINARY |= dict.fromkeys(("0", "false", "f", "no", "n", "negative", "neg"), "0")
+# The comma in "2,5" is likelier to be a decimal one.
+_BETWEEN_LABELS = re.compile(r"[|;]|,(?![05]0*$)")
 
 
 class Classes:
@@ -34,6 +40,8 @@ class Classes:
                 f"training needs from 2 to {MAX_CLASSES:,} classes"
             )
         self._check_none_missing()
+        self._check_one_notation()
+        self._check_one_label_each()
         self._numbers = {plain: number for number, plain in enumerate(sorted(self._spellings))}
         self.names = tuple(self._name(plain) for plain in self._numbers)
 
@@ -53,6 +61,9 @@ class Classes:
             listed = "; ".join(" = ".join(map(repr, found[:5])) for found in merged[:5])
             yield f"Labels that differ only in how they are written are one class: {listed}."
         counts = {self._name(plain): found.total() for plain, found in self._spellings.items()}
+        joined = [plain for plain in self._spellings if "|" in plain or ";" in plain]
+        if joined := [plain for plain in joined if self._spellings.keys() & _parts(plain)]:
+            yield f"{self._name(joined[0])[:60]!r} looks like several labels, but is one class."
         yield from doubtful_classes(counts, "training rows")
 
     def _name(self, plain: str) -> str:
@@ -60,14 +71,48 @@ class Classes:
 
     def _check_none_missing(self) -> None:
         """Among words, "NA" may be a class. Among numbers, it is a label that went missing."""
-        words = [plain for plain in self._spellings if not _NUMBER.fullmatch(plain)]
-        if 0 < len(words) < len(self._spellings) and all(map(_MISSING.fullmatch, words)):
-            label = next(iter(self._spellings[words[0]]))
-            raise InputError(
-                f"{self._train.where(self._train.columns[self._column].index(label))}: "
-                f"{self._column!r} is {label!r} where other rows have a number; label the row, "
-                "remove it, or give its class another name"
+        words = [p for p in self._spellings if not _NUMBER.fullmatch(p)]
+        words = [p for p in words if p not in ("true", "false")]
+        missing = [p for p in words if _MISSING.fullmatch(p) or _NO_NUMBER.fullmatch(p)]
+        if 0 < len(words) == len(missing) < len(self._spellings):
+            raise self._error(
+                missing[0],
+                "where other rows have a number, True or False; label the row, remove it, or give "
+                "its class another name",
             )
+
+    def _check_one_notation(self) -> None:
+        """Files that were joined may write one class as 1, +1 and True."""
+        seen: dict[str, str] = {}
+        unsigned = {plain: re.sub(r"^\+(?=\d)|^-(?=0$)", "", plain) for plain in self._spellings}
+        binary = set(unsigned.values()) <= {*_BINARY, "-1"}
+        for plain, bare in unsigned.items():
+            first = seen.setdefault(_BINARY.get(bare, bare) if binary else bare, plain)
+            if first != plain:
+                raise self._error(
+                    plain, f"where other rows have {self._name(first)!r}; write a class one way"
+                )
+
+    def _check_one_label_each(self) -> None:
+        """Each combination of labels would become a class of its own."""
+        known = {next(iter(parts)) for p in self._spellings if len(parts := _parts(p)) == 1}
+        for plain in self._spellings:
+            if len(parts := _parts(plain)) > 1 and parts <= known:
+                raise self._error(
+                    plain,
+                    "and looks like several labels, but a row can have only one; keep one, give "
+                    "the combination a name of its own, or make a column for each label",
+                )
+
+    def _error(self, plain: str, cause: str) -> InputError:
+        label = next(iter(self._spellings[plain]))
+        where = self._train.where(self._train.columns[self._column].index(label))
+        return InputError(f"{where}: {self._column!r} is {label[:60]!r} {cause}")
+
+
+def _parts(label: str) -> set[str]:
+    """Of `a|b`, `a, b` or `['a', 'b']`."""
+    return {part.strip("[](){}'\" ") for part in _BETWEEN_LABELS.split(label)}
 
 
 def doubtful_classes(counts: Mapping[str, int], counted: str) -> Iterator[str]:

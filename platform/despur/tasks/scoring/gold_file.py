@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 
 from despur.data.paths import with_sheet
+from despur.data.tables.formulas import unguarded
 from despur.data.tables.headers import first_present
 from despur.data.tables.reading import column_names, read_table
-from despur.data.tables.writing import unguarded
 from despur.errors import InputError, suggest
 from despur.metrics.classification import Labels
 from despur.tasks.own_files.classes import MAX_CLASSES, doubtful_classes, plain_label

@@ -9,9 +9,9 @@ import numpy as np
 
 from despur.data.paths import with_sheet
 from despur.data.tables.columns import Table, cell, plain_name
+from despur.data.tables.formulas import unguarded
 from despur.data.tables.headers import first_present
 from despur.data.tables.reading import column_names, read_table
-from despur.data.tables.writing import unguarded
 from despur.data.text import open_text
 from despur.data.tokens import Integers
 from despur.errors import InputError, suggest
