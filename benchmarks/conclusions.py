@@ -10,7 +10,7 @@ from collections import Counter
 
 import numpy as np
 
-from despur.results.verdicts import Evidence, judge
+from despur.conclusions.verdicts import Evidence, judge
 from despur.search.selection import Outcome, Proposal, best
 from despur.stats import intervals
 from worlds import NOISES, SEEDS, TEST_SETS, Published, few_subcases, scores, scores_on

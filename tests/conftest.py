@@ -4,7 +4,7 @@ import pytest
 from filelock import FileLock
 
 from support import needs
-from support.studies import despur, small_job, write_job
+from support.studies import IMPORTS, despur, imported, small_job, write_job
 
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 os.environ.setdefault("HF_UPDATE_DOWNLOAD_COUNTS", "0")
@@ -17,12 +17,16 @@ def real_data():
 
 @pytest.fixture(scope="session")
 def undisturbed(tmp_path_factory, worker_id):
-    """The study of `small_job()`, run once on embedded Ray for all tests. None may change it."""
+    """The study of `small_job()`, run once for all tests. None may change it.
+
+    It trains without Ray, so every test that ends with its records shows the executors to agree.
+    """
     root = tmp_path_factory.getbasetemp()
     root = root if worker_id == "master" else root.parent
     with FileLock(root / "undisturbed.lock"):
         if not (root / "undisturbed.done").exists():
             job = write_job(root, small_job(), "undisturbed.yaml")
-            done = despur("run", job, "--out", root / "undisturbed")
+            done = despur("run", job, "--out", root / "undisturbed", "--in-process", env=IMPORTS)
+            assert "torch" in imported(done) and "ray" not in imported(done)
             (root / "undisturbed.done").write_text(done.stdout)
     return root / "undisturbed"

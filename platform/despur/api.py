@@ -34,10 +34,10 @@ def run(
     from despur.cli.display import Progress
     from despur.cluster.embedded import can_embed
     from despur.commands import run as running
+    from despur.conclusions.status import study_status
     from despur.config.job_file import parse_job
     from despur.models.hardware import settings_kept
     from despur.reports.tables.terminal import failure_lines
-    from despur.results.status import study_status
     from despur.storage.folder import default_folder
 
     data = data or os.environ.get("DESPUR_DATA")
@@ -74,8 +74,8 @@ def load_study(study: StrPath) -> "pyarrow.Table":
 
 def results(study: StrPath, *, against: str | None = None) -> dict[str, Any]:
     """What `despur results --format json` prints."""
+    from despur.conclusions.comparison import compare
     from despur.reports.tables.comparison_table import to_json
-    from despur.results.comparison import compare
     from despur.storage.store import Store
 
     comparison = compare(Store.open(Path(study)), detail=True, against=against)

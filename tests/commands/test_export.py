@@ -5,12 +5,12 @@ import transformers
 import yaml
 
 from despur.commands.export import export
+from despur.conclusions.comparison import compare
 from despur.errors import InputError, StudyError
 from despur.models.classifier import Inputs
 from despur.reports.exports.model_card import Exported, model_card
 from despur.reports.tables.estimates import noise_note
 from despur.reports.tables.formats import markdown
-from despur.results.comparison import compare
 from despur.runner.winners import winning_runs
 from despur.storage.store import Store
 from support.own_files import call, pairs, write_csv

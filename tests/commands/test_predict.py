@@ -92,14 +92,27 @@ def test_parquet_keeps_its_types_and_json_rows_may_differ_in_keys(model, tmp_pat
     assert [float(row["probability_no"]) for row in rows] == written["probability_no"].to_pylist()
 
 
-def test_the_first_answers_are_written_before_the_last_row_is_read(
-    model, tmp_path, capsys, monkeypatch
+def test_a_guard_is_counted_and_neither_piles_up_nor_reaches_the_model(model, tmp_path, capsys):
+    path = write_csv(tmp_path / "a.csv", [("@w1 w2", "=w3"), ("-w4", "w5")])
+    first = call(capsys, "predict", model, path)
+    assert "3 cell(s) got an apostrophe" in first.err
+    (tmp_path / "b.csv").write_text(first.out)
+    second = call(capsys, "predict", model, tmp_path / "b.csv")
+    for before, after in zip(printed_rows(first), printed_rows(second), strict=True):
+        assert before["premise"][0] == "'"
+        assert before.items() <= after.items()
+
+
+@pytest.mark.parametrize("last", ["cut short", '"stray,w1\nw1,w1\nw2 mark",w1'])
+def test_a_fault_in_the_last_row_is_found_before_any_answer_is_written(
+    model, tmp_path, capsys, monkeypatch, last
 ):
     monkeypatch.setattr(predicting, "_CHUNK_ROWS", 4)
-    path = write_csv(tmp_path / "a.csv", [*pairs(9), ["cut short"]])
+    path = write_csv(tmp_path / "a.csv", [(f"w{i}", "w1") for i in range(9)])
+    path.write_text(path.read_text() + last)
     with pytest.raises(InputError, match="line 11"):
         call(capsys, "predict", model, path)
-    assert len(printed_rows(capsys.readouterr())) == 8
+    assert capsys.readouterr().out == ""
     with pytest.raises(InputError, match="line 11"):
         call(capsys, "predict", model, path, "--out", tmp_path / "out.csv")
     assert list(tmp_path.iterdir()) == [path]
@@ -111,7 +124,7 @@ def test_texts_that_parquet_stores_as_bytes_are_written_as_text(model, tmp_path,
     pq.write_table(table, tmp_path / "a.parquet")
     call(capsys, "predict", model, tmp_path / "a.parquet", "--out", tmp_path / out)
     written = read_table(tmp_path / out, ["premise", "hypothesis"]).columns
-    assert written == {"premise": ["'=é" if out == "out.csv" else "=é"], "hypothesis": ["w2"]}
+    assert written == {"premise": ["=é"], "hypothesis": ["w2"]}
 
 
 def test_a_key_that_is_no_valid_text_is_written_as_its_escape(model, tmp_path, capsys):

@@ -50,7 +50,7 @@ def loader(real_data):
 @pytest.mark.xdist_group("shipped_jobs")
 @pytest.mark.parametrize("name", JOBS)
 def test_a_dry_run_counts_and_times_every_arm(name, loader, real_data, monkeypatch):
-    monkeypatch.setattr(plan, "Materials", lambda *_: loader)
+    monkeypatch.setattr(plan, "InputLoader", lambda *_: loader)
     monkeypatch.setattr("despur.runner.timing._SAMPLE", 2)
     job = cheap(name)
     found = plan.plan(job, real_data)

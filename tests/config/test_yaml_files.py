@@ -60,7 +60,9 @@ def test_scalars_mean_what_people_mean(text, value):
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp1252"])
 def test_a_file_from_windows_or_a_web_page(tmp_path, encoding):
-    (tmp_path / "a.yaml").write_bytes("# é\r\na:\t\r\n\xa0\xa0b:\xa0café \t\r\n".encode(encoding))
+    (tmp_path / "a.yaml").write_bytes(
+        "# A job of the café\r\na:\t\r\n\xa0\xa0b:\xa0café \t\r\n".encode(encoding)
+    )
     assert read_yaml(tmp_path / "a.yaml").data == {"a": {"b": "café"}}
 
 

@@ -1,11 +1,12 @@
-"""Racing, halving and a constraint together, on embedded Ray."""
+"""Racing, halving and a constraint together."""
 
 from despur.storage.records import RunKey
 from despur.storage.store import SearchKey, Store
-from support.studies import ONE_WORKER, despur, small_job, write_job
+from support.own_files import call
+from support.studies import small_job, write_job
 
 
-def test_a_raced_study_stops_runs_early_and_keeps_to_its_constraint(tmp_path):
+def test_a_raced_study_stops_runs_early_and_keeps_to_its_constraint(tmp_path, capsys):
     # A rate of 1e-7 leaves the model as it began, and behind those that have learnt the shortcut.
     rates = [2e-3, 3e-3, 1e-7]
     tuned = {
@@ -20,11 +21,11 @@ def test_a_raced_study_stops_runs_early_and_keeps_to_its_constraint(tmp_path):
         search=search | {"grace": 0.6, "ordinary": "dev_shifted/accuracy", "max_cost": 20},
         select="dev/accuracy",
         confirm_seeds=1,
-        resources=ONE_WORKER,
     )
     study = tmp_path / "study"
-    done = despur("run", write_job(tmp_path, job), "--out", study)
-    assert "at most 20 point(s) of dev_shifted/accuracy" in done.stdout
+    call(capsys, "run", write_job(tmp_path, job), "--out", study, "--in-process")
+    shown = call(capsys, "results", study, "--detail").out
+    assert "at most 20 point(s) of dev_shifted/accuracy" in " ".join(shown.split())
 
     store, search_key = Store.open(study), SearchKey("", "tuned")
     stopped = store.record(RunKey(store.proposals(search_key)[3].config_id, 0))
@@ -32,4 +33,4 @@ def test_a_raced_study_stops_runs_early_and_keeps_to_its_constraint(tmp_path):
     winner = store.outcomes(search_key)[store.choice(search_key).winner.trial]
     assert winner.seeds == 2
     assert winner.ordinary >= store.floor(search_key)
-    assert "(complete)" in despur("status", study).stdout
+    assert "(complete)" in call(capsys, "status", study).out

@@ -9,7 +9,8 @@ import pytest
 from despur.commands.train import train_config
 from despur.config.job_file import find_job, read_job
 from despur.runner.inputs import InputLoader
-from support.studies import despur
+from support.own_files import call
+from support.runs import CPU
 
 
 def train_arm(name, arm_name, data, *overrides):
@@ -17,10 +18,10 @@ def train_arm(name, arm_name, data, *overrides):
     arm = next(arm for arm in job.arms if arm.name == arm_name)
     config = job.config(job.conditions[-1], arm, {})
     config = replace(config, train=replace(config.train, threads=1))
-    return train_config(config, 0, InputLoader(data, job.source), None, print)
+    return train_config(config, 0, InputLoader(data, job.source), None, print, CPU)
 
 
-def test_a_depro_search_on_mnli_reports_mnli_hard_and_hans(real_data, tmp_path):
+def test_a_depro_search_on_mnli_reports_mnli_hard_and_hans(real_data, tmp_path, capsys):
     smaller = [
         "train.steps=5",
         "task.eval_rows=1500",
@@ -29,11 +30,11 @@ def test_a_depro_search_on_mnli_reports_mnli_hard_and_hans(real_data, tmp_path):
         "search.configs=2",
         "task.train_rows=200",
         "train.threads=1",
-        "resources.cpus=2",
     ]
     options = [word for setting in smaller for word in ("--set", setting)]
-    despur("run", "small/mnli_depro", "--data", real_data, "--out", tmp_path / "study", *options)
-    results = json.loads(despur("results", tmp_path / "study", "--format", "json").stdout)
+    options += ["--data", real_data, "--out", tmp_path / "study", "--in-process"]
+    call(capsys, "run", "small/mnli_depro", *options)
+    results = json.loads(call(capsys, "results", tmp_path / "study", "--format", "json").out)
     reported = {
         (r["split"], r["metric"]) for r in results["conditions"][0]["rows"] if r["difference"]
     }

@@ -13,13 +13,13 @@ from typer.testing import CliRunner
 from despur.cli.main import app
 from despur.commands.analyse import analyse_covariance, analyse_curve, analyse_sensitivity
 from despur.commands.explain import analyse_saliency, analyse_surrogate
+from despur.conclusions.comparison import compare
 from despur.data.batches import by_length
 from despur.errors import InputError
 from despur.metrics.metric import Metric
 from despur.reports.analyses import by_condition
 from despur.reports.analyses.trials import Trial, leader
 from despur.reports.plotting.panels import render
-from despur.results.comparison import compare
 from despur.runner import winners
 from despur.storage.predictions import read_predictions
 from despur.storage.records import RunKey

@@ -17,6 +17,7 @@ import pytest
 from matplotlib.figure import Figure
 
 from despur.commands.analyse import analyse_sensitivity
+from despur.conclusions.comparison import compare
 from despur.config.job_file import read_job
 from despur.config.yaml_files import dump_yaml
 from despur.reports.analyses.changes import changes
@@ -28,7 +29,6 @@ from despur.reports.html.parts import Study
 from despur.reports.html.sections import comparison, reproduce, rows
 from despur.reports.plotting.panels import Panel
 from despur.reports.plotting.seeds import seed_differences
-from despur.results.comparison import compare
 from despur.storage.predictions import predictions_path, rows_path
 from despur.storage.records import RunKey
 from despur.storage.store import SearchKey, Store

@@ -16,14 +16,14 @@ from typer.testing import CliRunner
 
 from despur import api
 from despur.cli.reading import app
+from despur.conclusions.comparison import compare
+from despur.conclusions.oracle import oracle
+from despur.conclusions.power import PUBLISHED, forecast
 from despur.errors import InputError
 from despur.metrics.classification import Labels
 from despur.reports.html.parts import Study
 from despur.reports.html.sections import cost, tradeoff
 from despur.reports.tables.terminal import comparison_view
-from despur.results.comparison import compare
-from despur.results.oracle import oracle
-from despur.results.power import PUBLISHED, forecast
 from despur.storage import predictions
 from despur.storage.records import RunKey
 from despur.storage.store import Store
@@ -173,7 +173,7 @@ def test_against_refuses_what_it_cannot_compare(study, more, words):
 
 def test_status_waits_for_no_statistics(study):
     done = despur("status", study[0], env={"PYTHONPROFILEIMPORTTIME": "1"})
-    assert "despur.results.status" in done.stderr
+    assert "despur.conclusions.status" in done.stderr
     assert "scipy.special" not in done.stderr
 
 

@@ -8,12 +8,12 @@ import pytest
 from markdown_it import MarkdownIt
 from rich.console import Console
 
+from despur.conclusions.comparison import compare
+from despur.conclusions.status import Failure, study_status
 from despur.metrics.metric import Metric
 from despur.reports.tables import comparison_table
 from despur.reports.tables.formats import TextTable, as_csv, as_latex, as_markdown
 from despur.reports.tables.terminal import comparison_view, status_view
-from despur.results.comparison import compare
-from despur.results.status import Failure, study_status
 from support import simulated
 from support.simulated import peak_at_beta_one, simulate
 from support.studies import small_job

@@ -7,11 +7,11 @@ from dataclasses import replace
 
 import pytest
 
+from despur.conclusions.comparison import compare
+from despur.conclusions.status import current_status
 from despur.errors import InputError, StudyError
 from despur.models.files import download
 from despur.models.pretrained import ModelSettings
-from despur.results.comparison import compare
-from despur.results.status import current_status
 from despur.runner.recovery import FailureWatch
 from despur.storage.records import Record, RunKey
 from despur.storage.store import SearchKey, Store, record_path

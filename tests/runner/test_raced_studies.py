@@ -10,9 +10,9 @@ import pyarrow.parquet as pq
 import pytest
 from optuna.storages.journal import JournalFileBackend, JournalStorage
 
+from despur.conclusions import search_summary
+from despur.conclusions.status import study_status
 from despur.errors import InputError
-from despur.results import search_summary
-from despur.results.status import study_status
 from despur.storage.records import RunKey
 from despur.storage.store import SearchKey, Store
 from support.simulated import peak_at_beta_one, simulate

@@ -2,12 +2,12 @@
 
 import pytest
 
+from despur.conclusions.comparison import compare
+from despur.conclusions.oracle import oracle
+from despur.conclusions.status import current_status
 from despur.errors import InputError
 from despur.reports.html.document import write_report
 from despur.reports.tables.comparison_table import to_json
-from despur.results.comparison import compare
-from despur.results.oracle import oracle
-from despur.results.status import current_status
 from despur.runner.winners import winning_runs
 from support.simulated import simulate
 from support.studies import small_job

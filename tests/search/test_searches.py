@@ -6,9 +6,9 @@ from statistics import fmean
 import numpy as np
 import pytest
 
+from despur.conclusions.boundary import at_edges
+from despur.conclusions.search_review import expected_best
 from despur.config.space import from_document
-from despur.results.boundary import at_edges
-from despur.results.search_review import expected_best
 from despur.search.importance import importances
 
 

@@ -7,11 +7,11 @@ from pathlib import Path
 import pyarrow.parquet as pq
 import pytest
 
+from despur.conclusions.comparison import compare
+from despur.conclusions.status import current_status
 from despur.config.job_file import read_config
 from despur.reports.exports.runs_table import runs_table
 from despur.reports.tables.comparison_table import to_json
-from despur.results.comparison import compare
-from despur.results.status import current_status
 from despur.storage.store import Store
 from support.simulated import loader, simulate
 from support.studies import holds, truth

@@ -14,6 +14,7 @@ from support.encoder import TINY
 
 ONE_WORKER = {"cpus": 2}
 """On two cores. Each worker costs more to start than a small job's runs do."""
+IMPORTS = {"PYTHONPROFILEIMPORTTIME": "1"}
 
 
 def small_job(**changes):
@@ -62,6 +63,11 @@ def despur(*arguments, status=0, env=None, cwd=None):
     assert done.returncode == status, done.stderr
     assert "Traceback" not in done.stderr, done.stderr
     return done
+
+
+def imported(done):
+    """By a command that was run with `IMPORTS`."""
+    return {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
 
 
 def truth(study):

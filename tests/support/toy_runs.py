@@ -30,7 +30,7 @@ def toy_worker(tune):
                 raise RuntimeError("uncorrectable ECC error")
             if run.meeting:
                 Path(run.meeting, str(os.getpid())).touch()
-                while len(os.listdir(run.meeting)) < 2:
+                while len([*Path(run.meeting).iterdir()]) < 2:
                     time.sleep(0.01)
             return {"done": True, "report": run.fault if run.fault else os.getpid()}
 

@@ -9,8 +9,8 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
+from despur.conclusions.status import StudyStatus
 from despur.reports.tables.terminal import progress_line, status_view
-from despur.results.status import StudyStatus
 
 _LOG_SECONDS = 15
 

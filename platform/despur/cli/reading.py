@@ -17,8 +17,8 @@ app = typer.Typer()
 def status(study: options.Study) -> None:
     """Show a study's progress, its failures with their causes, and the time left."""
     from despur.cli.display import console
+    from despur.conclusions.status import current_status
     from despur.reports.tables.terminal import progress_line, status_view
-    from despur.results.status import current_status
     from despur.storage.store import Store
 
     store = Store.open(study)
@@ -57,10 +57,10 @@ def results(
 ) -> None:
     """Compare each arm's winner with the baseline's, and give the study's answer."""
     from despur.cli.display import console
+    from despur.conclusions.comparison import compare
     from despur.reports.tables import comparison_table
     from despur.reports.tables.formats import one_line
     from despur.reports.tables.terminal import comparison_view
-    from despur.results.comparison import compare
     from despur.storage.store import Store
 
     store = Store.open(study)
@@ -85,10 +85,10 @@ def results(
 
 def _oracle(store: "Store", name: str, style: str, detail: bool) -> None:
     from despur.cli.display import console
+    from despur.conclusions.oracle import oracle
     from despur.reports.tables import oracle as formats
     from despur.reports.tables.formats import one_line
     from despur.reports.tables.terminal import oracle_view
-    from despur.results.oracle import oracle
 
     view = oracle(store, name)
     if style == "table":

@@ -39,9 +39,9 @@ def run(
     """
     from despur.cli.display import Progress, console
     from despur.commands import run as running
+    from despur.conclusions.comparison import compare
+    from despur.conclusions.status import study_status
     from despur.reports.tables.terminal import comparison_view, failure_lines
-    from despur.results.comparison import compare
-    from despur.results.status import study_status
 
     parsed, out, data = running.locate(job, overrides or (), out, data)
     if dry_run:

@@ -70,7 +70,7 @@ class Controller(tune.Callback):
         self._running: set[Trial] = set()
         self._ended: set[Trial] = set()
         self._events: list[Event] = []
-        self._warm: deque[tuple[float, tune.PlacementGroupFactory]] = deque()
+        self._warm: deque[tuple[float, object]] = deque()
         # While no place at all is held, Tune would keep one idle worker for ever.
         _hold_idle_workers(self._tune, None, 1)
         _survive_any_loss(self._tune)

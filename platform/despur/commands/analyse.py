@@ -4,6 +4,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from despur.conclusions.comparison import compare
+from despur.conclusions.oracle import after_the_fact
 from despur.errors import InputError, check_known, suggest
 from despur.metrics.metric import parts
 from despur.reports.analyses import by_condition, covariance, sensitivity, trials
@@ -12,8 +14,6 @@ from despur.reports.analyses.histories import Points
 from despur.reports.analyses.occupations import occupations
 from despur.reports.analyses.stored import Analysis
 from despur.reports.plotting.style import pens
-from despur.results.comparison import compare
-from despur.results.oracle import after_the_fact
 from despur.storage.store import SearchKey, Store
 
 MOST_PANELS = 120

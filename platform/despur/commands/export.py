@@ -7,13 +7,13 @@ from pathlib import Path
 from safetensors import SafetensorError, safe_open
 
 from despur.commands.train import check_unused, train_config
+from despur.conclusions.comparison import Comparison, compare
 from despur.config.yaml_files import dump_yaml
 from despur.errors import InputError, StudyError
 from despur.hashing import canonical
 from despur.models.classifier import Inputs
 from despur.models.export import write_model
 from despur.reports.exports.model_card import Exported, model_card
-from despur.results.comparison import Comparison, compare
 from despur.runner.winners import (
     Tell,
     WinningRun,

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import torch
 
+from despur.conclusions.power import forecast
 from despur.config.job import FOR_THE_CPU, Job
 from despur.models.hardware import device_name, training_device
 from despur.reports.tables.terminal import duration
-from despur.results.power import forecast
 from despur.runner import preflight
 from despur.runner.inputs import InputLoader
 from despur.runner.timing import seconds_per_run

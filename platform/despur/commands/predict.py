@@ -9,7 +9,6 @@ import numpy as np
 from despur.commands import predict_coreference
 from despur.data.paths import with_sheet
 from despur.data.tables.columns import Stream, plain_name
-from despur.data.tables.formulas import unguarded
 from despur.data.tables.guessing import usual_pair
 from despur.data.tables.headers import USUAL, USUAL_TEXTS
 from despur.data.tables.reading import column_names, is_named_as_table, stream_table
@@ -119,9 +118,7 @@ def _distinct(header: Sequence[str], added: Sequence[str], tell: Tell) -> list[s
 def _answers(stream: Stream, classifier: Classifier, tell: Tell) -> Iterator[Batch]:
     done, empty, told = 0, 0, time.monotonic()
     for rows, texts in stream.chunks(_CHUNK_ROWS, _CHUNK_CHARACTERS):
-        probabilities = classifier.probabilities(
-            [list(map(unguarded, column)) for column in zip(*texts, strict=True)]
-        )
+        probabilities = classifier.probabilities(list(zip(*texts, strict=True)))
         if not np.isfinite(probabilities).all():
             raise StudyError("the model gives probabilities that aren't numbers")
         labels = (classifier.labels[number] for number in probabilities.argmax(1))

@@ -4,11 +4,11 @@ import time
 from collections.abc import Callable
 from typing import Protocol
 
+from despur.conclusions.status import StudyStatus, study_status, write_snapshot
 from despur.config.job import Job
 from despur.reports.exports.optuna_journal import write_journal
 from despur.reports.exports.runs_table import write_runs_table
 from despur.reports.exports.tensorboard import Board
-from despur.results.status import StudyStatus, study_status, write_snapshot
 from despur.runner.inputs import InputLoader
 from despur.storage.store import Store
 from despur.tasks.validation import metric_names

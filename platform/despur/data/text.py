@@ -13,7 +13,7 @@ from despur.data.paths import no_such_file
 from despur.data.tables.limits import TOO_PACKED, too_packed
 from despur.errors import InputError
 
-_READ = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
+_READ = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
 # Nearly any bytes decode as Windows-1252, so the library needs other scripts to choose from.
 _REFUSED = ("cp1251", "cp1253", "cp1255", "cp1256", "cp874", "cp932", "cp949", "big5", "gb18030")
 _BLOCK = 1 << 14
@@ -57,13 +57,14 @@ def _encoding(path: Path) -> str:
     line = _FIRST_LINE_BEYOND_ASCII.match(sample)
     found = chardet.detect(
         sample,
-        max_bytes=max(line.end() if line else 0, 16),
+        max_bytes=max(line.end() if line else 0, 48),
         include_encodings=_READ + _REFUSED,
         no_match_encoding=None,
         compat_names=False,
     )["encoding"]
     if found not in _READ:
-        raise InputError(f"{path}: not text in Unicode or Windows-1252; save it as UTF-8")
+        like = f"text in the encoding {found}" if found else "no text that can be read"
+        raise InputError(f"{path}: this looks like {like}; save it as UTF-8")
     return found
 
 

@@ -3,11 +3,11 @@
 from dataclasses import replace
 from pathlib import Path
 
+from despur.conclusions.search_summary import estimates
 from despur.config import space as spaces
 from despur.config.job import Arm, Job
 from despur.config.space import Values
 from despur.errors import InputError
-from despur.results.search_summary import estimates
 from despur.storage.manifest import Manifest
 from despur.storage.store import SearchKey, Store
 

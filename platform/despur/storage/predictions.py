@@ -62,7 +62,7 @@ def run_files(
         rows["right"] += right
         influence |= _influence(name, gold, predictions, corpus.splits[name].clusters)
     files = {predictions_path(key): _parquet(rows), influence_path(key): _influence_file(influence)}
-    if corpus.labels:
+    if corpus.labels and all(predictions.ndim == 2 for _, predictions in outputs.values()):
         logits_nc = np.concatenate([predictions for _, predictions in outputs.values()])
         lists = pa.FixedSizeListArray.from_arrays(logits_nc.ravel(), logits_nc.shape[1])
         files[logits_path(key)] = _parquet({"split": rows["split"], "logits": lists})
@@ -97,7 +97,7 @@ def read_logits(study: Path, key: RunKey, split: str) -> NDArray[np.float32] | N
         return None
     lists = table["logits"].combine_chunks()
     logits_nc = _floats(lists.flatten()).reshape(len(lists), -1)
-    return logits_nc[np.array(table["split"].to_pylist()) == split]
+    return logits_nc.compress(np.array(table["split"].to_pylist()) == split, axis=0)
 
 
 def read_rows(study: Path, fingerprint: str) -> Any:

@@ -11,14 +11,15 @@ from despur.errors import InputError
 
 
 def test_a_formula_is_guarded_and_a_number_is_not():
-    for text in ("=1+1", " @SUM(A1)", "-2+3", "+", "\tx", "＝1", "'=kept"):
+    for text in ("=1+1", " @SUM(A1)", "-2+3", "+", "\tx", "＝1"):
         assert guarded(text) == "'" + text
-    for text in ("-1", "+3.5", "-1e-3", "a=b", "'quoted'", ""):
+    for text in ("-1", "+3.5", "-1e-3", "a=b", "'quoted'", "'=guarded", ""):
         assert guarded(text) == text
     generator = random.Random(0)
     for _ in range(2000):
         text = "".join(generator.choices("'=-1a \t", k=generator.randint(0, 4)))
-        assert unguarded(guarded(text)) == text
+        assert guarded(guarded(text)) == guarded(text)
+        assert text.startswith("'") or unguarded(guarded(text)) == text
 
 
 def test_each_format_holds_the_values(tmp_path):

@@ -58,7 +58,7 @@ def delimited_header(path: Path, wanted: Sequence[str]) -> tuple[Header, str]:
     """The header, and the delimiter that it uses."""
     csv.field_size_limit(MAX_FIELD)
     with open_text(path) as file:
-        lines = [file.readline(MAX_ROW + 2)[:100_000] for _ in range(SEARCHED)]
+        lines = [_start_of_line(path, file, number) for number in range(1, SEARCHED + 1)]
     filled = {n: line for n, line in enumerate(lines, 1) if line.strip(f'{_DELIMITERS}" \n')}
     if not filled:
         raise InputError(f"{path}: the file is empty")
@@ -76,6 +76,12 @@ def delimited_header(path: Path, wanted: Sequence[str]) -> tuple[Header, str]:
         rank = (found, -header.place) if found else (0, alike if header.width > 1 else 0.6 * alike)
         ranked.append((rank, (header, delimiter)))
     return max(ranked, key=lambda pair: pair[0])[1]
+
+
+def _start_of_line(path: Path, file: IO[str], number: int) -> str:
+    if len(line := file.readline(MAX_ROW + 2)) > MAX_ROW + 1:
+        raise _MalformedError(path, number, TOO_LONG)
+    return line[:100_000]
 
 
 def _is_quoted(path: Path, header: Header, notes: list[str]) -> bool:

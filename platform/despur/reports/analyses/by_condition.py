@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from typing import Any
 
+from despur.conclusions.comparison import Comparison
 from despur.config.space import brief
 from despur.reports.analyses.stored import Analysis
 from despur.reports.plotting.by_condition import Curve, curve_panel, token_alone
 from despur.reports.plotting.style import pens
-from despur.results.comparison import Comparison
 from despur.stats.intervals import Estimate
 from despur.storage.manifest import Manifest
 

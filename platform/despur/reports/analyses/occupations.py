@@ -3,11 +3,11 @@
 from collections.abc import Mapping
 from functools import partial
 
+from despur.conclusions.comparison import Comparison
 from despur.reports.analyses.stored import Analysis
 from despur.reports.plotting.occupations import draw_biases
 from despur.reports.plotting.panels import Panel
 from despur.reports.plotting.style import Pen
-from despur.results.comparison import Comparison
 from despur.tasks.coreference.occupation_bias import PREFIX, SPLIT
 from despur.tasks.coreference.winobias import PERCENT_WOMEN
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import Literal
 
+from despur.conclusions.search_review import own_records, search_records
 from despur.metrics.metric import Metric
-from despur.results.search_review import own_records, search_records
 from despur.search.selection import Proposal
 from despur.storage.store import SearchKey, Store
 

@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from despur.conclusions.comparison import Comparison
 from despur.config.yaml_files import dump_yaml
 from despur.metrics.metric import Metric, is_detail
 from despur.reports.tables import comparison_table
 from despur.reports.tables.formats import as_markdown, markdown
-from despur.results.comparison import Comparison
 from despur.storage.records import Record
 from despur.storage.store import SearchKey
 

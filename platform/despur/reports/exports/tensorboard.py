@@ -21,8 +21,8 @@ from tensorboard.compat.proto.summary_pb2 import Summary
 from tensorboard.plugins.hparams import summary_v2 as hparams
 from tensorboard.summary.writer.record_writer import RecordWriter
 
+from despur.conclusions.search_review import search_records
 from despur.config.space import Value, written
-from despur.results.search_review import search_records
 from despur.search.selection import Proposal
 from despur.storage.records import RUNG_CURVE, Record, RunKey
 from despur.storage.store import SearchKey, Store

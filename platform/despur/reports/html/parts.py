@@ -3,12 +3,12 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from despur.conclusions.comparison import Comparison, ConditionResult, compare
+from despur.conclusions.status import StudyStatus, study_status
 from despur.reports.analyses.histories import History, history
 from despur.reports.plotting.panels import Panel
 from despur.reports.plotting.style import Pen, pens
 from despur.reports.tables.formats import TextTable
-from despur.results.comparison import Comparison, ConditionResult, compare
-from despur.results.status import StudyStatus, study_status
 from despur.storage.store import SearchKey, Store
 
 

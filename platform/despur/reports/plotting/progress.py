@@ -5,12 +5,12 @@ from itertools import accumulate
 
 from matplotlib.axes import Axes
 
+from despur.conclusions.search_review import ArmSearch
 from despur.metrics.metric import Metric
 from despur.reports.plotting.effects import Searched, config_legend, draw_configs
 from despur.reports.plotting.panels import Panel
 from despur.reports.plotting.scales import metric_axis
 from despur.reports.plotting.style import MUTED, Pen, in_whole_numbers
-from despur.results.search_review import ArmSearch
 
 
 def progress_panel(title: str, searched: Searched) -> Panel:

@@ -6,12 +6,12 @@ from dataclasses import replace
 import numpy as np
 from matplotlib.axes import Axes
 
+from despur.conclusions.verdicts import Row
 from despur.metrics.metric import Metric
 from despur.reports.plotting.lettering import name_ticks
 from despur.reports.plotting.panels import Panel
 from despur.reports.plotting.scales import bar, metric_axis
 from despur.reports.plotting.style import INK, MUTED, Pen
-from despur.results.verdicts import Row
 from despur.stats.intervals import Estimate
 
 _Line = tuple[str, Sequence[float], Estimate | None]

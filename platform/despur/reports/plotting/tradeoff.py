@@ -5,12 +5,12 @@ from dataclasses import replace
 
 from matplotlib.axes import Axes
 
+from despur.conclusions.search_review import ArmSearch
+from despur.conclusions.verdicts import Row
 from despur.metrics.metric import Metric
 from despur.reports.plotting.panels import Panel
 from despur.reports.plotting.scales import bar, metric_axis
 from despur.reports.plotting.style import MUTED, Pen
-from despur.results.search_review import ArmSearch
-from despur.results.verdicts import Row
 
 
 def winners_panel(title: str, pairs: Sequence[tuple[Row, Row]], pens: Mapping[str, Pen]) -> Panel:

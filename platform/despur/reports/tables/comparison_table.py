@@ -4,13 +4,13 @@ import json
 from collections.abc import Mapping
 from dataclasses import asdict, replace
 
+from despur.conclusions.comparison import Comparison, ConditionResult
+from despur.conclusions.verdicts import Row
 from despur.config.space import brief
 from despur.metrics.metric import is_detail, label
 from despur.reports.tables import details
 from despur.reports.tables.estimates import interval, mean_and_sd, noise_note
 from despur.reports.tables.formats import TextTable, as_csv, as_latex, as_markdown
-from despur.results.comparison import Comparison, ConditionResult
-from despur.results.verdicts import Row
 
 
 def header(comparison: Comparison) -> list[str]:

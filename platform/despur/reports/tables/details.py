@@ -2,13 +2,13 @@
 
 from dataclasses import replace
 
+from despur.conclusions.comparison import Comparison, ConditionResult
+from despur.conclusions.search_review import ArmSearch
+from despur.conclusions.verdicts import Row
 from despur.config.space import brief
 from despur.metrics.metric import Metric, label
 from despur.reports.tables.estimates import SEEDS_ONLY, interval
 from despur.reports.tables.formats import TextTable
-from despur.results.comparison import Comparison, ConditionResult
-from despur.results.search_review import ArmSearch
-from despur.results.verdicts import Row
 
 
 def verdict_tables(comparison: Comparison, condition: ConditionResult) -> list[TextTable]:

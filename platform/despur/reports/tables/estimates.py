@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
+from despur.conclusions.verdicts import Row
 from despur.metrics.metric import Metric
-from despur.results.verdicts import Row
 from despur.stats.intervals import LEAST_CLUSTERS, Estimate
 
 SEEDS_ONLY = "†"

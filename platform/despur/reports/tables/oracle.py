@@ -3,9 +3,9 @@
 import json
 from dataclasses import asdict, replace
 
+from despur.conclusions.oracle import Oracle
 from despur.config.space import brief
 from despur.reports.tables.formats import TextTable, as_csv, as_latex, as_markdown
-from despur.results.oracle import Oracle
 from despur.storage.store import SearchKey
 
 

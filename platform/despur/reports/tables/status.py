@@ -1,8 +1,8 @@
 """Where each arm's search stands, as one table for the terminal and the page."""
 
+from despur.conclusions.status import StudyStatus
 from despur.config.space import brief
 from despur.reports.tables.formats import TextTable
-from despur.results.status import StudyStatus
 
 
 def status_table(study_status: StudyStatus) -> TextTable:

@@ -7,12 +7,12 @@ from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
+from despur.conclusions.comparison import Comparison
+from despur.conclusions.oracle import Oracle
+from despur.conclusions.status import StudyStatus
 from despur.reports.tables import comparison_table, details, oracle
 from despur.reports.tables.formats import TextTable, one_line
 from despur.reports.tables.status import status_table
-from despur.results.comparison import Comparison
-from despur.results.oracle import Oracle
-from despur.results.status import StudyStatus
 
 _VERDICTS = {"better": "green", "worse": "red"}
 _MAX_FAILURES = 20

@@ -2,6 +2,8 @@
 
 from dataclasses import replace
 
+from despur.conclusions.comparison import Comparison, ConditionResult
+from despur.conclusions.verdicts import Row
 from despur.metrics.metric import label, parts
 from despur.reports.analyses.by_condition import curves, numeric_keys
 from despur.reports.html.parts import (
@@ -19,8 +21,6 @@ from despur.reports.plotting.by_condition import curve_panel
 from despur.reports.plotting.panels import Panel
 from despur.reports.plotting.seeds import differences_panel, scores_panel
 from despur.reports.tables import comparison_table, details
-from despur.results.comparison import Comparison, ConditionResult
-from despur.results.verdicts import Row
 
 _MOST_OTHERS, _LONG_TABLE = 6, 24
 

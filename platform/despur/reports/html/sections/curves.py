@@ -1,5 +1,6 @@
 """Training curves, and the diagnostics that the terms log."""
 
+from despur.conclusions.comparison import ConditionResult
 from despur.reports.html.parts import (
     Figures,
     Heading,
@@ -12,7 +13,6 @@ from despur.reports.html.parts import (
 )
 from despur.reports.plotting.histories import history_panel
 from despur.reports.plotting.panels import Panel
-from despur.results.comparison import ConditionResult
 from despur.storage.store import SearchKey
 
 _LOSSES = {

@@ -1,5 +1,6 @@
 """Each setting's effect on the `select` metric, and a heat map of the two that matter most."""
 
+from despur.conclusions.comparison import ConditionResult
 from despur.reports.analyses.sensitivity import baseline_level, searched, varied
 from despur.reports.html.parts import (
     Figures,
@@ -16,7 +17,6 @@ from despur.reports.plotting.heat import heat_panel
 from despur.reports.plotting.lettering import short
 from despur.reports.plotting.panels import Panel
 from despur.reports.plotting.scales import setting_name
-from despur.results.comparison import ConditionResult
 from despur.storage.store import SearchKey
 
 

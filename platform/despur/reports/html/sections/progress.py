@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from despur.conclusions.comparison import ConditionResult
 from despur.reports.analyses.sensitivity import searched
 from despur.reports.html.parts import Figures, Folded, Part, Section, Study, by_condition, titled
 from despur.reports.plotting.lettering import short
@@ -10,7 +11,6 @@ from despur.reports.plotting.progress import budget_panel, progress_panel
 from despur.reports.tables import details
 from despur.reports.tables.formats import TextTable
 from despur.reports.tables.status import status_table
-from despur.results.comparison import ConditionResult
 from despur.storage.store import SearchKey
 
 

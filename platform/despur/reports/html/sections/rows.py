@@ -5,11 +5,11 @@ import re
 from contextlib import suppress
 from typing import Any
 
+from despur.conclusions.comparison import ConditionResult
 from despur.metrics.metric import parts
 from despur.reports.analyses.changes import Changes, changes
 from despur.reports.html.parts import Example, Examples, Part, Section, Study, Text, by_condition
 from despur.reports.tables.formats import TextTable
-from despur.results.comparison import ConditionResult
 from despur.storage.predictions import read_rows
 
 SHOWN = 6

@@ -1,10 +1,10 @@
 """Ordinary against shifted accuracy: the winners' confirmed scores, and every config's on dev."""
 
+from despur.conclusions.comparison import Comparison, ConditionResult
 from despur.metrics.metric import parts
 from despur.reports.html.parts import Figures, Part, Section, Study, Text, by_condition, titled
 from despur.reports.plotting.panels import Panel
 from despur.reports.plotting.tradeoff import configs_panel, winners_panel
-from despur.results.comparison import Comparison, ConditionResult
 from despur.storage.store import SearchKey
 
 

@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
+from despur.conclusions.answer import answer
+from despur.conclusions.headline import headline, ordinary
+from despur.conclusions.verdicts import Evidence, judge
 from despur.metrics.metric import Metric
-from despur.results.answer import answer
-from despur.results.headline import headline, ordinary
-from despur.results.verdicts import Evidence, judge
 from despur.stats.intervals import Scores
 
 ROLES = {"shifted": "test", "test": "test"}

@@ -4,15 +4,15 @@ import math
 from collections import Counter
 from dataclasses import dataclass, field, replace
 
+from despur.conclusions import headline as naming
+from despur.conclusions import remarks, search_review, search_summary
+from despur.conclusions.answer import answer
+from despur.conclusions.boundary import at_edges
+from despur.conclusions.search_review import ArmSearch, OrdinaryChoice
+from despur.conclusions.verdicts import HARM, OVERWHELMING, Evidence, Row, judge
 from despur.config.space import Values
 from despur.errors import check_known
 from despur.metrics.metric import Metric, is_detail
-from despur.results import headline as naming
-from despur.results import remarks, search_review, search_summary
-from despur.results.answer import answer
-from despur.results.boundary import at_edges
-from despur.results.search_review import ArmSearch, OrdinaryChoice
-from despur.results.verdicts import HARM, OVERWHELMING, Evidence, Row, judge
 from despur.stats.intervals import CLAIM, Scores
 from despur.storage.manifest import ConditionFacts
 from despur.storage.predictions import read_influence

@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 
+from despur.conclusions.verdicts import NO_CLAIM, Row
 from despur.metrics.metric import Metric, label, parts
-from despur.results.verdicts import NO_CLAIM, Row
 from despur.stats.intervals import Estimate
 
 _SLIGHT_COST = 0.02

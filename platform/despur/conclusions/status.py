@@ -5,9 +5,9 @@ from collections import Counter
 from dataclasses import asdict, dataclass
 from statistics import fmean
 
+from despur.conclusions.search_summary import is_too_costly
 from despur.config.space import Values
 from despur.metrics.metric import Metric
-from despur.results.search_summary import is_too_costly
 from despur.search.selection import Outcome, best
 from despur.storage.folder import RUNS, SNAPSHOT
 from despur.storage.records import Record, RunKey

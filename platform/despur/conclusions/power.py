@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from despur.conclusions.comparison import compare
 from despur.metrics.metric import Metric, label, parts
-from despur.results.comparison import compare
 from despur.stats.intervals import Estimate, detectable
 from despur.storage.store import MANIFEST, Store
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from despur.conclusions import search_summary
 from despur.config.space import Space, Values, brief
 from despur.metrics.metric import Metric
-from despur.results import search_summary
 from despur.search.estimates import MOST_ESTIMATED, estimate
 from despur.search.importance import importances
 from despur.search.selection import Outcome, Proposal, Result

@@ -7,11 +7,11 @@ import math
 from dataclasses import dataclass
 from statistics import fmean
 
+from despur.conclusions.comparison import Comparison, compare
+from despur.conclusions.search_review import own_records
 from despur.config.space import Values
 from despur.errors import InputError, suggest
 from despur.metrics.metric import Metric, parts
-from despur.results.comparison import Comparison, compare
-from despur.results.search_review import own_records
 from despur.search.selection import Proposal
 from despur.storage.records import Record
 from despur.storage.store import Store

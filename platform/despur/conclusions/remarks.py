@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from despur.results.answer import listed
+from despur.conclusions.answer import listed
 from despur.storage.manifest import ConditionFacts
 from despur.storage.records import Record
 
