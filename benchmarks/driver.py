@@ -5,6 +5,7 @@ outside, and so are the workers', which shows whether their memory stays flat. T
 is a minute one, so that the driver is what limits the rate, unless `tiny` asks for BERT-tiny.
 """
 
+import string
 import subprocess
 import sys
 import tempfile
@@ -58,7 +59,8 @@ def report(first: Sample, last: Sample) -> None:
 def minute_encoder(folder: Path) -> str:
     import transformers
 
-    words = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "monday", "friday", "not"]
+    letters = [start + letter for start in ("", "##") for letter in string.ascii_lowercase]
+    words = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *letters, *string.punctuation]
     sizes = {"hidden_size": 8, "intermediate_size": 8, "num_attention_heads": 1}
     config = transformers.BertConfig(vocab_size=len(words), num_hidden_layers=1, **sizes)
     transformers.logging.disable_progress_bar()

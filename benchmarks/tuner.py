@@ -30,7 +30,10 @@ def main(seconds: float) -> None:
 
     with tempfile.TemporaryDirectory() as scratch:
         settings = tune.TuneConfig(num_samples=10_000, reuse_actors=True, time_budget_s=seconds)
-        run = tune.RunConfig(storage_path=scratch, verbose=0, callbacks=[Clock()])
+        unsaved = tune.CheckpointConfig(checkpoint_at_end=False)
+        run = tune.RunConfig(
+            storage_path=scratch, verbose=0, callbacks=[Clock()], checkpoint_config=unsaved
+        )
         tune.Tuner(Empty, tune_config=settings, run_config=run).fit()
     part = len(ends) // 4
     for start in range(0, 3 * part + 1, part):
@@ -40,6 +43,6 @@ def main(seconds: float) -> None:
 
 if __name__ == "__main__":
     print_hardware()
-    os.environ["TUNE_DISABLE_AUTO_CALLBACK_LOGGERS"] = "1"
+    os.environ.update(TUNE_DISABLE_AUTO_CALLBACK_LOGGERS="1", RAY_AIR_NEW_OUTPUT="0")
     with embedded():
         main(float(sys.argv[1]))
