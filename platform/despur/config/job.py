@@ -83,7 +83,7 @@ class Job:
             }
             parts[prefix] = replace(parts[prefix], **changes)
         method = {name: parts[f"method.{name}"] for name in arm.method}
-        return Config(condition.task, parts["model"], parts["train"], method)
+        return Config(condition.task, parts["model"], parts["train"], method, self.select)
 
     def defaults(self, arm: Arm) -> Values:
         """What the varied settings would be if they weren't varied."""

@@ -35,6 +35,7 @@ class _ConfigKeys(Settings):
     model: Any = required("The encoder.")
     train: Any = setting(None, "How to train.")
     method: Any = setting(None, "Each term's settings, by its name.")
+    select: str | None = setting(None, "The dev SPLIT/METRIC that the run may go by.")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -124,7 +125,7 @@ def parse_config(document: Document, folder: Path) -> Config:
     keys = parse(_ConfigKeys, document.data, document, ())
     task, model, train = _shared(keys, document, folder)
     method, _ = read_method(keys.method, document, ("method",), folder)
-    return Config(task, model, train, method)
+    return Config(task, model, train, method, keys.select)
 
 
 def gives_length(document: Document) -> bool:

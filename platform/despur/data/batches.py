@@ -151,6 +151,9 @@ class Shuffled:
             generator = stream(self._seed, "order", self._name, epoch)
             self._epoch, self._order = epoch, generator.permutation(len(self._tokens))
         rows_n = self._order.take(index * self._size + np.arange(self._size), mode="wrap")
+        return self.of_rows(rows_n)
+
+    def of_rows(self, rows_n: Integers) -> Batch:
         return Batch.gather(self._tokens, rows_n, self._labels, self._device)
 
     def beside(self, batch: Batch, number: int) -> Batch:

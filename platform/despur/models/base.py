@@ -25,6 +25,8 @@ class Output:
     """It has no columns if the task has no labels."""
     states: Callable[[], Tensor]
     """Computes the last layer's state at every token (t × d), which most methods never need."""
+    last_input_nh: Tensor | None = None
+    """What the layer that gives the logits reads."""
 
 
 class Model(ABC):

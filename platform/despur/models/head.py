@@ -1,13 +1,16 @@
 """A classifier's head, for the terms that read it or fold themselves into it."""
 
+from collections.abc import Callable
+
 import numpy as np
 import torch
 from torch import Tensor
 
-from despur.data.batches import BUDGET, by_length, send
+from despur.data.batches import BUDGET, Batch, by_length, send
 from despur.data.tokens import Tokens
 from despur.errors import InputError
-from despur.models.base import Model
+from despur.models.base import Model, Output
+from despur.models.hardware import Precision
 
 
 def head_layer(model: Model, place: int) -> tuple[str, str]:
@@ -21,11 +24,21 @@ def head_layer(model: Model, place: int) -> tuple[str, str]:
 
 
 def all_logits(model: Model, tokens: Tokens, device: torch.device) -> Tensor:
-    """Every row's, without dropout."""
-    with model.evaluating():
+    return for_every_row(model, tokens, device, lambda output, _: output.logits_nc)
+
+
+def for_every_row(
+    model: Model,
+    tokens: Tokens,
+    device: torch.device,
+    read: Callable[[Output, Batch], Tensor],
+    precision: Precision | None = None,
+) -> Tensor:
+    """Some part of the model's output, without dropout."""
+    with model.evaluating(precision):
         found = [
-            (batch.rows_n, model(batch).logits_nc)
+            (batch.rows_n, read(model(batch), batch))
             for batch in by_length(tokens, BUDGET[device.type], device)
         ]
     places_n = np.argsort(np.concatenate([rows_n for rows_n, _ in found]))
-    return torch.cat([logits_nc for _, logits_nc in found])[send(places_n, device)]
+    return torch.cat([values for _, values in found])[send(places_n, device)]

@@ -77,12 +77,12 @@ class HuggingFaceModel(Model):
         self._by_mean = bool(labels) and pretrained.pools_by_mean
         # The first DeBERTa fills its attention mask with a number that bf16 can't hold.
         self._only_fp32, self.precision = config.model_type == "deberta", precision
-        dense = (
+        dense = [
             module
             for name, module in self.module.named_modules()
             if isinstance(module, torch.nn.Linear) and self.in_head(f"{name}.weight")
-        )
-        self._dense = next(dense) if labels else torch.nn.Identity()
+        ]
+        self._dense, self._last = (dense[0], dense[-1]) if labels else [torch.nn.Identity()] * 2
         with self.evaluating("fp32"):
             self.embedding_width = self._probe(device).embedded_td.shape[1]
 
@@ -112,6 +112,7 @@ class HuggingFaceModel(Model):
             self._dense.register_forward_pre_hook(
                 lambda _, given: self.into_head(given[0]) if self.into_head else None
             ),
+            self._last.register_forward_pre_hook(lambda _, given: seen.update(last=given[0])),
             autocast(batch.device, "fp32" if self._only_fp32 else self.precision),
         ):
             result = self.module(**{k: batch.send(v) for k, v in inputs.items()})
@@ -124,6 +125,7 @@ class HuggingFaceModel(Model):
             features_nd=features_nd,
             logits_nc=result.get("logits", seen["states"][:, 0, :0]).float(),
             states=lambda: seen["states"].flatten(0, 1).index_select(0, real_t),
+            last_input_nh=seen.get("last"),
         )
 
     def weights(self) -> dict[str, Tensor]:

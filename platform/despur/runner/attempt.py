@@ -15,7 +15,7 @@ from despur.storage.predictions import run_files
 from despur.storage.records import RUNG_CURVE, Record, SplitResult, Status
 from despur.training import checkpoint
 from despur.training.auxiliary_models import AuxiliaryModel
-from despur.training.evaluation import NotFiniteError, outputs
+from despur.training.evaluation import NotFiniteError
 from despur.training.loop import Run
 from despur.training.stages import Artifact, Stage, pack, unpack
 
@@ -77,11 +77,11 @@ class Attempt:
                 }
                 return Report(run.steps_done / run.total_steps, curves, self._checkpoint(run))
 
-        with run.folded() as model:
-            found = outputs(model, corpus, "dev", self._device, run.settings.scored_in)
+        with run.as_exported() as outputs_on:
+            found = outputs_on("dev")
             collapse = on_every_split(gold.collapse(own) for gold, own in found.values())
-            found |= outputs(model, corpus, "test", self._device, run.settings.scored_in)
-            weights = checkpoint.serialise(model.weights()) if spec.keep_weights else None
+            found |= outputs_on("test")
+            weights = checkpoint.serialise(run.model.weights()) if spec.keep_weights else None
         splits = {
             name: SplitResult(split.role, split.fingerprint, gold.score(predictions))
             for name, (gold, predictions) in found.items()

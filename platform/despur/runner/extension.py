@@ -14,7 +14,7 @@ from despur.hashing import canonical
 from despur.models.pretrained import ModelSettings
 from despur.runner.inputs import InputLoader
 from despur.runner.resume import own_versions
-from despur.settings import Settings, names_in
+from despur.settings import Settings, stated
 from despur.storage.folder import CHECKPOINTS
 from despur.storage.manifest import FORMAT, Manifest
 from despur.storage.store import SearchKey, Store
@@ -141,7 +141,7 @@ def _comparable(manifest: Manifest) -> dict[str, Any]:
 
 def _held(kind: type[Settings], stored: dict[str, Any]) -> dict[str, Any]:
     """The values that a study must keep."""
-    return {name: stored.get(name) for name in names_in(kind, "config", "study")}
+    return stated(kind, stored, "config", "study")
 
 
 def _kept(arms: dict[str, Any], names: dict[str, Any]) -> dict[str, Any]:

@@ -15,7 +15,7 @@ from despur.models.pretrained import ModelSettings, Pretrained, load_pretrained
 from despur.runner.requirements import unmet_need
 from despur.tasks.base import Split, Task, TaskData
 from despur.tasks.own_files.copies import without_copies
-from despur.tasks.validation import faults
+from despur.tasks.validation import faults, metric_names, no_such_metric
 from despur.terms.auxiliary.weak_learner import WeakLearner, WeakLearnerSettings, weak_learner_of
 from despur.training.auxiliary_models import AuxiliaryModel, auxiliary_models_of
 from despur.training.config import Config, config_id
@@ -128,6 +128,13 @@ class InputLoader:
 
     def check_needs(self, config: Config, key: Key) -> None:
         """Refuses a term whose needs aren't met. `key` is where the method was written."""
+        data = self.data(config.task)
+        select = config.select or data.select
+        if (config.select or config.train.keep == "best") and select not in metric_names(
+            data, "dev"
+        ):
+            where = ("select",) if config.select else ("train", "keep")
+            raise self._source.error(where, no_such_metric(data, str(select), "dev"))
         if unmet := unmet_need(config, self.data(config.task)):
             raise self._source.error((*key, unmet[0]), unmet[1])
         for name, settings in config.method.items():

@@ -10,6 +10,7 @@ from despur.config.job import Arm, Condition, Job
 from despur.config.space import Values
 from despur.errors import InputError, describe
 from despur.metrics.classification import Labels
+from despur.models.head import head_layer
 from despur.runner.inputs import InputLoader
 from despur.runner.lengths import fitted_length
 from despur.runner.objectives import check_objectives
@@ -141,7 +142,9 @@ def _push_one_batch(config: Config, loader: InputLoader) -> None:
         if run := sample.start({}, device):
             run.step()
         sample.finish(run)
-    run_with_stand_ins(config, loader, device).step()
+    (run := run_with_stand_ins(config, loader, device)).step()
+    if config.needs() & {"fit_on_train", "fit_on_dev"}:
+        head_layer(run.model, -1)
 
 
 def _check_select(job: Job, condition: Condition, loader: InputLoader) -> None:

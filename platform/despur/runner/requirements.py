@@ -1,20 +1,33 @@
 """Whether a task and a config give each term what it needs."""
 
+from collections.abc import Iterator
+
+import numpy as np
+
 from despur import catalogue
+from despur.metrics.classification import Labels
+from despur.metrics.grouped import attribute_of
+from despur.metrics.groups import UNKNOWN
 from despur.tasks.base import TaskData
+from despur.tasks.validation import metric_names
 from despur.terms.base import Need
 from despur.training.config import Config
 
 _ONE_TERM_ONLY: dict[Need, str] = {
+    "rows": "the batch's rows",
+    "last_layer": "the head's last layer",
+    "infers_groups": "the groups",
     "batch": "the batch",
     "task_loss": "the task loss",
     "head_input": "the head's input",
 }
+_NO_ATTRIBUTE = "the task gives none (for `files`, set task.attribute or task.attribute_words)"
 
 
 def unmet_need(config: Config, data: TaskData) -> tuple[str, str] | None:
     """The first term that lacks something, and what to tell the user."""
     lacking = _lacking(config, data)
+    lacking |= {need: why for need, why in _lacking_groups(config, data) if need not in lacking}
     for name, settings in config.method.items():
         needs = catalogue.component("terms", name).needs_with(settings)
         for need, cause in lacking.items():
@@ -34,7 +47,7 @@ def _lacking(config: Config, data: TaskData) -> dict[Need, str]:
     if len(train.texts) != 2:
         lacking["text_pair"] = (
             f"as it is set, needs two texts in each row; {task} has one. For one text, a biased "
-            "model's `source` can be weak or shallow"
+            "model's `source` can be attribute, weak or shallow"
         )
     if data.with_role("aux") is None:
         lacking["aux"] = f"needs an unlabelled split with role aux; {task} has none"
@@ -50,3 +63,45 @@ def _lacking(config: Config, data: TaskData) -> dict[Need, str]:
             "compares the rows of a batch, so train.batch_size must be at least 2"
         )
     return lacking
+
+
+def _lacking_groups(config: Config, data: TaskData) -> Iterator[tuple[Need, str]]:
+    needs, train, select = config.needs(), data.with_role("train"), config.select or data.select
+    if train is None or not isinstance(train.gold, Labels):
+        return
+    if select not in metric_names(data, "dev"):
+        why = "reads the dev split that `select` names, and there is none"
+        yield from (("fit_on_dev", why), ("infers_groups", why))
+        return
+    gold = data.splits[name := str(select).partition("/")[0]].gold
+    if not isinstance(gold, Labels) or gold.merge is not None:
+        why = f"is fitted on {name}, whose labels aren't the task's; select on another split"
+        yield from (("fit_on_dev", why), ("infers_groups", why))
+    elif "infers_groups" not in needs:
+        yield from _lacking_in_train(train.gold, data)
+        yield from _lacking_in_dev(gold, name, train.gold, data)
+    elif not needs & {"train_groups", "fit_on_dev"}:
+        why = "only finds groups; add a term that uses them, or write `method: xrm`"
+        yield "infers_groups", why
+
+
+def _lacking_in_train(gold: Labels, data: TaskData) -> Iterator[tuple[Need, str]]:
+    others = "Without that, use dfr, jtt, afr or xrm"
+    if (attribute := attribute_of(gold)) is None:
+        yield "train_groups", f"needs each training row's attribute, and {_NO_ATTRIBUTE}. {others}"
+    elif unknown := int((attribute.values_n == UNKNOWN).sum()):
+        why = f"needs each training row's attribute, and {unknown:,} have no {attribute.name!r}"
+        yield "train_groups", f"{why}. {others}"
+    elif all(len(set(gold.labels[rows])) == 1 for rows in attribute.rows_by_value().values()):
+        why = f"would leave nothing to learn, since {attribute.name!r} settles the label"
+        yield "label_prior", f"{why}; name the attribute alone, with task.attribute"
+
+
+def _lacking_in_dev(
+    gold: Labels, name: str, train: Labels, data: TaskData
+) -> Iterator[tuple[Need, str]]:
+    if (attribute := attribute_of(gold)) is None:
+        yield "dev_groups", f"needs the attribute of rows of {name}, and {_NO_ATTRIBUTE}"
+    elif len(absent := np.setdiff1d(train.labels, gold.labels[attribute.values_n != UNKNOWN])):
+        label = data.labels[absent[0]][:60]
+        yield "dev_groups", f"would never predict {label!r}, which no group of {name} has"

@@ -137,7 +137,7 @@ class Manifest:
 
     def config(self, condition: ConditionFacts, arm: str, values: Values) -> dict[str, Any]:
         """A proposal's config, as a config file holds it."""
-        parts = {key: self.job[key] for key in ("task", "model", "train")}
+        parts = {key: self.job[key] for key in ("task", "model", "train", "select")}
         config = copy.deepcopy(parts | {"method": self.job["arms"][arm]["method"]})
         for key, value in {**condition.values, **values}.items():
             *path, name = key.split(".")

@@ -1,7 +1,7 @@
 """Your own rows, from CSV, TSV, JSON, JSON Lines, Parquet or Excel files, or from the hub."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
@@ -10,34 +10,25 @@ import numpy as np
 
 from despur.data.gender import swap_text
 from despur.data.paths import beside
-from despur.data.tables.columns import Table, plain_name
+from despur.data.tables.columns import Table, cell, plain_name
 from despur.data.tokens import Integers
 from despur.errors import InputError
-from despur.metrics.classification import Labels
+from despur.metrics.grouped import WORST, Grouped
+from despur.metrics.groups import UNKNOWN, Attribute
 from despur.settings import required, setting
 from despur.tasks.base import Split, Task, TaskData, codes
+from despur.tasks.own_files import attributes
 from despur.tasks.own_files.bags_of_words import Bag, Vocabulary, tokens
-from despur.tasks.own_files.classes import Classes, plain_label
+from despur.tasks.own_files.classes import Classes
 from despur.tasks.own_files.copies import Texts, unseen_rows
 from despur.tasks.own_files.shortcuts import LEAST_CELL, Kind, Shortcut, cells
-from despur.tasks.own_files.sources import Columns, SplitFile, read_splits
+from despur.tasks.own_files.sources import Cell, Columns, SplitFile, read_splits
 from despur.tasks.swapping import with_swaps
 
-MAX_GROUPS = 200
-_PREFERRED = ("shifted_accuracy", "worst_group_accuracy", "accuracy")
 _NOT_SHIFTED = (
     f"no shifted_accuracy, since no band of the shortcut has {LEAST_CELL} rows each of two "
     "labels. It needs rows that defy the shortcut."
 )
-
-
-class _Sorted(Labels):
-    """Its fingerprint covers its cells and groups, so a study notices if a row changes group."""
-
-    def content(self) -> bytes:
-        sets = [rows for sets in (*self.balanced.values(), *self.worst.values()) for rows in sets]
-        listed = (np.append(rows, -1).astype("<i8").tobytes() for rows in sets)
-        return b"".join([super().content(), *listed])
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,7 +37,12 @@ class Files(Task):
     label: str = required("The label column. An `aux` file needs none.")
     splits: dict[str, SplitFile] = required("Each split's name, `role` and source.")
     cluster: str | None = setting(None, "A column that groups rows which aren't independent.")
-    group: str | None = setting(None, "A column whose groups give `worst_group_accuracy`.")
+    attribute: str | None = setting(None, "A column. Each of its values × each label is a group.")
+    attribute_words: tuple[str, ...] | None = setting(
+        None, "The attribute is whether a row has one of these words or phrases."
+    )
+    group: str | None = setting(None, "A column that holds the groups themselves.")
+    positive: Cell | None = setting(None, "The label of a positive; of two, the rarer by default.")
     shortcut: Kind | None = setting(None, "What `shifted_accuracy` is balanced over.")
     shortcut_column: str | None = setting(None, "Which text of a pair the shortcut is in.")
     shortcut_words: tuple[str, ...] | None = setting(None, "The words, for `shortcut: words`.")
@@ -58,6 +54,10 @@ class Files(Task):
     def __post_init__(self) -> None:
         self._columns()
         self._shortcut()
+        if [self.attribute, self.attribute_words, self.group].count(None) < 2:
+            raise ValueError("give only one of `attribute`, `attribute_words` and `group`")
+        if self.attribute_words is not None and not all(map(tokens, self.attribute_words or [""])):
+            raise ValueError("`attribute_words` needs a list of words, none of them empty")
         if self.anonymise and not self.swap_gender:
             raise ValueError("`anonymise` needs `swap_gender: true`")
         roles = Counter(split.role for split in self.splits.values())
@@ -74,6 +74,10 @@ class Files(Task):
     @property
     def columns(self) -> tuple[str, ...]:
         return (self.text,) if isinstance(self.text, str) else self.text
+
+    @property
+    def _train(self) -> str:
+        return next(name for name, split in self.splits.items() if split.role == "train")
 
     def anchored(self, folder: Path) -> Self:
         splits = {
@@ -99,7 +103,10 @@ class Files(Task):
             notes.append(note)
         texts = {name: columns.texts(table) for name, table in tables.items()}
         labels = {name: classes.number(tables[name]) for name in roles if roles[name] != "aux"}
-        bands = self._bands(texts, labels)
+        bands = self._bands(texts, labels, classes)
+        stated = self._stated_attributes(tables, texts, labels)
+        given = None if self.positive is None else cell(self.positive)
+        positive = attributes.positive_class(given, classes.names, labels[self._train])
 
         splits, lacks = {}, {}
         for name, role in roles.items():
@@ -108,21 +115,25 @@ class Files(Task):
             if role == "aux":
                 splits[name] = Split(role, texts[name], None)
                 continue
-            gold = _Sorted(labels[name])
-            if name in bands and (balanced := cells(bands[name], gold.labels)):
+            gold = Grouped(labels[name], classes=classes.names, positive=positive)
+            attribute = stated.get(name)
+            if name in bands and role == "train":
+                attribute = attribute if stated else bands[name]
+            elif name in bands and (balanced := cells(bands[name].values_n, gold.labels)):
                 gold = replace(gold, balanced={"shifted_accuracy": balanced})
+                attribute = attribute if stated else bands[name]
             elif name in bands:
                 lacks[f"{name}/shifted_accuracy"] = note = f"{name}: {_NOT_SHIFTED}"
                 notes.append(note)
-            if self.group and role != "train":
-                groups = _groups(tables[name], self.group)
-                gold = replace(
-                    gold, worst={"worst_group_accuracy": [*groups.values()]}, slices=groups
-                )
+            gold = replace(gold, attribute=attribute)
+            gold = self._fingerprinted(gold if role == "train" else gold.with_group_metrics())
             notes += (f"{name}: {note}" for note in _doubts(gold))
+            lacks |= {f"{name}/{metric}": why for metric, why in _lacks(gold)}
             clusters = codes(tables[name].columns[self.cluster]) if self.cluster else None
             splits[name] = Split(role, texts[name], gold, clusters)
-        select, said = _default_select(splits), tuple(dict.fromkeys(notes))
+        if positive is not None and given is None and (stated or bands):
+            notes.append(f"The positive class is {classes.names[positive]!r} (`task.positive`).")
+        select, said = self._default_select(splits), tuple(dict.fromkeys(notes))
         data = TaskData(classes.names, splits, select, said, lacks=lacks, copies=copies)
         return with_swaps(data, anonymise=self.anonymise) if self.swap_gender else data
 
@@ -133,13 +144,12 @@ class Files(Task):
         texts: dict[str, Texts] = {name: self._columns().texts(tables[name]) for name in roles}
         labels = {name: classes.number(tables[name]) for name in roles if roles[name] != "aux"}
         if self.swap_gender:
-            train = next(name for name in roles if roles[name] == "train")
-            name = f"the gender-swapped copy of {train}"
-            roles[name], texts[name] = "train", [[*map(swap_text, own)] for own in texts[train]]
+            name, own = f"the gender-swapped copy of {self._train}", texts[self._train]
+            roles[name], texts[name] = "train", [[*map(swap_text, column)] for column in own]
         return unseen_rows(roles, texts, labels, {n: table.source for n, table in tables.items()})
 
     def _columns(self) -> Columns:
-        return Columns(self.columns, self.label, self.cluster, self.group)
+        return Columns(self.columns, self.label, self.cluster, self.group, self.attribute)
 
     def _shortcut(self) -> Shortcut | None:
         if (self.shortcut == "words") != bool(self.shortcut_words):
@@ -160,37 +170,85 @@ class Files(Task):
         return Shortcut(self.shortcut, names.index(name), tuple(word for (word,) in words))
 
     def _bands(
-        self, texts: Mapping[str, tuple[list[str], ...]], labels: Mapping[str, Integers]
-    ) -> dict[str, Integers]:
-        """For each dev and test split, if there is a shortcut."""
+        self,
+        texts: Mapping[str, tuple[list[str], ...]],
+        labels: Mapping[str, Integers],
+        classes: Classes,
+    ) -> dict[str, Attribute]:
+        """For each labelled split, if there is a shortcut."""
         if (shortcut := self._shortcut()) is None:
             return {}
         vocabulary = Vocabulary()
         bags = {name: [Bag.of(column, vocabulary) for column in texts[name]] for name in labels}
-        train = next(name for name, split in self.splits.items() if split.role == "train")
-        known = bags.pop(train)
+        known, known_labels = bags[self._train], labels[self._train]
         counts = known[shortcut.column].counts()
         for word in shortcut.words:
             if word not in vocabulary or not counts[vocabulary[word]]:
                 column = self.columns[shortcut.column]
                 raise InputError(f"task.shortcut_words: no training row has {word!r} in {column!r}")
-        return {name: shortcut.bands(known, labels[train], rows) for name, rows in bags.items()}
+        names = shortcut.band_names(known, classes.names)
+        return {
+            name: Attribute(shortcut.kind, names, shortcut.bands(known, known_labels, rows))
+            for name, rows in bags.items()
+        }
+
+    def _stated_attributes(
+        self,
+        tables: Mapping[str, Table],
+        texts: Mapping[str, tuple[list[str], ...]],
+        labelled: Iterable[str],
+    ) -> dict[str, Attribute]:
+        """From `attribute`, `attribute_words` or `group`, for each split that has it."""
+        if words := self.attribute_words:
+            name = f"has {', '.join(words[:3])}{' or another of the words' * (len(words) > 3)}"
+            found = {split: attributes.from_words(name, words, texts[split]) for split in labelled}
+            if len(values := found[self._train].rows_by_value()) < 2:
+                which = "every" if "yes" in values else "no"
+                raise InputError(f"task.attribute_words: {which} training row has one of them")
+            return found
+        if (column := self.attribute or self.group) is None:
+            return {}
+        own = {name: tables[name] for name in labelled}
+        found = attributes.from_column(own, column, crossed=self.group is None)
+        for name, attribute in found.items():
+            if self.attribute or name != self._train:
+                key = "attribute" if self.attribute else "group"
+                attributes.check_values(attribute, key, tables[name].source)
+        if self.attribute and len(next((a.values for a in found.values()), ())) < 2:
+            raise InputError(
+                f"{tables[self._train].source}: {column!r} needs two values or more to be the "
+                'attribute. An empty cell is an unknown value, so write "no" where you mean that'
+            )
+        return found
+
+    def _fingerprinted(self, gold: Grouped) -> Grouped:
+        """So that a study notices if a row changes its cell or its group."""
+        covered = _listed(gold.balanced.get("shifted_accuracy", ()))
+        if self.group:
+            covered += _listed(gold.worst.get(WORST, ()))
+        elif gold.attribute and (self.attribute or self.attribute_words):
+            covered += gold.attribute.content()
+        if self.positive is not None:
+            covered += f"positive {gold.positive}".encode()
+        return replace(gold, covered=covered)
+
+    def _default_select(self, splits: Mapping[str, Split]) -> str | None:
+        preferred = ["shifted_accuracy", WORST, "accuracy"]
+        if self.attribute or self.attribute_words:
+            preferred.insert(0, WORST)
+        for name, split in splits.items():
+            if split.role == "dev" and split.gold:
+                return f"{name}/{next(m for m in preferred if m in split.gold.metrics())}"
+        return None
 
 
-def _groups(table: Table, column: str) -> dict[str, Integers]:
-    """The rows of each group, by its metric's name. Groups match as labels do."""
-    plain = {value: plain_label(value) for value in set(table.columns[column])}
-    if len(names := sorted(set(plain.values()))) > MAX_GROUPS:
-        raise InputError(
-            f"{table.source}: {column!r} has {len(names):,} distinct values, and `group` takes at "
-            f"most {MAX_GROUPS}; for rows that aren't independent, use `cluster`"
-        )
-    numbers = {value: names.index(name) for value, name in plain.items()}
-    rows = np.array([numbers[value] for value in table.columns[column]])
-    return {f"group/{name}": np.flatnonzero(rows == i) for i, name in enumerate(names)}
+def _listed(sets: Iterable[Integers]) -> bytes:
+    return b"".join(np.append(rows, -1).astype("<i8").tobytes() for rows in sets)
 
 
-def _doubts(gold: Labels) -> Iterator[str]:
+def _doubts(gold: Grouped) -> Iterator[str]:
+    if gold.attribute and (unknown := int((gold.attribute.values_n == UNKNOWN).sum())):
+        yield f"{unknown:,} row(s) have no value of {gold.attribute.name!r}, and are in no group."
     if gold.labels.min() == gold.labels.max():
         yield "every row has the same label."
     counted = sum(len(rows) for rows in gold.balanced.get("shifted_accuracy", ()))
@@ -206,11 +264,14 @@ def _doubts(gold: Labels) -> Iterator[str]:
         )
 
 
-def _default_select(splits: Mapping[str, Split]) -> str | None:
-    for name, split in splits.items():
-        if split.role == "dev" and split.gold:
-            return f"{name}/{next(m for m in _PREFERRED if m in split.gold.metrics())}"
-    return None
+def _lacks(gold: Grouped) -> Iterator[tuple[str, str]]:
+    gaps = ("fpr_gap", "fnr_gap", "bpsn_auc")
+    if gold.attribute is None:
+        why = "It needs rows with an attribute: set task.attribute or task.attribute_words."
+        yield from ((metric, why) for metric in (WORST, *gaps))
+    elif gold.positive is None:
+        why = "With more than two classes, it needs task.positive."
+        yield from ((metric, why) for metric in gaps)
 
 
 TASK = Files

@@ -2,7 +2,8 @@
 
     loss = mean(product of the terms' row weights × the rows' task losses) + the terms' penalties
 
-One term may rewrite the batch, one replace the rows' task losses, and one what the head reads.
+One term may choose the batch's rows, one rewrite the batch, one replace the rows' task losses, and
+one what the head reads. After training, a term may refit the head's last layer.
 
 The loop seeds torch with a stream of the term's own before it builds or calls a term. A term never
 reads a tensor's value on the host inside a step.
@@ -18,9 +19,11 @@ from torch import Tensor, nn
 
 from despur.data.batches import Batch, Shuffled
 from despur.data.tokens import Integers, Tokens
+from despur.metrics.groups import Attribute
 from despur.models.base import Model, Output
 from despur.settings import Settings
-from despur.terms.auxiliary.recipes import Prepared, Recipe
+from despur.terms.auxiliary.held_out import HeldOut, LastLayer
+from despur.terms.auxiliary.recipes import Mask, Prepared, Recipe
 from despur.terms.auxiliary.weak_learner import WeakLearner
 
 Need = Literal[
@@ -31,6 +34,14 @@ Need = Literal[
     "whole_rows",  # One encoded row for each row of the split.
     "several_rows",  # More than one in a batch.
     "saliency",  # The task loss's gradient at the embeddings.
+    "train_groups",  # Every training row's attribute.
+    "label_prior",  # An attribute that doesn't settle the label.
+    "dev_groups",  # The attribute of some rows of the `select` split.
+    "infers_groups",  # To give both of those to the other terms.
+    "fit_on_train",  # To `refit` on the rows of `train` that it `holds_out`.
+    "fit_on_dev",  # To `refit` on the `select` split.
+    "last_layer",  # To replace it altogether, by `refit`.
+    "rows",  # To choose them, by `rows`.
     "batch",  # To replace it, by `rewrite`.
     "task_loss",  # To replace it, by `row_losses`.
     "head_input",  # To replace it, by `into_head`.
@@ -64,10 +75,27 @@ class Context:
     """What came of the term's recipes."""
     smaller_model: Callable[[WeakLearner], tuple[Model, Tokens]]
     """A new classifier on the term's own encoder, and `train` as that encoder reads it."""
+    classes: int
+    train_attribute: Attribute | None
+    train_clusters: Integers | None
 
     @property
     def train_rows(self) -> int:
         return len(self.train_tokens)
+
+    @property
+    def train_groups(self) -> Integers:
+        assert self.train_attribute is not None
+        assert self.train_labels is not None
+        return self.train_attribute.groups_n(self.train_labels, self.classes)
+
+    @property
+    def log_prior_nc(self) -> Tensor:
+        """log p(class | attribute), for each training row."""
+        assert self.train_attribute is not None
+        assert self.train_labels is not None
+        found = self.train_attribute.log_prior_nc(self.train_labels, self.classes)
+        return torch.tensor(found).float()
 
 
 @dataclass(frozen=True)
@@ -109,6 +137,10 @@ class Term(nn.Module, Generic[S]):
         """The models to train before the run, by the names that a user is shown."""
         return {}
 
+    def rows(self, batch_number: int) -> Integers:
+        """The rows of `train` that make up this batch."""
+        raise NotImplementedError
+
     def rewrite(self, batch: Batch) -> Batch:
         """The batch that the task trains on in this one's place."""
         return batch
@@ -133,6 +165,14 @@ class Term(nn.Module, Generic[S]):
     def folded(self) -> dict[str, Tensor]:
         """The model's parameters that differ when it is evaluated or exported without the term."""
         return {}
+
+    def holds_out(self) -> Mask:
+        """The rows of `train` that `rows` never gives."""
+        raise NotImplementedError
+
+    def refit(self, layer: LastLayer, rows: HeldOut) -> LastLayer:
+        """The layer that is evaluated and exported in this one's place."""
+        return layer
 
     def state(self) -> dict[str, Tensor]:
         """All that a checkpoint must hold, but for the optimisers."""

@@ -12,6 +12,8 @@ evaluated and exported. A row's task loss becomes
 
 plus `plain_weight` times the ordinary − log p_y. Before all that, b is calibrated on rows that the
 biased model didn't train on, if asked, and becomes softmax(strength · log b).
+
+With `source: attribute`, b is the share of each label among the training rows with that attribute.
 """
 
 import math
@@ -37,7 +39,7 @@ _SHALLOW_EPOCHS = 5
 
 @dataclass(frozen=True, kw_only=True)
 class BiasModelSettings(WeakLearnerSettings):
-    source: Literal["partial_input", "overlap", "weak", "shallow"] = setting(
+    source: Literal["partial_input", "overlap", "weak", "shallow", "attribute"] = setting(
         "partial_input", "What makes the biased model biased."
     )
     combine: Literal["reweight", "product", "mixin", "confidence"] = setting(
@@ -92,6 +94,8 @@ class BiasModel(Term[BiasModelSettings]):
         needs = set(cls.needs)
         if settings.source in ("partial_input", "overlap"):
             needs.add("text_pair")
+        if settings.source == "attribute":
+            needs |= {"train_groups", "label_prior"}
         if settings.combine == "reweight":
             needs.add("several_rows")
         return frozenset(needs)
@@ -113,15 +117,17 @@ class BiasModel(Term[BiasModelSettings]):
         )
         if settings.source == "overlap":
             biased = Fitted(name="overlap", rows=rows, fit=overlap_logits)
-        if settings.combine == "confidence":
-            return {_BIASED: biased, _TEACHER: FineTuned()}
-        return {_BIASED: biased}
+        found = {} if settings.source == "attribute" else {_BIASED: biased}
+        return found | ({_TEACHER: FineTuned()} if settings.combine == "confidence" else {})
 
     def __init__(self, settings: BiasModelSettings, context: Context) -> None:
         super().__init__(settings, context)
-        biased, labels_n = context.prepared[_BIASED], torch.tensor(context.train_labels).long()
-        log_b = torch.tensor(biased.logits_nc).log_softmax(1)
-        log_b = calibrated(log_b, labels_n, torch.tensor(~biased.seen_n), settings.calibrate)
+        labels_n = torch.tensor(context.train_labels).long()
+        if biased := context.prepared.get(_BIASED):
+            log_b = torch.tensor(biased.logits_nc).log_softmax(1)
+            log_b = calibrated(log_b, labels_n, torch.tensor(~biased.seen_n), settings.calibrate)
+        else:
+            log_b = context.log_prior_nc
         counts_c = labels_n.bincount(minlength=log_b.shape[1])
         self._commonest = float(counts_c.max() / len(labels_n))
         # A checkpoint leaves these out, since they follow from the seed and the settings.
@@ -164,7 +170,7 @@ class BiasModel(Term[BiasModelSettings]):
 
     def warnings(self, curves: Mapping[str, Sequence[float]]) -> list[str]:
         accuracy = sum(curves["accuracy"]) / len(curves["accuracy"])
-        if accuracy < self._commonest + 0.01:
+        if accuracy < self._commonest + 0.01 and self.settings.source != "attribute":
             return ["the biased model is no better than the commonest label, so it found no bias"]
         if accuracy > 0.99:
             return ["the biased model is right on almost every row, which leaves little to learn"]

@@ -24,6 +24,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -184,7 +185,10 @@ class Decorrelation(Term[DecorrelationSettings]):
         if settings.weights == "global":
             rows_n = step.batch.send(step.batch.rows_n)
             logits_n, before = solve(covariance, self.logits[rows_n], fixed_m, settings, lr)
-            self.logits.index_copy_(0, rows_n, logits_n)
+            _, once = np.unique(step.batch.rows_n, return_index=True)
+            # Another term may have drawn a row twice, and then its first weight is kept.
+            kept = step.batch.send(once) if len(once) < len(z_nd) else slice(None)
+            self.logits.index_copy_(0, rows_n[kept], logits_n[kept])
         else:
             logits_n, before = solve(
                 covariance, fixed_m.new_zeros(len(z_nd)), fixed_m, settings, lr

@@ -6,18 +6,21 @@ from functools import cached_property
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from despur import catalogue
+from despur.data.batches import Batch
 from despur.data.parts import one_text, some_rows
 from despur.data.tokens import Integers, Tokens
 from despur.hashing import digest
 from despur.metrics.classification import Labels
 from despur.models import hardware
-from despur.models.head import all_logits
+from despur.models.base import Output
+from despur.models.head import all_logits, for_every_row
 from despur.models.pretrained import Pretrained
 from despur.settings import in_id
 from despur.streams import derive, stream
-from despur.terms.auxiliary.recipes import FineTuned, Fitted, Mask, Prepared, Recipe
+from despur.terms.auxiliary.recipes import FineTuned, Fitted, Logits, Mask, Prepared, Probe, Recipe
 from despur.terms.auxiliary.weak_learner import WeakLearner
 from despur.training.config import ID_VERSION, Config
 from despur.training.corpus import Corpus, EncodedSplit
@@ -42,12 +45,15 @@ class AuxiliaryModel(Stage):
     classes: tuple[str, ...]
     fingerprint: str
     """That of `train`."""
+    dev: EncodedSplit | None = None
+    """For a `Probe`."""
 
     @cached_property
     def key(self) -> str:
         recipe, train = self.recipe, in_id(self.config.train)
         how = [recipe.text, train] if isinstance(recipe, FineTuned) else recipe.name
         data = [self.fingerprint, len(self.classes), recipe.rows, *self.config.model.shaping()]
+        data += [self.dev.fingerprint] if self.dev else []
         return digest([ID_VERSION, self.seed, data, self.pretrained.identity(self.classes), how])
 
     @cached_property
@@ -63,7 +69,7 @@ class AuxiliaryModel(Stage):
         return self.tokens
 
     def head(self, rows: int) -> "AuxiliaryModel":
-        return replace(self, tokens=self.tokens.head(rows), labels_n=self.labels_n[:rows])
+        return replace(self, tokens=self.tokens.head(rows), labels_n=self.labels_n[:rows], dev=None)
 
     def start(
         self, earlier: Mapping[str, Artifact], device: torch.device, *, recompute: bool = False
@@ -75,13 +81,19 @@ class AuxiliaryModel(Stage):
         splits = {"train": EncodedSplit("train", tokens, gold, self.fingerprint)}
         corpus = Corpus(self.classes, splits, tokens.vocabulary())
         seed = derive(self.seed, "beforehand")
-        return Run(self.config, seed, corpus, self.pretrained, device, recompute=recompute)
+        run = Run(self.config, seed, corpus, self.pretrained, device, recompute=recompute)
+        if isinstance(self.recipe, Probe):
+            run.total_steps = 0
+        return run
 
     def finish(self, run: Run | None) -> Artifact:
         if isinstance(self.recipe, Fitted):
             logits_nc = self.recipe.fit(
                 self.shown, self.labels_n, len(self.classes), self.seen_n, self.pretrained
             )
+        elif isinstance(self.recipe, Probe):
+            assert run is not None
+            logits_nc = self._probed(self.recipe, run)
         else:
             assert run is not None
             logits_nc = all_logits(run.model, self.shown, run.device).cpu().numpy()
@@ -94,7 +106,22 @@ class AuxiliaryModel(Stage):
 
     def stand_in(self) -> Prepared:
         """What a model that learnt nothing would give. For checking and timing a run."""
-        return Prepared(np.zeros((len(self.tokens), len(self.classes)), np.float32), self.seen_n)
+        rows = len(self.tokens) + (len(self.dev.tokens) if self.dev else 0)
+        return Prepared(np.zeros((rows, len(self.classes)), np.float32), self.seen_n)
+
+    def _probed(self, probe: Probe, run: Run) -> Logits:
+        parts = [(self.tokens, self.labels_n)]
+        if self.dev and isinstance(self.dev.gold, Labels):
+            parts.append((self.dev.tokens, self.dev.gold.labels))
+        states = [for_every_row(run.model, own, run.device, _mean_state) for own, _ in parts]
+        labels_m = torch.tensor(np.concatenate([labels_n for _, labels_n in parts])).long()
+        given = (torch.cat(states).cpu(), labels_m, len(self.tokens), len(self.classes), run.seed)
+        return probe.fit(*given).numpy()
+
+
+def _mean_state(output: Output, batch: Batch) -> Tensor:
+    shares_nl = (batch.real_nl / batch.lengths_n[:, None]).astype(np.float32)
+    return (batch.pad(output.states()) * batch.send(shares_nl)[..., None]).sum(1)
 
 
 def auxiliary_models_of(
@@ -115,12 +142,13 @@ def auxiliary_models_of(
                 encoder = smaller[recipe.smaller]
             model = (_plain(config, recipe), seed, encoder.pretrained, encoder.tokens)
             data = (train.gold.labels, corpus.labels, train.fingerprint)
-            found.append(AuxiliaryModel(term, name, recipe, *model, *data))
+            dev = corpus.selecting(config.select)[1] if isinstance(recipe, Probe) else None
+            found.append(AuxiliaryModel(term, name, recipe, *model, *data, dev))
     return found
 
 
 def _plain(config: Config, recipe: Recipe) -> Config:
-    train = replace(config.train, eval_every=None)
+    train = replace(config.train, eval_every=None, keep="last")
     if isinstance(recipe, FineTuned):
         if recipe.epochs is not None:
             train = replace(train, epochs=recipe.epochs, steps=None, warmup_steps=None)

@@ -24,6 +24,7 @@ def save(run: Run, seconds: float, stage: str = "") -> bytes:
     parts = {"model": {n: p for n, p in run.model.parameters.items() if p.requires_grad}}
     parts |= {f"term.{name}": term.state() for name, term in run.terms.items()}
     parts |= {f"optimiser.{i}": optimiser.state() for i, optimiser in enumerate(run.optimisers)}
+    parts |= {"best": run.best.state}
     tensors = {f"{part}/{name}": t for part, state in parts.items() for name, t in state.items()}
     progress = {"steps": run.steps_done, "seconds": seconds, "curves": run.logbook.curves}
     text = bytearray(json.dumps(progress | {"stage": stage}).encode())
@@ -48,6 +49,7 @@ def restore(run: Run, saved: bytes) -> float:
         term.restore(part(f"term.{name}/"))
     for i, optimiser in enumerate(run.optimisers):
         optimiser.restore(part(f"optimiser.{i}/"))
+    run.best.state = {name: tensor.cpu() for name, tensor in part("best/").items()}
     run.steps_done = progress["steps"]
     run.logbook.curves = {
         name: [(step, value) for step, value in points]

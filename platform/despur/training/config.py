@@ -1,15 +1,19 @@
 """A config: every setting of a training, but for the seed."""
 
+import hashlib
 import math
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
+from despur import catalogue
 from despur.hashing import digest
+from despur.metrics.grouped import attribute_of
 from despur.models.hardware import Precision
 from despur.models.pretrained import ModelSettings
 from despur.settings import Settings, in_id, setting
-from despur.tasks.base import Task, TaskData
+from despur.tasks.base import Split, Task, TaskData
+from despur.terms.base import Need
 
 ID_VERSION = 1
 DEFAULT_EPOCHS = 3
@@ -29,6 +33,9 @@ class TrainSettings(Settings):
     weight_decay: float = setting(0.01, "For matrices; not for biases and norms.", ge=0)
     clip: float = setting(1.0, "Largest gradient norm. At 0 there is no clipping.", ge=0)
     top_layers: int | None = setting(None, "Train only the head and this many layers.", ge=0)
+    keep: Literal["last", "best"] = setting(
+        "last", "The model at the last step, or the best on dev by `select`.", added=True
+    )
     eval_every: int | None = setting(
         None, "Also evaluate `dev` splits at this interval.", scope="free", ge=1
     )
@@ -79,6 +86,15 @@ class Config:
     model: ModelSettings
     train: TrainSettings
     method: Mapping[str, Settings]
+    select: str | None = None
+    """The dev SPLIT/METRIC that the run itself may go by; the task's if None."""
+
+    def needs(self) -> frozenset[Need]:
+        own = (catalogue.component("terms", n).needs_with(s) for n, s in self.method.items())
+        return frozenset[Need]().union(*own)
+
+    def reads_dev(self) -> bool:
+        return self.train.keep == "best" or "fit_on_dev" in self.needs()
 
     def document(self) -> dict[str, Any]:
         """The config as a config file holds it."""
@@ -87,14 +103,13 @@ class Config:
             "model": asdict(self.model),
             "train": asdict(self.train),
             "method": {name: asdict(settings) for name, settings in self.method.items()},
-        }
+        } | ({"select": self.select} if self.select else {})
 
 
 def config_id(config: Config, data: TaskData, pretrained: str) -> str:
     """A hash of what training reads, given the pretrained model's identity.
 
-    A setting that holds None is left out. So a new setting keeps the old ids if None, for it, means
-    what was done before it existed.
+    A setting that holds None is left out, and so is an `added` one at its default.
     """
     train, aux = data.with_role("train"), data.with_role("aux")
     assert train is not None
@@ -115,5 +130,19 @@ def config_id(config: Config, data: TaskData, pretrained: str) -> str:
             "method": {name: asdict(own) for name, own in config.method.items()},
             "head": data.head and asdict(data.head),
             "swapped": data.swapped and data.swapped.fingerprint,
+            "groups": _grouping(train) if "train_groups" in config.needs() else None,
+            "dev": _dev_read(config, data) if config.reads_dev() else None,
         }
     )
+
+
+def _dev_read(config: Config, data: TaskData) -> list[str | None]:
+    select = str(config.select or data.select)
+    dev = data.splits[select.partition("/")[0]]
+    return [select, dev.fingerprint, _grouping(dev)]
+
+
+def _grouping(split: Split) -> str:
+    attribute = attribute_of(split.gold)
+    clusters = b"" if split.clusters is None else split.clusters.astype("<i8").tobytes()
+    return hashlib.sha256((attribute.content() if attribute else b"") + clusters).hexdigest()[:16]

@@ -13,6 +13,7 @@ from despur.data.coref.segments import tokenise_documents
 from despur.data.tokens import Integers, Tokens, tokenise
 from despur.metrics.classification import Labels
 from despur.metrics.evaluator import Evaluator
+from despur.metrics.metric import Metric, parts
 from despur.tasks.base import Role, Split, TaskData
 from despur.tasks.coreference.span_ranking import SpanRanking
 
@@ -37,9 +38,19 @@ class Corpus:
     """`train`'s rows, and then their gender-swapped copies."""
     mirror: bool = False
     """Whether `aux` is those copies."""
+    select: str | None = None
+    """The task's own."""
 
     def with_role(self, role: Role) -> EncodedSplit | None:
         return next((split for split in self.splits.values() if split.role == role), None)
+
+    def selecting(self, select: str | None) -> tuple[str, EncodedSplit, Metric]:
+        """The dev split that a config's `select` names, after its name, and the metric."""
+        name, metric = parts(str(select or self.select))
+        split = self.splits[name]
+        assert split.role == "dev"
+        assert split.gold is not None
+        return name, split, next(m for m in split.gold.declarations() if m.name == metric)
 
     def shuffled(
         self, role: Role, size: int, device: torch.device, seed: int, purpose: str
@@ -73,7 +84,7 @@ class CorpusTokeniser:
             mirror = aux is not None and aux.texts is data.swapped.texts
             seen.append(swaps)
         reachable = reduce(np.union1d, (tokens.vocabulary() for tokens in seen))
-        return Corpus(data.labels, splits, reachable, data.head, swaps, mirror)
+        return Corpus(data.labels, splits, reachable, data.head, swaps, mirror, data.select)
 
     def _tokens(self, split: Split) -> Tokens:
         answers = split.documents is not None and split.role == "train"

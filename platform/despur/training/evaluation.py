@@ -1,5 +1,6 @@
 """Predictions and metrics of a model on the splits of a corpus."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import torch
@@ -14,6 +15,7 @@ from despur.training.corpus import Corpus
 
 Metrics = dict[str, dict[str, float]]
 """Values by split, then by metric."""
+Outputs = dict[str, tuple[Evaluator, Any]]
 
 
 class NotFiniteError(ArithmeticError):
@@ -26,14 +28,19 @@ def predict(model: Model, tokens: Tokens, device: torch.device) -> Any:
 
 
 def outputs(
-    model: Model, corpus: Corpus, role: Role, device: torch.device, precision: Precision
-) -> dict[str, tuple[Evaluator, Any]]:
-    """The right answers and the predictions of each split with this role."""
+    model: Model,
+    corpus: Corpus,
+    role: Role,
+    device: torch.device,
+    precision: Precision,
+    known: Mapping[str, Any] = {},
+) -> Outputs:
+    """The right answers and the predictions of each split with this role, some of them `known`."""
     found = {}
     with model.evaluating(precision):
         for name, split in corpus.splits.items():
             if split.role == role and split.gold is not None:
-                predictions = predict(model, split.tokens, device)
+                predictions = known[name] if name in known else predict(model, split.tokens, device)
                 # On a test split such rows only count as wrong, lest it disqualify a config.
                 if role == "dev" and not model.all_finite(predictions):
                     raise NotFiniteError(f"the model's outputs on {name} are not finite")

@@ -1,8 +1,8 @@
 """The one training loop. It names no term and no task."""
 
 import math
-from collections.abc import Mapping
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 from functools import partial
 
@@ -14,16 +14,19 @@ from despur.models import hardware
 from despur.models.base import Model, Output
 from despur.models.pretrained import Pretrained
 from despur.streams import derive
+from despur.tasks.base import Role
 from despur.terms.auxiliary.recipes import Prepared
 from despur.terms.auxiliary.weak_learner import WeakLearner
 from despur.terms.base import Step
+from despur.training.best_step import BestStep, looks_every
 from despur.training.building import build_model
 from despur.training.config import Config
 from despur.training.corpus import Corpus
 from despur.training.curves import Logbook
-from despur.training.evaluation import Metrics, NotFiniteError, evaluate
+from despur.training.evaluation import Metrics, NotFiniteError, Outputs, outputs
 from despur.training.method import Method
 from despur.training.optimiser import AdamW
+from despur.training.refitting import Refitting
 from despur.training.weak_learner import WeakEncoder
 
 
@@ -63,6 +66,8 @@ class Run:
             config, seed, corpus, self.model, device, self.logbook, smaller or {}, prepared or {}
         )
         self.terms = self._method.terms
+        self._refitting = Refitting(config, seed, corpus, self._method, device)
+        self._select, self.best = config.select, BestStep(self.model, self.terms)
         self.model.differentiable_embeddings = bool(self._method.needing("saliency"))
 
         # The terms' parameters are clipped apart, so that they can't shrink the model's steps.
@@ -90,6 +95,8 @@ class Run:
             self.step()
             if settings.eval_every and self.steps_done % settings.eval_every == 0:
                 self._log_dev_metrics()
+            if settings.keep == "best":
+                self._keep_best()
             if (
                 self.finished
                 or self.steps_done % settings.log_every == 0
@@ -113,7 +120,7 @@ class Run:
 
     def _loss(self, part: int) -> Tensor:
         number = self.steps_done * self.settings.accumulation + part
-        original = batch = self._batches[number]
+        original = batch = self._batch(number)
         for name, term in self.terms.items():
             self._seed(name, "rewrite", number)
             batch = term.rewrite(batch)
@@ -136,6 +143,11 @@ class Run:
         self.logbook.log("loss/total", loss)
         return loss
 
+    def _batch(self, number: int) -> Batch:
+        for name in self._method.needing("rows"):
+            return self._batches.of_rows(self.terms[name].rows(number))
+        return self._batches[number]
+
     def _forward(self, batch: Batch, number: int) -> Output:
         for name in self._method.needing("head_input"):
             self.model.into_head = partial(self.terms[name].into_head, batch_number=number)
@@ -147,12 +159,28 @@ class Run:
     def folded(self) -> AbstractContextManager[Model]:
         return self._method.folded()
 
+    @contextmanager
+    def as_exported(self) -> Iterator[Callable[[Role], Outputs]]:
+        """Makes `model` what would be exported now, and gives its outputs on a role's splits."""
+        with self.folded() as model, self._refitting.applied(model) as known:
+            precision = self.settings.scored_in
+            yield lambda role: outputs(model, self.corpus, role, self.device, precision, known)
+
     def dev_metrics(self) -> Metrics:
-        with self.folded() as model:
-            return evaluate(model, self.corpus, "dev", self.device, self.settings.scored_in)
+        with self.as_exported() as outputs_on:
+            return {name: gold.score(own) for name, (gold, own) in outputs_on("dev").items()}
 
     def warnings(self) -> list[str]:
         return self._method.warnings()
+
+    def _keep_best(self) -> None:
+        if self.finished or self.steps_done % looks_every(self.settings, self._rows) == 0:
+            split, _, metric = self.corpus.selecting(self._select)
+            score = self.dev_metrics()[split][metric.name]
+            self.logbook.add("keep/score", self.steps_done, score)
+            self.best.consider(metric.sign * score, self.steps_done)
+        if self.finished:
+            self.logbook.add("keep/step", self.steps_done, self.best.go_back(self.device))
 
     def _log_dev_metrics(self) -> None:
         for split, metrics in self.dev_metrics().items():

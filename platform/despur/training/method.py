@@ -6,16 +6,19 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from despur import catalogue
 from despur.data.tokens import Tokens
 from despur.metrics.classification import Labels
+from despur.metrics.grouped import attribute_of
+from despur.metrics.groups import NO_YES, Attribute
 from despur.models import hardware
 from despur.models.base import Model
 from despur.streams import derive, stream
-from despur.terms.auxiliary.recipes import Prepared
+from despur.terms.auxiliary.recipes import GROUP_FINDER, Prepared
 from despur.terms.auxiliary.weak_learner import WeakLearner
 from despur.terms.base import Context, Need, Term
 from despur.training.building import build_model
@@ -41,6 +44,8 @@ class Method:
         self._settings, self._seed, self._corpus = config.train, seed, corpus
         self._model, self._device, self._logbook = model, device, logbook
         self._smaller, self._prepared = smaller, prepared
+        self.inferred = _inferred(prepared, corpus, config.select)
+        """The attribute of `train` and of the `select` split, if a term has found one."""
         self.optimisers: list[AdamW] = []
         """Those that the terms step themselves."""
         self.terms: dict[str, Term[Any]] = {}
@@ -98,6 +103,9 @@ class Method:
             stream=partial(stream, self._seed, name),
             prepared={key[1]: found for key, found in self._prepared.items() if key[0] == name},
             smaller_model=self._smaller_model,
+            classes=len(self._corpus.labels),
+            train_attribute=self.inferred.get("train") or attribute_of(train.gold),
+            train_clusters=train.clusters,
         )
 
     def _smaller_model(self, which: WeakLearner) -> tuple[Model, Tokens]:
@@ -108,3 +116,18 @@ class Method:
     def _own_optimiser(self, parameters: Iterable[Tensor], lr: float) -> AdamW:
         self.optimisers.append(AdamW([(parameters, lr)]))
         return self.optimisers[-1]
+
+
+def _inferred(
+    prepared: Mapping[tuple[str, str], Prepared], corpus: Corpus, select: str | None
+) -> dict[str, Attribute]:
+    finder = next((found for (_, name), found in prepared.items() if name == GROUP_FINDER), None)
+    if finder is None or (train := corpus.with_role("train")) is None:
+        return {}
+    golds = {"train": train.gold, "dev": corpus.selecting(select)[1].gold}
+    classes = np.split(finder.logits_nc.argmax(1), [len(train.tokens)])
+    return {
+        role: Attribute("defies the pattern", NO_YES, (classes_n != gold.labels).astype(np.int64))
+        for (role, gold), classes_n in zip(golds.items(), classes, strict=True)
+        if isinstance(gold, Labels)
+    }

@@ -106,13 +106,16 @@ class PackedModel(Model):
                     layer = partial(checkpoint, layer, use_reentrant=False)
                 states_td = layer(states_td)
             features_nd = self._layer_at_cls(last, attention, states_td, batch)
-            logits_nc = self._head(features_nd) if self._classifies else features_nd[:, :0]
+            hidden_nh, logits_nc = None, features_nd[:, :0]
+            if self._classifies:
+                hidden_nh = self._below_logits(features_nd)
+                logits_nc = self._linear(_HEADS[self._family][1], hidden_nh)
 
         def last_states() -> Tensor:
             with autocast(batch.device, self.precision):
                 return self._layer(last, attention, states_td).float()
 
-        return Output(embedded_td, features_nd.float(), logits_nc.float(), last_states)
+        return Output(embedded_td, features_nd.float(), logits_nc.float(), last_states, hidden_nh)
 
     @contextmanager
     def evaluating(self, precision: Precision | None = None) -> Iterator[None]:
@@ -178,15 +181,15 @@ class PackedModel(Model):
         update = self._dropout(self._linear(f"{name}.dense", values))
         return self._norm(name, update.to(torch.result_type(update, states)).add_(states))
 
-    def _head(self, features_nd: Tensor) -> Tensor:
-        dense, logits = _HEADS[self._family]
+    def _below_logits(self, features_nd: Tensor) -> Tensor:
+        dense, _ = _HEADS[self._family]
         own_rate = self._config.get("classifier_dropout") is not None
         rate = self._rate("classifier_dropout" if own_rate else "hidden_dropout_prob")
         if self._family == "roberta":
             features_nd = dropout(features_nd, rate)
         if self.into_head is not None:
             features_nd = self.into_head(features_nd)
-        return self._linear(logits, dropout(self._linear(dense, features_nd).tanh(), rate))
+        return dropout(self._linear(dense, features_nd).tanh(), rate)
 
     def _linear(self, name: str, values: Tensor) -> Tensor:
         return F.linear(values, self.parameters[f"{name}.weight"], self.parameters[f"{name}.bias"])

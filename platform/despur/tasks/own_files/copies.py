@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from despur.data.tokens import Integers
 from despur.errors import InputError
 from despur.metrics.classification import Labels
+from despur.metrics.grouped import Grouped
 from despur.tasks.base import Role, Split, TaskData
 
 Texts = Sequence[Sequence[str]]
@@ -95,7 +96,7 @@ def without_copies(data: TaskData, task: str) -> TaskData:
         dict.fromkeys(golds, f"task {task}"),
     )
     for name, (rows, _) in kept.items():
-        if len(vars(golds[name])) > len(fields(Labels)):
+        if type(golds[name]) is not Grouped and len(vars(golds[name])) > len(fields(Labels)):
             raise InputError(
                 f"task {task}: the split {name!r} has rows that an earlier split has too, and "
                 f"despur can't take rows out of a {type(golds[name]).__name__}; leave them out in "

@@ -43,6 +43,16 @@ class Shortcut:
             bands[bag.rows[bag.ids == number]] = 1 + excess.argmax()
         return bands
 
+    def band_names(self, train: Sequence[Bag], classes: Sequence[str]) -> tuple[str, ...]:
+        if self.kind == "partial_input":
+            return tuple(f"suggests {name}" for name in classes)
+        if self.kind == "words":
+            return ("none", *(f"suggests {name}" for name in classes))
+        if self.kind == "overlap":
+            return (*(f"under {edge:.0%}" for edge in OVERLAP_BANDS), f"{OVERLAP_BANDS[-1]:.0%} up")
+        edges = length_bands(train[self.column])
+        return (*(f"up to {edge} words" for edge in edges), f"over {edges[-1]} words")
+
 
 def length_bands(bag: Bag) -> Integers:
     """The longest length in each quarter of the rows but the last."""

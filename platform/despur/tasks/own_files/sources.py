@@ -9,7 +9,7 @@ import numpy as np
 
 from despur.data.tables.arrow import stream_hub
 from despur.data.tables.columns import Table, cell, plain_name
-from despur.data.tables.reading import read_table
+from despur.data.tables.reading import column_names, read_table
 from despur.errors import InputError, suggest
 from despur.settings import Settings, required, setting
 from despur.tasks.base import Role, codes
@@ -52,6 +52,7 @@ class Columns:
     label: str
     cluster: str | None = None
     group: str | None = None
+    attribute: str | None = None
 
     def __post_init__(self) -> None:
         if len(self.text) not in (1, 2):
@@ -62,6 +63,8 @@ class Columns:
             raise ValueError("`text` names one column twice")
         if plain_name(self.label) in map(plain_name, self.text):
             raise ValueError(f"the label column {self.label!r} is also a `text` column")
+        if self.attribute is not None and plain_name(self.attribute) == plain_name(self.label):
+            raise ValueError(f"the label column {self.label!r} is also the `attribute`")
 
     def texts(self, table: Table) -> tuple[list[str], ...]:
         return tuple(table.columns[name] for name in self.text)
@@ -80,6 +83,9 @@ def read_splits(
     train = next(name for name, split in splits.items() if split.role == "train")
     classes = Classes(whole := tables[train], columns.label)
     _check_no_summary(whole, columns)
+    if columns.attribute and not any(columns.attribute in t.columns for t in tables.values()):
+        # Asking for it gives the reader's message, which lists the file's columns.
+        read_table(Path(str(splits[train].path)), [columns.attribute], splits[train].sheet)
     if shares:
         clusters = codes(whole.columns[columns.cluster]) if columns.cluster else None
         texts, labels = columns.texts(whole), classes.number(whole)
@@ -107,6 +113,8 @@ def _read(name: str, split: SplitFile, columns: Columns, *, scored: bool) -> Tab
         if columns.group and scored:
             remedies.setdefault(columns.group, "name a group for such rows, such as 'other'")
     wanted = list(dict.fromkeys([*columns.text, *remedies, *(split.where or ())]))
+    if split.role != "aux":
+        wanted += [column for column in _group_columns(split, columns) if column not in wanted]
     if split.path is not None:
         table = _chosen(read_table(Path(split.path), wanted, split.sheet), name, split)
     else:
@@ -123,6 +131,18 @@ def _read(name: str, split: SplitFile, columns: Columns, *, scored: bool) -> Tab
                 f"{table.where(values.index(''))}: {column!r} is empty{others}; {remedy}"
             )
     return table
+
+
+def _group_columns(split: SplitFile, columns: Columns) -> list[str]:
+    """Some methods need groups only in dev, so the training file may lack their column."""
+    if (column := columns.attribute or columns.group) is None:
+        return []
+    if split.role != "train":
+        return [column]
+    if split.path is None:
+        return [column] if columns.attribute else []
+    header = column_names(Path(split.path), [*columns.text, columns.label], split.sheet)
+    return [column] if plain_name(column) in map(plain_name, header) else []
 
 
 def _chosen(table: Table, name: str, split: SplitFile) -> Table:

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
+from torch import Tensor
 
 from despur.data.parts import Text
 from despur.data.tokens import Integers, Tokens
@@ -43,7 +44,21 @@ class Fitted:
     """Takes the rows, their labels, the number of classes, the rows to fit on, and the encoder."""
 
 
-Recipe = FineTuned | Fitted
+@dataclass(frozen=True, kw_only=True)
+class Probe:
+    """A model on the pretrained encoder's mean state, with logits for `train` and then dev."""
+
+    name: str
+    """It stands for `fit` where outputs are shared."""
+    fit: Callable[[Tensor, Tensor, int, int, int], Tensor]
+    """Takes the states, their labels, how many are `train`'s, the number of classes, and a seed."""
+    rows: None = None
+
+
+Recipe = FineTuned | Fitted | Probe
+
+GROUP_FINDER = "group finder"
+"""The name of a recipe whose errors are the attribute, for all the terms of a run."""
 
 
 @dataclass(frozen=True)

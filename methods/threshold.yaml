@@ -1,0 +1,2 @@
+# A control: plain training, then the threshold that is best on dev.
+method: {threshold: {}}

@@ -1,0 +1,62 @@
+"""Toxic comments, with WILDS's splits and its 16 overlapping groups: eight identities × the label.
+
+The labels are by crowd workers (Borkan et al. 2019; Koh et al. 2021). A comment is toxic, or
+mentions an identity, if at least half of them said so. Methods need one group for each row, so
+their attribute is whether a comment mentions any of the eight.
+"""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from despur.data.tables.columns import Table
+from despur.data.tables.reading import read_table
+from despur.errors import InputError
+from despur.metrics.groups import NO_YES, Attribute
+from despur.tasks.public.downloads import find_download
+from despur.tasks.public.with_groups import GroupTask, Rows, numbered
+
+IDENTITIES = ("male", "female", "LGBTQ", "christian", "muslim", "other_religions", "black", "white")
+
+_FILE = "all_data_with_identities.csv"
+
+
+@dataclass(frozen=True, kw_only=True)
+class CivilComments(GroupTask):
+    classes = ("non-toxic", "toxic")
+
+    def read(self, folder: Path | None) -> Rows:
+        names = [_FILE, f"{_FILE}.gz", f"civilcomments_v1.0/{_FILE}"]
+        origin = "WILDS (https://wilds.stanford.edu), as civilcomments_v1.0"
+        path = find_download(folder, "civilcomments", names, origin)
+        table = read_table(path, ["comment_text", "toxicity", "split", *IDENTITIES])
+        mentions = {name: _by_majority(table, name) for name in IDENTITIES}
+        attribute = Attribute(
+            "mentions an identity",
+            NO_YES,
+            np.any([*mentions.values()], 0).astype(np.int64),
+            overlapping={name: np.flatnonzero(has_n) for name, has_n in mentions.items()},
+        )
+        return Rows(
+            table.source,
+            (table.columns["comment_text"],),
+            _by_majority(table, "toxicity").astype(np.int64),
+            attribute,
+            numbered(table, "split", ("train", "val", "test")),
+        )
+
+
+def _by_majority(table: Table, column: str) -> NDArray[np.bool_]:
+    cells, found = table.columns[column], {}
+    for cell in dict.fromkeys(cells):
+        try:
+            found[cell] = float(cell) >= 0.5
+        except ValueError:
+            where = table.where(cells.index(cell))
+            raise InputError(f"{where}: {column!r} is {cell[:60]!r}, not a share") from None
+    return np.array([found[cell] for cell in cells])
+
+
+TASK = CivilComments

@@ -1,0 +1,79 @@
+"""A task on public data with a natural shortcut, which is judged by its worst group."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import ClassVar
+
+import numpy as np
+
+from despur.data.tables.columns import Table
+from despur.data.tokens import Integers
+from despur.errors import InputError
+from despur.metrics.grouped import WORST, Grouped
+from despur.metrics.groups import Attribute
+from despur.settings import setting
+from despur.streams import stream
+from despur.tasks.base import Role, Split, Task, TaskData
+
+ROLES: tuple[Role, ...] = ("train", "dev", "test")
+
+
+@dataclass(frozen=True)
+class Rows:
+    """All of a data set's rows."""
+
+    source: str
+    texts: tuple[Sequence[str], ...]
+    labels_n: Integers
+    attribute: Attribute
+    splits_n: Integers
+    """Each row's place in `ROLES`."""
+    clusters_n: Integers | None = None
+    notes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class GroupTask(Task):
+    train_rows: int | None = setting(None, "At most this many rows in `train`.", ge=2)
+    eval_rows: int | None = setting(None, "At most this many rows in each other split.", ge=2)
+    attribute_in_train: bool = setting(True, "False hides it, as if only dev and test had it.")
+    seed: int = setting(0, "Decides the samples, for every run.", ge=0)
+
+    classes: ClassVar[tuple[str, ...]]
+    positive: ClassVar[int | None] = 1
+    keeps_rows = True
+
+    @abstractmethod
+    def read(self, folder: Path | None) -> Rows: ...
+
+    def load(self, folder: Path | None) -> TaskData:
+        rows = self.read(folder)
+        splits: dict[str, Split] = {role: self._split(rows, role) for role in ROLES}
+        return TaskData(self.classes, splits, f"dev/{WORST}", rows.notes, f"test/{WORST}")
+
+    def _split(self, rows: Rows, role: Role) -> Split:
+        if not len(own := np.flatnonzero(rows.splits_n == ROLES.index(role))):
+            raise InputError(f"{rows.source}: it has no rows for {role}")
+        most = self.train_rows if role == "train" else self.eval_rows
+        own = np.sort(stream(self.seed, role).permutation(own)[:most])
+        gold = Grouped(rows.labels_n[own], classes=self.classes, positive=self.positive)
+        if role != "train" or self.attribute_in_train:
+            attribute = rows.attribute.take(own)
+            gold = replace(gold, attribute=attribute, covered=attribute.content())
+        texts = tuple([column[row] for row in own] for column in rows.texts)
+        clusters = None if rows.clusters_n is None else rows.clusters_n[own]
+        return Split(role, texts, gold if role == "train" else gold.with_group_metrics(), clusters)
+
+
+def numbered(table: Table, column: str, values: Sequence[str]) -> Integers:
+    """Each cell's place among the values that the makers use."""
+    numbers, cells = {value: number for number, value in enumerate(values)}, table.columns[column]
+    for cell in dict.fromkeys(cells):
+        if cell not in numbers:
+            raise InputError(
+                f"{table.where(cells.index(cell))}: {column!r} is {cell[:60]!r}, and not one of "
+                f"{', '.join(values)}"
+            )
+    return np.array([numbers[cell] for cell in cells], dtype=np.int64)

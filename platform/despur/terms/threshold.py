@@ -1,0 +1,70 @@
+"""A control: after training, shifts each class's logit so as to score best on dev.
+
+The model ranks rows as before, so this removes no shortcut. It shows how much of a method's gain
+a moved threshold would have given. The score is the job's `select`.
+
+With two classes there is one shift. With more, all classes first move by a multiple of their log
+frequency, and then those with the lowest recall move one at a time.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from despur.metrics.evaluator import Floats
+from despur.settings import Settings, setting
+from despur.terms.auxiliary.held_out import HeldOut, LastLayer
+from despur.terms.base import Term
+
+_PASSES, _CLASSES_A_PASS = 3, 8
+
+
+@dataclass(frozen=True, kw_only=True)
+class ThresholdSettings(Settings):
+    candidates: int = setting(200, "Shifts tried for a class, at quantiles of the rows.", ge=2)
+
+
+class Threshold(Term[ThresholdSettings]):
+    settings_type = ThresholdSettings
+    needs = frozenset({"class_labels", "fit_on_dev"})
+
+    def refit(self, layer: LastLayer, rows: HeldOut) -> LastLayer:
+        logits_nc, classes, score = layer.logits(rows.inputs_nh), len(layer.bias_c), rows.score
+        assert score is not None
+
+        def scored(shift_c: Floats) -> float:
+            return score((logits_nc + shift_c).argmax(1))
+
+        shift_c, sizes_c = np.zeros(classes), np.bincount(rows.labels_n, minlength=classes)
+        if classes > 2:
+            shift_c = _best_along(shift_c, -np.log(sizes_c + 1), np.linspace(0, 2, 21), scored)
+        for _ in range(1 if classes == 2 else _PASSES):
+            right_n = (logits_nc + shift_c).argmax(1) == rows.labels_n
+            recall_c = (np.bincount(rows.labels_n, right_n, classes) + 1) / (sizes_c + 1)
+            for c in recall_c.argsort(kind="stable")[: 1 if classes == 2 else _CLASSES_A_PASS]:
+                steps = _steps(logits_nc + shift_c, c, self.settings.candidates)
+                shift_c = _best_along(shift_c, np.eye(classes)[c], steps, scored)
+        return replace(layer, bias_c=layer.bias_c + shift_c)
+
+
+def _steps(logits_nc: Floats, c: int, count: int) -> Floats:
+    """Shifts of one class, each halfway between those at which two rows change their class."""
+    edges = np.unique(np.delete(logits_nc, c, 1).max(1) - logits_nc[:, c])
+    between = (edges[1:] + edges[:-1]) / 2
+    kept = np.linspace(0, len(between) - 1, min(count, len(between))).round().astype(int)
+    return np.asarray(between[kept])
+
+
+def _best_along(
+    start_c: Floats, direction_c: Floats, steps: Floats, scored: Callable[[Floats], float]
+) -> Floats:
+    """The middle one of equally good steps, or the start if none is better."""
+    scores = np.array([scored(start_c + step * direction_c) for step in steps])
+    if not len(scores) or scores.max() <= scored(start_c):
+        return start_c
+    best = steps[scores == scores.max()]
+    return np.asarray(start_c + best[len(best) // 2] * direction_c)
+
+
+TERM = Threshold
