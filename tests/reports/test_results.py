@@ -18,7 +18,7 @@ from despur import api
 from despur.cli.reading import app
 from despur.conclusions.comparison import compare
 from despur.conclusions.oracle import oracle
-from despur.conclusions.power import PUBLISHED, forecast
+from despur.conclusions.forecast import PUBLISHED, forecast
 from despur.errors import InputError
 from despur.metrics.classification import Labels
 from despur.reports.html.parts import Study

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import torch
 
-from despur.conclusions.power import forecast
+from despur.conclusions.forecast import forecast
 from despur.config.job import FOR_THE_CPU, Job
 from despur.models.hardware import device_name, training_device
 from despur.reports.tables.terminal import duration
@@ -56,11 +56,13 @@ def plan(job: Job, data: Path | None, study: Path | None = None) -> Plan:
     arms = []
     for arm in job.arms:
         budget, seconds = job.budget(arm), seconds_per_run(timed, arm, loader, device)
-        runs = len(job.conditions) * (budget.most_runs(seconds) + job.confirm_seeds)
+        runs = len(job.conditions) * (budget.most_runs(seconds) + job.most_confirm_seeds)
         arms.append(ArmPlan(arm.name, budget.describe(), runs, seconds))
     # Runs that share a GPU also share its speed, so a fraction doesn't count as more workers.
     cores = max(1, (os.cpu_count() or 1) // threads)
     workers = torch.cuda.device_count() if device.type == "cuda" else cores
     notes = ["Racing may take fewer."] if any(job.budget(arm).raced for arm in job.arms) else []
+    if job.confirm_seeds == "auto":
+        notes.append(f"Most arms stop well before their {job.most_confirm_seeds} confirm seeds.")
     notes += [forecast(job.document(), study), *preflight.notes(job, job.conditions[0], loader)]
     return Plan(arms, device_name(device), workers, notes)

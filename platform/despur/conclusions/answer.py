@@ -1,87 +1,81 @@
-"""A study's answer, in plain sentences."""
+"""A study's answer, in at most three sentences: what won, what it cost, and how sure that is."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 
-from despur.conclusions.verdicts import NO_CLAIM, Row
-from despur.metrics.metric import Metric, label, parts
-from despur.stats.intervals import Estimate
+from despur.conclusions.verdicts import NO_CLAIM, WITHIN_NOISE, Row, levels_at
+from despur.metrics.metric import GROUP, WORST, label
+from despur.stats.power import rows_to_tell
 
 _SLIGHT_COST = 0.02
+_WORTH_TELLING = 0.05
+"""The least gain of a worst group for which the answer says how many rows would show it."""
+
+
+@dataclass(frozen=True)
+class Findings:
+    """Those of one condition."""
+
+    name: str
+    rows: Sequence[Row]
+    control: str | None = None
+    against_control: Sequence[Row] = ()
+    groups: Mapping[str, Mapping[str, int]] = field(default_factory=dict)
+    """Each split's groups, and how many rows they have."""
+
+    def row(self, arm: str, name: str | None) -> Row | None:
+        return next((row for row in self.rows if (row.arm, row.name) == (arm, name)), None)
 
 
 def answer(
-    conditions: Mapping[str, Sequence[Row]],
+    conditions: Sequence[Findings],
     *,
     baseline: str,
     headline: str | None,
     ordinary: str | None,
     confirmed: bool,
     complete: bool,
+    comparisons: int = 1,
     on_dev: bool = False,
     remarks: Sequence[str] = (),
 ) -> str:
-    """`conditions` holds each condition's rows, by its name.
-
-    `on_dev` says that the headline also chose the configs. `remarks` are further sentences.
-    """
-    leading = [(name, row) for name, rows in conditions.items() for row in rows]
-    leading = [(name, row) for name, row in leading if row.name == headline]
-    compared = [pair for pair in leading if pair[1].difference]
-    rivals = sorted((p for p in compared if p[1].verdict != NO_CLAIM), key=lambda p: -p[1].gain)
+    """`on_dev` says that the headline also chose the configs. `remarks` end the last sentence."""
+    leading = [(found, row) for found in conditions for row in found.rows if row.name == headline]
+    rivals = [(found, row) for found, row in leading if row.difference and row.verdict != NO_CLAIM]
     if not rivals:
-        text = _without_a_comparison(leading, baseline, confirmed, complete)
-        return " ".join([f"{text}.", *remarks])
+        return _sentences([_without_a_comparison(leading, baseline, confirmed, complete)], remarks)
 
-    better = [pair for pair in rivals if pair[1].verdict == "better"]
-    worse = [pair for pair in rivals if pair[1].verdict == "worse"]
-    condition, row = (better or rivals)[0]
-    assert row.difference
-    on = label(row.split, row.metric)
-    at = f" at {condition}" if len(conditions) > 1 else ""
-    gap = _amount(row)
-    own = (other for other in conditions[condition] if other.arm == row.arm)
-    cost = next((other for other in own if other.name == ordinary != headline), None)
-    if better:
-        text = f"{row.arm} beats {baseline} on {on}{at} by {_size(row)} {_range(row, named=True)}"
-        if len(better) > 1:
-            text += f", the largest of {len(better)} gains beyond noise"
-        text += _cost(cost, row) if cost else ""
+    def at(found: Findings) -> str:
+        return f" at {found.name}" if len(conditions) > 1 else ""
+
+    found, row = max(rivals, key=lambda pair: (pair[1].verdict == "better", pair[1].gain))
+    on, who = label(row.split, row.metric), row.arm + at(found)
+    if row.verdict == "better":
+        won = f"{row.arm} beats {baseline} on {on}{at(found)} by {_size(row)}"
+        if (count := sum(other.verdict == "better" for _, other in rivals)) > 1:
+            won += f", the largest of {count} such gains"
     else:
-        who = row.arm if len(rivals) == 1 else f"the nearest, {row.arm}{at},"
-        tied = row.difference.flat and row.p == 1
-        stands = f"{who} ties with it at every seed" if tied else f"{who} is at {gap}"
-        if not confirmed:
-            text = f"UNCONFIRMED, so nothing is claimed: against {baseline} on {on}, {stands}"
-        elif row.p is None:
-            text = f"One seed can't tell: against {baseline} on {on}, {stands}"
-        elif on_dev and row.p_corrected is None:
-            text = (
-                f"Without a test split nothing is claimed: against {baseline} on {on}, which also "
-                f"chose the configs, {stands}"
-            )
-        elif row.verdict == "worse":
-            text = f"No arm beats {baseline} on {on}: {who} is worse, at {gap}"
-            worse = []
-        else:
-            text = f"No arm beats {baseline} on {on} beyond noise: {stands}{_why_not(row)}"
-        if cost and cost.verdict in ("worse", "looks worse"):
-            there = label(cost.split, cost.metric)
-            loses = "loses" if cost.verdict == "worse" else "seems to lose"
-            text += f"; on {there} it {loses} {_size(cost)} {_range(cost, named=True)}"
+        who = who if len(rivals) == 1 else f"the nearest, {who},"
+        won = _without_a_win(row, who, baseline, confirmed=confirmed, on_dev=on_dev)
+    first = [*_harm(found, row, baseline), won, *_beside_the_control(found, row)]
+    first[0] = ("" if complete else "So far: ") + first[0]
+    worse = [r.arm + at(f) for f, r in rivals if r.verdict == "worse" and r is not row]
     if worse:
-        names = [r.arm + (f" at {name}" if len(conditions) > 1 else "") for name, r in worse]
-        who = " and ".join(names) if len(names) < 3 else f"{len(names)} others"
-        text += f"; {who} {'is' if len(names) == 1 else 'are'} worse than {baseline}"
-    harms = [
-        (other, f" at {name}" if len(conditions) > 1 else "")
-        for name, rows in conditions.items()
-        for other in rows
+        first.append(f"{listed(worse)} {'is' if len(worse) == 1 else 'are'} worse than {baseline}")
+
+    cost = found.row(row.arm, ordinary) if ordinary != headline else None
+    second = [_cost(cost)] if cost and cost.difference else []
+    losses = [
+        f"{other.arm}{at(one)} loses {_size(other)}"
+        for one in conditions
+        for other in one.rows
         if other.name == ordinary != headline and other.verdict == "worse" and other is not cost
     ]
-    if harms:
-        losses = listed([f"{harm.arm}{at} loses {_size(harm)}" for harm, at in harms])
-        text += f". On {label(*parts(str(ordinary)))}, {losses}, beyond noise"
-    return " ".join([("" if complete else "So far: ") + f"{text}.", *remarks])
+    if losses and cost:
+        several = f"{len(losses)} other arms have a clear loss"
+        second.append(f"{listed(losses) if len(losses) < 3 else several} there")
+    third = [*_how_sure(found, row, baseline, comparisons), *remarks]
+    return _sentences(first, second, third)
 
 
 def listed(names: Sequence[str]) -> str:
@@ -90,8 +84,14 @@ def listed(names: Sequence[str]) -> str:
     return f"{', '.join(first)} and {last}" if first else last
 
 
+def _sentences(first: Sequence[str], *others: Sequence[str]) -> str:
+    """Each is some clauses. The first may open with an arm's name, which keeps its letter case."""
+    later = ("; ".join(clauses) for clauses in others if clauses)
+    return " ".join(f"{s}." for s in ["; ".join(first), *(s[0].upper() + s[1:] for s in later)])
+
+
 def _without_a_comparison(
-    leading: Sequence[tuple[str, Row]], baseline: str, confirmed: bool, complete: bool
+    leading: Sequence[tuple[Findings, Row]], baseline: str, confirmed: bool, complete: bool
 ) -> str:
     if not complete:
         return f"There is no answer yet: no arm has been compared with {baseline}"
@@ -99,68 +99,117 @@ def _without_a_comparison(
         return "There is no answer: no arm has a run that ended well"
     if any(row.lost or row.verdict == NO_CLAIM for _, row in leading):
         return "There is no answer, since the runs that ended well would flatter their arm"
-    condition, row = leading[0]
-    score = row.declared.shown(row.estimate.mean) + "%" * row.declared.is_share
-    where = label(row.split, row.metric) + (f" at {condition}" if condition else "")
+    found, row = leading[0]
+    where = label(row.split, row.metric) + (f" at {found.name}" if found.name else "")
     where += "" if confirmed else " (UNCONFIRMED)"
+    score = row.declared.score(row.estimate.mean)
     return f"There is nothing to compare: {row.arm} scores {score} on {where}"
 
 
+def _without_a_win(row: Row, who: str, baseline: str, *, confirmed: bool, on_dev: bool) -> str:
+    assert row.difference
+    on, tied = label(row.split, row.metric), row.difference.flat and row.p == 1
+    stands = f"{who} ties with it at every seed" if tied else f"{who} is at {_amount(row)}"
+    if not confirmed:
+        return f"UNCONFIRMED, so nothing is claimed: against {baseline} on {on}, {stands}"
+    if row.p is None:
+        return f"One seed can't tell: against {baseline} on {on}, {stands}"
+    if on_dev and row.p_corrected is None:
+        return (
+            f"Without a test split nothing is claimed: against {baseline} on {on}, which also "
+            f"chose the configs, {stands}"
+        )
+    if row.verdict == "worse":
+        return f"No arm beats {baseline} on {on}: {who} is worse, at {_amount(row)}"
+    why = f"which is {WITHIN_NOISE}" if row.verdict == WITHIN_NOISE else "short of a claim"
+    return f"No arm beats {baseline} on {on}: {stands}" + f", {why}" * (not tied)
+
+
+def _harm(found: Findings, row: Row, baseline: str) -> Iterator[str]:
+    """What the baseline does to its worst group."""
+    own = (r for r in found.rows if (r.arm, r.split) == (baseline, row.split))
+    groups = [r for r in own if r.metric.startswith(GROUP)]
+    if row.metric == WORST and groups:
+        worst = min(groups, key=lambda r: r.estimate.mean)
+        name, score = worst.metric.removeprefix(GROUP), worst.declared.score(worst.estimate.mean)
+        yield f"{baseline} gets {score} right in its worst group ({name})"
+
+
+def _beside_the_control(found: Findings, row: Row) -> Iterator[str]:
+    if row.verdict != "better" or not found.against_control:
+        return
+    moved = f"a moved threshold ({found.control})"
+    ahead = max(found.against_control, key=lambda r: (r.arm == row.arm, r.gain))
+    if ahead.arm != row.arm:
+        yield f"no method does better than {moved}"
+    elif ahead.verdict == "better":
+        yield f"it beats {moved} by {_size(ahead)}"
+    else:
+        yield f"it isn't shown to do better than {moved}, against which it is at {_amount(ahead)}"
+
+
+def _cost(row: Row) -> str:
+    assert row.difference
+    on, low = label(row.split, row.metric), row.difference.low
+    if row.verdict in ("worse", "looks worse"):
+        verb = "costs" if row.verdict == "worse" else "seems to cost"
+        return f"it {verb} {_size(row)} on {on}{_interval(row, size=True)}"
+    if row.verdict in ("better", "looks better"):
+        return f"it costs nothing on {on}, where it is at {_amount(row)}{_interval(row)}"
+    # An interval that holds zero may hold a large loss too, which mustn't read as no cost.
+    if row.verdict != WITHIN_NOISE or (row.declared.is_share and (low or 0) < -_SLIGHT_COST):
+        return f"the runs can't tell what it costs on {on}, at {_amount(row)}{_interval(row)}"
+    return f"its cost on {on} is {WITHIN_NOISE}, at {_amount(row)}{_interval(row)}"
+
+
+def _how_sure(found: Findings, row: Row, baseline: str, comparisons: int) -> Iterator[str]:
+    difference, metric = row.difference, row.declared
+    if difference is None or difference.low is None or difference.high is None:
+        return
+    if difference.flat and row.sound_mean is None:
+        settles = ", and more seeds would settle it" * (row.verdict == "looks better")
+        yield f"the difference was the same with all {difference.n} seeds{settles}"
+        return
+    ends = row.adjusted or (difference.low, difference.high)
+    low, high = (metric.shown(end, "+") for end in ends)
+    over = f"{difference.n} seeds" + " and the choice of rows" * (difference.noise != "seeds")
+    text = f"over {over}, the difference lies between {low} and {high} with 95% confidence"
+    if row.adjusted and comparisons > 1:
+        text += f", allowing for its being the best of {comparisons}"
+    yield text
+    if row.verdict in ("better", "worse") or row.p_corrected is None:
+        return
+    theirs, groups = found.row(baseline, row.name), found.groups.get(row.split)
+    if row.metric == WORST and groups and theirs:
+        gain, [level] = max(row.gain, _WORTH_TELLING), levels_at([difference.n], comparisons)
+        needed = rows_to_tell(theirs.estimate.mean, gain, level / len(groups))
+        if (least := min(groups.values())) < needed:
+            yield (
+                f"the groups are too small to tell, since a gain of {metric.amount(gain)} takes "
+                f"about {needed:,} rows in each, and the smallest has {least:,}"
+            )
+            return
+    if row.detectable is not None:
+        hopeless = metric.is_share and row.detectable >= 1
+        size = "any gain" if hopeless else f"a true gain under {metric.amount(row.detectable)}"
+        yield f"{size} could well be missed"
+
+
 def _amount(row: Row) -> str:
-    metric, difference = row.declared, row.difference
-    assert difference
-    text = metric.amount(difference.mean, "+") + " in size" * (metric.direction == "zero")
-    if difference.low is None or difference.high is None:
-        return text
-    if difference.flat:
-        return f"{text} with every seed"
-    low, high = (metric.shown(end, "+") for end in (difference.low, difference.high))
-    return f"{text} (95% interval {low} to {high}, over {difference.noise})"
+    assert row.difference
+    return row.declared.amount(row.difference.mean, "+") + " in size" * (row.direction == "zero")
 
 
 def _size(row: Row) -> str:
     return row.declared.amount(abs(row.gain))
 
 
-def _range(row: Row, *, named: bool) -> str:
-    """The interval of the difference's size, for one that leaves out zero."""
+def _interval(row: Row, *, size: bool = False) -> str:
+    """`size` drops the signs, for an interval that leaves out zero."""
     found = row.difference
-    if found is None or found.low is None or found.high is None or found.flat:
-        return "(with every seed)"
-    ends = sorted((abs(found.low), abs(found.high)))
-    text = " to ".join(row.declared.shown(end) for end in ends)
-    return f"(95% interval {text}, over {found.noise})" if named else f"({text})"
-
-
-def _cost(row: Row, headline: Row) -> str:
-    if row.difference is None or headline.difference is None:
+    if found is None or found.low is None or found.high is None:
         return ""
-    on = label(row.split, row.metric)
-    if row.verdict not in ("worse", "looks worse", "better", "looks better"):
-        amount = _amount(row)
-        if _may_be_costly(row.declared, row.difference):
-            return f", and the runs can't tell what it costs on {on}, at {amount}"
-        return f", with no cost beyond noise on {on}, at {amount}"
-    named = row.difference.noise != headline.difference.noise
-    opening = "and gains" if row.gain > 0 else "at a cost of"
-    return f", {opening} {_size(row)} on {on} {_range(row, named=named)}"
-
-
-def _may_be_costly(metric: Metric, difference: Estimate) -> bool:
-    """An interval that holds zero may hold a large loss too, which mustn't read as no cost."""
-    return metric.is_share and (difference.low is None or difference.low < -_SLIGHT_COST)
-
-
-def _why_not(row: Row) -> str:
-    if row.verdict == "looks better":
-        if row.p_corrected is None:
-            return ", with seeds still to run"
-        if row.difference and row.difference.flat:
-            return ", and more seeds would settle it"
-        return f", which falls short of a claim (corrected p = {row.p_corrected:.3f})"
-    if row.detectable is None:
-        return ""
-    if row.declared.is_share and row.detectable >= 1:
-        return ", and with so few seeds any gain could well be missed"
-    size = row.declared.amount(row.detectable)
-    return f", and a true gain under {size} could well be missed"
+    if found.flat:
+        return " with every seed"
+    ends = sorted(map(abs, (found.low, found.high))) if size else (found.low, found.high)
+    return f" (95% interval {' to '.join(row.declared.shown(e, '+' * (not size)) for e in ends)})"

@@ -2,21 +2,22 @@
 
 import math
 from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from despur.conclusions import headline as naming
-from despur.conclusions import remarks, search_review, search_summary
-from despur.conclusions.answer import answer
+from despur.conclusions import interim, method_notes, remarks, search_review, search_summary
+from despur.conclusions.answer import Findings, answer
 from despur.conclusions.boundary import at_edges
+from despur.conclusions.controls import against_control
+from despur.conclusions.evidence import WinnersRuns, evidence_of, winners_runs
 from despur.conclusions.search_review import ArmSearch, OrdinaryChoice
-from despur.conclusions.verdicts import HARM, OVERWHELMING, Evidence, Row, judge
+from despur.conclusions.verdicts import Evidence, Row, judge
 from despur.config.space import Values
 from despur.errors import check_known
 from despur.metrics.metric import Metric, is_detail
-from despur.stats.intervals import CLAIM, Scores
 from despur.storage.manifest import ConditionFacts
-from despur.storage.predictions import read_influence
-from despur.storage.records import Record, RunKey
+from despur.storage.records import Record
 from despur.storage.store import SearchKey, Store
 
 
@@ -46,6 +47,10 @@ class ConditionResult:
     """The baseline as the ordinary dev metric would have chosen it, if another metric chose."""
     searches: list[ArmSearch] = field(default_factory=list)
     """Only with `detail`, since it takes reading every run."""
+    control: str | None = None
+    """Of the arms that only move the threshold or balance the classes, the best on the headline."""
+    against_control: list[Row] = field(default_factory=list)
+    """The headline's rows for the other methods, with that arm in the baseline's place."""
 
     def shown_rows(self, *, detail: bool, headline: str | None) -> list[Row]:
         return [r for r in self.rows if detail or not is_detail(r.metric) or r.name == headline]
@@ -72,135 +77,104 @@ class Comparison:
     """`select`, as its task declares it."""
 
 
-@dataclass(frozen=True)
-class _Gathered:
-    winners: list[Winner]
-    evidence: Evidence
-    notes: list[str]
-    cautions: list[str]
-    course: remarks.Course
-    complete: bool
-
-
 def compare(store: Store, *, detail: bool = False, against: str | None = None) -> Comparison:
     """`against` names the arm that takes the baseline's place."""
     manifest = store.manifest
     baseline = manifest.baseline if against is None else against
-    confirmed = manifest.confirm_seeds > 0
     check_known("--against", [baseline], manifest.budgets, "arm")
-    as_planned = baseline == manifest.baseline
-    gathered = {facts.name: _gather(store, facts) for facts in manifest.conditions}
-    evidence = [found.evidence for found in gathered.values()]
-    names = list(dict.fromkeys(name for found in evidence for name in found.scores))
-    roles = {split: role for found in evidence for split, role in found.roles.items()}
+    as_planned, conditions = baseline == manifest.baseline, manifest.conditions
+    runs = [winners_runs(store, facts.name) for facts in conditions]
+    gathered = [evidence_of(store, *pair) for pair in zip(conditions, runs, strict=True)]
+    names = list(dict.fromkeys(name for found in gathered for name in found.scores))
+    roles = {split: role for found in gathered for split, role in found.roles.items()}
     headline = naming.headline(manifest.job.get("headline"), manifest.select, names, roles)
     ordinary = naming.ordinary(names, roles, "test")
     ordinary_dev = manifest.search.ordinary or naming.ordinary(names, roles, "dev")
     arms = len(manifest.budgets)
-    comparisons = (arms - 1 if as_planned else math.comb(arms, 2)) * len(gathered)
-    # Without a test split, the headline flatters every config that was chosen on it.
-    searched = {
-        search_key.arm for search_key in store.search_keys() if store.proposals(search_key)[1:]
-    }
-    on_dev = headline == manifest.select and bool(searched)
-    if on_dev:
-        evidence = [replace(found, settled=set(found.settled) - searched) for found in evidence]
+    comparisons = (arms - 1 if as_planned else math.comb(arms, 2)) * len(conditions)
+    flattered = _flattered(store, headline)
+    evidence = [replace(found, settled=set(found.settled) - flattered) for found in gathered]
     judged = judge(evidence, baseline, headline, comparisons, ordinary)
-    rows = dict(zip(gathered, judged, strict=True))
 
-    def answer_for(conditions: list[str]) -> str:
+    results, findings = [], []
+    for facts, own, found, rows in zip(conditions, runs, evidence, judged, strict=True):
+        result = _described(store, facts, own, found, rows, headline)
+        if as_planned:
+            other = search_review.ordinary_choice(store, store.baseline(facts.name), ordinary_dev)
+            raced, costly = bool(manifest.search.racing), _over_the_limit(store, rows)
+            said = [other.note(baseline, manifest.objective, raced=raced)] if other else []
+            control, beside = against_control(manifest, found, headline)
+            result = replace(
+                result,
+                notes=[*result.notes, *said, *costly],
+                cautions=result.cautions + costly,
+                ordinary_baseline=other,
+                control=control,
+                against_control=beside,
+            )
+        searches = (SearchKey(facts.name, arm) for arm in manifest.budgets if detail)
+        reviews = [search_review.review(store, key, ordinary_dev) for key in searches]
+        results.append(replace(result, searches=reviews))
+        groups = {name: split.groups for name, split in facts.splits.items()}
+        findings.append(Findings(facts.name, rows, result.control, result.against_control, groups))
+    courses = [
+        remarks.course(store, *three) for three in zip(conditions, runs, judged, strict=True)
+    ]
+
+    def answer_for(part: slice) -> str:
         return answer(
-            {name: rows[name] for name in conditions},
+            findings[part],
             baseline=baseline,
             headline=headline,
             ordinary=ordinary,
-            confirmed=confirmed,
-            complete=all(gathered[name].complete for name in conditions),
-            on_dev=on_dev,
-            remarks=remarks.remarks([gathered[name].course for name in conditions]),
+            confirmed=manifest.confirm_seeds > 0,
+            complete=all(course.complete for course in courses[part]),
+            comparisons=comparisons,
+            on_dev=bool(flattered),
+            remarks=remarks.remarks(courses[part], headline),
         )
 
-    results = []
-    for name, found in gathered.items():
-        other, notes, cautions = None, list(found.notes), list(found.cautions)
-        if as_planned:
-            other = search_review.ordinary_choice(store, SearchKey(name, baseline), ordinary_dev)
-            cautions += _over_the_limit(store, rows[name])
-        if other:
-            notes.append(
-                other.note(baseline, manifest.objective, raced=bool(manifest.search.racing))
-            )
-        search_keys = [SearchKey(name, arm) for arm in manifest.budgets if detail]
-        learnt = [
-            search_review.review(store, search_key, ordinary_dev) for search_key in search_keys
-        ]
-        figures = (name, found.course.look, found.winners, rows[name])
-        said = (notes + cautions, cautions, answer_for([name]))
-        results.append(ConditionResult(*figures, *said, other, learnt))
     cautions = [
         f"{name} is damaged; `despur run STUDY` replaces it."
         for name in dict.fromkeys(store.damaged)
     ]
-    notes = _method_notes(store, headline, comparisons, names)
-    if not as_planned:
-        notes.append(
-            f"{baseline} stands in for {manifest.baseline}. Any arm could have been picked for "
-            "that, so the tests are corrected for every pair of arms."
-        )
+    notes = method_notes.notes(manifest, baseline, headline, comparisons, names)
     return Comparison(
         name=manifest.name,
-        answer=answer_for(list(gathered)),
+        answer=answer_for(slice(None)),
         select=manifest.select,
         headline=headline,
         ordinary=ordinary,
         baseline=baseline,
         comparisons=comparisons,
-        confirmed=confirmed,
-        complete=all(found.complete for found in gathered.values()),
-        conditions=results,
+        confirmed=manifest.confirm_seeds > 0,
+        complete=all(course.complete for course in courses),
+        conditions=[replace(r, answer=answer_for(slice(i, i + 1))) for i, r in enumerate(results)],
         notes=notes + cautions,
         cautions=cautions,
         objective=manifest.objective,
     )
 
 
-def _method_notes(
-    store: Store, headline: str | None, comparisons: int, names: list[str]
-) -> list[str]:
+def open_arms(store: Store, condition: str, seeds: int) -> list[str]:
+    """Those that need more than this many confirm seeds. Later runs have no say in it."""
     manifest = store.manifest
-    if manifest.confirm_seeds:
-        source = (
-            f"The figures are from {manifest.confirm_seeds} fresh seed(s) that the search never "
-            "used. Differences are paired by seed and by row."
-        )
-    else:
-        source = (
-            "UNCONFIRMED: the figures are from the winners' own search runs, and so are biased "
-            "upward."
-        )
-    notes = [
-        f"Winners were chosen by {manifest.chosen_by}, as a mean over {len(manifest.seeds)} "
-        f"seed(s). {source}"
-        if manifest.seeds
-        else f"The job fixes each arm's config, and each ran {manifest.confirm_seeds} seed(s)."
-    ]
-    if headline and comparisons and manifest.confirm_seeds:
-        notes.append(
-            f"Better and worse need p < {CLAIM} after Holm's correction for {comparisons} "
-            f"comparison(s), both in their own row and on the headline, {headline}. Without the "
-            f"headline, a loss of ordinary accuracy needs p < {HARM}, and any other row p < "
-            f"{OVERWHELMING} after correcting for every metric too. Looks better and looks worse "
-            "mean only that the interval leaves out zero."
-        )
-    declared = list(map(manifest.metric, names))
-    if any(metric.direction == "zero" for metric in declared):
-        notes.append(
-            "For a gap or a bias, nearer zero is better, and a difference is that of the runs' "
-            "distances from zero."
-        )
-    if lower := [metric.name for metric in declared if metric.direction == "lower"]:
-        notes.append(f"Lower is better for {', '.join(lower)}.")
-    return notes
+    facts = next(facts for facts in manifest.conditions if facts.name == condition)
+    runs = winners_runs(store, condition, seeds)
+    evidence = evidence_of(store, facts, runs)
+    named, counts = manifest.job.get("headline"), [*map(len, evidence.looks)]
+    headline = naming.headline(named, manifest.select, list(evidence.scores), evidence.roles)
+    evidence = replace(evidence, settled=set(runs) - _flattered(store, headline))
+    comparisons = (len(manifest.budgets) - 1) * len(manifest.conditions)
+    found = interim.still_open(evidence, manifest.baseline, str(headline), comparisons, counts)
+    found = [arm for arm in found if runs[arm].ordered == seeds]
+    return [manifest.baseline, *found] if found else []
+
+
+def _flattered(store: Store, headline: str | None) -> set[str]:
+    """Without a test split, the headline flatters every config that was chosen on it."""
+    keys = store.search_keys() if headline == store.manifest.select else ()
+    return {search_key.arm for search_key in keys if store.proposals(search_key)[1:]}
 
 
 def _over_the_limit(store: Store, rows: list[Row]) -> list[str]:
@@ -216,88 +190,57 @@ def _over_the_limit(store: Store, rows: list[Row]) -> list[str]:
     ]
 
 
-def _gather(store: Store, condition: ConditionFacts) -> _Gathered:
+def _described(
+    store: Store,
+    condition: ConditionFacts,
+    runs: Mapping[str, WinnersRuns],
+    evidence: Evidence,
+    rows: list[Row],
+    headline: str | None,
+) -> ConditionResult:
+    """The winners, and what a reader should know of how they were found."""
     manifest, look = store.manifest, store.look(condition.name)
-    seeds = store.reported_seeds(condition.name)
-    winners, notes, no_winner, complete = [], list(condition.notes), [], True
-    ended: dict[str, list[Record]] = {}
-    cautions, settled = [], set()
+    winners, notes, cautions = [], list(condition.notes), []
     left_out = [f"{s.copies:,} of {name}" for name, s in condition.splits.items() if s.copies]
     if left_out:
         cautions.append(f"Rows left out as copies of an earlier split's: {', '.join(left_out)}.")
+    cautions += method_notes.small_groups(condition, headline)
     for arm in manifest.budgets:
-        choice = store.choice(SearchKey(condition.name, arm))
-        if choice is None:
+        if (choice := store.choice(SearchKey(condition.name, arm))) is None:
             cautions.append(f"{arm}: the search hasn't ended, so there is no winner yet.")
-            complete = False
         elif (won := choice.winner) is None:
             why = search_summary.why_no_winner(store, SearchKey(condition.name, arm))
             cautions.append(f"{arm}: no winner, since {why}.")
-            no_winner.append(str(SearchKey(condition.name, arm)))
         else:
-            edges, score = (
-                at_edges(manifest.space(arm), won.values),
-                manifest.as_select(choice.score),
+            edges, score = at_edges(manifest.space(arm), won.values), choice.score
+            winners.append(
+                Winner(arm, won.trial, won.config_id, won.values, manifest.as_select(score), edges)
             )
-            winners.append(Winner(arm, won.trial, won.config_id, won.values, score, edges))
             notes += [
                 f"{arm}: the winner's {key} is at the {end} end of its range; a better value may "
                 "lie beyond."
                 for key, end in edges.items()
             ]
-            ended[arm] = [r for seed in seeds if (r := store.record(RunKey(won.config_id, seed)))]
-            cautions += [f"{arm}: {note}" for note in _about(ended[arm], len(seeds))]
-            complete &= len(ended[arm]) == len(seeds)
-            if look.seeds and len(ended[arm]) == len(seeds):
-                settled.add(arm)
-
-    if look.number > 1:
+            cautions += [f"{arm}: {note}" for note in _about(runs[arm].reported, runs[arm].ordered)]
+    if (searches := store.searches_shown(condition.name)) > 1:
         notes.append(
-            f"This is look {look.number} at the test splits: the study was extended after its "
-            "results were known, and each look has its own 5% chance of a false claim."
+            f"This is look {searches} at the test splits: the search was extended after its "
+            "results were known, and each such look has its own 5% chance of a false claim."
         )
-    finished = {arm: [r for r in records if r.status == "ok"] for arm, records in ended.items()}
-    devices = sorted({record.device for records in finished.values() for record in records})
+    devices = sorted({record.device for own in runs.values() for record in own.finished})
     if len(devices) > 1:
         notes.append(f"These runs were on different kinds of device: {', '.join(devices)}.")
-    scores, lacking = _scores(store, finished)
-    if lacking and look.seeds:
+    first = next(iter(evidence.scores.values()), {})
+    if look.seeds and (lacking := sum(len(s.by_seed) - len(s.influence) for s in first.values())):
         cautions.append(
             f"The study lacks the predictions of {lacking} run(s), so their arms' intervals leave "
             "out the rows' noise."
         )
-    roles = {name: split.role for name, split in condition.splits.items()}
-    counts = {arm: len(records) for arm, records in ended.items()}
-    evidence = Evidence(scores, roles, settled, counts, {n: manifest.metric(n) for n in scores})
-    course = remarks.Course(condition, ended, no_winner, look.number)
-    return _Gathered(winners, evidence, notes, cautions, course, complete)
+    return ConditionResult(condition.name, look.number, winners, rows, notes + cautions, cautions)
 
 
-def _about(records: list[Record], planned: int) -> list[str]:
+def _about(records: Sequence[Record], planned: int) -> list[str]:
     notes = [f"only {len(records)} of {planned} seeds have run so far."] * (len(records) < planned)
     notes += [f"seed {r.key.seed} {r.status} ({r.error})." for r in records if r.status != "ok"]
     warnings = Counter(warning for record in records for warning in record.warnings)
     return notes + [f"in {count} run(s), {warning}." for warning, count in warnings.items()]
-
-
-def _scores(
-    store: Store, finished: dict[str, list[Record]]
-) -> tuple[dict[str, dict[str, Scores]], int]:
-    """Also how many runs lack their rows' influence."""
-    found: dict[str, dict[str, Scores]] = {}
-    lacking = set()
-    for arm, records in finished.items():
-        influence = {r.key: read_influence(store.folder.path, r.key) or {} for r in records}
-        lacking |= {key for key, stored in influence.items() if not stored}
-        values: dict[tuple[str, str], dict[RunKey, float]] = {}
-        for record in records:
-            for split, result in record.splits.items():
-                for metric, value in result.metrics.items():
-                    if math.isfinite(value):
-                        values.setdefault((split, metric), {})[record.key] = value
-        for name, by_run in values.items():
-            found.setdefault("/".join(name), {})[arm] = Scores(
-                {key.seed: value for key, value in by_run.items()},
-                {key.seed: influence[key][name] for key in by_run if name in influence[key]},
-            )
-    return found, len(lacking)

@@ -1,11 +1,13 @@
-"""The sentences that follow a study's answer when something went wrong on the way to it."""
+"""The clauses that end a study's answer when something went wrong on the way to it."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from despur.conclusions.answer import listed
+from despur.conclusions.evidence import WinnersRuns
+from despur.conclusions.verdicts import Row
 from despur.storage.manifest import ConditionFacts
-from despur.storage.records import Record
+from despur.storage.store import SearchKey, Store
 
 
 @dataclass(frozen=True)
@@ -13,34 +15,63 @@ class Course:
     """How one condition's runs went."""
 
     condition: ConditionFacts
-    ended: Mapping[str, Sequence[Record]]
-    """Each winner's reported runs, however they ended."""
+    runs: Mapping[str, WinnersRuns]
+    rows: Sequence[Row]
     no_winner: Sequence[str]
     look: int
+    complete: bool
 
 
-def remarks(courses: Sequence[Course]) -> list[str]:
-    found = []
-    if collapsed := list(_counted(courses, lambda r: f"to {r.collapse}" if r.collapsed else "")):
-        found.append(f"Runs that collapsed on dev: {'; '.join(collapsed)}.")
-    if lost := list(_counted(courses, lambda r: "" if r.status == "ok" else r.status)):
-        found.append(f"No claim rests on a winner that lost runs: {'; '.join(lost)}.")
-    if places := [place for course in courses for place in course.no_winner]:
-        found.append(f"There is no winner for {listed(places)}.")
-    if (look := max(course.look for course in courses)) > 1:
-        found.append(f"This is look {look} at the test splits.")
-    splits = (item for course in courses for item in course.condition.splits.items())
+def course(
+    store: Store, condition: ConditionFacts, runs: Mapping[str, WinnersRuns], rows: Sequence[Row]
+) -> Course:
+    keys = [SearchKey(condition.name, arm) for arm in store.manifest.budgets]
+    no_winner = [str(key) for key in keys if store.choice(key) and key.arm not in runs]
+    complete = all(map(store.choice, keys)) and not any(map(store.may_get_seeds, keys))
+    complete &= all(len(own.reported) == own.ordered for own in runs.values())
+    return Course(condition, runs, rows, no_winner, store.searches_shown(condition.name), complete)
+
+
+def remarks(courses: Sequence[Course], headline: str | None) -> list[str]:
+    found = list(_collapses(courses, headline))
+    if lost := list(_losses(courses)):
+        found.append(f"no claim rests on a winner that lost runs, as did {listed(lost)}")
+    if places := [place for one in courses for place in one.no_winner]:
+        found.append(f"there is no winner for {listed(places)}")
+    if (look := max(one.look for one in courses)) > 1:
+        found.append(f"this is look {look} at the test splits")
+    splits = (item for one in courses for item in one.condition.splits.items())
     if leaked := list(dict.fromkeys(name for name, split in splits if split.counted_copies)):
         found.append(
-            f"Don't rely on this: the figures for {listed(leaked)} count rows that an earlier "
-            "split has too. Run the job again into a new folder, which leaves them out."
+            f"but don't rely on any of this until you have run the job into a new folder, since "
+            f"the figures for {listed(leaked)} count rows that an earlier split has too"
         )
     return found
 
 
-def _counted(courses: Sequence[Course], fate: Callable[[Record], str]) -> Iterator[str]:
-    """For each arm, how many of its runs in these conditions have a fate, and which."""
-    for arm in dict.fromkeys(arm for course in courses for arm in course.ended):
-        fates = [fate(record) for course in courses for record in course.ended.get(arm, ())]
-        if met := sorted(filter(None, fates), reverse=True):
-            yield f"{len(met)} of {len(fates)} in {arm} ({' or '.join(dict.fromkeys(met))})"
+def _by_arm(courses: Sequence[Course]) -> Iterator[tuple[str, list[WinnersRuns]]]:
+    for arm in dict.fromkeys(arm for one in courses for arm in one.runs):
+        yield arm, [one.runs[arm] for one in courses if arm in one.runs]
+
+
+def _collapses(courses: Sequence[Course], headline: str | None) -> Iterator[str]:
+    """The winners' search runs count too."""
+    rows = courses[0].rows if len(courses) == 1 else ()
+    for arm, runs in _by_arm(courses):
+        if fates := [fate for own in runs for fate in own.collapsed.values()]:
+            known = sum(len(own.finished) + len(own.searched) for own in runs)
+            how = " or ".join(sorted(set(fates), reverse=True))
+            text = f"{len(fates)} of {known} runs of {arm} collapsed {how} on dev"
+            for row in (row for row in rows if (row.arm, row.name) == (arm, headline)):
+                if row.sound_mean is not None:
+                    text += (
+                        f", and its other confirm runs score {row.declared.score(row.sound_mean)}"
+                    )
+            yield text
+
+
+def _losses(courses: Sequence[Course]) -> Iterator[str]:
+    for arm, runs in _by_arm(courses):
+        statuses = [record.status for own in runs for record in own.reported]
+        if bad := [status for status in statuses if status != "ok"]:
+            yield f"{arm} ({len(bad)} of {len(statuses)} {' or '.join(sorted(set(bad)))})"

@@ -117,7 +117,8 @@ def _basis(store: Store) -> list[object]:
     sizes = [path.stat().st_size for path in runs.glob("*.parquet")]
     return [
         manifest.basis,
-        manifest.confirm_seeds,
+        manifest.job["confirm_seeds"],
+        len([*store.folder.path.glob("proposals/**/interim-*")]) if manifest.seed_counts[1:] else 0,
         len(manifest.conditions),
         len(sizes),
         sum(sizes),
@@ -130,8 +131,9 @@ def _arm_status(store: Store, search_key: SearchKey) -> tuple[ArmStatus, list[Re
     keys = [RunKey(p.config_id, entry.seed) for p, entry in ordered if store.result(p, entry)]
     waiting = {p.trial for p, entry in ordered if store.result(p, entry) is None}
     searched, configs, planned = len(keys), len(store.proposals(search_key)), len(ordered)
+    confirming = store.confirm_seeds(search_key)
     if choice and choice.winner:
-        keys += [RunKey(choice.winner.config_id, seed) for seed in choice.look.seeds]
+        keys += [RunKey(choice.winner.config_id, seed) for seed in confirming]
     records = [record for key in keys if (record := store.record(key))]
     seconds = [record.seconds for record in records if record.status == "ok"]
     configs_done = len({proposal.trial for proposal, _ in ordered} - waiting)
@@ -147,7 +149,7 @@ def _arm_status(store: Store, search_key: SearchKey) -> tuple[ArmStatus, list[Re
             max(configs, budget.configs), configs + (planned - len(ordered)) // runs_per_config
         )
     if choice is None or choice.winner:
-        planned += manifest.confirm_seeds
+        planned += manifest.confirm_seeds if store.may_get_seeds(search_key) else len(confirming)
 
     if choice is None or waiting:
         phase = "search"

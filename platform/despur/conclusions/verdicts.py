@@ -1,23 +1,26 @@
 """Decides what a study may claim.
 
-Each metric's tests are corrected over all arms and conditions. The headline is the gate: an arm
-that doesn't differ there is `better` or `worse` elsewhere only on overwhelming evidence. So
-identical arms get either word, in any row of the table, in at most 5% of studies. The one row
-outside the gate is the cost: an arm that gains nothing can still do harm.
+Identical arms get `better` or `worse`, in any row of the table, in at most 5% of studies. That 5%
+is divided between the headline, a loss on the ordinary metric, and all the other metrics. An arm
+that differs on the headline has each of its other rows tested like the headline. Each share is
+spread over all arms and conditions, and over the times at which seeds were added.
 """
 
+import math
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from statistics import fmean
+from typing import NamedTuple
 
 from despur.metrics.metric import Direction, Metric, Unit, parts
-from despur.stats import intervals
-from despur.stats.intervals import CLAIM, LEVEL, Estimate, Scores
+from despur.stats import collapsing, contrasts, intervals, pooling, power
+from despur.stats.intervals import LEVEL, Estimate, Inference
+from despur.stats.multiplicity import holm, shares_of_level
+from despur.stats.scores import Scores
 
-OVERWHELMING = 0.001
-"""The chance of a false claim that all the metrics outside the gate share between them."""
-HARM = 0.01
-"""The corrected p at which a loss on the ordinary metric is claimed, whatever the headline says."""
+HEADLINE, HARM, OTHERS = 0.04, 0.009, 0.001
 NO_CLAIM = "no claim: runs lost"
+WITHIN_NOISE = "within noise"
 
 
 @dataclass(frozen=True)
@@ -33,7 +36,7 @@ class Row:
     verdict: str | None = None
     p: float | None = None
     p_corrected: float | None = None
-    """By Holm's method, over this metric's arms and conditions."""
+    """For this metric's arms and conditions, and for every time that seeds were added."""
     win_chance: float | None = None
     """That one more seed, given to both, puts this arm ahead of the baseline on these rows."""
     detectable: float | None = None
@@ -42,6 +45,10 @@ class Row:
     unit: Unit = "share"
     lost: int = 0
     """The arm's runs that ended without a score. Its figures are those of the others."""
+    adjusted: tuple[float, float] | None = None
+    """The difference's 95% interval with the same corrections, so it holds for the best arm too."""
+    sound_mean: float | None = None
+    """Of the runs that didn't collapse, if the arm is known to."""
 
     @property
     def name(self) -> str:
@@ -65,15 +72,34 @@ class Evidence:
     """By SPLIT/METRIC, then by arm."""
     roles: Mapping[str, str]
     settled: Collection[str]
-    """The arms whose confirm seeds have all run. Testing as seeds come in would raise the error."""
+    """The arms that may be tested."""
     ended: Mapping[str, int] = field(default_factory=dict)
     """How many of each arm's runs have ended, well or badly."""
     declared: Mapping[str, Metric] = field(default_factory=dict)
     """A metric that isn't listed is a share of which more is better."""
+    looks: Sequence[range] = ()
+    """The seeds of each test so far. Testing as each seed comes in would raise the error."""
 
     def lost(self, name: str, arm: str) -> int:
         scores = self.scores[name].get(arm)
         return max(0, self.ended.get(arm, 0) - (len(scores.by_seed) if scores else 0))
+
+    def metric(self, name: str) -> Metric:
+        return self.declared.get(name, Metric(name, "higher"))
+
+    def compared(self, name: str, arm: str) -> Scores:
+        scores = self.scores[name][arm]
+        return scores.sizes() if self.metric(name).direction == "zero" else scores
+
+
+class _Tested(NamedTuple):
+    p: float
+    """Corrected for the looks, and still to be corrected by Holm's method."""
+    own_p: float
+    """Wholly corrected. It is 0 unless `p` is from the pooled test."""
+    adjusted: tuple[float, float]
+    level: float
+    """The uncorrected p that a claim on the headline needs at the last look."""
 
 
 def judge(
@@ -84,56 +110,119 @@ def judge(
     ordinary: str | None = None,
 ) -> list[list[Row]]:
     """Each condition's rows. `comparisons` is the planned count of other arms × conditions."""
-    rows = {
-        (number, name, arm): _row(name, arm, evidence, baseline, comparisons)
-        for number, evidence in enumerate(conditions)
-        for name, by_arm in evidence.scores.items()
-        for arm in by_arm
+    families: dict[str | None, dict[tuple[int, str], _Tested]] = {}
+    for number, evidence in enumerate(conditions):
+        for name in evidence.scores:
+            for arm, test in _tests(evidence, name, baseline, max(1, comparisons)).items():
+                families.setdefault(name, {})[number, arm] = test
+    corrected = {
+        (name, *key): min(1.0, max(p, family[key].own_p))
+        for name, family in families.items()
+        for key, p in zip(family, holm([t.p for t in family.values()], comparisons), strict=True)
     }
-    families: dict[str, dict[tuple[int, str, str], float]] = {}
-    for (number, name, arm), row in rows.items():
-        if row.p is not None and {arm, baseline} <= set(conditions[number].settled):
-            families.setdefault(name, {})[number, name, arm] = row.p
-    corrected: dict[tuple[int, str | None, str], float] = {}
-    for family in families.values():
-        corrected.update(zip(family, intervals.holm([*family.values()], comparisons), strict=True))
 
-    found: list[list[Row]] = [[] for _ in conditions]
-    for (number, name, arm), row in rows.items():
-        p = corrected.get((number, name, arm))
-        passed = corrected.get((number, headline, arm), 1) < CLAIM
-        level = CLAIM if passed else OVERWHELMING / max(1, len(families))
+    def judged(number: int, name: str, arm: str) -> Row:
+        row = _row(name, arm, conditions[number], baseline)
+        if (p := corrected.get((name, number, arm))) is None or row.difference is None:
+            return replace(row, verdict=row.verdict or _verdict(row, proven=False))
+        test, passed = families[name][number, arm], corrected.get((headline, number, arm), 1)
+        level = HEADLINE if passed < HEADLINE else OTHERS / len(families)
         if name == ordinary and row.gain < 0:
             level = max(level, HARM)
-        verdict = row.verdict or _verdict(row, proven=p is not None and p < level)
-        found[number].append(replace(row, p_corrected=p, verdict=verdict))
+        low, high = test.adjusted
+        # Holm's later steps prove a sign, and nothing of the size (Strassburger and Bretz 2008).
+        if (verdict := _verdict(row, proven=p < level)) in ("better", "worse"):
+            low, high = (max(0, low), high) if row.difference.mean > 0 else (low, min(0, high))
+        detectable = power.detectable(row.difference, test.level)
+        return replace(
+            row, verdict=verdict, p_corrected=p, adjusted=(low, high), detectable=detectable
+        )
+
+    return [
+        [judged(number, name, arm) for name, by_arm in evidence.scores.items() for arm in by_arm]
+        for number, evidence in enumerate(conditions)
+    ]
+
+
+def levels_at(looks: Sequence[int], comparisons: int) -> list[float]:
+    """The uncorrected p that is enough for a claim on the headline, at each count of seeds."""
+    level = HEADLINE / max(1, comparisons)
+    return [level * share for share in shares_of_level(tuple(looks), level)]
+
+
+def _tests(evidence: Evidence, name: str, baseline: str, comparisons: int) -> dict[str, _Tested]:
+    """An arm's test is at its best look (Maurer and Bretz 2013), and its interval at its last."""
+    arms = [
+        a for a in evidence.scores[name] if a in evidence.settled and not evidence.lost(name, a)
+    ]
+    if baseline not in arms:
+        return {}
+    scores = {arm: evidence.compared(name, arm) for arm in arms}
+    looks: Sequence[Collection[int]] = evidence.looks or [scores[baseline].by_seed]
+    looks = [seeds for seeds in looks if len(seeds) > 1]
+    found: dict[str, _Tested] = {}
+    for seeds, level in zip(looks, levels_at([*map(len, looks)], comparisons), strict=True):
+        having = {a: s.only(seeds) for a, s in scores.items() if s.by_seed.keys() >= set(seeds)}
+        for arm, test in _at_one_look(having, baseline, comparisons, level).items():
+            before = found.get(arm, test)
+            found[arm] = test._replace(p=min(test.p, before.p), own_p=min(test.own_p, before.own_p))
     return found
 
 
-def _row(name: str, arm: str, evidence: Evidence, baseline: str, comparisons: int) -> Row:
-    split, metric = parts(name)
-    ours, theirs = evidence.scores[name][arm], evidence.scores[name].get(baseline)
-    row = Row(arm, split, evidence.roles[split], metric, ours.by_seed, intervals.summary(ours))
-    declared = evidence.declared.get(name, Metric(name, "higher"))
-    row = replace(
-        row, direction=declared.direction, unit=declared.unit, lost=evidence.lost(name, arm)
+def _at_one_look(
+    scores: Mapping[str, Scores], baseline: str, comparisons: int, level: float
+) -> dict[str, _Tested]:
+    if baseline not in scores:
+        return {}
+    seeds, share = list(scores[baseline].by_seed), level * comparisons / HEADLINE
+    plain = {a: s for a, s in scores.items() if not (s.groups or collapsing.risk_of(s))}
+    values = {arm: [own.by_seed[seed] for seed in seeds] for arm, own in plain.items()}
+    spreads = pooling.spreads(values, baseline)
+    found = {}
+    for arm in (arm for arm in scores if arm != baseline):
+        difference, paired = contrasts.contrast(scores[arm], scores[baseline])
+        assert difference is not None
+        assert paired is not None
+        tests: list[tuple[Inference, float]] = [(paired, comparisons)]
+        if arm in spreads:
+            # A pooled variance may flatter this arm, so its own test must pass too. That test has
+            # the milder correction of Tukey, Ciminera and Heyse (1985).
+            pooled, own = (intervals.student(difference, spread) for spread in spreads[arm])
+            tests = [(pooled, comparisons), (own, math.sqrt(comparisons))]
+        ends = [paired.bounds(LEVEL), *(t.bounds(LEVEL * share / count) for t, count in tests)]
+        adjusted = min(low for low, _ in ends), max(high for _, high in ends)
+        own_p = sum(test.p * count / share for test, count in tests[1:])
+        found[arm] = _Tested(tests[0][0].p / share, own_p, adjusted, level)
+    return found
+
+
+def _row(name: str, arm: str, evidence: Evidence, baseline: str) -> Row:
+    (split, metric), declared, ours = parts(name), evidence.metric(name), evidence.scores[name][arm]
+    sound_mean = None
+    if ours.collapses and collapsing.risk_of(ours):
+        sound_mean = fmean(v for s, v in ours.by_seed.items() if s not in ours.collapses.seeds)
+    row = Row(
+        *(arm, split, evidence.roles[split], metric, ours.by_seed, contrasts.level(ours)),
+        direction=declared.direction,
+        unit=declared.unit,
+        lost=evidence.lost(name, arm),
+        sound_mean=sound_mean,
     )
-    if arm == baseline or theirs is None:
+    if arm == baseline or baseline not in evidence.scores[name]:
         return row
-    if declared.direction == "zero":
-        ours, theirs = ours.sizes(), theirs.sizes()
-    if (difference := intervals.difference(ours, theirs)) is None:
+    pair = evidence.compared(name, arm), evidence.compared(name, baseline)
+    difference, inference = contrasts.contrast(*pair)
+    if difference is None:
         return row
     # The runs that diverge are no random few, so the others say nothing of the arm.
     if row.lost or evidence.lost(name, baseline):
         return replace(row, difference=difference, verdict=NO_CLAIM)
-    chance = intervals.chance_above_zero(difference)
+    chance = power.chance_above_zero(difference)
     return replace(
         row,
         difference=difference,
-        p=intervals.p_value(difference),
+        p=inference.p if inference else None,
         win_chance=1 - chance if declared.sign < 0 and chance is not None else chance,
-        detectable=intervals.detectable(difference, comparisons),
     )
 
 
@@ -143,5 +232,5 @@ def _verdict(row: Row, *, proven: bool) -> str | None:
     if row.p is None:
         return "one seed can't tell"
     if row.p == 1 or (row.p >= LEVEL and not difference.flat):
-        return "within seed noise" if difference.noise == "seeds" else "within noise"
+        return WITHIN_NOISE
     return ("" if proven else "looks ") + ("better" if row.gain > 0 else "worse")

@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Literal
 
 from despur.config import space as spaces
+from despur.config.confirm_seeds import ConfirmSeeds, seed_counts
 from despur.config.search_settings import Budget, SearchSettings
 from despur.config.space import Space, Values
 from despur.config.yaml_files import Document
@@ -61,13 +62,17 @@ class Job:
     search: SearchSettings
     select: str | None
     seeds: int
-    confirm_seeds: int
+    confirm_seeds: ConfirmSeeds
     resources: Resources
     source: Document = field(compare=False)
     """For placing errors."""
     headline: str | None = None
     length_is_open: bool = field(default=False, compare=False)
     """Whether `model.max_length` is still to be fitted to the data."""
+
+    @property
+    def most_confirm_seeds(self) -> int:
+        return seed_counts(self.confirm_seeds)[-1]
 
     def budget(self, arm: Arm) -> Budget:
         return Budget(self.search, self.seeds, spaces.size(arm.space), arm.budget)

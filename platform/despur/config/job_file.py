@@ -12,6 +12,7 @@ from typing import Any
 from despur import catalogue
 from despur.config.arms import read_arms
 from despur.config.conditions import read_conditions
+from despur.config.confirm_seeds import ConfirmSeeds
 from despur.config.job import Job, Resources
 from despur.config.job_checks import check_job
 from despur.config.method_file import read_method
@@ -55,7 +56,9 @@ class JobKeys(Settings):
     seeds: int = setting(
         5, "Seeds that a config needs to win; 0 skips the search.", ge=0, le=MAX_SEEDS
     )
-    confirm_seeds: int = setting(5, "Fresh seeds for each winner; 0 skips.", ge=0, le=MAX_SEEDS)
+    confirm_seeds: ConfirmSeeds = setting(
+        5, "Fresh seeds for each winner; 0 skips, and `auto` adds some while the answer is open."
+    )
     resources: Any = setting(None, "What one run holds.")
 
 
@@ -87,6 +90,8 @@ def parse_job(
         cause = "a job has its methods under `arms.NAME.method`; a config is for `despur train`"
         raise document.error(("method",), cause)
     keys = parse(JobKeys, document.data, document, ())
+    if keys.confirm_seeds != "auto" and not 0 <= keys.confirm_seeds <= MAX_SEEDS:
+        raise document.error(("confirm_seeds",), f"expected auto, or from 0 to {MAX_SEEDS:,}")
     task, model, train = _shared(keys, document, folder)
     search = parse(SearchSettings, keys.search, document, ("search",))
     if search.start_from is not None:

@@ -13,9 +13,7 @@ from despur.metrics.classification import Labels, predicted_classes
 from despur.metrics.evaluator import Evaluator, Floats
 from despur.metrics.groups import Attribute
 from despur.metrics.imbalance import MEASURES, Estimate, Scored, log_odds
-from despur.metrics.metric import Metric
-
-WORST = "worst_group_accuracy"
+from despur.metrics.metric import GROUP, WORST, Metric
 
 
 @dataclass(frozen=True)
@@ -32,7 +30,7 @@ class Grouped(Labels):
         groups = self.attribute and self.attribute.rows_by_group(self.labels, self.classes)
         if not groups:
             return self
-        slices = {f"group/{name}": rows for name, rows in groups.items()}
+        slices = {GROUP + name: rows for name, rows in groups.items()}
         return replace(self, worst={WORST: [*groups.values()]}, slices=slices)
 
     def declarations(self) -> list[Metric]:

@@ -6,6 +6,10 @@ from typing import Literal
 Direction = Literal["higher", "lower", "zero"]
 Unit = Literal["share", "number"]
 
+WORST = "worst_group_accuracy"
+GROUP = "group/"
+"""It opens the name of each group's accuracy."""
+
 
 @dataclass(frozen=True)
 class Metric:
@@ -38,6 +42,9 @@ class Metric:
         # A score that rounds to zero loses its minus. A difference keeps it, to show its side.
         sign = sign or "z"
         return f"{100 * value:{sign}.1f}" if self.is_share else f"{value:{sign}.3f}"
+
+    def score(self, value: float) -> str:
+        return self.shown(value) + "%" * self.is_share
 
     def amount(self, difference: float, sign: str = "") -> str:
         return self.shown(difference, sign) + " points" * self.is_share

@@ -15,6 +15,7 @@ def mend(store: Store, *, retry_failed: bool) -> list[str]:
     for search_key in store.search_keys():
         store.search_runs(search_key)
         store.choices(search_key)
+        store.confirm_seeds(search_key)
     for name in dict.fromkeys(store.damaged):
         notes.append(
             f"{name} is damaged, and will be made again. It is now {folder.set_aside(name)}."

@@ -9,7 +9,8 @@ from pathlib import Path
 from despur import __version__, plugins
 from despur.config.job import Job
 from despur.errors import InputError
-from despur.metrics.metric import Metric
+from despur.metrics.classification import Labels
+from despur.metrics.metric import GROUP, Metric
 from despur.models.export import write_encoder
 from despur.runner import preflight
 from despur.runner.inputs import InputLoader
@@ -18,6 +19,7 @@ from despur.storage.folder import Folder
 from despur.storage.manifest import ConditionFacts, Manifest, SplitFacts
 from despur.storage.predictions import write_rows
 from despur.storage.store import MANIFEST, Store, encoder_path
+from despur.tasks.base import Split
 from despur.tasks.validation import declarations
 
 _LIBRARIES = ("torch", "transformers", "ray", "optuna", "pyarrow", "numpy")
@@ -50,7 +52,7 @@ def describe_study(job: Job, loader: InputLoader, old: Manifest | None) -> Manif
     for condition in job.conditions:
         data = loader.data(condition.task)
         splits = {
-            name: SplitFacts(split.role, len(split), split.fingerprint, copies)
+            name: SplitFacts(split.role, len(split), split.fingerprint, copies, 0, _groups(split))
             for name, split in data.splits.items()
             for copies in [(data.copies or {}).get(name, 0)]
         }
@@ -73,6 +75,11 @@ def describe_study(job: Job, loader: InputLoader, old: Manifest | None) -> Manif
             if metric != Metric(name, "higher")
         },
     )
+
+
+def _groups(split: Split) -> dict[str, int]:
+    slices = split.gold.slices if isinstance(split.gold, Labels) else {}
+    return {n.removeprefix(GROUP): len(rows) for n, rows in slices.items() if n.startswith(GROUP)}
 
 
 def own_versions(job: Job) -> dict[str, str]:

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Literal
 
+from despur.conclusions.comparison import open_arms
 from despur.config.job import Arm, Condition, Job
 from despur.errors import InputError
 from despur.runner.inputs import InputLoader
@@ -46,7 +47,9 @@ class Schedule:
         self._searches = deque(
             self._begin(condition, arm) for condition in job.conditions for arm in job.arms
         )
-        self._chosen: set[SearchKey] = set()
+        self._chosen: dict[SearchKey, _Search] = {}
+        self._interims = {c.name: deque(store.manifest.seed_counts[:-1]) for c in job.conditions}
+        """Under `confirm_seeds: auto`, the counts of seeds after which it is still to decide."""
         self._queue: deque[RunSpec] = deque()
         self._wanted: dict[RunKey, list[_Want]] = {}
 
@@ -91,6 +94,31 @@ class Schedule:
             waiting = 0 if moved else waiting + 1
             if moved != "chosen":
                 self._searches.append(search)
+        for condition, counts in self._interims.items():
+            while counts and not self._queue and self._add_seeds(condition, counts[0]):
+                counts.popleft()
+
+    def _add_seeds(self, condition: str, count: int) -> bool:
+        """False until all arms have their runs up to this count, so that timing has no say."""
+        store, keys = self._store, [SearchKey(condition, arm.name) for arm in self._job.arms]
+        if not all(key in self._chosen for key in keys):
+            return False
+        winners = {key: won for key in keys if (c := store.choice(key)) and (won := c.winner)}
+        for key, won in winners.items():
+            if not all(
+                store.record(RunKey(won.config_id, s)) for s in store.confirm_seeds(key)[:count]
+            ):
+                return False
+        # A stored decision differs only if a failed run has since been tried again.
+        if (arms := open_arms(store, condition, count)) != store.kept_open(keys[0], count):
+            store.keep_open(keys[0], count, arms)
+        most = min(later for later in store.manifest.seed_counts if later > count)
+        for key, won in winners.items():
+            self._confirm(self._chosen[key], won, store.confirm_seeds(key)[:most])
+        return True
+
+    def _confirm(self, search: _Search, winner: Proposal, seeds: range) -> None:
+        self._order(search, winner, [Entry(winner.trial, seed) for seed in seeds])
 
     def _advance(self, search: _Search) -> Literal["ordered", "chosen"] | None:
         store, search_key, race = self._store, search.search_key, search.race
@@ -143,8 +171,8 @@ class Schedule:
         if choice != store.choice(search_key):
             store.add_choice(search_key, choice)
         if winner:
-            self._order(search, winner, [Entry(winner.trial, seed) for seed in choice.look.seeds])
-        self._chosen.add(search_key)
+            self._confirm(search, winner, choice.look.seeds[: store.manifest.seed_counts[0]])
+        self._chosen[search_key] = search
         return "chosen"
 
     def _order(self, search: _Search, proposal: Proposal, entries: list[Entry]) -> None:

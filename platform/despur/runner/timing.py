@@ -37,7 +37,8 @@ def seconds_per_run(job: Job, arm: Arm, loader: InputLoader, device: torch.devic
         varied = [key for key, found in others.items() if any(one.key not in k for k in found)]
         kinds = min(budget.configs, math.prod(arm.space[key].size() for key in varied))
         runs = budget.most_runs()
-        share = (min(kinds * job.seeds, runs) + job.confirm_seeds) / (runs + job.confirm_seeds)
+        confirming = job.most_confirm_seeds
+        share = (min(kinds * job.seeds, runs) + confirming) / (runs + confirming)
         seconds += share * _preparation_seconds(one, device)
     return seconds
 

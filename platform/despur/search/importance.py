@@ -14,7 +14,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from despur.config.space import Value, Values
-from despur.stats.intervals import Floats
+from despur.stats.scores import Floats
 
 LEAST_CONFIGS = 8
 _MOST_CONFIGS = 128

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NewType
 
+from despur.config.confirm_seeds import ConfirmSeeds, seed_counts
 from despur.config.space import Values
 
 DevScore = NewType("DevScore", float)
@@ -147,11 +148,12 @@ class Look:
     basis: str
     """A hash of the search that the winners come from."""
     first_seed: int
-    confirm_seeds: int
+    confirm_seeds: ConfirmSeeds
 
     @property
     def seeds(self) -> range:
-        return range(self.first_seed, self.first_seed + self.confirm_seeds)
+        """All that an arm may get."""
+        return range(self.first_seed, self.first_seed + seed_counts(self.confirm_seeds)[-1])
 
 
 @dataclass(frozen=True)
@@ -162,7 +164,7 @@ class Choice:
     score: DevScore | None
 
 
-def current_look(earlier: Iterable[Look], basis: str, confirm_seeds: int) -> Look:
+def current_look(earlier: Iterable[Look], basis: str, confirm_seeds: ConfirmSeeds) -> Look:
     """Search seeds count from 0, and each look's from its own million, so they never meet."""
     latest = max(earlier, key=lambda look: look.number, default=None)
     if latest is None:

@@ -10,6 +10,7 @@ from typing import Any
 
 from despur import __version__
 from despur.config import space as spaces
+from despur.config.confirm_seeds import seed_counts
 from despur.config.search_settings import Budget, SearchSettings
 from despur.config.space import Space, Value, Values
 from despur.errors import InputError
@@ -29,6 +30,8 @@ class SplitFacts:
     """Rows that were left out, since an earlier split has them."""
     counted_copies: int = field(default=0, compare=False)
     """Such rows that its figures do count. Only a study of format 1 has any."""
+    groups: Mapping[str, int] = field(default_factory=dict, compare=False)
+    """How many rows each group has."""
 
 
 @dataclass(frozen=True)
@@ -87,8 +90,13 @@ class Manifest:
         return range(self.job["seeds"])
 
     @property
+    def seed_counts(self) -> tuple[int, ...]:
+        return seed_counts(self.job["confirm_seeds"])
+
+    @property
     def confirm_seeds(self) -> int:
-        return int(self.job["confirm_seeds"])
+        """The most."""
+        return self.seed_counts[-1]
 
     @cached_property
     def search(self) -> SearchSettings:

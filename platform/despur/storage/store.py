@@ -11,6 +11,7 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
+from despur.config.confirm_seeds import seed_counts
 from despur.search.selection import (
     Choice,
     Entry,
@@ -56,6 +57,7 @@ class Store:
         self._proposals: dict[SearchKey, list[Proposal]] = {}
         self._turns: dict[SearchKey, list[Turn]] = {}
         self._choices: dict[SearchKey, list[Choice]] = {}
+        self._interims: dict[Path, list[str] | None] = {}
 
     @classmethod
     def open(cls, path: Path) -> "Store":
@@ -237,10 +239,53 @@ class Store:
 
     def look(self, condition: str) -> Look:
         manifest = self.manifest
-        choices = (c for arm in manifest.budgets for c in self.choices(SearchKey(condition, arm)))
-        # Without a winner there was no test metric to look at.
-        looks = (choice.look for choice in choices if choice.winner)
-        return current_look(looks, manifest.basis, manifest.confirm_seeds)
+        return current_look(self._looks(condition), manifest.basis, manifest.job["confirm_seeds"])
+
+    def searches_shown(self, condition: str) -> int:
+        """How many sets of winners have had their test metrics shown."""
+        return len({look.first_seed for look in [*self._looks(condition), self.look(condition)]})
+
+    def tested_seeds(self, condition: str) -> list[range]:
+        """The seeds of each test of the current winners, whether made already or planned."""
+        now = self.look(condition)
+        looks = [
+            look for look in [*self._looks(condition), now] if look.first_seed == now.first_seed
+        ]
+        counts = {count for look in looks for count in seed_counts(look.confirm_seeds) if count}
+        return [now.seeds[:count] for count in sorted(counts)]
+
+    def confirm_seeds(self, search_key: SearchKey) -> range:
+        """Those that the arm's winner has been given so far."""
+        *interim, most = self.manifest.seed_counts
+        stops = (n for n in interim if search_key.arm not in (self.kept_open(search_key, n) or ()))
+        return self.look(search_key.condition).seeds[: next(stops, most)]
+
+    def may_get_seeds(self, search_key: SearchKey) -> bool:
+        """Whether it is still to be decided if the arm's winner goes on."""
+        choice, count = self.choice(search_key), len(self.confirm_seeds(search_key))
+        undecided = (
+            count < self.manifest.confirm_seeds and self.kept_open(search_key, count) is None
+        )
+        return undecided and (choice is None or choice.winner is not None)
+
+    def kept_open(self, search_key: SearchKey, seeds: int) -> list[str] | None:
+        """The condition's arms that went on after so many confirm seeds. None until decided."""
+        if (name := self._interim_path(search_key, seeds)) not in self._interims:
+            self._interims[name] = self._read(name, lambda text: list(json.loads(text)["open"]))
+        return self._interims[name]
+
+    def keep_open(self, search_key: SearchKey, seeds: int, arms: list[str]) -> None:
+        self.folder.write(name := self._interim_path(search_key, seeds), _json({"open": arms}))
+        self._interims[name] = arms
+
+    def _interim_path(self, search_key: SearchKey, seeds: int) -> Path:
+        look, baseline = self.look(search_key.condition), self.baseline(search_key.condition)
+        return Path("proposals", baseline.path, f"interim-{look.number:03}-{seeds:03}.json")
+
+    def _looks(self, condition: str) -> list[Look]:
+        """Without a winner there was no test metric to look at."""
+        arms = (SearchKey(condition, arm) for arm in self.manifest.budgets)
+        return [choice.look for key in arms for choice in self.choices(key) if choice.winner]
 
     def choice(self, search_key: SearchKey) -> Choice | None:
         """The arm's choice at the current look, once it is made."""

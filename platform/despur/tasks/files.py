@@ -13,8 +13,9 @@ from despur.data.paths import beside
 from despur.data.tables.columns import Table, cell, plain_name
 from despur.data.tokens import Integers
 from despur.errors import InputError
-from despur.metrics.grouped import WORST, Grouped
+from despur.metrics.grouped import Grouped
 from despur.metrics.groups import UNKNOWN, Attribute
+from despur.metrics.metric import WORST
 from despur.settings import required, setting
 from despur.tasks.base import Split, Task, TaskData, codes
 from despur.tasks.own_files import attributes

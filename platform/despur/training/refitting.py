@@ -19,8 +19,8 @@ from despur.data.parts import some_rows
 from despur.data.tokens import Integers, Tokens
 from despur.metrics.classification import Labels
 from despur.metrics.evaluator import Floats
-from despur.metrics.grouped import WORST, Grouped, attribute_of
-from despur.metrics.metric import Metric
+from despur.metrics.grouped import Grouped, attribute_of
+from despur.metrics.metric import WORST, Metric
 from despur.models.base import Model, Output
 from despur.models.head import for_every_row, head_layer
 from despur.streams import stream

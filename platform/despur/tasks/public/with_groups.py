@@ -11,8 +11,9 @@ import numpy as np
 from despur.data.tables.columns import Table
 from despur.data.tokens import Integers
 from despur.errors import InputError
-from despur.metrics.grouped import WORST, Grouped
+from despur.metrics.grouped import Grouped
 from despur.metrics.groups import Attribute
+from despur.metrics.metric import WORST
 from despur.settings import setting
 from despur.streams import stream
 from despur.tasks.base import Role, Split, Task, TaskData

@@ -6,8 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from despur.conclusions.comparison import compare
+from despur.conclusions.verdicts import levels_at
+from despur.config.confirm_seeds import seed_counts
 from despur.metrics.metric import Metric, label, parts
-from despur.stats.intervals import Estimate, detectable
+from despur.stats.intervals import Estimate
+from despur.stats.power import detectable
 from despur.storage.store import MANIFEST, Store
 
 # The standard deviations of McCoy, Min and Linzen's (2020) hundred runs, on all of MNLI.
@@ -16,16 +19,16 @@ PUBLISHED = {("mnli", "bert-base-uncased"): {"hans/accuracy": 0.0236, "test/accu
 
 def forecast(job: Mapping[str, Any], study: Path | None) -> str:
     """`job` is a resolved job's document, and `study` the folder that it would run into."""
-    seeds = job["confirm_seeds"]
+    seeds = (counts := seed_counts(job["confirm_seeds"]))[-1]
     comparisons = (len(job["arms"]) - 1) * math.prod(map(len, job["conditions"].values()))
     if not comparisons:
         return "With one arm there is nothing to compare."
     if seeds < 2:
         return f"With {seeds} confirm seed(s), no difference can be told from noise."
     noises, source = _from_study(job, study) or _published(job) or ({}, "")
-    sizes = []
+    sizes, level = [], levels_at(counts, comparisons)[-1]
     for metric, estimates in noises.items():
-        if size := max(detectable(estimate, comparisons, seeds) or 0 for estimate in estimates):
+        if size := max(detectable(estimate, level, seeds) or 0 for estimate in estimates):
             sizes.append(f"{metric.amount(size)} on {label(*parts(metric.name))}")
     opening = (
         f"Over {comparisons} comparison(s), {seeds} confirm seeds would detect, four times in "
@@ -33,7 +36,7 @@ def forecast(job: Mapping[str, Any], study: Path | None) -> str:
     )
     if sizes:
         return f"{opening} {', or '.join(sizes)}, {source}."
-    spreads = detectable(Estimate(seeds, 0, math.sqrt(2)), comparisons)
+    spreads = detectable(Estimate(seeds, 0, math.sqrt(2)), level)
     return (
         f"{opening} {spreads:.1f} standard deviations between seeds, if the arms vary "
         "independently and the test rows add no noise. This job's own noise isn't known yet."

@@ -1,0 +1,138 @@
+"""Reads the scores of a condition's winners from a study. Of other runs it reads only dev."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from statistics import fmean
+
+import numpy as np
+
+from despur.conclusions.verdicts import Evidence
+from despur.metrics.metric import GROUP, WORST, parts
+from despur.stats.collapsing import far_below
+from despur.stats.scores import Collapses, Scores
+from despur.storage.manifest import ConditionFacts
+from despur.storage.predictions import read_influence
+from despur.storage.records import Record, RunKey
+from despur.storage.store import SearchKey, Store
+
+_FAR = 0.1
+"""The least fall in a share on dev that counts as a collapse."""
+_UNKNOWN_CLUSTERS = 10
+"""Of a group that no run ever got wrong, in a study of format 1, which lacks its size."""
+
+
+@dataclass(frozen=True)
+class WinnersRuns:
+    """Those of one arm's winner that have ended."""
+
+    reported: Sequence[Record]
+    ordered: int
+    """How many are to be reported."""
+    searched: Sequence[Record]
+    """Its search runs that ended well, unless they are the reported ones."""
+    collapsed: Mapping[int, str]
+    """How, by seed."""
+
+    @property
+    def finished(self) -> list[Record]:
+        return [record for record in self.reported if record.status == "ok"]
+
+
+def winners_runs(store: Store, condition: str, most: int | None = None) -> dict[str, WinnersRuns]:
+    """With `most`, as they were when no arm had more confirm seeds than that."""
+    found = {}
+    for arm in store.manifest.budgets:
+        choice = store.choice(search_key := SearchKey(condition, arm))
+        if choice is None or choice.winner is None:
+            continue
+        seeds = (store.confirm_seeds(search_key) or store.manifest.seeds)[:most]
+        others = [seed for seed in store.manifest.seeds if seed not in seeds]
+        reported, searched = (
+            [r for seed in own if (r := store.record(RunKey(choice.winner.config_id, seed)))]
+            for own in (seeds, others)
+        )
+        searched = [record for record in searched if record.status == "ok"]
+        collapsed = _collapsed(store, [r for r in [*reported, *searched] if r.status == "ok"])
+        found[arm] = WinnersRuns(reported, len(seeds), searched, collapsed)
+    return found
+
+
+def evidence_of(
+    store: Store, condition: ConditionFacts, runs: Mapping[str, WinnersRuns]
+) -> Evidence:
+    scores: dict[str, dict[str, Scores]] = {}
+    for arm, own in runs.items():
+        for name, found in _scores(store, own):
+            scores.setdefault(name, {})[arm] = found
+    for split in condition.splits:
+        _link_groups(scores, split, condition.splits[split].groups)
+    looks = store.tested_seeds(condition.name)
+    return Evidence(
+        scores,
+        roles={name: split.role for name, split in condition.splits.items()},
+        settled=set(runs) if looks else set(),
+        ended={arm: len(own.reported) for arm, own in runs.items()},
+        declared={name: store.manifest.metric(name) for name in scores},
+        looks=looks,
+    )
+
+
+def _collapsed(store: Store, records: Sequence[Record]) -> dict[int, str]:
+    found = {record.key.seed: f"to {record.collapse}" for record in records if record.collapsed}
+    select = store.manifest.objective
+    scores = {r.key.seed: s for r in records if math.isfinite(s := r.dev_score(select) or 0.0)}
+    if select.is_share and len(scores) > 2:
+        for seed, is_far in zip(scores, far_below(list(scores.values()), _FAR), strict=True):
+            if is_far:
+                found.setdefault(seed, "far below the others")
+    return found
+
+
+def _scores(store: Store, runs: WinnersRuns) -> Iterator[tuple[str, Scores]]:
+    influence = {r.key.seed: read_influence(store.folder.path, r.key) or {} for r in runs.finished}
+    values: dict[tuple[str, str], dict[int, float]] = {}
+    for record in runs.finished:
+        for split, result in record.splits.items():
+            for metric, value in result.metrics.items():
+                if math.isfinite(value):
+                    values.setdefault((split, metric), {})[record.key.seed] = value
+    for name, by_seed in values.items():
+        own = {seed: influence[seed][name] for seed in by_seed if name in influence[seed]}
+        collapses = _collapses(store, runs, *name) if runs.collapsed else None
+        yield "/".join(name), Scores(by_seed, own, collapses=collapses)
+
+
+def _collapses(store: Store, runs: WinnersRuns, split: str, metric: str) -> Collapses:
+    """A search run's test score is never read, so the matching dev metric stands in for it."""
+    records = [*runs.finished, *runs.searched]
+    dev = {name: s.metrics for name, s in records[0].splits.items() if s.role == "dev"}
+    twins = (split.replace("test", "dev"), parts(store.manifest.select)[0])
+    twin = next((name for name in twins if metric in dev.get(name, ())), None)
+    twin, metric = (twin, metric) if twin else parts(store.manifest.select)
+    bad, sound = (
+        [r.splits[twin].metrics[metric] for r in records if (r.key.seed in runs.collapsed) == which]
+        for which in (True, False)
+    )
+    shift = fmean(bad) - fmean(sound) if sound else 0.0
+    in_search = sum(record.key.seed in runs.collapsed for record in runs.searched)
+    shift = shift if math.isfinite(shift) else 0.0
+    return Collapses(frozenset(runs.collapsed), in_search, len(runs.searched), shift)
+
+
+def _link_groups(scores: dict[str, dict[str, Scores]], split: str, rows: Mapping[str, int]) -> None:
+    """Gives each group's accuracy its size, and the worst group's its groups."""
+    if (worst := f"{split}/{WORST}") not in scores:
+        return
+    prefix = f"{split}/{GROUP}"
+    groups = {name.removeprefix(prefix): name for name in scores if name.startswith(prefix)}
+    for group, name in groups.items():
+        moved = (
+            np.count_nonzero(row) for s in scores[name].values() for row in s.influence.values()
+        )
+        clusters = int(max(moved, default=0)) or rows.get(group, _UNKNOWN_CLUSTERS)
+        scores[name] = {arm: replace(s, clusters=clusters) for arm, s in scores[name].items()}
+    scores[worst] = {
+        arm: replace(own, groups={group: scores[name][arm] for group, name in groups.items()})
+        for arm, own in scores[worst].items()
+    }

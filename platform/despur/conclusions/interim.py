@@ -1,0 +1,31 @@
+"""Under `confirm_seeds: auto`, decides which arms get more seeds."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from despur.conclusions.verdicts import Evidence, judge, levels_at
+from despur.stats.power import predictive_power
+
+FUTILE = 0.1
+"""An arm stops if it is less likely than this to beat the baseline with the most seeds."""
+
+
+def still_open(
+    evidence: Evidence, baseline: str, headline: str, comparisons: int, counts: Sequence[int]
+) -> list[str]:
+    """The arms that have no verdict on the headline, and could yet be `better`.
+
+    `counts` are the seeds at every look, those to come included.
+    """
+    if headline not in evidence.scores:
+        return []
+    alone = replace(evidence, scores={headline: evidence.scores[headline]})
+    [rows], level = judge([alone], baseline, headline, comparisons), levels_at(counts, comparisons)
+    return [
+        row.arm
+        for row in rows
+        if row.difference
+        and row.p_corrected is not None
+        and row.verdict not in ("better", "worse")
+        and predictive_power(row.difference, row.gain, counts[-1], level[-1]) >= FUTILE
+    ]

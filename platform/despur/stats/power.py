@@ -1,0 +1,50 @@
+"""What more seeds, or more rows, could show."""
+
+import math
+from dataclasses import replace
+
+import scipy
+
+from despur.stats.intervals import Estimate, quantile, share_below, standard_errors
+
+POWER = 0.8
+
+
+def chance_above_zero(found: Estimate) -> float | None:
+    """That one more seed gives a positive value on these rows: Student's predictive law."""
+    if not found.sd:
+        return None
+    return share_below(found.n - 1, found.mean / (found.sd * math.sqrt(1 + 1 / found.n)))
+
+
+def detectable(found: Estimate, level: float, seeds: int | None = None) -> float | None:
+    """The least true difference whose paired test passes this level four times in five."""
+    seeds = found.n if seeds is None else seeds
+    if found.sd is None or found.flat or seeds < 2:
+        return None
+    errors = standard_errors(replace(found, n=seeds))
+    return max(se * _noncentrality(df, quantile(df, 1 - level / 2)) for se, df in errors)
+
+
+def predictive_power(found: Estimate, gain: float, seeds: int, level: float) -> float:
+    """The chance that the gain passes this level once there are so many seeds.
+
+    It follows Spiegelhalter, Freedman and Blackburn (1986). More seeds leave the rows' noise as is.
+    """
+    now, then = (standard_errors(replace(found, n=n))[-1][0] for n in (found.n, seeds))
+    short = gain + float(scipy.special.ndtri(level / 2)) * then
+    if now <= then:
+        return float(short > 0)
+    return float(scipy.special.ndtr(short / math.sqrt(now**2 - then**2)))
+
+
+def rows_to_tell(accuracy: float, gain: float, level: float) -> int:
+    """In each of two groups, to tell this gain over this accuracy four times in five."""
+    spread = sum(max(p * (1 - p), 0.01) for p in (accuracy, accuracy + gain))
+    z = float(scipy.special.ndtri(POWER) - scipy.special.ndtri(level / 2))
+    return int(float(f"{spread * (z / gain) ** 2:.2g}"))
+
+
+def _noncentrality(df: float, critical: float) -> float:
+    exact = float(scipy.special.nctdtrinc(df, 1 - POWER, critical))
+    return exact if 0 < exact < 1e3 else critical + quantile(df, POWER)
