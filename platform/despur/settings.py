@@ -37,7 +37,7 @@ def setting(
 
 
 def required(description: str, *, scope: Scope = "config", **bounds: float) -> Any:
-    return setting(MISSING, description, scope=scope, **bounds)
+    return setting(MISSING, description, scope=scope, added=False, **bounds)
 
 
 def names_in(kind: Settings | type[Settings], *scopes: Scope) -> list[str]:

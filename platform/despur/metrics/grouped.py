@@ -44,9 +44,10 @@ class Grouped(Labels):
     def influence(self, predictions: NDArray[Any], clusters: Integers | None) -> dict[str, Floats]:
         found = super().influence(predictions, clusters)
         for metric, (_, influence_n) in self._estimates(predictions).items():
-            if clusters is not None:
-                influence_n = np.bincount(np.unique(clusters, return_inverse=True)[1], influence_n)
             found[metric.name] = influence_n
+            if clusters is not None:
+                places_n = np.unique(clusters, return_inverse=True)[1]
+                found[metric.name] = np.bincount(places_n, influence_n).astype(float)
         return found
 
     def take(self, rows: Integers) -> Self:

@@ -82,7 +82,8 @@ class HuggingFaceModel(Model):
             for name, module in self.module.named_modules()
             if isinstance(module, torch.nn.Linear) and self.in_head(f"{name}.weight")
         ]
-        self._dense, self._last = (dense[0], dense[-1]) if labels else [torch.nn.Identity()] * 2
+        self._dense: torch.nn.Module = dense[0] if labels else torch.nn.Identity()
+        self._last: torch.nn.Module = dense[-1] if labels else self._dense
         with self.evaluating("fp32"):
             self.embedding_width = self._probe(device).embedded_td.shape[1]
 

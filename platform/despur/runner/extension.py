@@ -81,8 +81,8 @@ def _changes(old: Manifest, new: Manifest) -> Iterator[str]:
     if after["seeds"] < before["seeds"]:
         yield f"seeds was {before['seeds']}, and is now only {after['seeds']}"
     if after["confirm_seeds"] != before["confirm_seeds"] and new.seed_counts[0] < old.confirm_seeds:
-        was = f"auto, up to {old.confirm_seeds}" if old.seed_counts[1:] else old.confirm_seeds
-        yield f"confirm_seeds was {was}, and is now only {new.seed_counts[0]}"
+        stated = f"auto, up to {old.confirm_seeds}" if old.seed_counts[1:] else old.confirm_seeds
+        yield f"confirm_seeds was {stated}, and is now only {new.seed_counts[0]}"
     for arm in filter(new.budgets.__contains__, old.budgets):
         yield from _shrunk(arm, old.budget(arm), new.budget(arm))
 

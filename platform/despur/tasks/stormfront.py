@@ -38,7 +38,8 @@ class Stormfront(GroupTask):
     def read(self, folder: Path | None) -> Rows:
         origin = "https://github.com/Vicomtech/hate-speech-dataset"
         download = find_download(folder, "stormfront", _DOWNLOADS, origin)
-        files, kept = files_in(download, _is_read), {}
+        files = files_in(download, _is_read)
+        kept: dict[str, tuple[str, str]] = {}
         try:
             listed = list(csv.DictReader(files[_LABELS].decode().splitlines()))
             for row in (row for row in listed if row["label"] in self.classes):

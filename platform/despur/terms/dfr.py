@@ -1,17 +1,25 @@
 """Deep feature reweighting: after training, refits the last layer on dev, with equal groups.
 
-The layer's inputs are standardised. Each of `fits` L1 logistic regressions, one class against the
-rest, sees a random sample with as many rows of each group as the smallest has. The new layer is
-their mean (Kirichenko et al. 2023).
+The layer's inputs are standardised, and it is fitted by L1 logistic regression, one class against
+the rest. `by` says how the groups get their equal say:
 
-A group of under 20 rows doesn't shrink the samples further, which would leave nothing to fit on.
-Its rows are weighted up instead.
+sampling     The mean of `fits` fits, each on a random sample with as many rows of each group as
+             the smallest has. This is the method of Kirichenko et al. (2023).
+weights      One fit on all rows, weighted by 1 / their group's size. It wastes no rows.
+worst_group  The same, and then a few rounds that move weight to the groups with the highest loss,
+             as GroupDRO does.
+
+A group of under 20 rows counts as 20 rows, or a sample would leave nothing to fit on.
 """
 
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
+from scipy.special import log_softmax, softmax
 
+from despur.data.tokens import Integers
+from despur.metrics.evaluator import Floats
 from despur.metrics.groups import UNKNOWN
 from despur.settings import Settings, setting
 from despur.terms.auxiliary.held_out import HeldOut, LastLayer
@@ -19,11 +27,17 @@ from despur.terms.base import Term
 
 _LEAST_SAMPLE = 20
 _NEVER = -1e4
+_ROUNDS = 6
+_ADJUSTMENT = 0.5
+"""A group of n rows is taken to have a loss that is higher by this / √n on unseen rows."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class DfrSettings(Settings):
-    c: float = setting(0.1, "The inverse of the L1 penalty's strength.", gt=0, le=1e3)
+    c: float = setting(1.0, "The inverse of the L1 penalty's strength.", gt=0, le=1e3)
+    by: Literal["sampling", "weights", "worst_group"] = setting(
+        "sampling", "How the groups get an equal say."
+    )
     fits: int = setting(20, "Samples, whose fits are averaged.", ge=1, le=1000)
 
 
@@ -32,37 +46,55 @@ class Dfr(Term[DfrSettings]):
     needs = frozenset({"class_labels", "dev_groups", "fit_on_dev", "last_layer"})
 
     def refit(self, layer: LastLayer, rows: HeldOut) -> LastLayer:
-        from sklearn.linear_model import LogisticRegression
-
         assert rows.groups_n is not None
         known_n = rows.groups_n != UNKNOWN
         inputs_nh, labels_n = rows.inputs_nh[known_n], rows.labels_n[known_n]
-        _, groups_n, sizes_g = np.unique(rows.groups_n[known_n], False, True, True)
-        if len(present := np.unique(labels_n)) < 2:
+        if len(np.unique(labels_n)) < 2:
             return layer
+        groups_n = np.unique(rows.groups_n[known_n], return_inverse=True)[1]
         mean_h, spread_h = inputs_nh.mean(0), np.maximum(inputs_nh.std(0), 1e-6)
-        standard_nh, size = (inputs_nh - mean_h) / spread_h, max(sizes_g.min(), _LEAST_SAMPLE)
-        weights_n = (size / np.minimum(sizes_g, size))[groups_n]
+        fit = self._on_samples if self.settings.by == "sampling" else self._on_all_rows
+        found = fit((inputs_nh - mean_h) / spread_h, labels_n, groups_n)
+        weight_ch = found.weight_ch / spread_h
+        return LastLayer(weight_ch, found.bias_c - weight_ch @ mean_h)
 
-        weight_ch, bias_c = np.zeros_like(layer.weight_ch), np.zeros_like(layer.bias_c)
-        fits_c = np.zeros_like(bias_c)
+    def _on_samples(self, x_nh: Floats, labels_n: Integers, groups_n: Integers) -> LastLayer:
+        sizes_g, fits = np.bincount(groups_n), []
+        size = max(sizes_g.min(), _LEAST_SAMPLE)
+        weights_n = (size / np.minimum(sizes_g, size))[groups_n]
         for fit in range(self.settings.fits):
             order_n = self.context.stream(fit).permutation(len(labels_n))
-            own = (order_n[groups_n[order_n] == g][:size] for g in range(len(sizes_g)))
-            sample = np.concatenate(list(own))
-            # With two classes, one's regression is the other's turned round.
-            for c in present[1:] if len(present) == 2 else present:
-                if 0 < (is_n := labels_n[sample] == c).sum() < len(sample):
-                    model = LogisticRegression(
-                        C=self.settings.c, l1_ratio=1, solver="liblinear", random_state=0
-                    ).fit(standard_nh[sample], is_n, weights_n[sample])
-                    weight_ch[c] += model.coef_[0]
-                    bias_c[c] += model.intercept_[0]
-                    fits_c[c] += 1
-        fits_c = np.maximum(fits_c, 1)
-        weight_ch, bias_c = weight_ch / fits_c[:, None] / spread_h, bias_c / fits_c
-        bias_c[np.setdiff1d(np.arange(len(bias_c)), present)] = _NEVER
-        return LastLayer(weight_ch, bias_c - weight_ch @ mean_h)
+            own = [order_n[groups_n[order_n] == g][:size] for g in range(len(sizes_g))]
+            sample = np.concatenate(own)
+            fits.append(self._regression(x_nh[sample], labels_n[sample], weights_n[sample]))
+        return LastLayer(
+            np.mean([fit.weight_ch for fit in fits], 0), np.mean([fit.bias_c for fit in fits], 0)
+        )
+
+    def _on_all_rows(self, x_nh: Floats, labels_n: Integers, groups_n: Integers) -> LastLayer:
+        sizes_g = np.bincount(groups_n)
+        equal_g, log_q_g = max(sizes_g.min(), _LEAST_SAMPLE) / sizes_g, np.zeros(len(sizes_g))
+        found = self._regression(x_nh, labels_n, equal_g[groups_n])
+        for _ in range(_ROUNDS if self.settings.by == "worst_group" else 0):
+            losses_n = -log_softmax(found.logits(x_nh), 1)[np.arange(len(x_nh)), labels_n]
+            log_q_g += np.bincount(groups_n, losses_n) / sizes_g + _ADJUSTMENT / np.sqrt(sizes_g)
+            weights_g = equal_g * softmax(log_q_g) * len(sizes_g)
+            found = self._regression(x_nh, labels_n, weights_g[groups_n])
+        return found
+
+    def _regression(self, x_nh: Floats, labels_n: Integers, weights_n: Floats) -> LastLayer:
+        from sklearn.linear_model import LogisticRegression
+
+        classes, present = self.context.classes, np.unique(labels_n)
+        weight_ch, bias_c = np.zeros((classes, x_nh.shape[1])), np.full(classes, _NEVER)
+        bias_c[present] = 0
+        # With two classes, one's regression is the other's turned round.
+        for c in present[1:] if len(present) <= 2 else present:
+            model = LogisticRegression(
+                C=self.settings.c, l1_ratio=1, solver="liblinear", tol=1e-3, random_state=0
+            ).fit(x_nh, labels_n == c, weights_n)
+            weight_ch[c], bias_c[c] = model.coef_[0], model.intercept_[0]
+        return LastLayer(weight_ch, bias_c)
 
 
 TERM = Dfr

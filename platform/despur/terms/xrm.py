@@ -69,7 +69,7 @@ def worse_twin(
 
     tried = (train_twins(x_md[:rows], labels_n, classes, steps, rate, seed) for rate in _RATES)
     one_mc, other_mc = x_md @ max(tried, key=merit)[0]
-    return one_mc.where((one_mc.argmax(1) != labels_m)[:, None], other_mc)
+    return torch.where((one_mc.argmax(1) != labels_m)[:, None], one_mc, other_mc)
 
 
 class Xrm(Term[XrmSettings]):

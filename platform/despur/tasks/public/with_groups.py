@@ -63,7 +63,7 @@ class GroupTask(Task):
         if role != "train" or self.attribute_in_train:
             attribute = rows.attribute.take(own)
             gold = replace(gold, attribute=attribute, covered=attribute.content())
-        texts = tuple([column[row] for row in own] for column in rows.texts)
+        texts = tuple([column[row] for row in own.tolist()] for column in rows.texts)
         clusters = None if rows.clusters_n is None else rows.clusters_n[own]
         return Split(role, texts, gold if role == "train" else gold.with_group_metrics(), clusters)
 
