@@ -6,7 +6,7 @@ A seed gives both sides the same batches. Their dropout masks and head weights d
 import sys
 
 import peer
-from despur.stats.intervals import estimate, paired
+from despur.stats.intervals import estimate
 from despur.training.evaluation import evaluate
 from workload import CPU, Workload
 
@@ -30,7 +30,7 @@ def main(steps: int) -> None:
     for name, values in (("despur", ours), ("peer", theirs)):
         found = estimate(list(values.values()))
         print(f"{name}: {found.mean:.2f} ± {found.sd:.2f}")
-    gap = paired(ours, theirs)
+    gap = estimate([ours[seed] - theirs[seed] for seed in ours])
     print(f"despur − peer: {gap.mean:+.2f}, 95% interval {gap.low:+.2f} to {gap.high:+.2f}")
 
 

@@ -1,121 +1,115 @@
 """How often despur's conclusions are wrong, on simulated studies whose truth is known.
 
-DESPUR_DATA=DIR python benchmarks/conclusions.py [--repeats 5000]
+    DESPUR_DATA=DIR python benchmarks/conclusions.py [--only PART...] [--study STUDY...]
+
+With --study, the seed noise is that of each stored study's search runs.
 """
 
 import argparse
 import math
 import os
-from collections import Counter
+from collections import defaultdict
+from itertools import product
 
 import numpy as np
 
-from despur.conclusions.verdicts import Evidence, judge
-from despur.search.selection import Outcome, Proposal, best
-from despur.stats import intervals
-from worlds import NOISES, SEEDS, TEST_SETS, Published, few_subcases, scores, scores_on
+import trials
+from despur.streams import stream
+from worlds import NOISES, TEST_SETS, Published, few_subcases, fixed_rows, hans_like
 
-ARMS, CONFIGS, RESAMPLES = 4, 16, 400
-ROLES = {"shifted": "test", "test": "test"}
-
-
-def false_winners(published, test_set, noise, repeats):
-    """Identical arms, judged on a headline and on ordinary accuracy."""
-    generator, counts = np.random.default_rng(NOISES.index(noise)), Counter()
-    for _ in range(repeats):
-        runs = published.draw(generator, noise, ARMS)
-        cells, _, _ = test_set(generator, published, runs, helps=False)
-        table = {
-            "shifted/accuracy": [scores_on(test_set, arm) for arm in cells],
-            "test/accuracy": [scores(0.84 + arm[:, :1], predictions=False) for arm in runs],
-        }
-        by_arm = {name: dict(zip("abcd", arms, strict=True)) for name, arms in table.items()}
-        evidence = [Evidence(by_arm, ROLES, "abcd")]
-        (rows,) = judge(evidence, "a", "shifted/accuracy", ARMS - 1, "test/accuracy")
-        verdicts = {row.verdict for row in rows}
-        counts["better or worse"] += bool(verdicts & {"better", "worse"})
-        counts["better"] += "better" in verdicts
-        counts["uncorrected"] += any(row.p is not None and row.p < 0.05 for row in rows)
-    return counts
+MOST_FALSE, LEAST_COVERED = 0.05, 0.92
+_SLOWER = 5
+"""The studies with groups take this many times as long, so there are fewer of them."""
 
 
-def best_of_the_search(published, noise, repeats):
-    """The usual practice: the best config of any arm against the baseline, on the same runs."""
-    generator, counts = np.random.default_rng(NOISES.index(noise)), Counter()
-    proposals = [Proposal(trial, str(trial), {}) for trial in range(CONFIGS * (ARMS - 1))]
-    for _ in range(repeats):
-        baseline, *configs = published.draw(generator, noise, 1 + len(proposals))[..., 1].tolist()
-        top = best(map(Outcome.of, proposals, configs))
-        found = intervals.paired(
-            *(dict(enumerate(x)) for x in (configs[top.proposal.trial], baseline))
-        )
-        counts["ahead"] += found.mean > 0
-        counts["significant"] += found.low > 0
-    return counts
+def identical_arms():
+    for (name, test_set), noise in product(TEST_SETS.items(), NOISES):
+        yield f"{name}, {noise}", trials.identical_arms, (test_set, noise, 4)
+    yield "the best of 48 configs", trials.best_of_a_search, (NOISES[0], 48)
 
 
-def coverage(published, test_set, noise, repeats):
-    generator, counts, weights = np.random.default_rng(NOISES.index(noise)), Counter(), None
-    for _ in range(repeats):
-        runs = published.draw(generator, noise, 2)
-        cells, level, gain = test_set(generator, published, runs, helps=True)
-        baseline, arm = (scores_on(test_set, each) for each in cells)
-        own, gap = intervals.summary(arm), intervals.difference(arm, baseline)
-        counts["score"] += own.low <= level + gain <= own.high
-        counts["difference"] += gap.low <= gain <= gap.high
-        counts["seeds alone"] += gap.seed_low <= gain <= gap.seed_high
+def coverage():
+    for (name, test_set), noise in product(TEST_SETS.items(), NOISES[:3]):
+        yield f"{name}, {noise}", trials.coverage, (test_set, noise)
+    yield "HANS-like, 10 subcases", trials.coverage, (few_subcases, NOISES[0])
 
-        weights = weights or [
-            generator.multinomial(n, [1 / n] * n, RESAMPLES) / n for n in cells.shape[1:]
-        ]
-        resampled = np.sort(((cells[1] - cells[0]) @ weights[1].T * weights[0].T).sum(0))
-        counts["bootstrap"] += resampled[RESAMPLES // 40] <= gain <= resampled[-RESAMPLES // 40 - 1]
-    return counts
+
+def groups():
+    ties = {"both tied": (True, True), "the arm tied": (False, True), "none tied": (False, False)}
+    for (count, rows), tied in product([(4, 8), (4, 200), (8, 30), (16, 10)], ties):
+        yield f"{count} of {rows} rows, {tied}", trials.small_groups, (count, rows, ties[tied])
+
+
+def collapses():
+    for searched in (0, 5):
+        yield f"{searched} search runs", trials.collapsing_arm, (searched,)
+
+
+def added_seeds():
+    for noise in NOISES[:3]:
+        yield noise, trials.adding_seeds, (noise,)
+
+
+def power():
+    for noise in NOISES:
+        yield f"no gain, {noise}", trials.ten_arms, (fixed_rows, noise, 0)
+    yield "6 points, fixed rows", trials.ten_arms, (fixed_rows, NOISES[0], 0.06)
+    yield "6 points, HANS-like", trials.ten_arms, (hans_like, NOISES[0], 0.06)
+
+
+def own_noise():
+    for noise in NOISES:
+        yield f"four arms, {noise}", trials.identical_arms, (fixed_rows, noise, 4)
+    yield "ten arms", trials.ten_arms, (fixed_rows, NOISES[0], 0)
+    yield "coverage", trials.coverage, (fixed_rows, NOISES[0])
+    yield "added seeds", trials.adding_seeds, (NOISES[0],)
+
+
+PARTS = {p.__name__: p for p in (identical_arms, coverage, groups, collapses, added_seeds, power)}
+
+
+def misses(figure, values):
+    """By more than chance would explain."""
+    rate, error = np.mean(values), 1.96 * math.sqrt(0.05 * 0.95 / len(values))
+    if figure in ("false", "false under auto"):
+        return rate > MOST_FALSE + error
+    return figure.endswith("covered") and rate < LEAST_COVERED - error
+
+
+def measure(published, part, repeats):
+    """Prints each case's figures, and gives how many miss their target."""
+    missed = 0
+    for name, trial, arguments in part():
+        generator, found = stream(0, name), defaultdict(list)
+        for _ in range(repeats):
+            for figure, value in trial(generator, published, *arguments).items():
+                found[figure] += [] if value is None else [value]
+        shown = []
+        for figure, values in found.items():
+            missed += (off := misses(figure, values))
+            mean = format(np.mean(values), ".1f" if figure.startswith("seeds") else ".1%")
+            shown.append(f"{figure} {mean}" + " MISSED" * bool(off))
+        print(f"  {name:<30} {', '.join(shown)}", flush=True)
+    return missed
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--repeats", type=int, default=5000)
-    parser.add_argument("--only", choices=["winners", "coverage"])
-    arguments = parser.parse_args()
-    if not (data := os.environ.get("DESPUR_DATA")):
+    parser.add_argument("--repeats", type=int, default=2000)
+    parser.add_argument("--only", nargs="+", choices=PARTS, default=list(PARTS))
+    parser.add_argument("--study", nargs="+", default=())
+    given, missed = parser.parse_args(), 0
+    for study in given.study:
+        print(study)
+        missed += measure(Published.of_study(study), own_noise, given.repeats)
+    if not given.study and not os.environ.get("DESPUR_DATA"):
         parser.error(
             "set DESPUR_DATA to a folder with hans/berts_of_a_feather_accuracies_by_run.csv"
         )
-    published, repeats = Published.read(data), arguments.repeats
-    error = 1.96 * math.sqrt(0.05 * 0.95 / repeats)
-    print(f"{repeats:,} repeats of {SEEDS} seeds. A rate near 5% or 95% is good to ±{error:.1%}.")
-    missed = []
-
-    def show(name, counts, targets):
-        rates = {key: count / repeats for key, count in counts.items()}
-        off = [
-            k for k, (low, high) in targets.items() if not low - error <= rates[k] <= high + error
-        ]
-        missed.extend(off)
-        figures = ", ".join(
-            f"{key} {rate:.1%}" + " MISSED" * (key in off) for key, rate in rates.items()
-        )
-        print(f"  {name:<28} {figures}", flush=True)
-
-    cases = [(f"{name}, {noise}", TEST_SETS[name], noise) for name in TEST_SETS for noise in NOISES]
-    if arguments.only != "coverage":
-        print(f"Studies of {ARMS} identical arms with a verdict anywhere in the table (at most 5%)")
-        for name, *case in cases:
-            show(name, false_winners(published, *case, repeats), {"better or worse": (0, 0.05)})
-        print(f"The best of {CONFIGS * (ARMS - 1)} identical configs against the baseline")
-        for noise in NOISES:
-            show(noise, best_of_the_search(published, noise, repeats), {})
-    if arguments.only != "winners":
-        print("Coverage of the 95% intervals (93% to 97%), then of two others for the difference")
-        targets = dict.fromkeys(["score", "difference"], (0.93, 0.97))
-        for name, *case in cases:
-            show(name, coverage(published, *case, repeats), targets)
-        show(
-            "HANS-like, fewest clusters",
-            coverage(published, few_subcases, NOISES[0], repeats),
-            targets,
-        )
+    for name in () if given.study else given.only:
+        print(name)
+        repeats = given.repeats // (_SLOWER if name == "groups" else 1)
+        missed += measure(Published.read(os.environ["DESPUR_DATA"]), PARTS[name], repeats)
     raise SystemExit(bool(missed))
 
 

@@ -12,7 +12,7 @@ from collections.abc import Callable
 from typing import Any
 
 import despur
-from despur.stats.intervals import Scores, summary
+from despur.stats.intervals import estimate
 
 Rows = dict[tuple[str, str, str], dict[str, Any]]
 
@@ -22,8 +22,7 @@ def won_back(rows: Rows, rate: str, arm: str, split: str) -> str:
         rows[at, name, split]["by_seed"]
         for at, name in ((rate, arm), (rate, "baseline"), ("0", "baseline"))
     )
-    shares = {int(s): 100 * (own[s] - plain[s]) / (unleaked[s] - plain[s]) for s in own}
-    found = summary(Scores(shares, {}))
+    found = estimate([100 * (own[s] - plain[s]) / (unleaked[s] - plain[s]) for s in own])
     return f"{found.mean:z.0f}% ({found.low:z.0f} to {found.high:z.0f})"
 
 

@@ -6,12 +6,14 @@ from pathlib import Path
 
 import numpy as np
 
-from despur.stats.intervals import LEAST_CLUSTERS, Scores
-from despur.tasks.base import Evaluator
+from despur.metrics.evaluator import Evaluator
+from despur.stats.intervals import LEAST_CLUSTERS
+from despur.stats.scores import Scores
+from despur.storage.store import Store
 
-NOISES = ("independent", "correlated", "unequal")
+NOISES = ("independent", "correlated", "unequal", "one wild arm")
 SEEDS = 5
-_CORRELATION, _UNEQUAL = 0.7, 2
+_CORRELATION, _UNEQUAL, _WILD = 0.7, 2, 3
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,18 @@ class Published:
         entailed = np.array([name[1] == "e" for name in header[9:39]])
         return cls(table - table.mean(0), table.mean(0)[2:], entailed)
 
+    @classmethod
+    def of_study(cls, study):
+        """The seed noise of a stored study, on `select`: each run less its config's mean."""
+        store, by_config = Store.open(Path(study)), {}
+        for search_key in store.search_keys():
+            for _, key in store.search_runs(search_key):
+                score = store.record(key).dev_score(store.manifest.objective)
+                by_config.setdefault(key.config_id, {})[key.seed] = score
+        configs = [np.array(list(own.values()), float) for own in by_config.values()]
+        left = np.concatenate([own - own.mean() for own in configs if len(own) >= 3])
+        return cls(left[np.isfinite(left), None].repeat(2, 1), None, None)
+
     def draw(self, generator, noise, arms, seeds=SEEDS):
         """Runs, resampled: arms × seeds × columns. The first arm is the baseline."""
         drawn = self.deviations[generator.integers(len(self.deviations), size=(arms + 1, seeds))]
@@ -42,6 +56,8 @@ class Published:
             return _CORRELATION**0.5 * shared + (1 - _CORRELATION) ** 0.5 * own
         if noise == "unequal":
             own[1:] *= _UNEQUAL
+        if noise == "one wild arm":
+            own[-1] *= _WILD
         return own
 
 
@@ -131,3 +147,35 @@ def scores_on(test_set, cells):
     """As a study would hold them."""
     halves = test_set in (hans_like, few_subcases)
     return scores(cells, predictions=test_set is not fixed_rows, halves=halves)
+
+
+def worst_group(generator, published, runs, tied, worst, groups, rows):
+    """Each arm's scores, whose true worst groups are `worst`. An arm that isn't tied has one.
+
+    A seed raises every other group and lowers the rest, as one that moves the threshold does.
+    """
+    sways = np.resize([0.5, -0.5], groups)
+    levels = np.where(np.array(tied)[:, None], 0, np.linspace(0, 0.25, groups))
+    expected = (levels[:, None] + published.deviations[:, 1:2] * sways).min(-1).mean(-1)
+    levels += (np.array(worst) - expected)[:, None]
+    chances = levels[:, None] + runs[..., 1:2] * sways
+    draws = generator.random((*chances.shape, rows))
+    right = (
+        np.where(draws < 0.2, draws / 0.2, generator.random((groups, rows))) < chances[..., None]
+    )
+    return [_by_group(arm) for arm in right]
+
+
+def _by_group(right_sgr):
+    _, groups, rows = right_sgr.shape
+    means_sg = right_sgr.mean(-1)
+    own_sgr = (right_sgr - means_sg[..., None]) / (rows - 1)
+    influence_sgn = (own_sgr[:, None] * np.eye(groups)[:, :, None]).reshape(*means_sg.shape, -1)
+    each = {
+        str(g): Scores(
+            dict(enumerate(means_sg[:, g].tolist())), dict(enumerate(influence_sgn[:, g])), rows
+        )
+        for g in range(groups)
+    }
+    worst = {seed: influence_sgn[seed, g] for seed, g in enumerate(means_sg.argmin(1))}
+    return Scores(dict(enumerate(means_sg.min(1).tolist())), worst, groups=each)

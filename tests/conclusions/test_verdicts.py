@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
 
-from despur.conclusions.answer import answer
+from despur.conclusions.answer import Findings, answer
 from despur.conclusions.headline import headline, ordinary
 from despur.conclusions.verdicts import Evidence, judge
 from despur.metrics.metric import Metric
-from despur.stats.intervals import Scores
+from despur.stats.scores import Scores
 
 ROLES = {"shifted": "test", "test": "test"}
 HEADLINE, ORDINARY = "shifted/accuracy", "test/accuracy"
@@ -32,17 +32,18 @@ def verdicts(rows):
 def said(conditions, comparisons=1, **changes):
     rows = judge(list(conditions.values()), "plain", HEADLINE, comparisons, ORDINARY)
     facts = {"headline": HEADLINE, "ordinary": ORDINARY, "confirmed": True, "complete": True}
-    return answer(dict(zip(conditions, rows, strict=True)), baseline="plain", **facts | changes)
+    findings = [Findings(*pair) for pair in zip(conditions, rows, strict=True)]
+    return answer(findings, baseline="plain", comparisons=comparisons, **facts | changes)
 
 
 def test_an_arm_that_ties_on_the_headline_needs_overwhelming_evidence_elsewhere():
     table = {HEADLINE: {"a": 0.1, "b": 0.0, "c": 0.0}, ORDINARY: {"a": -0.03, "b": 0.03, "c": -0.3}}
     assert verdicts(judge([evidence(table)], "plain", HEADLINE, 3)[0]) == {
         ("shifted", "a"): "better",
-        ("shifted", "b"): "within seed noise",
+        ("shifted", "b"): "within noise",
         ("test", "a"): "worse",
         ("test", "b"): "looks better",
-        ("shifted", "c"): "within seed noise",
+        ("shifted", "c"): "within noise",
         ("test", "c"): "worse",
     }
 

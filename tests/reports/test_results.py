@@ -17,8 +17,8 @@ from typer.testing import CliRunner
 from despur import api
 from despur.cli.reading import app
 from despur.conclusions.comparison import compare
-from despur.conclusions.oracle import oracle
 from despur.conclusions.forecast import PUBLISHED, forecast
+from despur.conclusions.oracle import oracle
 from despur.errors import InputError
 from despur.metrics.classification import Labels
 from despur.reports.html.parts import Study

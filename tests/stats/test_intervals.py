@@ -6,8 +6,18 @@ import pytest
 from scipy import stats
 
 from despur.metrics.classification import FixedMix, Labels
-from despur.stats import intervals
-from despur.stats.intervals import Scores, difference, estimate, holm, p_value, paired, summary
+from despur.stats import intervals, power
+from despur.stats.intervals import difference, estimate, student, summary
+from despur.stats.multiplicity import holm
+from despur.stats.scores import Scores
+
+
+def paired(arm, baseline):
+    return difference(Scores(arm), Scores(baseline))
+
+
+def p_value(found):
+    return student(found).p
 
 
 def scores_of(cells):
@@ -43,7 +53,6 @@ def test_without_rows_the_interval_and_the_test_are_scipys_paired_t(seed):
 def test_only_shared_seeds_are_paired_and_one_gives_no_interval():
     found = paired({1: 0.9, 2: 0.7}, {2: 0.5, 3: 0.1})
     assert (found.n, found.mean, found.low) == (1, pytest.approx(0.2), None)
-    assert p_value(found) is None
     assert paired({1: 0.9}, {2: 0.5}) is None
 
 
@@ -136,7 +145,7 @@ def test_a_difference_that_never_varies_gets_the_sign_tests_evidence_and_no_more
         found = paired({seed: value + 0.01 for seed, value in base.items()}, base)
         assert found.flat
         assert p_value(found) == pytest.approx(stats.binomtest(seeds, seeds).pvalue)
-        assert intervals.detectable(found) is intervals.chance_above_zero(found) is None
+        assert power.detectable(found, 0.05) is power.chance_above_zero(found) is None
         assert p_value(paired(base, base)) == 1
 
 
@@ -162,16 +171,16 @@ def test_holm_is_the_closure_of_bonferronis_test(seed):
 
 @pytest.mark.parametrize(("seeds", "comparisons"), [(2, 1), (3, 12), (5, 1), (5, 4), (30, 2)])
 def test_the_detectable_effect_is_found_four_times_in_five(seeds, comparisons):
-    effect = intervals.detectable(intervals.Estimate(5, 0, 1.0), comparisons, seeds)
+    effect = power.detectable(intervals.Estimate(5, 0, 1.0), 0.04 / comparisons, seeds)
     draws = np.random.default_rng(0).normal(effect, 1, (20_000, seeds))
-    found = stats.ttest_1samp(draws, 0, axis=1).pvalue < intervals.CLAIM / comparisons
+    found = stats.ttest_1samp(draws, 0, axis=1).pvalue < 0.04 / comparisons
     assert found.mean() == pytest.approx(0.8, abs=0.01)
 
 
 def test_the_win_chance_is_as_often_right_as_it_says():
     generator = np.random.default_rng(0)
     draws = generator.normal(0, 1, (6000, 6)) + generator.uniform(-8, 8, (6000, 1))
-    chances = np.array([intervals.chance_above_zero(estimate(row[:5].tolist())) for row in draws])
+    chances = np.array([power.chance_above_zero(estimate(row[:5].tolist())) for row in draws])
     for low, high in ((0.05, 0.35), (0.65, 0.95)):
         said = (low < chances) & (chances < high)
         error = 3 * math.sqrt(0.16 / said.sum())

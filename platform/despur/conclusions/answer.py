@@ -177,6 +177,8 @@ def _how_sure(found: Findings, row: Row, baseline: str, comparisons: int) -> Ite
     if row.adjusted and comparisons > 1:
         text += f", allowing for its being the best of {comparisons}"
     yield text
+    if row.verdict == "better" and row.sound_mean is None:
+        yield "a rare collapse could have been missed"
     if row.verdict in ("better", "worse") or row.p_corrected is None:
         return
     theirs, groups = found.row(baseline, row.name), found.groups.get(row.split)

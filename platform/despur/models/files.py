@@ -54,7 +54,7 @@ def load_tokenizer(folder: Path, where: str) -> Any:
 
 def download(name: str, revision: str | None = None, *, weights: bool = True) -> Path:
     """The model's folder: the user's own, or one in the hub's cache."""
-    from huggingface_hub import snapshot_download
+    from huggingface_hub import hf_hub_download, snapshot_download
 
     if Path(name).is_absolute() or name.startswith((".", "~")):
         if not Path(name).is_dir():
@@ -63,7 +63,9 @@ def download(name: str, revision: str | None = None, *, weights: bool = True) ->
     patterns = ["config.json", *_TOKENIZER]
     patterns += ["model.safetensors.index.json", *_WEIGHTS] if weights else []
     try:
-        return Path(snapshot_download(name, revision=revision, allow_patterns=patterns))
+        # As in transformers, the commit that config.json came from decides that of the rest.
+        commit = Path(hf_hub_download(name, "config.json", revision=revision)).parent.name
+        return Path(snapshot_download(name, revision=commit, allow_patterns=patterns))
     except Exception as error:
         raise InputError(
             f"{name}{f'@{revision}' if revision else ''}: no such folder beside the job file, and "

@@ -1,0 +1,142 @@
+"""One simulated study of each kind, judged by despur. Each gives what went right or wrong in it."""
+
+import numpy as np
+
+from despur.conclusions.interim import still_open
+from despur.conclusions.verdicts import Evidence, judge
+from despur.config.confirm_seeds import AUTO
+from despur.stats import contrasts, intervals
+from despur.stats.scores import Collapses, Scores
+from worlds import SEEDS, scores, scores_on, worst_group
+
+HEADLINE, ORDINARY = "shifted/accuracy", "test/accuracy"
+_ROLES = {"shifted": "test", "test": "test"}
+_CLAIMS = ("better", "worse")
+
+
+def _evidence(table, counts=()):
+    """`table` has a list of the arms' scores for each metric. The first arm is the baseline."""
+    named = {name: {str(i): s for i, s in enumerate(arms)} for name, arms in table.items()}
+    return Evidence(named, _ROLES, list(named[HEADLINE]), looks=[range(n) for n in counts])
+
+
+def _rows(table, counts=()):
+    comparisons = len(table[HEADLINE]) - 1
+    return judge([_evidence(table, counts)], "0", HEADLINE, comparisons, ORDINARY)[0]
+
+
+def _claimed(rows):
+    return any(row.verdict in _CLAIMS for row in rows)
+
+
+def _holds(found, truth):
+    return found.low <= truth <= found.high
+
+
+def _sequentially(arms):
+    """What `confirm_seeds: auto` does with these arms, of which all seeds are known."""
+    counts = [AUTO[0]] * len(arms)
+    for look, count in enumerate(AUTO):
+        table = {HEADLINE: [arm.only(range(n)) for arm, n in zip(arms, counts, strict=True)]}
+        if count == AUTO[-1]:
+            break
+        found = still_open(_evidence(table, AUTO[: look + 1]), "0", HEADLINE, len(arms) - 1, AUTO)
+        if not (going_on := [i for i in map(int, found) if counts[i] == count]):
+            break
+        counts = [AUTO[look + 1] if i in (0, *going_on) else n for i, n in enumerate(counts)]
+    return _rows(table, AUTO[: look + 1]), np.mean(counts)
+
+
+def identical_arms(generator, published, test_set, noise, arms):
+    runs = published.draw(generator, noise, arms)
+    cells, _, _ = test_set(generator, published, runs, helps=False)
+    ordinary = [scores(0.84 + arm[:, :1], predictions=False) for arm in runs]
+    if published.subcases is None:
+        ordinary = [
+            scores(a[:, :1], predictions=False) for a in published.draw(generator, noise, arms)
+        ]
+    rows = _rows({HEADLINE: [scores_on(test_set, arm) for arm in cells], ORDINARY: ordinary})
+    return {"false": _claimed(rows), "uncorrected": any((row.p or 1) < 0.05 for row in rows)}
+
+
+def best_of_a_search(generator, published, noise, configs):
+    """The usual practice: the best config against the baseline, on the runs that chose it."""
+    baseline, *others = published.draw(generator, noise, 1 + configs)[..., 1]
+    found = intervals.estimate((max(others, key=np.mean) - baseline).tolist())
+    return {"ahead": found.mean > 0, "passes a t-test": found.low > 0}
+
+
+def coverage(generator, published, test_set, noise):
+    runs = published.draw(generator, noise, 2)
+    cells, level, gain = test_set(generator, published, runs, helps=True)
+    baseline, arm = (scores_on(test_set, each) for each in cells)
+    gap = intervals.difference(arm, baseline)
+    return {
+        "score covered": _holds(intervals.summary(arm), level + gain),
+        "difference covered": _holds(gap, gain),
+        "by seeds alone": gap.seed_low <= gain <= gap.seed_high,
+    }
+
+
+def small_groups(generator, published, groups, rows, tied):
+    """Two arms with the same true worst group, then two with a gain of 10 points."""
+
+    def arms(gain):
+        runs = published.draw(generator, "independent", 2)
+        return worst_group(generator, published, runs, tied, (0.6, 0.6 + gain), groups, rows)
+
+    baseline, arm = _rows({HEADLINE: arms(0.1)})
+    return {
+        "false": _claimed(_rows({HEADLINE: arms(0)})),
+        "score covered": _holds(arm.estimate, 0.7),
+        "baseline covered": _holds(baseline.estimate, 0.6),
+        "difference covered": _holds(arm.difference, 0.1),
+        "found": arm.verdict == "better",
+    }
+
+
+def collapsing_arm(generator, published, searched, rate=0.1, fall=0.3):
+    """The arm's mean is the baseline's. Its sound runs are ahead, and its others far behind."""
+    baseline, arm = 0.7 + published.draw(generator, "independent", 2)[..., 1]
+    bad, in_search = generator.random(SEEDS) < rate, generator.binomial(searched, rate)
+    known = Collapses(frozenset(np.flatnonzero(bad).tolist()), in_search, searched, -fall)
+    ours = Scores(dict(enumerate((arm + fall * (rate - bad)).tolist())), collapses=known)
+    row = _rows({HEADLINE: [Scores(dict(enumerate(baseline.tolist()))), ours]})[1]
+    seen, false = bad.any() or in_search > 0, _claimed([row])
+    return {
+        "false, with no collapse in sight": false and not seen,
+        "false": false if seen else None,
+        "difference covered": _holds(row.difference, 0) if seen else None,
+        "score covered": _holds(contrasts.level(ours), 0.7) if seen else None,
+        "a collapse is seen": seen,
+    }
+
+
+def adding_seeds(generator, published, noise):
+    """Seeds are added one by one, from 4 to 15, until there is a claim."""
+    runs = published.draw(generator, noise, 2, 15)
+    arms = [scores(arm[:, 1:2], predictions=False) for arm in runs]
+    # A claim at any look stands, so the last look's table has them all.
+    rows = _rows({HEADLINE: arms}, range(4, 16))
+    return {"false": rows[1].p_corrected < 0.04}
+
+
+def ten_arms(generator, published, test_set, noise, gain):
+    """One of nine arms gains on the baseline, and the rest don't."""
+    runs = published.draw(generator, noise, 10, AUTO[-1])
+    cells, _, _ = test_set(generator, published, runs, helps=False)
+    cells[1] += gain
+    arms = [scores_on(test_set, arm) for arm in cells]
+    five = _rows({HEADLINE: [arm.only(range(SEEDS)) for arm in arms]})
+    rows, seeds = _sequentially(arms)
+    best = max(five[1:], key=lambda row: row.gain)
+    found = {
+        "false": _claimed(five[1 + bool(gain) :]),
+        "false under auto": _claimed(rows[1 + bool(gain) :]),
+        "best arm covered": best.adjusted[0] <= gain * (best.arm == "1") <= best.adjusted[1],
+        "seeds under auto": seeds,
+    }
+    if gain:
+        found |= {"found": five[1].verdict == "better"}
+        found |= {"found under auto": rows[1].verdict == "better"}
+    return found
