@@ -1,0 +1,16 @@
+# A review's opinion of the food, which goes with that of the service. BERT-tiny, for two cores.
+name: cebab
+task: {name: cebab}
+model: {name: google/bert_uncased_L-2_H-128_A-2, max_length: 64}
+train: {epochs: 6, lr: 3e-4}
+arms:
+  baseline: {}
+  threshold: {method: threshold}
+  balanced_classes: {method: balanced_classes}
+  balanced_groups: {method: balanced_groups}
+  logit_adjustment: {method: logit_adjustment}
+  group_dro: {method: group_dro}
+  dfr: {method: dfr}
+search: {runs: 6, startup: 3, window: 2}
+seeds: 2
+confirm_seeds: auto

@@ -1,0 +1,15 @@
+# Hate speech, where naming an identity goes with hate. BERT-tiny, for two cores.
+name: stormfront
+task: {name: stormfront}
+model: {name: google/bert_uncased_L-2_H-128_A-2, max_length: 64}
+train: {epochs: 3, lr: 2e-4}
+arms:
+  baseline: {}
+  threshold: {method: threshold}
+  balanced_classes: {method: balanced_classes}
+  balanced_groups: {method: balanced_groups}
+  logit_adjustment: {method: logit_adjustment}
+  group_dro: {method: group_dro}
+search: {runs: 8, startup: 3, window: 2}
+seeds: 2
+confirm_seeds: auto
