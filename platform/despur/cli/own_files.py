@@ -21,11 +21,14 @@ _PIPE_CLOSED = 141
 
 
 class _SeveralTexts(TyperCommand):
-    """Reads `--text a b` as `--text a --text b`, but leaves the command its own arguments."""
+    """Reads `--text a b` as `--text a --text b`, and `--words` likewise.
+
+    It leaves the command its own arguments.
+    """
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         lacking = sum(one.param_type_name == "argument" for one in self.params)
-        further, option, is_value = [], "", False
+        further, option, is_value = dict[int, str](), "", False
         for i, word in enumerate(args):
             if is_value:
                 is_value = False
@@ -34,12 +37,12 @@ class _SeveralTexts(TyperCommand):
                 break
             elif word.startswith("-"):
                 option, is_value = word.partition("=")[0], "=" not in word
-            elif option == "--text":
-                further.append(i)
+            elif option in ("--text", "--words"):
+                further[i] = option
             else:
                 lacking -= 1
-        further = further[: max(0, len(further) - max(0, lacking))]
-        spelt = [f"--text={word}" if i in further else word for i, word in enumerate(args)]
+        values = list(further)[: max(0, len(further) - max(0, lacking))]
+        spelt = [f"{further[i]}={word}" if i in values else word for i, word in enumerate(args)]
         return super().parse_args(ctx, spelt)
 
 
@@ -68,6 +71,14 @@ _Cluster = Annotated[
     str | None,
     typer.Option(metavar="COLUMN", help="A column that groups rows which aren't independent."),
 ]
+_Attribute = Annotated[
+    str | None,
+    typer.Option(metavar="COLUMN", help="What the model mustn't lean on, such as an identity."),
+]
+_Words = Annotated[
+    list[str] | None,
+    typer.Option(metavar="WORD...", help="The attribute is whether a row has one of these."),
+]
 
 
 @app.command(cls=_SeveralTexts)
@@ -79,6 +90,8 @@ def audit(
     test: _Test = None,
     aux: _Aux = None,
     cluster: _Cluster = None,
+    attribute: _Attribute = None,
+    words: _Words = None,
     style: options.TableOrJson = "table",
 ) -> None:
     """Find the shortcuts in a labelled file, and the methods that fit them."""
@@ -86,7 +99,15 @@ def audit(
     from despur.reports.tables.audit import audit_text
 
     named = auditing.name_files(
-        file, text or (), label, dev=dev or (), test=test or (), aux=aux, cluster=cluster
+        file,
+        text or (),
+        label,
+        dev=dev or (),
+        test=test or (),
+        aux=aux,
+        cluster=cluster,
+        attribute=attribute,
+        words=words or (),
     )
     for guess in named.guesses:
         tell(guess)
@@ -103,9 +124,15 @@ def init(
     test: _Test = None,
     aux: _Aux = None,
     cluster: _Cluster = None,
+    attribute: _Attribute = None,
+    words: _Words = None,
     group: Annotated[
         str | None, typer.Option(metavar="COLUMN", help="A column for worst-group accuracy.")
     ] = None,
+    hours: Annotated[
+        float,
+        typer.Option(min=0, help="The time that the study may take here; it sizes the model."),
+    ] = 4,
     out: Annotated[Path, typer.Option(metavar="JOB", help="The file to write.")] = Path("job.yaml"),
 ) -> None:
     """Write a commented job for a labelled file, with the arms that its audit advises."""
@@ -121,8 +148,10 @@ def init(
         aux=aux,
         cluster=cluster,
         group=group,
+        attribute=attribute,
+        words=words or (),
     )
-    starting.init(named, out, tell)
+    starting.init(named, out, hours, tell)
     print(out)
     job = shlex.quote(f"./{out}" if str(out).startswith("-") else str(out))
     tell(f"Read it, see its cost with `despur run {job} --dry-run`, then run it.")

@@ -39,9 +39,11 @@ def name_files(
     aux: Path | None = None,
     cluster: str | None = None,
     group: str | None = None,
+    attribute: str | None = None,
+    words: Sequence[str] = (),
 ) -> Named:
     """A workbook's path may end in #SHEET."""
-    guesses, others = [], [name for name in (cluster, group) if name]
+    guesses, others = [], [name for name in (cluster, group, attribute) if name]
     divider = split_column(*with_sheet(train), [*text, *filter(None, [label]), *others])
     if not text or label is None:
         guessed = guess_columns(
@@ -53,11 +55,10 @@ def name_files(
             guesses.append(f"Guessed the label column: {guessed[1]!r}.")
         text, label = guessed
     try:
-        columns = Columns(tuple(text), label, cluster, group)
+        listed = tuple(word.strip() for given in words for word in given.split(","))
+        columns = Columns(tuple(text), label, cluster, group, attribute, listed or None)
     except ValueError as error:
-        raise InputError(
-            str(error).replace("`text`", "--text").replace("`label`", "--label")
-        ) from None
+        raise InputError(re.sub(r"`(?:attribute_)?(\w+)`", r"--\1", str(error))) from None
 
     found = [("", _file("train", train))]
     if divider is not None:

@@ -9,8 +9,11 @@ from despur.analysis.audit import auditing
 from despur.analysis.audit.findings import Audit
 from despur.commands.audit import Named, roles
 from despur.errors import InputError
-from despur.models.choosing import STARTERS, Starter, choose_model
-from despur.reports.exports.starter_job import FirstJob, job_text
+from despur.metrics.grouped import groups_of
+from despur.metrics.metric import WORST
+from despur.models.choosing import FAMILIES, Fit, choose_family, choose_size
+from despur.models.hardware import best_device
+from despur.reports.exports.starter_job import FirstJob, job_text, rows_trained_on
 from despur.reports.tables.audit import main_finding
 from despur.tasks.base import TaskData
 from despur.tasks.files import Files
@@ -20,7 +23,7 @@ _SHARE, _ENOUGH_ROWS = 0.15, 5000
 _ROLES = ("train", "aux", "dev", "test")
 
 
-def init(named: Named, out: Path, tell: Callable[[str], None]) -> None:
+def init(named: Named, out: Path, hours: float, tell: Callable[[str], None]) -> None:
     """Writes the job to `out`, which must not exist. Only training rows reveal the shortcut."""
     if os.path.lexists(out):
         raise InputError(f"{out}: already exists; name another file with --out")
@@ -44,21 +47,25 @@ def init(named: Named, out: Path, tell: Callable[[str], None]) -> None:
     # Whatever would stop the job's data from loading is found now.
     data = task.load(None)
     select, judged_by = _metrics(task, data, audit)
-    for line in (*data.notes, main_finding(audit), f"Winners will be chosen by {select}."):
+    finding = [] if audit.grouping and not task.shortcut else [main_finding(audit)]
+    for line in (*data.notes, *finding, f"Winners will be chosen by {select}."):
         tell(line)
-    starter, length = _model(data, tell)
+    fit, rows = _fit(data, tell), len(tables["train"])
+    tokens = fit.tokens * rows_trained_on(audit, rows)
+    starter, reason = choose_size(fit.family, tokens, hours, gpu=best_device().type == "cuda")
+    tell(f"The model is {starter.name}. {reason}")
 
     placed = {name: _relative(split, out.resolve().parent) for name, split in splits.items()}
-    train = tables["train"]
     job = FirstJob(
         replace(task, splits=placed),
         audit,
         select,
         judged_by,
         guesses,
-        len(train),
+        rows,
         starter,
-        length,
+        reason,
+        fit.max_length,
     )
     try:
         content = job_text(job).encode()
@@ -69,7 +76,7 @@ def init(named: Named, out: Path, tell: Callable[[str], None]) -> None:
 
 
 def _task(splits: dict[str, SplitFile], columns: Columns, audit: Audit) -> Files:
-    shortcut = audit.shortcut
+    shortcut = None if columns.attribute or columns.attribute_words else audit.shortcut
     return Files(
         name="files",
         text=columns.text,
@@ -77,6 +84,8 @@ def _task(splits: dict[str, SplitFile], columns: Columns, audit: Audit) -> Files
         splits=splits,
         cluster=columns.cluster,
         group=columns.group,
+        attribute=columns.attribute,
+        attribute_words=columns.attribute_words,
         shortcut=shortcut.kind if shortcut else None,
         shortcut_column=shortcut.column if shortcut and len(columns.text) == 2 else None,
         shortcut_words=shortcut.words if shortcut and shortcut.words else None,
@@ -85,8 +94,13 @@ def _task(splits: dict[str, SplitFile], columns: Columns, audit: Audit) -> Files
 
 def _metrics(task: Files, data: TaskData, audit: Audit) -> tuple[str, str | None]:
     """The job's `select`, and its `headline` unless that is the same metric on test."""
-    if task.group:
-        return "dev/worst_group_accuracy", None
+    if audit.grouping:
+        for name in ("dev", "test"):
+            if not groups_of(data.splits[name].gold):
+                column = audit.grouping.attribute
+                source = task.splits[name].path or task.splits["train"].path
+                raise InputError(f"{source}: no row of {name} has a value in {column!r}")
+        return f"dev/{WORST}", None
     if not audit.dev_is_shifted:
         return str(data.select), None
     # A test split that is carved from train has train's shortcut, however shifted dev is.
@@ -103,15 +117,14 @@ def _relative(split: SplitFile, folder: Path) -> SplitFile:
     return replace(split, path=f"./{relative}" if relative.startswith("~") else relative)
 
 
-def _model(data: TaskData, tell: Callable[[str], None]) -> tuple[Starter, int | None]:
-    """With its `max_length`, unless that is left for the run to fit."""
+def _fit(data: TaskData, tell: Callable[[str], None]) -> Fit:
     try:
-        starter, length, cut = choose_model([split.texts for split in data.splits.values()])
+        fit = choose_family([split.texts for split in data.splits.values()])
     except InputError as error:
         tell(f"No tokenizer could be tried on the texts; `despur run` will do that. {error}")
-        return STARTERS[0], None
-    if starter is not STARTERS[0]:
-        tell(f"The model is {starter.name}. {starter.about}")
-    if cut > 0.1:
-        tell(f"The model reads at most {length:,} tokens, which cuts {cut:.0%} of the rows.")
-    return starter, length
+        return Fit(FAMILIES[0], None)
+    if fit.cut > 0.1:
+        tell(
+            f"The model reads at most {fit.max_length:,} tokens, and cuts {fit.cut:.0%} of the rows."
+        )
+    return fit

@@ -20,8 +20,9 @@ class Findings:
     rows: Sequence[Row]
     control: str | None = None
     against_control: Sequence[Row] = ()
-    groups: Mapping[str, Mapping[str, int]] = field(default_factory=dict)
-    """Each split's groups, and how many rows they have."""
+    groups: Mapping[str, int] = field(default_factory=dict)
+    """The rows of each group in the headline's split."""
+    grouped_by: str = ""
 
     def row(self, arm: str, name: str | None) -> Row | None:
         return next((row for row in self.rows if (row.arm, row.name) == (arm, name)), None)
@@ -132,6 +133,7 @@ def _harm(found: Findings, row: Row, baseline: str) -> Iterator[str]:
     if row.metric == WORST and groups:
         worst = min(groups, key=lambda r: r.estimate.mean)
         name, score = worst.metric.removeprefix(GROUP), worst.declared.score(worst.estimate.mean)
+        name = f"{found.grouped_by}: {name}" if found.grouped_by else name
         yield f"{baseline} gets {score} right in its worst group ({name})"
 
 
@@ -181,7 +183,7 @@ def _how_sure(found: Findings, row: Row, baseline: str, comparisons: int) -> Ite
         yield "a rare collapse could have been missed"
     if row.verdict in ("better", "worse") or row.p_corrected is None:
         return
-    theirs, groups = found.row(baseline, row.name), found.groups.get(row.split)
+    theirs, groups = found.row(baseline, row.name), found.groups
     if row.metric == WORST and groups and theirs:
         gain, [level] = max(row.gain, _WORTH_TELLING), levels_at([difference.n], comparisons)
         needed = rows_to_tell(theirs.estimate.mean, gain, level / len(groups))

@@ -15,7 +15,8 @@ from despur.conclusions.search_review import ArmSearch, OrdinaryChoice
 from despur.conclusions.verdicts import Evidence, Row, judge
 from despur.config.space import Values
 from despur.errors import check_known
-from despur.metrics.metric import Metric, is_detail
+from despur.metrics.definitions import ON_REQUEST
+from despur.metrics.metric import Metric, is_detail, parts
 from despur.storage.manifest import ConditionFacts
 from despur.storage.records import Record
 from despur.storage.store import SearchKey, Store
@@ -51,9 +52,19 @@ class ConditionResult:
     """Of the arms that only move the threshold or balance the classes, the best on the headline."""
     against_control: list[Row] = field(default_factory=list)
     """The headline's rows for the other methods, with that arm in the baseline's place."""
+    groups: Mapping[str, int] = field(default_factory=dict)
+    """The rows of each group in the headline's split."""
+    grouped_by: str = ""
+    """What the parts of a group's name stand for."""
 
     def shown_rows(self, *, detail: bool, headline: str | None) -> list[Row]:
-        return [r for r in self.rows if detail or not is_detail(r.metric) or r.name == headline]
+        return [
+            row
+            for row in self.rows
+            if detail
+            or row.name == headline
+            or not (is_detail(row.metric) or row.metric in ON_REQUEST)
+        ]
 
 
 @dataclass(frozen=True)
@@ -115,8 +126,11 @@ def compare(store: Store, *, detail: bool = False, against: str | None = None) -
         searches = (SearchKey(facts.name, arm) for arm in manifest.budgets if detail)
         reviews = [search_review.review(store, key, ordinary_dev) for key in searches]
         results.append(replace(result, searches=reviews))
-        groups = {name: split.groups for name, split in facts.splits.items()}
-        findings.append(Findings(facts.name, rows, result.control, result.against_control, groups))
+        controlled, grouped = (
+            (result.control, result.against_control),
+            (result.groups, result.grouped_by),
+        )
+        findings.append(Findings(facts.name, rows, *controlled, *grouped))
     courses = [
         remarks.course(store, *three) for three in zip(conditions, runs, judged, strict=True)
     ]
@@ -236,7 +250,9 @@ def _described(
             f"The study lacks the predictions of {lacking} run(s), so their arms' intervals leave "
             "out the rows' noise."
         )
-    return ConditionResult(condition.name, look.number, winners, rows, notes + cautions, cautions)
+    result = ConditionResult(condition.name, look.number, winners, rows, notes + cautions, cautions)
+    split = condition.splits.get(parts(headline or "")[0])
+    return replace(result, groups=split.groups, grouped_by=split.grouped_by) if split else result
 
 
 def _about(records: Sequence[Record], planned: int) -> list[str]:

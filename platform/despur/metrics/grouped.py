@@ -72,3 +72,9 @@ class Grouped(Labels):
 
 def attribute_of(gold: Evaluator | None) -> Attribute | None:
     return gold.attribute if isinstance(gold, Grouped) else None
+
+
+def groups_of(gold: Evaluator | None) -> dict[str, Integers]:
+    """The rows of each group that a split is scored on."""
+    slices = gold.slices if isinstance(gold, Labels) else {}
+    return {n.removeprefix(GROUP): rows for n, rows in slices.items() if n.startswith(GROUP)}

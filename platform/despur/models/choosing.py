@@ -1,58 +1,111 @@
-"""Chooses a first model for some texts: the smallest that can read them and holds most whole."""
+"""Chooses a first model for some texts: one that can read them, as large as the machine allows."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass
+
+import numpy as np
 
 from despur.data.readability import Reading, read_sample
 from despur.models import files
 
 BERT_TINY = "google/bert_uncased_L-2_H-128_A-2"
+MINI_LM = "sentence-transformers/all-MiniLM-L6-v2"
 MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 
 _MOST_UNKNOWN, _MOST_CUT = 0.1, 0.5
+_SMALL_RATES, _BASE_RATES = ("2e-5", "1e-4", "2e-4"), ("1e-5", "2e-5", "5e-5")
 
 
 @dataclass(frozen=True)
 class Starter:
     name: str
-    positions: int
     rates: tuple[str, str, str]
     """The lowest learning rate to try, the first, and the highest."""
-    about: str
+    seconds: float
+    """Roughly, to train on a million tokens with one CPU core."""
+
+    def hours(self, tokens: float) -> float:
+        """With all of this machine's cores."""
+        return self.seconds * tokens / 1e6 / 3600 / (os.cpu_count() or 1)
 
 
-STARTERS = (
-    Starter(BERT_TINY, 512, ("1e-4", "3e-4", "1e-3"), "BERT-tiny trains on a laptop."),
-    Starter(
-        MULTILINGUAL,
+@dataclass(frozen=True)
+class Family:
+    """Models with one vocabulary, from the smallest up."""
+
+    sizes: tuple[Starter, ...]
+    positions: int
+    about: str = ""
+
+
+FAMILIES = (
+    Family(
+        (
+            Starter(BERT_TINY, ("1e-4", "3e-4", "1e-3"), 45),
+            Starter(MINI_LM, _SMALL_RATES, 800),
+            Starter("google-bert/bert-base-uncased", _BASE_RATES, 5000),
+        ),
         512,
-        ("2e-5", "1e-4", "2e-4"),
-        "BERT-tiny can't read these texts, or would cut most of them. This MiniLM is multilingual.",
     ),
-    Starter(
-        "answerdotai/ModernBERT-base",
+    Family(
+        (
+            Starter(MULTILINGUAL, _SMALL_RATES, 1600),
+            Starter("FacebookAI/xlm-roberta-base", _BASE_RATES, 5000),
+        ),
+        512,
+        "English models can't read these texts, or would cut most of them.",
+    ),
+    Family(
+        (Starter("answerdotai/ModernBERT-base", ("1e-5", "5e-5", "1e-4"), 7000),),
         8192,
-        ("1e-5", "5e-5", "1e-4"),
-        "The smaller models can't read these texts, or would cut most of them. ModernBERT reads "
-        "any script and 8,192 tokens, but needs a GPU.",
+        "Smaller models can't read these texts, or would cut most of them.",
     ),
 )
 
 
-def choose_model(splits: Sequence[Sequence[Sequence[str]]]) -> tuple[Starter, int, float]:
-    """For each split's text columns: a model, a `max_length`, and the most that this cuts of one.
+@dataclass(frozen=True)
+class Fit:
+    """How a family reads some texts."""
 
-    Only tokenizers are downloaded.
-    """
-    for starter in STARTERS:
-        folder = files.download(starter.name, weights=False)
-        tokenizer = files.load_tokenizer(folder, starter.name)
+    family: Family
+    max_length: int | None
+    cut: float = 0
+    """The share of a split's rows that `max_length` cuts, at most."""
+    tokens: float = 64
+    """In a training row, on average."""
+
+
+def choose_family(splits: Sequence[Sequence[Sequence[str]]]) -> Fit:
+    """For each split's text columns, train's first. Only tokenizers are downloaded."""
+    for family in FAMILIES:
+        name = family.sizes[0].name
+        tokenizer = files.load_tokenizer(files.download(name, weights=False), name)
         readings = [read_sample(tokenizer, texts) for texts in splits]
-        length = min(starter.positions, max(found.fitting_length() for found in readings))
+        length = min(family.positions, max(found.fitting_length() for found in readings))
         cut = max(found.share_cut(length) for found in readings)
         if cut <= _MOST_CUT and all(map(_reads_well, readings)):
             break
-    return starter, length, cut
+    return Fit(family, length, cut, float(np.minimum(readings[0].lengths, length).mean()))
+
+
+def choose_size(family: Family, tokens: float, hours: float, *, gpu: bool) -> tuple[Starter, str]:
+    """The largest model that trains on so many tokens in so many hours, and the reason."""
+    if gpu:
+        return family.sizes[-1], f"{family.about} This machine has a GPU.".lstrip()
+    fitting = [starter for starter in family.sizes if starter.hours(tokens) <= hours]
+    chosen, *larger = family.sizes[max(0, len(fitting) - 1) :]
+    costs = [
+        f"With it the study takes roughly {_time(chosen.hours(tokens))} on this machine's CPU."
+    ]
+    costs += [f"{other.name} would take {_time(other.hours(tokens))}." for other in larger]
+    costs += ["`despur init --hours` allows for one of those."] * bool(larger)
+    return chosen, " ".join([family.about, *costs]).lstrip()
+
+
+def _time(hours: float) -> str:
+    count, unit = (60 * hours, "min") if hours < 1.5 else (hours, "h")
+    return f"{max(1.0, float(f'{count:.2g}')):,g} {unit}"
 
 
 def _reads_well(found: Reading) -> bool:

@@ -9,8 +9,8 @@ from pathlib import Path
 from despur import __version__, plugins
 from despur.config.job import Job
 from despur.errors import InputError
-from despur.metrics.classification import Labels
-from despur.metrics.metric import GROUP, Metric
+from despur.metrics.grouped import attribute_of, groups_of
+from despur.metrics.metric import Metric
 from despur.models.export import write_encoder
 from despur.runner import preflight
 from despur.runner.inputs import InputLoader
@@ -52,9 +52,8 @@ def describe_study(job: Job, loader: InputLoader, old: Manifest | None) -> Manif
     for condition in job.conditions:
         data = loader.data(condition.task)
         splits = {
-            name: SplitFacts(split.role, len(split), split.fingerprint, copies, 0, _groups(split))
+            name: _facts(split, (data.copies or {}).get(name, 0))
             for name, split in data.splits.items()
-            for copies in [(data.copies or {}).get(name, 0)]
         }
         notes = [*preflight.notes(job, condition, loader), *_search_notes(job)]
         declared |= declarations(data)
@@ -77,9 +76,14 @@ def describe_study(job: Job, loader: InputLoader, old: Manifest | None) -> Manif
     )
 
 
-def _groups(split: Split) -> dict[str, int]:
-    slices = split.gold.slices if isinstance(split.gold, Labels) else {}
-    return {n.removeprefix(GROUP): len(rows) for n, rows in slices.items() if n.startswith(GROUP)}
+def _facts(split: Split, copies: int) -> SplitFacts:
+    facts = SplitFacts(split.role, len(split), split.fingerprint, copies)
+    if not (groups := groups_of(split.gold)):
+        return facts
+    attribute = attribute_of(split.gold)
+    grouped_by = attribute.name + ", label" * attribute.crossed if attribute else ""
+    sizes = {name: len(rows) for name, rows in groups.items()}
+    return replace(facts, groups=sizes, grouped_by=grouped_by)
 
 
 def own_versions(job: Job) -> dict[str, str]:

@@ -32,6 +32,8 @@ class SplitFacts:
     """Such rows that its figures do count. Only a study of format 1 has any."""
     groups: Mapping[str, int] = field(default_factory=dict, compare=False)
     """How many rows each group has."""
+    grouped_by: str = field(default="", compare=False)
+    """What the parts of a group's name stand for."""
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@
     predictions/influence/CONFIG-SEED.parquet  split, metric, influence (a list, one per cluster)
     predictions/logits/CONFIG-SEED.parquet     split, logits (a list, one per class), in row order
     predictions/rows/FINGERPRINT.parquet       text, text_pair, answer, cluster
+    predictions/groups/FINGERPRINT.parquet     group, rows (a list)
 
 With each cluster's influence (`Evaluator.influence`), an interval can include the rows' sampling
 noise without knowing how any task computes its metrics.
@@ -49,6 +50,10 @@ def rows_path(fingerprint: str) -> Path:
     return Path("predictions", "rows", f"{fingerprint}.parquet")
 
 
+def groups_path(fingerprint: str) -> Path:
+    return Path("predictions", "groups", f"{fingerprint}.parquet")
+
+
 def run_files(
     key: RunKey, corpus: "Corpus", outputs: Mapping[str, tuple["Evaluator", Any]]
 ) -> dict[Path, bytes]:
@@ -71,6 +76,8 @@ def run_files(
 
 def write_rows(folder: Folder, data: "TaskData") -> None:
     """So that a report can show the rows without the data."""
+    from despur.metrics.grouped import groups_of
+
     for split in data.splits.values():
         if split.role in ("dev", "test") and split.gold is not None:
             name = rows_path(split.fingerprint)
@@ -84,6 +91,9 @@ def write_rows(folder: Folder, data: "TaskData") -> None:
                     "cluster": np.arange(len(split)) if split.clusters is None else split.clusters,
                 }
                 folder.write(name, _parquet(columns))
+            name, groups = groups_path(split.fingerprint), groups_of(split.gold)
+            if groups and not (folder.path / name).exists():
+                folder.write(name, _parquet({"group": [*groups], "rows": [*groups.values()]}))
 
 
 def read_predictions(study: Path, key: RunKey) -> Any:
@@ -102,6 +112,12 @@ def read_logits(study: Path, key: RunKey, split: str) -> NDArray[np.float32] | N
 
 def read_rows(study: Path, fingerprint: str) -> Any:
     return _read(study / rows_path(fingerprint))
+
+
+def read_groups(study: Path, fingerprint: str) -> dict[str, list[int]] | None:
+    if (table := _read(study / groups_path(fingerprint))) is None:
+        return None
+    return dict(zip(table["group"].to_pylist(), table["rows"].to_pylist(), strict=True))
 
 
 def read_influence(study: Path, key: RunKey) -> Influence | None:

@@ -55,10 +55,6 @@ class Files(Task):
     def __post_init__(self) -> None:
         self._columns()
         self._shortcut()
-        if [self.attribute, self.attribute_words, self.group].count(None) < 2:
-            raise ValueError("give only one of `attribute`, `attribute_words` and `group`")
-        if self.attribute_words is not None and not all(map(tokens, self.attribute_words or [""])):
-            raise ValueError("`attribute_words` needs a list of words, none of them empty")
         if self.anonymise and not self.swap_gender:
             raise ValueError("`anonymise` needs `swap_gender: true`")
         roles = Counter(split.role for split in self.splits.values())
@@ -105,7 +101,7 @@ class Files(Task):
         texts = {name: columns.texts(table) for name, table in tables.items()}
         labels = {name: classes.number(tables[name]) for name in roles if roles[name] != "aux"}
         bands = self._bands(texts, labels, classes)
-        stated = self._stated_attributes(tables, texts, labels)
+        stated = attributes.stated({name: tables[name] for name in labels}, columns, self._train)
         given = None if self.positive is None else cell(self.positive)
         positive = attributes.positive_class(given, classes.names, labels[self._train])
 
@@ -150,7 +146,8 @@ class Files(Task):
         return unseen_rows(roles, texts, labels, {n: table.source for n, table in tables.items()})
 
     def _columns(self) -> Columns:
-        return Columns(self.columns, self.label, self.cluster, self.group, self.attribute)
+        named = (self.cluster, self.group, self.attribute, self.attribute_words)
+        return Columns(self.columns, self.label, *named)
 
     def _shortcut(self) -> Shortcut | None:
         if (self.shortcut == "words") != bool(self.shortcut_words):
@@ -192,35 +189,6 @@ class Files(Task):
             name: Attribute(shortcut.kind, names, shortcut.bands(known, known_labels, rows))
             for name, rows in bags.items()
         }
-
-    def _stated_attributes(
-        self,
-        tables: Mapping[str, Table],
-        texts: Mapping[str, tuple[list[str], ...]],
-        labelled: Iterable[str],
-    ) -> dict[str, Attribute]:
-        """From `attribute`, `attribute_words` or `group`, for each split that has it."""
-        if words := self.attribute_words:
-            name = f"has {', '.join(words[:3])}{' or another of the words' * (len(words) > 3)}"
-            found = {split: attributes.from_words(name, words, texts[split]) for split in labelled}
-            if len(values := found[self._train].rows_by_value()) < 2:
-                which = "every" if "yes" in values else "no"
-                raise InputError(f"task.attribute_words: {which} training row has one of them")
-            return found
-        if (column := self.attribute or self.group) is None:
-            return {}
-        own = {name: tables[name] for name in labelled}
-        found = attributes.from_column(own, column, crossed=self.group is None)
-        for name, attribute in found.items():
-            if self.attribute or name != self._train:
-                key = "attribute" if self.attribute else "group"
-                attributes.check_values(attribute, key, tables[name].source)
-        if self.attribute and len(next((a.values for a in found.values()), ())) < 2:
-            raise InputError(
-                f"{tables[self._train].source}: {column!r} needs two values or more to be the "
-                'attribute. An empty cell is an unknown value, so write "no" where you mean that'
-            )
-        return found
 
     def _fingerprinted(self, gold: Grouped) -> Grouped:
         """So that a study notices if a row changes its cell or its group."""

@@ -16,7 +16,6 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
-from scipy.special import log_softmax, softmax
 
 from despur.data.tokens import Integers
 from despur.metrics.evaluator import Floats
@@ -76,9 +75,10 @@ class Dfr(Term[DfrSettings]):
         equal_g, log_q_g = max(sizes_g.min(), _LEAST_SAMPLE) / sizes_g, np.zeros(len(sizes_g))
         found = self._regression(x_nh, labels_n, equal_g[groups_n])
         for _ in range(_ROUNDS if self.settings.by == "worst_group" else 0):
-            losses_n = -log_softmax(found.logits(x_nh), 1)[np.arange(len(x_nh)), labels_n]
+            logits_nc = found.logits(x_nh)
+            losses_n = np.logaddexp.reduce(logits_nc, 1) - logits_nc[np.arange(len(x_nh)), labels_n]
             log_q_g += np.bincount(groups_n, losses_n) / sizes_g + _ADJUSTMENT / np.sqrt(sizes_g)
-            weights_g = equal_g * softmax(log_q_g) * len(sizes_g)
+            weights_g = equal_g * len(sizes_g) * np.exp(log_q_g - np.logaddexp.reduce(log_q_g))
             found = self._regression(x_nh, labels_n, weights_g[groups_n])
         return found
 

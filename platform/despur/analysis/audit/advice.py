@@ -1,19 +1,58 @@
 """Which methods fit the shortcuts that were found. Only a study can say which of them helps."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
-from despur.analysis.audit.findings import Advice, Signal
+from despur.analysis.audit.findings import Advice, Grouping, Signal
 
 _KNOWN_BIAS = ("product_of_experts", "reweighting", "learned_mixin")
 _UNKNOWN_BIAS = ("weak_learner", "confidence_unknown")
 _ALIGNMENT = ("js", "wasserstein", "mmd")
 _NEARLY_PERFECT = 0.98
+_NEVER_HELPED = frozenset({"depro", "weak_learner", "confidence_unknown", "learned_mixin", "mmd"})
+"""In the studies of docs/findings.md."""
 
 
 def advise(
+    columns: Sequence[str],
+    signals: Sequence[Signal],
+    shortcut: Signal | None,
+    grouping: Grouping | None,
+    *,
+    has_aux: bool,
+) -> list[Advice]:
+    """Those that fit come first."""
+    if grouping is None:
+        advice = _without_groups(columns, signals, shortcut, has_aux=has_aux)
+    else:
+        advice = _with_groups(grouping)
+    return [_with_its_record(one) for one in sorted(advice, key=lambda one: not one.fits)]
+
+
+def _with_its_record(advice: Advice) -> Advice:
+    if not advice.fits or not (never := [m for m in advice.methods if m in _NEVER_HELPED]):
+        return advice
+    record = f"No study of our own has shown a gain from {' or '.join(never)}."
+    return replace(advice, reason=f"{advice.reason} {record}")
+
+
+def _with_groups(grouping: Grouping) -> list[Advice]:
+    """The cheapest first."""
+    controls = "Controls. They remove no shortcut, so a method must beat them to have done so."
+    in_train = "They keep the attribute from telling the label in training, at no cost in time."
+    if grouping.unknown:
+        in_train = f"They need every training row's attribute, and {grouping.unknown:,} have none."
+    return [
+        Advice(("threshold", "balanced_classes"), True, controls, each=True),
+        Advice(("balanced_groups", "logit_adjustment"), not grouping.unknown, in_train, each=True),
+        Advice(("dfr",), True, "Refits the last layer on dev, so only dev needs the attribute."),
+    ]
+
+
+def _without_groups(
     columns: Sequence[str], signals: Sequence[Signal], shortcut: Signal | None, *, has_aux: bool
 ) -> list[Advice]:
-    """Those that fit come first, and the best aimed first among them."""
+    """The best aimed first."""
     found = [signal for signal in signals if signal.found]
     advice = [_alignment(found, shortcut, has_aux=has_aux), *_known_bias(columns, found, shortcut)]
     if shortcut is not None and shortcut.balanced_accuracy >= _NEARLY_PERFECT:
@@ -21,12 +60,16 @@ def advise(
             f"They learn from the rows that defy a shortcut, and hardly any defy {shortcut.name}. "
             "Label some that do."
         )
-        advice[1:] = [Advice((*_KNOWN_BIAS, *_UNKNOWN_BIAS, "depro"), False, reason)]
+        advice[1:] = [
+            Advice((*_KNOWN_BIAS, *_UNKNOWN_BIAS, "xrm", "jtt", "afr", "depro"), False, reason)
+        ]
     else:
         reason = (
             "A weak or briefly trained model finds the easy rows, so no shortcut need be named."
         )
         advice.append(Advice(_UNKNOWN_BIAS, True, reason))
+        reason = "They find the hard rows, or groups of them, from the labels alone."
+        advice.append(Advice(("xrm", "jtt", "afr"), True, reason))
         reason = "Reweights rows to decorrelate features, and needs nothing but the labels."
         advice.append(Advice(("depro",), True, reason))
     if shortcut and _words_are_rarer_in_aux(shortcut):
@@ -35,7 +78,7 @@ def advise(
             "others, without a critic. Whatever else it means is lost."
         )
         advice.insert(1, Advice(("exchange",), True, reason))
-    return sorted(advice, key=lambda one: not one.fits)
+    return advice
 
 
 def _words_are_rarer_in_aux(shortcut: Signal) -> bool:
@@ -47,7 +90,9 @@ def _known_bias(
     columns: Sequence[str], found: Sequence[Signal], shortcut: Signal | None
 ) -> list[Advice]:
     if len(columns) == 1:
-        reason = "Their biased model sees one text of a pair, or the pair's overlap."
+        reason = (
+            "They need a pair of texts. For one text, name a shortcut with --words or --attribute."
+        )
         return [Advice(_KNOWN_BIAS, False, reason)]
     advice: list[Advice] = []
     for signal in sorted(found, key=lambda signal: signal is not shortcut):

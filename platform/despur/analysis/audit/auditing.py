@@ -10,6 +10,7 @@ import numpy as np
 
 from despur.analysis.audit.advice import advise
 from despur.analysis.audit.findings import Audit, Duplicates, Leak, Signal, Word
+from despur.analysis.audit.grouping import grouping
 from despur.analysis.audit.sample import Folds, Sample
 from despur.analysis.audit.shift import difference
 from despur.analysis.audit.signals import Bench
@@ -18,6 +19,7 @@ from despur.data.tables.columns import Table
 from despur.data.tokens import Integers
 from despur.errors import InputError
 from despur.tasks.base import Role, codes
+from despur.tasks.own_files import attributes
 from despur.tasks.own_files.bags_of_words import Bag, Vocabulary
 from despur.tasks.own_files.classes import Classes
 from despur.tasks.own_files.copies import copies, plain_rows
@@ -65,6 +67,8 @@ def audit(
         clusters = codes(both[columns.cluster]) if columns.cluster in both else None
         for name, own, other in zip(columns.text, bench.train.bags, bench.aux, strict=True):
             differences.append(difference(name, own, other, both[name], clusters))
+    stated = attributes.stated({name: tables[name] for name in labels}, columns, "train")
+    grouped = grouping(stated, labels, classes.names, [n for n in roles if roles[n] == "dev"])
     return Audit(
         text=columns.text,
         labels=dict(zip(classes.names, sizes.tolist(), strict=True)),
@@ -79,8 +83,9 @@ def audit(
             Leak(name, earlier, int(rows.sum())) for name, earlier, rows in copies(roles, texts)
         ],
         differences=differences,
-        advice=advise(columns.text, signals, shortcut, has_aux="aux" in tables),
+        advice=advise(columns.text, signals, shortcut, grouped, has_aux="aux" in tables),
         notes=list(dict.fromkeys(notes)),
+        grouping=grouped,
     )
 
 

@@ -88,12 +88,27 @@ class Difference:
 
 
 @dataclass(frozen=True)
+class Grouping:
+    """How the attribute that the user named goes with the label."""
+
+    attribute: str
+    bands: list[Band]
+    """Its values in train."""
+    unknown: int
+    """The training rows that have none."""
+    smallest: dict[str, int]
+    """For each dev split that has the attribute, the rows of its smallest group."""
+
+
+@dataclass(frozen=True)
 class Advice:
     methods: tuple[str, ...]
     fits: bool
     reason: str
     bias_model: dict[str, str] = field(default_factory=dict)
     """The settings that aim these methods' biased model at the shortcut, if it needs any."""
+    each: bool = False
+    """Whether to try each of them. Otherwise they are alike, and the first stands for all."""
 
 
 @dataclass(frozen=True)
@@ -113,3 +128,4 @@ class Audit:
     differences: list[Difference]
     advice: list[Advice]
     notes: list[str]
+    grouping: Grouping | None = None

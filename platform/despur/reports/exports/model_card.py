@@ -90,7 +90,7 @@ def _results(model: Exported, comparison: Comparison) -> str:
     notes = comparison_table.notes(replace(comparison, conditions=[condition]), detail=False)
     if not comparison.complete:
         notes.insert(0, "The study hadn't finished when this was written, so figures may change.")
-    table = comparison_table.main_sheet(comparison, condition, detail=False)
+    table = comparison_table.main_table(comparison, condition, detail=False)
     return as_markdown(condition.answer, [table], notes).rstrip()
 
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from despur.analysis.audit.findings import Audit
+from despur.config.confirm_seeds import AUTO
 from despur.config.yaml_files import quoted
 from despur.models.choosing import BERT_TINY, Starter
 from despur.reports.tables.audit import main_finding
@@ -15,6 +16,7 @@ from despur.tasks.own_files.sources import Cell
 
 _BATCH, _EPOCHS, _FEWEST_STEPS, _MOST_STEPS = 32, 3, 200, 1500
 _STEPS_PER_LABEL, _BATCH_TOKENS = 10, 16_384
+_RUNS = 9
 _SHORTCUT_KEYS = ("shortcut", "shortcut_column")
 
 
@@ -27,6 +29,7 @@ class FirstJob:
     guesses: Sequence[str]
     train_rows: int
     starter: Starter
+    why_this_model: str
     max_length: int | None
 
 
@@ -36,14 +39,27 @@ def job_text(job: FirstJob) -> str:
     return heading + "\n\n".join("\n".join(lines) for lines in parts) + "\n"
 
 
+def rows_trained_on(audit: Audit, train_rows: int) -> int:
+    """Over all of the study's runs, roughly."""
+    arms = 1 + sum(len(one.methods) if one.each else 1 for one in audit.advice if one.fits)
+    return arms * (_RUNS + AUTO[0] + 1) * _steps(audit, train_rows) * _BATCH
+
+
+def _steps(audit: Audit, train_rows: int) -> int:
+    fewest = max(_FEWEST_STEPS, _STEPS_PER_LABEL * len(audit.labels))
+    return min(_MOST_STEPS, max(fewest, 50 * math.ceil(_EPOCHS * train_rows / _BATCH / 50)))
+
+
 def _task(job: FirstJob) -> Iterator[str]:
     task = job.task
     yield from ("task:", "  name: files")
     yield from _comment(" ".join(job.guesses), "  ")
     yield f"  text: {_listed(task.columns)}"
-    for key in ("label", "cluster", "group"):
+    for key in ("label", "cluster", "group", "attribute"):
         if (column := getattr(task, key)) is not None:
             yield f"  {key}: {quoted(column)}"
+    if task.attribute_words:
+        yield f"  attribute_words: {_listed(task.attribute_words)}"
     if any(split.share for split in task.splits.values()):
         about = "A `share` is taken from train's rows. Duplicates stay together, as clusters do."
         yield from _comment(about, "  ")
@@ -53,6 +69,8 @@ def _task(job: FirstJob) -> Iterator[str]:
         sheet = "" if split.sheet is None else f", sheet: {quoted(split.sheet)}"
         where = "" if split.where is None else f", where: {{{_values(split.where)}}}"
         yield f"    {quoted(name)}: {{role: {split.role}, {source}{sheet}{where}}}"
+    if task.attribute or task.attribute_words:
+        return
     about = main_finding(job.audit)
     if task.shortcut:
         about += (
@@ -70,13 +88,9 @@ def _task(job: FirstJob) -> Iterator[str]:
 
 
 def _training(job: FirstJob) -> Iterator[str]:
-    fewest = max(_FEWEST_STEPS, _STEPS_PER_LABEL * len(job.audit.labels))
-    steps = min(_MOST_STEPS, max(fewest, 50 * math.ceil(_EPOCHS * job.train_rows / _BATCH / 50)))
+    steps = _steps(job.audit, job.train_rows)
     (low, first, high), length = job.starter.rates, job.max_length
-    yield from _comment(
-        f"{job.starter.about} With a GPU, name the model that you mean to use. For one such as "
-        "google-bert/bert-base-uncased, set lr to 2e-5, and vary it from 1e-5 to 5e-5."
-    )
+    yield from _comment(job.why_this_model)
     yield f"model: {{name: {job.starter.name}{f', max_length: {length}' if length else ''}}}"
     yield from _comment(f"{steps * _BATCH / job.train_rows:.1f} passes over train.")
     size = min(_BATCH, _BATCH_TOKENS // (length or 1))
@@ -93,6 +107,10 @@ def _arms(audit: Audit, starter: Starter) -> Iterator[str]:
         first, *others = advice.methods
         if not advice.fits:
             yield from _comment(f"Left out: {', '.join(advice.methods)}. {advice.reason}", "  ")
+            continue
+        if advice.each:
+            yield from _comment(advice.reason, "  ")
+            yield from (f"  {name}: {{method: {name}}}" for name in advice.methods)
             continue
         alike = f" Also {', '.join(others)}." if others else ""
         yield from _comment(f"{advice.reason}{alike}", "  ")
@@ -120,8 +138,10 @@ def _search(job: FirstJob) -> Iterator[str]:
         yield "# Test is taken from train, and has its shortcut. Better: test rows like dev's."
     if job.headline:
         yield f"headline: {job.headline}"
-    yield "# Configs for each arm, and seeds for each config. Winners are confirmed on fresh seeds."
-    yield from ("search: {configs: 6, startup: 3, window: 2}", "seeds: 3", "confirm_seeds: 5")
+    yield "# Runs for each arm, and seeds for its best configs."
+    yield from (f"search: {{runs: {_RUNS}, startup: 3, window: 2}}", "seeds: 2")
+    yield "# Winners get five fresh seeds, and more while their verdict is open."
+    yield "confirm_seeds: auto"
 
 
 def _listed(texts: Sequence[str]) -> str:

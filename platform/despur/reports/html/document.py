@@ -19,6 +19,7 @@ from despur.reports.html.sections import (
     curves,
     effects,
     failures,
+    groups,
     progress,
     reproduce,
     rows,
@@ -31,6 +32,7 @@ from despur.storage.store import Store
 NAME, FIGURES = "report.html", "figures"
 
 SECTIONS = (
+    groups.section,
     comparison.section,
     tradeoff.section,
     effects.section,

@@ -7,14 +7,25 @@ from matplotlib.axes import Axes
 
 from despur.conclusions.search_review import ArmSearch
 from despur.conclusions.verdicts import Row
+from despur.metrics.evaluator import Floats
 from despur.metrics.metric import Metric
 from despur.reports.plotting.panels import Panel
 from despur.reports.plotting.scales import bar, metric_axis
 from despur.reports.plotting.style import MUTED, Pen
 
+_THRESHOLDS = Pen(MUTED, dashes="--")
 
-def winners_panel(title: str, pairs: Sequence[tuple[Row, Row]], pens: Mapping[str, Pen]) -> Panel:
-    """Each pair is one arm's row for the x axis, and its row for the y axis."""
+
+def winners_panel(
+    title: str,
+    pairs: Sequence[tuple[Row, Row]],
+    pens: Mapping[str, Pen],
+    thresholds: Floats | None = None,
+) -> Panel:
+    """Each pair is one arm's row for the x axis, and its row for the y axis.
+
+    `thresholds` holds the x and the y of the baseline at each threshold.
+    """
 
     def draw(axes: Axes) -> None:
         for x_row, y_row in pairs:
@@ -27,10 +38,17 @@ def winners_panel(title: str, pairs: Sequence[tuple[Row, Row]], pens: Mapping[st
             if ends := bar(y_row.declared, y):
                 axes.vlines(x.mean, *ends, color=pen.colour, lw=0.9)
             axes.plot(x.mean, y.mean, **pen.dots(ms=7.5, mec="white", mew=0.7, zorder=4))
+        if thresholds is not None:
+            # Its far ends, where nearly all rows get one class, would crowd the winners together.
+            left = min(axes.get_xlim()[0], thresholds[0, thresholds[1].argmax()] - 0.03)
+            near = (thresholds[0] >= left) & (thresholds[1] >= axes.get_ylim()[0])
+            axes.plot(*thresholds[:, near], **_THRESHOLDS.line(lw=1.2, zorder=2))
         metric_axis(axes.xaxis, pairs[0][0].declared)
         metric_axis(axes.yaxis, pairs[0][1].declared)
 
     legend = {y_row.arm: replace(pens[y_row.arm], dashes="none") for _, y_row in pairs}
+    if thresholds is not None:
+        legend["the baseline at every threshold"] = _THRESHOLDS
     return Panel(title, draw, legend, 2.9)
 
 

@@ -3,7 +3,7 @@
 import textwrap
 from collections.abc import Iterator, Sequence
 
-from despur.analysis.audit.findings import Audit, Rate, Signal
+from despur.analysis.audit.findings import Audit, Band, Rate, Signal
 from despur.reports.tables.formats import aligned, printable
 
 _WIDTH = 100
@@ -14,6 +14,7 @@ _LABELS = 8
 def audit_text(audit: Audit) -> str:
     parts = {
         "": _summary(audit),
+        "The labels' shares by the attribute (in %)": _grouping(audit),
         "What predicts the label (cross-validated on train, in %)": _signals(audit),
         "Words that favour a label": _words(audit),
         "The labels' shares by length and overlap (in %)": _bands(audit),
@@ -52,6 +53,25 @@ def _summary(audit: Audit) -> Iterator[str]:
     yield from _wrapped(main_finding(audit))
 
 
+def _grouping(audit: Audit) -> Iterator[str]:
+    if (found := audit.grouping) is None:
+        return
+    if found.bands:
+        yield from _table(_shares(audit, found.attribute, found.bands), range(1, _LABELS + 2))
+    if found.unknown:
+        yield f"{found.unknown:,} training row(s) have no value of it."
+    for split, rows in found.smallest.items():
+        yield printable(f"The smallest group in {split} has {rows:,} row(s).")
+
+
+def _shares(audit: Audit, title: str, bands: Sequence[Band]) -> list[list[str]]:
+    labels = sorted(bands[0].shares, key=lambda name: -audit.labels[name])[:_LABELS]
+    return [[title, "rows", *labels]] + [
+        [f"  {band.name}", f"{band.rows:,}", *(_percent(band.shares[label]) for label in labels)]
+        for band in bands
+    ]
+
+
 def _signals(audit: Audit) -> Iterator[str]:
     rows = [["", "accuracy", "balanced", "balanced on dev", ""]]
     chance = (audit.majority_accuracy, audit.chance_balanced_accuracy)
@@ -88,11 +108,7 @@ def _bands(audit: Audit) -> Iterator[str]:
     rows = []
     for signal in audit.signals:
         if signal.found and signal.kind in ("length", "overlap"):
-            labels = sorted(signal.bands[0].shares, key=lambda name: -audit.labels[name])[:_LABELS]
-            rows.append([signal.name, "rows", *labels])
-            for band in signal.bands:
-                shares = (_percent(band.shares[label]) for label in labels)
-                rows.append([f"  {band.name}", f"{band.rows:,}", *shares])
+            rows += _shares(audit, signal.name, signal.bands)
     yield from _table(rows, range(1, _LABELS + 2))
 
 

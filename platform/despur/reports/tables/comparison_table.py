@@ -7,10 +7,12 @@ from dataclasses import asdict, replace
 from despur.conclusions.comparison import Comparison, ConditionResult
 from despur.conclusions.verdicts import Row
 from despur.config.space import brief
+from despur.metrics.definitions import defined
 from despur.metrics.metric import is_detail, label
 from despur.reports.tables import details
 from despur.reports.tables.estimates import interval, mean_and_sd, noise_note
 from despur.reports.tables.formats import TextTable, as_csv, as_latex, as_markdown
+from despur.reports.tables.groups import control_tables, group_tables
 
 
 def header(comparison: Comparison) -> list[str]:
@@ -72,9 +74,11 @@ def _said_once(by_condition: Mapping[str, list[str]]) -> list[str]:
     return list(dict.fromkeys(found))
 
 
-def main_sheet(comparison: Comparison, condition: ConditionResult, *, detail: bool) -> TextTable:
+def main_table(comparison: Comparison, condition: ConditionResult, *, detail: bool) -> TextTable:
     rows = cells(condition, detail=detail, headline=comparison.headline)
+    shown = condition.shown_rows(detail=detail, headline=comparison.headline)
     listed = [f"Winner of {line}" for line in winners(condition)]
+    listed += defined(row.metric for row in shown)
     return TextTable(title(comparison, condition), header(comparison), rows, range(2, 7), listed)
 
 
@@ -101,22 +105,29 @@ def to_csv(comparison: Comparison) -> str:
 
 
 def to_markdown(comparison: Comparison, *, detail: bool) -> str:
-    sheets = []
+    tables = []
     for condition in comparison.conditions:
-        sheets.append(main_sheet(comparison, condition, detail=detail))
-        sheets += details.tables(comparison, condition) if detail else []
-    return as_markdown(comparison.answer, sheets, notes(comparison, detail=detail))
+        tables += group_tables(comparison, condition)
+        tables.append(main_table(comparison, condition, detail=detail))
+        tables += control_tables(comparison, condition)
+        tables += details.tables(comparison, condition) if detail else []
+    return as_markdown(comparison.answer, tables, notes(comparison, detail=detail))
 
 
 def to_latex(comparison: Comparison, *, detail: bool) -> str:
-    sheets = []
+    tables = []
     for condition in comparison.conditions:
-        sheet = main_sheet(comparison, condition, detail=detail)
+        table = main_table(comparison, condition, detail=detail)
         alone = notes(replace(comparison, conditions=[condition]), detail=detail)
-        beneath = [condition.answer, *(f"{line}." for line in sheet.notes), *alone]
-        sheets.append(replace(sheet, notes=beneath))
-        sheets += details.tables(comparison, condition) if detail else []
-    return as_latex(comparison.answer, sheets)
+        beneath = [
+            condition.answer,
+            *(f"{line.removesuffix('.')}." for line in table.notes),
+            *alone,
+        ]
+        tables.append(replace(table, notes=beneath))
+        tables += [*group_tables(comparison, condition), *control_tables(comparison, condition)]
+        tables += details.tables(comparison, condition) if detail else []
+    return as_latex(comparison.answer, tables)
 
 
 def _figures(row: Row) -> list[str]:

@@ -12,6 +12,7 @@ from despur.conclusions.oracle import Oracle
 from despur.conclusions.status import StudyStatus
 from despur.reports.tables import comparison_table, details, oracle
 from despur.reports.tables.formats import TextTable, one_line
+from despur.reports.tables.groups import control_tables, group_tables
 from despur.reports.tables.status import status_table
 
 _VERDICTS = {"better": "green", "worse": "red"}
@@ -21,12 +22,14 @@ _MAX_FAILURES = 20
 def comparison_view(comparison: Comparison, *, detail: bool) -> RenderableType:
     parts: list[RenderableType] = []
     for condition in comparison.conditions:
-        parts += _main_table(comparison_table.main_sheet(comparison, condition, detail=detail))
+        parts += map(_titled, group_tables(comparison, condition))
+        parts += _main_table(comparison_table.main_table(comparison, condition, detail=detail))
         if len(comparison.conditions) > 1 and condition.rows:
             parts.append(_text(condition.answer))
         parts.append(Text())
+        parts += map(_titled, control_tables(comparison, condition))
         if detail:
-            parts += map(_sheet, details.tables(comparison, condition))
+            parts += map(_titled, details.tables(comparison, condition))
     notes = (
         comparison_table.notes(comparison) if detail else comparison_table.brief_notes(comparison)
     )
@@ -35,7 +38,7 @@ def comparison_view(comparison: Comparison, *, detail: bool) -> RenderableType:
 
 
 def oracle_view(view: Oracle, *, detail: bool) -> RenderableType:
-    return Group(*map(_sheet, oracle.tables(view, detail=detail)), _text(view.warning, "bold red"))
+    return Group(*map(_titled, oracle.tables(view, detail=detail)), _text(view.warning, "bold red"))
 
 
 def status_view(study_status: StudyStatus) -> RenderableType:
@@ -64,29 +67,29 @@ def duration(seconds: float) -> str:
     return f"{seconds / 60:.0f} min" if seconds < 90 * 60 else f"{seconds / 3600:.1f} h"
 
 
-def _main_table(sheet: TextTable) -> list[RenderableType]:
+def _main_table(cells: TextTable) -> list[RenderableType]:
     """A split's name gets a line of its own above its arms, which saves a column's width."""
-    table = _table(["", *sheet.header[2:]], right=range(1, 6))
-    for split, arm, *figures, verdict in sheet.rows:
+    table = _table(["", *cells.header[2:]], right=range(1, 6))
+    for split, arm, *figures, verdict in cells.rows:
         if split:
             table.add_row(_text(split, "bold"))
         table.add_row(
             *map(_text, [f"  {arm}", *figures]), Text(verdict, _VERDICTS.get(verdict, ""))
         )
-    body = [table] if sheet.rows else []
-    return [_text(sheet.title, "bold"), *body, *map(_text, sheet.notes)]
+    body = [table] if cells.rows else []
+    return [_text(cells.title, "bold"), *body, *map(_text, cells.notes)]
 
 
-def _filled(sheet: TextTable) -> Table:
-    table = _table(sheet.header, right=sheet.figures)
-    for row in sheet.rows:
+def _filled(cells: TextTable) -> Table:
+    table = _table(cells.header, right=cells.figures)
+    for row in cells.rows:
         table.add_row(*map(_text, row))
     return table
 
 
-def _sheet(sheet: TextTable) -> RenderableType:
-    table = _filled(sheet)
-    return Group(_text(sheet.title, "bold"), table, *(_text(n, "dim") for n in sheet.notes), Text())
+def _titled(cells: TextTable) -> RenderableType:
+    table = _filled(cells)
+    return Group(_text(cells.title, "bold"), table, *(_text(n, "dim") for n in cells.notes), Text())
 
 
 def _text(text: str, style: str = "") -> Text:

@@ -10,10 +10,37 @@ from despur.errors import InputError, suggest
 from despur.metrics.groups import NO_YES, UNKNOWN, Attribute
 from despur.tasks.own_files.bags_of_words import tokens
 from despur.tasks.own_files.classes import plain_label
+from despur.tasks.own_files.sources import Columns
 
 MAX_VALUES = 200
 _NOT_KNOWN = ("", "na", "n/a", "<na>", "#n/a", "nan", "null")
 _POSITIVE = ("1", "true", "yes", "y", "positive", "pos")
+
+
+def stated(tables: Mapping[str, Table], columns: Columns, train: str) -> dict[str, Attribute]:
+    """From `attribute`, `attribute_words` or `group`, for each of these splits that has it."""
+    if words := columns.attribute_words:
+        name = f"has {', '.join(words[:3])}{' or another of the words' * (len(words) > 3)}"
+        found = {split: from_words(name, words, columns.texts(t)) for split, t in tables.items()}
+        if len(values := found[train].rows_by_value()) < 2:
+            which = "every" if "yes" in values else "no"
+            raise InputError(
+                f"{tables[train].source}: {which} training row has one of the attribute's words"
+            )
+        return found
+    if (column := columns.attribute or columns.group) is None:
+        return {}
+    found = from_column(tables, column, crossed=columns.group is None)
+    for name, attribute in found.items():
+        if columns.attribute or name != train:
+            key = "attribute" if columns.attribute else "group"
+            _check_values(attribute, key, tables[name].source)
+    if columns.attribute and len(next((a.values for a in found.values()), ())) < 2:
+        raise InputError(
+            f"{tables[train].source}: {column!r} needs two values or more to be the attribute. "
+            'An empty cell is an unknown value, so write "no" where you mean that'
+        )
+    return found
 
 
 def from_column(tables: Mapping[str, Table], column: str, *, crossed: bool) -> dict[str, Attribute]:
@@ -30,7 +57,7 @@ def from_column(tables: Mapping[str, Table], column: str, *, crossed: bool) -> d
     return found
 
 
-def check_values(attribute: Attribute, key: str, source: str) -> None:
+def _check_values(attribute: Attribute, key: str, source: str) -> None:
     if (count := len(attribute.rows_by_value())) > MAX_VALUES:
         raise InputError(
             f"{source}: {attribute.name!r} has {count:,} distinct values, and `{key}` takes at "

@@ -13,6 +13,7 @@ from despur.data.tables.reading import column_names, read_table
 from despur.errors import InputError, suggest
 from despur.settings import Settings, required, setting
 from despur.tasks.base import Role, codes
+from despur.tasks.own_files.bags_of_words import tokens
 from despur.tasks.own_files.classes import Classes, plain_label
 from despur.tasks.own_files.group_split import group_split
 
@@ -53,6 +54,7 @@ class Columns:
     cluster: str | None = None
     group: str | None = None
     attribute: str | None = None
+    attribute_words: tuple[str, ...] | None = None
 
     def __post_init__(self) -> None:
         if len(self.text) not in (1, 2):
@@ -65,6 +67,10 @@ class Columns:
             raise ValueError(f"the label column {self.label!r} is also a `text` column")
         if self.attribute is not None and plain_name(self.attribute) == plain_name(self.label):
             raise ValueError(f"the label column {self.label!r} is also the `attribute`")
+        if [self.attribute, self.attribute_words, self.group].count(None) < 2:
+            raise ValueError("give only one of `attribute`, `attribute_words` and `group`")
+        if self.attribute_words is not None and not all(map(tokens, self.attribute_words or [""])):
+            raise ValueError("`attribute_words` needs a list of words, none of them empty")
 
     def texts(self, table: Table) -> tuple[list[str], ...]:
         return tuple(table.columns[name] for name in self.text)

@@ -90,12 +90,12 @@ def _condition(study: Study, condition: ConditionResult) -> list[Part]:
 
 def _tables(comparison: Comparison, condition: ConditionResult) -> list[Part]:
     main, whole = (
-        comparison_table.main_sheet(comparison, condition, detail=d) for d in (False, True)
+        comparison_table.main_table(comparison, condition, detail=d) for d in (False, True)
     )
     found: list[Part] = [main]
     if len(main.rows) > _LONG_TABLE:
         rows = [row for name in _featured(comparison) for row in condition.rows if row.name == name]
-        short = comparison_table.main_sheet(comparison, replace(condition, rows=rows), detail=True)
+        short = comparison_table.main_table(comparison, replace(condition, rows=rows), detail=True)
         found = [short, Folded("Every split", [replace(main, notes=())])]
     if len(whole.rows) > len(main.rows):
         found.append(Folded("Every metric", [replace(whole, notes=())]))

@@ -1,7 +1,7 @@
 """Ordinary against shifted accuracy: the winners' confirmed scores, and every config's on dev."""
 
 from despur.conclusions.comparison import Comparison, ConditionResult
-from despur.metrics.metric import parts
+from despur.metrics.metric import WORST, parts
 from despur.reports.html.parts import Figures, Part, Section, Study, Text, by_condition, titled
 from despur.reports.plotting.panels import Panel
 from despur.reports.plotting.tradeoff import configs_panel, winners_panel
@@ -28,7 +28,8 @@ def _condition(study: Study, condition: ConditionResult) -> list[Part]:
     pairs = [
         (ordinary[r.arm], r) for r in condition.rows if r.name == shifted and r.arm in ordinary
     ]
-    if pairs:
+    # The section on groups has that one.
+    if pairs and parts(shifted or "")[1] != WORST:
         title = titled("The winners", condition.name, "" if comparison.confirmed else "UNCONFIRMED")
         panels[condition.name, "winners"] = winners_panel(title, pairs, study.pens)
     searches = [search for search in condition.searches if search.front]
