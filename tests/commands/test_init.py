@@ -12,7 +12,7 @@ from despur.commands.head import JOB
 from despur.config.job_file import read_job
 from despur.config.yaml_files import parse_yaml, quoted
 from despur.errors import InputError
-from despur.models.choosing import MULTILINGUAL
+from despur.models.choosing import MINI_LM, MULTILINGUAL
 from despur.models.files import download
 from despur.runner.inputs import InputLoader
 from support.encoder import TINY
@@ -31,7 +31,7 @@ def test_one_file_gives_a_job_that_selects_against_its_shortcut(tmp_path, capsys
     assert "Guessed the label column: 'label'" in printed.err
     job = read_job(tmp_path / "jobs/mine.yaml")
     assert [arm.name for arm in job.arms] == [
-        *("baseline", "product_of_experts_first", "weak_learner", "depro")
+        *("baseline", "product_of_experts_first", "weak_learner", "xrm", "depro")
     ]
     assert job.arms[1].method["bias_model"].text == "first"
     task = job.conditions[0].task
@@ -252,7 +252,7 @@ def test_any_number_of_classes_gives_a_job(tmp_path, capsys, classes, each):
 def test_the_model_can_read_the_texts_and_holds_them_whole(tmp_path, capsys, script, words, model):
     rows = foreign(script, 100, words)
     write_csv(tmp_path / "a.csv", rows, ["text", "label"])
-    call(capsys, "init", "a.csv")
+    call(capsys, "init", "a.csv", "--hours", 0)
     job, _ = written(tmp_path)
     assert job.model.name == model
     assert {arm.name: arm for arm in job.arms}["weak_learner"].method["bias_model"].encoder == model
@@ -261,3 +261,41 @@ def test_the_model_can_read_the_texts_and_holds_them_whole(tmp_path, capsys, scr
     assert not any(tokenizer.unk_token_id in ids for ids in encoded)
     assert job.model.max_length / 2 < sorted(map(len, encoded))[-1]
     assert sorted(map(len, encoded))[94] <= job.model.max_length
+
+
+@pytest.mark.parametrize(
+    ("options", "regions", "methods"),
+    [
+        (["--words", "nope", "yep,w3"], "ns", ["balanced_groups", "logit_adjustment", "dfr"]),
+        (["--attribute", "Region"], "ns", ["balanced_groups", "logit_adjustment", "dfr"]),
+        (["--attribute", "region"], "ns ", ["dfr"]),
+    ],
+)
+def test_an_attribute_gives_the_controls_and_the_methods_that_can_use_it(
+    tmp_path, capsys, options, regions, methods
+):
+    rows = [[*row[1:], regions[i % len(regions)]] for i, row in enumerate(pairs(900, planted=0.5))]
+    write_csv(tmp_path / "a.csv", rows, ["text", "label", "region"])
+    assert "shares by the attribute" in call(capsys, "audit", *options, "a.csv").out
+    call(capsys, "init", "a.csv", *options)
+    job, data = written(tmp_path)
+    assert [arm.name for arm in job.arms] == ["baseline", "threshold", "balanced_classes", *methods]
+    assert (job.select, job.confirm_seeds) == ("dev/worst_group_accuracy", "auto")
+    assert sum(name.startswith("group/") for name in data.splits["test"].gold.metrics()) == 6
+
+
+def test_a_method_that_never_helped_is_proposed_with_that_said(tmp_path, capsys):
+    write_csv(tmp_path / "a.csv", pairs(200))
+    call(capsys, "init", "a.csv")
+    text = re.sub(r"\n *# ", " ", (tmp_path / "job.yaml").read_text())
+    assert "No study of our own has shown a gain from depro.\n  depro:" in text
+
+
+@pytest.mark.parametrize(("cores", "model"), [(1, TINY), (16, MINI_LM)])
+def test_the_model_is_sized_to_the_machine(tmp_path, capsys, monkeypatch, cores, model):
+    monkeypatch.setattr("os.cpu_count", lambda: cores)
+    monkeypatch.setattr("torch.cuda.is_available", lambda: False)
+    write_csv(tmp_path / "a.csv", pairs(1000))
+    told = call(capsys, "init", "a.csv", "--hours", 0.5).err
+    assert written(tmp_path)[0].model.name == model
+    assert re.search(r"bert-base-uncased would take [\d.]+ (h|min)\.", told)

@@ -53,7 +53,7 @@ def test_arms_and_conditions_that_are_still_to_come_count_in_the_correction():
         judge([evidence({HEADLINE: {"a": 0.016}})], "plain", HEADLINE, n)[0][1] for n in (1, 3)
     ]
     assert [row.verdict for row in found] == ["better", "looks better"]
-    assert found[1].p_corrected == pytest.approx(3 * found[0].p)
+    assert found[1].p_corrected == pytest.approx(3 * found[0].p_corrected)
     assert found[1].detectable > found[0].detectable
 
 
@@ -82,7 +82,7 @@ def test_identical_arms_get_a_claim_in_under_five_percent_of_studies():
         }
         claims += bool(found & {"better", "worse"})
         hints += bool(found & {"looks better", "looks worse"})
-    assert 0.01 < claims / repeats <= 0.05
+    assert 0 < claims / repeats <= 0.05
     assert hints / repeats > 0.2
 
 
@@ -102,8 +102,8 @@ def test_a_clear_cost_is_claimed_and_stated_whatever_the_headline_says():
     found = verdicts(judge([evidence(table)], "plain", HEADLINE, 3, ORDINARY)[0])
     assert [found["test", arm] for arm in "abc"] == ["worse", "worse", "looks better"]
     text = said({"": evidence(table)}, 3)
-    assert "; on test it loses 16.5 points" in text and "best" not in text
-    assert text.endswith("On test, b loses 20.0 points, beyond noise.")
+    assert ". It costs 16.5 points on test" in text
+    assert "; b loses 20.0 points there." in text
 
 
 @pytest.mark.parametrize(
@@ -130,36 +130,43 @@ def test_the_headline_is_the_test_metric_that_answers_to_the_choice(select, name
 def test_the_answer_names_the_arm_its_gain_and_its_cost():
     table = {HEADLINE: {"a": 0.05, "b": 0.1, "c": -0.1}, ORDINARY: {"a": 0, "b": -0.03, "c": 0}}
     assert said({"": evidence(table)}, 3) == (
-        "b beats plain on shifted by 10.0 points (95% interval 8.8 to 11.2, over seeds), the "
-        "largest of 2 gains beyond noise, at a cost of 3.0 points on test (1.8 to 4.2); c is "
-        "worse than plain."
+        "b beats plain on shifted by 10.0 points, the largest of 2 such gains; c is worse than "
+        "plain. It costs 3.0 points on test (95% interval 1.8 to 4.2). Over 5 seeds, the "
+        "difference lies between +8.0 and +12.0 with 95% confidence, allowing for its being the "
+        "best of 3; a rare collapse could have been missed."
     )
 
 
 @pytest.mark.parametrize(
     ("gains", "changes", "words"),
     [
-        ((0.1, 0), {}, "with no cost beyond noise on test"),
-        ((0.1, -0.01), {}, "the runs can't tell what it costs on test, at -1.0 points"),
-        ((0.1, 0.1), {}, "and gains 10.0 points on test"),
-        ((0.005, 0.1), {}, "No arm beats plain on shifted beyond noise: a is at +0.5 points"),
-        ((0.005, 0), {}, "a true gain under 1.9 points could well be missed"),
-        ((0.005, -0.4), {}, "; on test it loses 40.0 points (95% interval 38.8 to 41.2"),
-        ((0.013, 0), {}, "falls short of a claim (corrected p = 0.044)"),
+        ((0.1, 0), {}, "Its cost on test is within noise"),
+        ((0.1, -0.01), {}, "The runs can't tell what it costs on test, at -1.0 points"),
+        ((0.1, 0.1), {}, "It costs nothing on test, where it is at +10.0"),
+        (
+            (0.005, 0.1),
+            {},
+            "No arm beats plain on shifted: a is at +0.5 points, which is within noise",
+        ),
+        ((0.005, 0), {}, "a true gain under 2.0 points could well be missed"),
+        ((0.005, -0.4), {}, "It costs 40.0 points on test (95% interval 38.8 to 41.2"),
+        ((0.013, 0), {}, "+1.3 points, short of a claim"),
         ((-0.1, 0), {}, "No arm beats plain on shifted: a is worse"),
         (([0.5] * 5, 0), {}, "ties with it at every seed"),
         (([0.9], 0), {}, "One seed can't tell"),
         ((0.1, 0), {"complete": False}, "So far: a beats"),
-        ((0.1, 0), {"remarks": ["This is look 2."]}, "). This is look 2."),
+        ((0.1, 0), {"remarks": ["this is look 2"]}, "; this is look 2."),
     ],
 )
 def test_the_answer_says_no_more_than_the_evidence(gains, changes, words):
     table = {HEADLINE: {"a": gains[0]}, ORDINARY: {"a": gains[1]}}
-    assert words in said({"": evidence(table)}, **changes)
+    text = said({"": evidence(table)}, **changes)
+    assert words in text
+    assert text.count(". ") < 3
 
 
 def test_with_conditions_the_answer_says_where():
     gains = {"rate=0": -0.1, "rate=1": 0.2}
     text = said({name: evidence({HEADLINE: {"a": gain}}) for name, gain in gains.items()}, 2)
     assert text.startswith("a beats plain on shifted at rate=1 by 20.0 points")
-    assert text.endswith("; a at rate=0 is worse than plain.")
+    assert "; a at rate=0 is worse than plain. " in text

@@ -7,6 +7,7 @@ import pytest
 
 from despur import catalogue
 from despur.commands import plan
+from despur.config.confirm_seeds import seed_counts
 from despur.config.job_file import find_job, read_job
 from despur.config.space import size
 from despur.runner.inputs import InputLoader
@@ -14,8 +15,11 @@ from support.encoder import TINY
 
 JOBS = catalogue.shipped("jobs")
 PAPER = [name.removeprefix("paper/") for name in JOBS if name.startswith("paper/")]
+OF_THE_TWO_PAPERS = [name for name in PAPER if name.startswith(("fever", "snli", "mnli"))]
+OF_THE_TWO_PAPERS.remove("mnli_groups")
 # Enough for the shifted metrics' cells.
 EVAL_ROWS = {"mnli": 1500, "fever": 100, "snli_leak": 100, "mnli_negation": 3000}
+EVAL_ROWS |= dict.fromkeys(["stormfront", "edos", "cebab", "mnli_groups"], 100)
 
 
 def cheap(name):
@@ -48,15 +52,16 @@ def loader(real_data):
 
 
 @pytest.mark.xdist_group("shipped_jobs")
-@pytest.mark.parametrize("name", JOBS)
+@pytest.mark.parametrize("name", [name for name in JOBS if "civilcomments" not in name])
 def test_a_dry_run_counts_and_times_every_arm(name, loader, real_data, monkeypatch):
+    """CivilComments isn't among the data."""
     monkeypatch.setattr(plan, "InputLoader", lambda *_: loader)
     monkeypatch.setattr("despur.runner.timing._SAMPLE", 2)
     job = cheap(name)
     found = plan.plan(job, real_data)
     assert [arm.arm for arm in found.arms] == [arm.name for arm in job.arms]
     for arm in found.arms:
-        assert arm.runs >= len(job.conditions) * (job.seeds + job.confirm_seeds)
+        assert arm.runs >= len(job.conditions) * (job.seeds + seed_counts(job.confirm_seeds)[0])
         assert arm.seconds_per_run > 0
 
 
@@ -70,7 +75,7 @@ def test_a_papers_job_has_a_small_twin(name):
     assert paper.name != small.name
 
 
-@pytest.mark.parametrize("name", [name for name in PAPER if not name.startswith("coref")])
+@pytest.mark.parametrize("name", OF_THE_TWO_PAPERS)
 def test_a_papers_job_has_the_published_settings(name):
     """From section 4.2 of DePro's paper, and table 6 of the other."""
     job = read_job(find_job(f"paper/{name}"))
@@ -110,7 +115,7 @@ def test_the_docs_name_every_classification_job_and_no_other():
     page = (Path(__file__).parents[2] / "docs/papers.md").read_text(encoding="utf-8")
     columns = re.findall(r"^\| (?:Table|Figure|Section)[^|]*\| ([^|]*)\|", page, re.MULTILINE)
     named = {name for column in columns for name in re.findall(r"`(\w+)`", column)}
-    assert named == {name for name in PAPER if not name.startswith("coref")}
+    assert named == set(OF_THE_TWO_PAPERS)
 
 
 @pytest.mark.parametrize("scale", ["paper", "small"])

@@ -1,5 +1,7 @@
 """Runs in this process, on random encoders and rows. Needs only torch and transformers."""
 
+from dataclasses import replace
+
 import numpy as np
 import torch
 import transformers
@@ -8,6 +10,9 @@ from despur import catalogue
 from despur.data.batches import Batch
 from despur.data.tokens import Tokens
 from despur.metrics.classification import Labels
+from despur.metrics.grouped import Grouped
+from despur.metrics.groups import NO_YES, Attribute
+from despur.metrics.metric import WORST
 from despur.models.pretrained import ModelSettings, Pretrained
 from despur.tasks.base import Task
 from despur.terms.auxiliary.weak_learner import weak_learner_of
@@ -84,6 +89,20 @@ def random_corpus(rows=50, **shape):
         splits[role] = EncodedSplit(role, tokens, None if role == "aux" else gold, role)
     reachable = np.union1d(*(splits[role].tokens.vocabulary() for role in ("train", "aux")))
     return Corpus(LABELS, splits, reachable)
+
+
+def grouped_corpus(rows=50, classes=3):
+    """With classes of unequal size, and an attribute that is common only in the last class."""
+    corpus, generator, splits = random_corpus(rows), np.random.default_rng(0), {}
+    for name, split in corpus.splits.items():
+        if split.gold is not None:
+            labels = np.minimum(split.gold.labels, generator.integers(1, 5, rows)) % classes
+            has_n = generator.random(rows) < np.where(labels == classes - 1, 0.7, 0.2)
+            attribute = Attribute("has", NO_YES, has_n.astype(np.int64))
+            gold = Grouped(labels, classes=LABELS[:classes], positive=1, attribute=attribute)
+            split = replace(split, gold=gold.with_group_metrics())
+        splits[name] = split
+    return replace(corpus, labels=LABELS[:classes], splits=splits, select=f"dev/{WORST}")
 
 
 def first_batch(corpus, rows=8, device=CPU):

@@ -5,7 +5,14 @@ import torch
 
 from despur import catalogue
 from despur.training import checkpoint
-from support.runs import ALL_TERMS, assert_same_weights, finish, make_run, random_pretrained
+from support.runs import (
+    ALL_TERMS,
+    assert_same_weights,
+    finish,
+    grouped_corpus,
+    make_run,
+    random_pretrained,
+)
 
 FORMS = [
     {"decorrelation": {}},
@@ -25,6 +32,19 @@ FORMS = [
     ALL_TERMS,
     ALL_TERMS | {"mixed_capacity": {}, "vae": {}},
 ]
+GROUP_FORMS = [
+    {"threshold": {}},
+    {"balanced_classes": {"by": "weights"}, "dfr": {"by": "worst_group"}},
+    {"balanced_groups": {}},
+    {"logit_adjustment": {}},
+    {"bias_model": {"source": "attribute"}},
+    {"group_dro": {"step_size": 0.5}},
+    {"jtt": {}},
+    {"afr": {}},
+    {"xrm": {"steps": 5}, "group_dro": {}},
+    ALL_TERMS | {"group_dro": {}, "threshold": {}},
+    ALL_TERMS | {"logit_adjustment": {}, "dfr": {"fits": 2}},
+]
 OFF = {"decorrelation": {"lr": 0}, "purification": {"alpha": 0}, "alignment": {"beta": 0}}
 # Twenty steps of seven rows go three times round fifty rows, so `global` weights are met again.
 LONG = {"steps": 10, "batch_size": 7, "accumulation": 2}
@@ -33,7 +53,7 @@ LONG = {"steps": 10, "batch_size": 7, "accumulation": 2}
 def test_every_term_is_covered():
     # These rewrite the batch, need rows made for them, and keep this contract in their own tests.
     terms = set(catalogue.components("terms")) - {"augmentation", "exchange"}
-    assert terms == {name for method in FORMS for name in method}
+    assert terms == {name for method in FORMS + GROUP_FORMS for name in method}
     assert set(OFF) == set(ALL_TERMS)
 
 
@@ -67,13 +87,14 @@ def test_it_changes_training_but_not_the_first_batch_or_its_dropout(method):
     assert not torch.equal(outputs[-1].features_nd, baseline[-1].features_nd)
 
 
-@pytest.mark.parametrize("method", FORMS, ids=str)
+@pytest.mark.parametrize("method", FORMS + GROUP_FORMS, ids=str)
 def test_a_run_goes_on_from_its_checkpoint_to_the_same_result(method):
-    whole, broken = finish(make_run(method, **LONG)), make_run(method, **LONG)
+    long = LONG | ({"corpus": grouped_corpus(), "keep": "best"} if method in GROUP_FORMS else {})
+    whole, broken = finish(make_run(method, **long)), make_run(method, **long)
     for _ in range(5):
         broken.advance()
     saved = checkpoint.save(broken, 12.5)
-    resumed = make_run(method, **LONG)
+    resumed = make_run(method, **long)
     torch.manual_seed(1)
     assert checkpoint.restore(resumed, saved) == 12.5
     assert resumed.steps_done == 5
@@ -81,10 +102,10 @@ def test_a_run_goes_on_from_its_checkpoint_to_the_same_result(method):
     assert_same_weights(resumed, whole)
 
 
-@pytest.mark.parametrize("method", [{}, *FORMS], ids=str)
+@pytest.mark.parametrize("method", [{}, *FORMS, *GROUP_FORMS], ids=str)
 def test_a_step_never_reads_a_value_on_the_host(method):
     """Tensors on the meta device have no values, so any read of one raises."""
-    run = make_run(method, device=torch.device("meta"))
+    run = make_run(method, corpus=grouped_corpus(), device=torch.device("meta"))
     run.step()
     run.step()
     assert run.steps_done == 2

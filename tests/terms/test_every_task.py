@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from despur import catalogue
-from despur.metrics.classification import Labels
+from despur.metrics.grouped import Grouped
+from despur.metrics.groups import NO_YES, Attribute
 from despur.runner.requirements import unmet_need
 from despur.tasks.base import Split, TaskData
 from despur.tasks.swapping import with_swaps
@@ -15,20 +16,28 @@ from support.runs import finish, make_config, make_run, random_pretrained
 FORMS = {name: {name: {}} for name in catalogue.components("terms")} | {
     "overlap": {"bias_model": {"source": "overlap"}},
     "weak": {"bias_model": {"source": "weak"}},
+    "xrm": {"xrm": {"steps": 2}, "group_dro": {}},
     "mmd": {"alignment": {"distance": "mmd"}},
 }
 
 
-def classification(columns):
+BY_GROUP = ("balanced_groups", "logit_adjustment", "group_dro", "dfr")
+BY_CLASS = ("threshold", "balanced_classes", "jtt", "afr", "xrm")
+
+
+def classification(columns, attribute=None):
     generator = np.random.default_rng(0)
     texts = tuple([" ".join(generator.choice(WORDS, 3)) for _ in range(9)] for _ in range(columns))
-    splits = {role: Split(role, texts, Labels(np.arange(9) % 3)) for role in ("train", "dev")}
+    gold = Grouped(np.arange(9) % 3, classes="abc", attribute=attribute)
+    splits = {role: Split(role, texts, gold) for role in ("train", "dev")}
     return TaskData(("a", "b", "c"), splits, "dev/accuracy")
 
 
 KINDS = {
     "one text": lambda: classification(1),
-    "pairs with aux": lambda: with_swaps(classification(2)),
+    "pairs with aux": lambda: with_swaps(
+        classification(2, Attribute("a", NO_YES, np.arange(9) % 2))
+    ),
     "documents": document_data,
 }
 REFUSED = {
@@ -36,10 +45,12 @@ REFUSED = {
         **dict.fromkeys(("bias_model", "overlap"), "needs two texts in each row"),
         **dict.fromkeys(("alignment", "mmd", "exchange"), "role aux"),
         "augmentation": "gender-swapped",
+        **dict.fromkeys(BY_GROUP, "task.attribute"),
     },
     "pairs with aux": {},
     "documents": {
         **dict.fromkeys(("bias_model", "overlap", "weak", "mixed_capacity", "vae"), "class label"),
+        **dict.fromkeys(BY_GROUP + BY_CLASS, "class label"),
         **dict.fromkeys(("decorrelation", "exchange"), "whole rows"),
     },
 }
@@ -66,6 +77,9 @@ def test_it_trains_or_is_refused(kind, form):
         ({"bias_model": {}, "mixed_capacity": {}}, 8, "the task loss, and so does bias_model"),
         ({"augmentation": {}, "exchange": {}}, 8, "the batch, and so does augmentation"),
         ({"bias_model": {"combine": "reweight"}}, 1, "at least 2"),
+        ({"group_dro": {}, "balanced_classes": {}}, 8, "the batch's rows, and so does group_dro"),
+        ({"afr": {}, "dfr": {}}, 8, "last layer, and so does afr"),
+        ({"xrm": {}}, 8, "only finds groups"),
         (FORMS["mmd"], 1, "at least 2"),
     ],
 )

@@ -125,6 +125,6 @@ def _fit(data: TaskData, tell: Callable[[str], None]) -> Fit:
         return Fit(FAMILIES[0], None)
     if fit.cut > 0.1:
         tell(
-            f"The model reads at most {fit.max_length:,} tokens, and cuts {fit.cut:.0%} of the rows."
+            f"The model reads at most {fit.max_length:,} tokens, which cuts {fit.cut:.0%} of rows."
         )
     return fit

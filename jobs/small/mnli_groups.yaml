@@ -1,0 +1,17 @@
+# MultiNLI, on the worst of six groups of negation and label. BERT-tiny on a sample. We have not run it.
+name: mnli-groups
+task: {name: mnli_groups, train_rows: 20000, eval_rows: 10000}
+model: {name: google/bert_uncased_L-2_H-128_A-2, max_length: 128}
+train: {epochs: 2, lr: 2e-4}
+arms:
+  baseline: {}
+  threshold: {method: threshold}
+  balanced_classes: {method: balanced_classes}
+  balanced_groups: {method: balanced_groups}
+  group_dro: {method: group_dro}
+  dfr: {method: dfr}
+  jtt: {method: jtt}
+  afr: {method: afr}
+search: {runs: 6, startup: 3, window: 2}
+seeds: 2
+confirm_seeds: 5

@@ -1,0 +1,81 @@
+import numpy as np
+import pytest
+from scipy.special import softmax
+from sklearn import metrics
+
+from despur.metrics.definitions import ON_REQUEST
+from despur.metrics.grouped import Grouped
+from despur.metrics.groups import NO_YES, UNKNOWN, Attribute
+from despur.metrics.imbalance import MEASURES
+from despur.reports.analyses.thresholds import sweep
+
+
+def drawn(seed, classes, rows=120):
+    generator = np.random.default_rng(seed)
+    labels = generator.choice(classes, rows, p=softmax(-0.5 * np.arange(classes)))
+    attribute = Attribute("has", NO_YES, generator.choice([UNKNOWN, 0, 0, 1, 1], rows))
+    logits = generator.normal(size=(rows, classes)) + np.eye(classes)[labels]
+    gold = Grouped(labels, classes="abcd"[:classes], positive=1, attribute=attribute)
+    return gold.with_group_metrics(), logits
+
+
+@pytest.mark.parametrize("classes", [2, 4])
+@pytest.mark.parametrize("seed", range(5))
+def test_each_metric_equals_scikit_learns(seed, classes):
+    gold, logits = drawn(seed, classes)
+    y, a, said, chances = gold.labels, gold.attribute.values_n, logits.argmax(1), softmax(logits, 1)
+    fpr, fnr = zip(
+        *(
+            metrics.confusion_matrix(y[a == v] == 1, said[a == v] == 1, normalize="true")[
+                [0, 1], [1, 0]
+            ]
+            for v in (0, 1)
+        ),
+        strict=True,
+    )
+    bpsn = ((a == 1) & (y != 1)) | ((a == 0) & (y == 1))
+    groups = {
+        f"group/{NO_YES[v]},{'abcd'[c]}": metrics.accuracy_score(y[own], said[own])
+        for v in (0, 1)
+        for c in range(classes)
+        if (own := (a == v) & (y == c)).any()
+    }
+    ranked = chances[:, 1] if classes == 2 else chances
+    assert gold.score(logits) == pytest.approx(
+        groups
+        | {
+            "accuracy": metrics.accuracy_score(y, said),
+            "worst_group_accuracy": min(groups.values()),
+            "balanced_accuracy": metrics.balanced_accuracy_score(y, said),
+            "macro_f1": metrics.f1_score(y, said, average="macro"),
+            "auroc": metrics.roc_auc_score(y, ranked, multi_class="ovr"),
+            "fpr_gap": np.ptp(fpr),
+            "fnr_gap": np.ptp(fnr),
+            "bpsn_auc": metrics.roc_auc_score(y[bpsn] == 1, chances[bpsn, 1]),
+        }
+    )
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_rows_influence_is_what_leaving_it_out_changes(seed):
+    gold, logits = drawn(seed, 2, 200)
+    whole, found = gold.score(logits), gold.influence(logits, None)
+    for row in range(0, 200, 9):
+        others = np.delete(np.arange(200), row)
+        without = gold.take(others).score(logits[others])
+        for name in ("balanced_accuracy", "macro_f1", "auroc", "bpsn_auc"):
+            assert found[name][row] == pytest.approx(whole[name] - without[name], abs=1e-9)
+
+
+def test_each_is_defined_for_the_reader():
+    assert set(ON_REQUEST) == {measure.metric.name for measure in MEASURES}
+
+
+def test_every_point_of_the_threshold_curve_is_the_score_of_some_threshold():
+    gold, logits = drawn(0, 2)
+    margins = np.append(np.diff(logits).ravel(), -np.inf)
+    scores = [gold.score((np.diff(logits).ravel() > t).astype(int)) for t in margins]
+    possible = {(round(s["accuracy"], 9), round(s["worst_group_accuracy"], 9)) for s in scores}
+    curve = {*map(tuple, sweep(logits, gold.labels, [*gold.slices.values()], 1).T.round(9))}
+    assert curve <= possible
+    assert max(worst for _, worst in curve) == max(worst for _, worst in possible)
