@@ -91,7 +91,7 @@ def test_overlap_and_length(tmp_path):
     found = audited(tmp_path, longer, ["hypothesis"])
     assert [signal.name for signal in found.signals] == ["length of hypothesis"]
     assert found.shortcut.bands[-1].shares["a"] == 1
-    assert fitting(found) == [("weak_learner", {}), ("depro", {})]
+    assert fitting(found) == [("weak_learner", {}), ("xrm", {}), ("depro", {})]
 
 
 def test_alignment_is_advised_only_if_the_shortcut_is_more_or_less_common(tmp_path):

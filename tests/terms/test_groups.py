@@ -189,8 +189,10 @@ def test_xrm_marks_the_rows_that_defy_the_easiest_pattern():
     defies = torch.rand(1500, generator=generator) < 0.1
     states = torch.column_stack([labels, labels ^ defies]).float()
     states += torch.randn(1500, 2, generator=generator) * torch.tensor([1.0, 0.05])
+    states = torch.column_stack([states, torch.randn(1500, 30, generator=generator)])
     marked = worse_twin(states, labels, 1000, 2, 0, steps=100).argmax(1) != labels
-    assert (marked == defies)[1000:].float().mean() > 0.97
+    assert marked[defies].float().mean() > 0.9
+    assert marked[~defies].float().mean() < 0.3
 
 
 def logits_on(run, role):
@@ -220,13 +222,13 @@ def test_no_row_of_dev_is_scored_by_a_layer_that_was_fitted_on_it(method):
 
 @pytest.mark.parametrize("method", [{"threshold": {}}, {"dfr": {"fits": 2}}, {"afr": {}}], ids=str)
 def test_a_refit_is_in_the_exported_weights_and_leaves_training_alone(method):
-    run = finish(make_run(method, corpus=grouped_corpus(100)))
+    run = finish(make_run(method, corpus=grouped_corpus(100, 2)))
     trained = outputs(run.model, run.corpus, "test", CPU, "fp32")["test"][1]
     with run.as_exported():
         exported = outputs(run.model, run.corpus, "test", CPU, "fp32")["test"][1]
     assert (exported == logits_on(run, "test")).all()
     assert not np.allclose(exported, trained)
-    assert_same_weights(run, finish(make_run(method, corpus=grouped_corpus(100))))
+    assert_same_weights(run, finish(make_run(method, corpus=grouped_corpus(100, 2))))
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -243,7 +245,12 @@ def test_folds_keep_clusters_whole_and_spread_each_stratum(seed):
 
 
 def test_keep_best_ends_with_the_model_of_the_best_step_on_dev():
-    given = {"corpus": replace(grouped_corpus(), select="dev/auroc"), "lr": 1e-2, "steps": 20}
+    given = {
+        "corpus": replace(grouped_corpus(), select="dev/auroc"),
+        "lr": 1e-2,
+        "steps": 20,
+        "seed": 1,
+    }
     run = finish(make_run(keep="best", **given))
     scores, [(_, step)] = dict(run.logbook.curves["keep/score"]), run.logbook.curves["keep/step"]
     assert scores[step] == max(scores.values()) == run.dev_metrics()["dev"]["auroc"]

@@ -69,7 +69,7 @@ class Afr(Term[AfrSettings]):
         for c in present:
             mu_n[y_n == c] = (-self.settings.gamma * p_n[y_n == c]).softmax(0) / len(present)
 
-        theta_ch = trained_ch.clone().requires_grad_()
+        theta_ch = trained_ch.contiguous().clone().requires_grad_()
         solver = torch.optim.LBFGS([theta_ch], max_iter=200, line_search_fn="strong_wolfe")
 
         def objective() -> Tensor:

@@ -3,8 +3,9 @@
 The model ranks rows as before, so this removes no shortcut. It shows how much of a method's gain
 a moved threshold would have given. The score is the job's `select`.
 
-With two classes there is one shift. With more, all classes first move by a multiple of their log
-frequency, and then those with the lowest recall move one at a time.
+With two classes there is one shift. With more, those with the lowest recall move one at a time.
+That can get stuck, so it starts three times: from no shift, from the best multiple of the classes'
+log frequencies, and from the best of some random shifts.
 """
 
 from collections.abc import Callable
@@ -17,7 +18,8 @@ from despur.settings import Settings, setting
 from despur.terms.auxiliary.held_out import HeldOut, LastLayer
 from despur.terms.base import Term
 
-_PASSES, _CLASSES_A_PASS = 3, 8
+_PASSES, _CLASSES_A_PASS, _DRAWS = 3, 8, 500
+_MULTIPLES = np.linspace(0, 2, 21)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,16 +38,23 @@ class Threshold(Term[ThresholdSettings]):
         def scored(shift_c: Floats) -> float:
             return score((logits_nc + shift_c).argmax(1))
 
-        shift_c, sizes_c = np.zeros(classes), np.bincount(rows.labels_n, minlength=classes)
+        def climbed(shift_c: Floats) -> Floats:
+            for _ in range(1 if classes == 2 else _PASSES):
+                right_n = (logits_nc + shift_c).argmax(1) == rows.labels_n
+                recall_c = (np.bincount(rows.labels_n, right_n, classes) + 1) / (sizes_c + 1)
+                for c in recall_c.argsort(kind="stable")[: 1 if classes == 2 else _CLASSES_A_PASS]:
+                    steps = _steps(logits_nc + shift_c, c, self.settings.candidates)
+                    shift_c = _best_along(shift_c, np.eye(classes)[c], steps, scored)
+            return shift_c
+
+        starts, sizes_c = [np.zeros(classes)], np.bincount(rows.labels_n, minlength=classes)
         if classes > 2:
-            shift_c = _best_along(shift_c, -np.log(sizes_c + 1), np.linspace(0, 2, 21), scored)
-        for _ in range(1 if classes == 2 else _PASSES):
-            right_n = (logits_nc + shift_c).argmax(1) == rows.labels_n
-            recall_c = (np.bincount(rows.labels_n, right_n, classes) + 1) / (sizes_c + 1)
-            for c in recall_c.argsort(kind="stable")[: 1 if classes == 2 else _CLASSES_A_PASS]:
-                steps = _steps(logits_nc + shift_c, c, self.settings.candidates)
-                shift_c = _best_along(shift_c, np.eye(classes)[c], steps, scored)
-        return replace(layer, bias_c=layer.bias_c + shift_c)
+            starts.append(_best_along(starts[0], -np.log(sizes_c + 1), _MULTIPLES, scored))
+            drawn = self.context.stream("starts").normal(
+                0, logits_nc.std(1).mean(), (_DRAWS, classes)
+            )
+            starts.append(max(drawn, key=scored))
+        return replace(layer, bias_c=layer.bias_c + max(map(climbed, starts), key=scored))
 
 
 def _steps(logits_nc: Floats, c: int, count: int) -> Floats:

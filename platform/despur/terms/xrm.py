@@ -31,7 +31,7 @@ _BATCH = 512
 
 @dataclass(frozen=True, kw_only=True)
 class XrmSettings(Settings):
-    steps: int = setting(300, "The twins' training steps.", ge=1)
+    steps: int = setting(100, "The twins' training steps.", ge=1)
 
 
 def train_twins(
@@ -41,7 +41,8 @@ def train_twins(
     generator = torch.Generator().manual_seed(seed)
     twin_n, labels_n = torch.randint(2, labels_n.shape, generator=generator), labels_n.clone()
     weights_2dc = torch.zeros(2, x_nd.shape[1], classes, requires_grad=True)
-    optimiser = torch.optim.Adam([weights_2dc], rate)
+    # Adam moves every weight alike, and the twins would then come to follow noise.
+    optimiser = torch.optim.SGD([weights_2dc], rate, momentum=0.9)
     for _ in range(steps):
         rows = torch.randperm(len(x_nd), generator=generator)[:_BATCH]
         logits_2bc, y_b, each = x_nd[rows] @ weights_2dc, labels_n[rows], torch.arange(len(rows))
