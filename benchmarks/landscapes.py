@@ -8,6 +8,7 @@ methods gain three to nine on HANS. Each repeat has its own place and direction 
 
 import csv
 import os
+from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 from typing import Protocol
@@ -34,6 +35,9 @@ class Landscape(Protocol):
 
     def truth(self, values: Values) -> float: ...
 
+    def coarse(self, sizes: Sequence[int]) -> Space:
+        """An even grid with so many values of each setting."""
+
 
 @cache
 def real_scores() -> np.ndarray:
@@ -47,11 +51,7 @@ def real_scores() -> np.ndarray:
 class Simulated:
     def __init__(self, shape: str, noise: str, repeat: int) -> None:
         self.space = {"x": Range(0.0, 1.0), "y": Range(0.0, 1.0)}
-        # Cell centres, which serve a grid better than its ends would.
-        self.grid = {
-            key: Choices(tuple((i + 0.5) / size for i in range(size)))
-            for key, size in (("x", 6), ("y", 9))
-        }
+        self.grid = self.coarse((6, 9))
         self._shape, self._noise, self._name = shape, noise, (repeat, shape, noise)
         chance = stream(*self._name)
         self._centre = chance.uniform(0.15, 0.85, 2)
@@ -75,6 +75,9 @@ class Simulated:
 
     def truth(self, values: Values) -> float:
         return float(self._truth(values["x"], values["y"]))
+
+    def coarse(self, sizes: Sequence[int]) -> Space:
+        return {k: Choices(_centres(size)) for k, size in zip(self.space, sizes, strict=True)}
 
     def _truth(self, x, y):
         """A run that diverges scores chance."""
@@ -112,6 +115,18 @@ class Replayed:
     def truth(self, values: Values) -> float:
         """The mean of the five seeds on the test split, which no search sees."""
         return self._test[tuple(values.items())]
+
+    def coarse(self, sizes: Sequence[int]) -> Space:
+        found = {}
+        for (key, own), size in zip(self.space.items(), sizes[::-1], strict=True):
+            points = own.points()
+            found[key] = Choices(tuple(points[int(at * len(points))] for at in _centres(size)))
+        return found
+
+
+def _centres(size: int) -> tuple[float, ...]:
+    """Those of equal cells, which serve a grid better than its ends would."""
+    return tuple((i + 0.5) / size for i in range(size))
 
 
 @cache

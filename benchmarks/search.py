@@ -12,18 +12,22 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
+from optuna.samplers import RandomSampler, TPESampler
 
 import searches
 from landscapes import NOISES, SEEDS, SHAPES, Landscape, Replayed, Simulated
 
-BUDGETS = (20, 30, 40, 50, 67)
-LONG_BUDGETS = (*BUDGETS, 100, 135)
+GRIDS = {20: (3, 3), 40: (4, 4), 80: (5, 6)}
+"""For successive halving, by the budget in runs."""
+BUDGETS = tuple(GRIDS)
 SEARCHES: dict[str, Callable[[Landscape, int], searches.Picks]] = {
     "grid": lambda landscape, repeat: searches.grid(landscape),
-    "tpe-5": lambda landscape, repeat: searches.tpe(landscape, repeat, SEEDS, (40, 80, 135, 270)),
-    "tpe-1": lambda landscape, repeat: searches.tpe(landscape, repeat, 1, BUDGETS),
+    "halving": lambda landscape, repeat: searches.halving(landscape, GRIDS),
+    "random-1": lambda scape, n: searches.optuna_alone(scape, RandomSampler(n), 1, BUDGETS),
+    "random-5": lambda scape, n: searches.optuna_alone(scape, RandomSampler(n), SEEDS, BUDGETS),
+    "tpe-1": lambda scape, n: searches.optuna_alone(scape, TPESampler(seed=n), 1, BUDGETS),
+    "tpe-5": lambda scape, n: searches.optuna_alone(scape, TPESampler(seed=n), SEEDS, BUDGETS),
     "racing": lambda landscape, repeat: searches.despur(landscape, repeat, BUDGETS),
-    "racing-long": lambda landscape, repeat: searches.despur(landscape, repeat, LONG_BUDGETS),
     "racing-random": lambda scape, n: searches.despur(scape, n, BUDGETS, sampler="random"),
     "racing-gp": lambda scape, n: searches.despur(scape, n, BUDGETS, sampler="gp"),
     "racing-window-16": lambda scape, n: searches.despur(scape, n, BUDGETS, window=16),
@@ -60,18 +64,8 @@ def with_error(values: np.ndarray, sign: str = "") -> str:
     return f"{values.mean():{sign}.2f} ± {values.std(ddof=1) / len(values) ** 0.5:.2f}"
 
 
-def runs_to_match(runs: np.ndarray, curve: np.ndarray, target: float) -> float:
-    """Between two budgets, by a straight line. Infinite if no budget matches."""
-    behind = np.flatnonzero(curve > target)
-    if not len(behind):
-        return runs[0]
-    if (i := behind[-1]) == len(runs) - 1:
-        return np.inf
-    return np.interp(-target, -curve[i : i + 2], runs[i : i + 2])
-
-
 def report(found: Found, names: Sequence[str], shapes: Sequence[str], repeats: range) -> None:
-    ours, budgets = ("racing-long", LONG_BUDGETS) if "racing-long" in names else ("racing", BUDGETS)
+    ours = "racing"
     groups = {shape: [(shape, r) for r in repeats] for shape in shapes}
     if len(shapes) > 1:
         every = [study for group in groups.values() for study in group]
@@ -83,16 +77,6 @@ def report(found: Found, names: Sequence[str], shapes: Sequence[str], repeats: r
     def row(label: str, cell: Callable[[list], str]) -> None:
         print(f"| {label} | " + " | ".join(map(cell, groups.values())) + " |")
 
-    def matching(rival: str, budget: int, group: list) -> str:
-        """With the 95% interval from resampling the studies."""
-        runs = np.array([column(ours, b, group, 1).mean() for b in budgets])
-        behind = np.array([column(ours, b, group) for b in budgets]) - column(rival, budget, group)
-        draws = np.random.default_rng(0).integers(len(group), size=(1000, len(group)))
-        resampled = sorted(runs_to_match(runs, behind[:, draw].mean(axis=1), 0) for draw in draws)
-        found = (runs_to_match(runs, behind.mean(axis=1), 0), resampled[24], resampled[974])
-        words = {runs[0]: f"≤{runs[0]:.0f}", np.inf: f">{budgets[-1]}"}
-        return "{} ({} to {})".format(*(words.get(n, f"{n:.0f}") for n in found))
-
     print(f"Points below the best config, ± one standard error; {len(repeats)} repeats a shape")
     print("| search, budget | " + " | ".join(groups) + " | ")
     for name in names:
@@ -102,12 +86,8 @@ def report(found: Found, names: Sequence[str], shapes: Sequence[str], repeats: r
             row(label, lambda g, n=name, b=budget: with_error(column(n, b, g)))
     if ours not in names:
         return
-    print("\nRuns that racing needs to match")
-    for rival, budget in (("grid", 270), ("tpe-5", 80), ("tpe-5", 135), ("tpe-5", 270)):
-        if rival in names:
-            row(f"{rival}, {budget}", lambda g, n=rival, b=budget: matching(n, b, g))
     print("\nPoints by which racing's pick is better, with the same budget")
-    for rival in (name for name in names if name not in ("grid", "tpe-5", ours)):
+    for rival in (name for name in names if name not in ("grid", ours)):
         for budget in BUDGETS:
             row(
                 f"{rival}, {budget}",
@@ -123,7 +103,7 @@ if __name__ == "__main__":
     parser.add_argument("--study", type=Path)
     parser.add_argument("--repeats", type=int, default=200)
     parser.add_argument("--first", type=int, default=0, help="Tune from 1000000 on, never on 0.")
-    parser.add_argument("--searches", nargs="+", choices=SEARCHES, default=list(SEARCHES)[:4])
+    parser.add_argument("--searches", nargs="+", choices=SEARCHES, default=list(SEARCHES)[:7])
     given = parser.parse_args()
     what = (
         given.searches,

@@ -1,10 +1,10 @@
 """The searches that benchmarks/search.py compares. Each gives its pick at several budgets in runs.
 
-despur's go through the code that a study's schedule drives. The rivals are Optuna's own TPE with
-its defaults, told each result before its next proposal.
+despur's go through the code that a study's schedule drives. The rivals are grids, and Optuna's own
+samplers with their defaults, told each result before their next proposal.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import optuna
 
@@ -28,11 +28,29 @@ def grid(landscape: Landscape) -> Picks:
     return {len(outcomes) * SEEDS: (best(outcomes).proposal.values, len(outcomes) * SEEDS)}
 
 
-def tpe(landscape: Landscape, repeat: int, seeds: int, budgets: Sequence[int]) -> Picks:
+def halving(landscape: Landscape, sizes_by_budget: Mapping[int, Sequence[int]]) -> Picks:
+    """A grid with one seed. Each further seed goes to the better half, as the budget allows."""
+    picks = {}
+    for budget, sizes in sizes_by_budget.items():
+        configs = list(spaces.grid(landscape.coarse(sizes), {}))
+        left = [(values, [landscape.run(values, 0)]) for values in configs]
+        spare = budget - len(configs)
+        for seed in range(1, SEEDS + 1):
+            left = sorted((c for c in left if None not in c[1]), key=lambda c: -sum(c[1]))
+            if seed < SEEDS:
+                rounds = SEEDS - seed
+                left = left[: round(spare * 2 ** (rounds - 1) / (2**rounds - 1))] or left[:1]
+                left = [(values, [*own, landscape.run(values, seed)]) for values, own in left]
+                spare -= len(left)
+        picks[budget] = (left[0][0] if left else None, budget - spare)
+    return picks
+
+
+def optuna_alone(
+    landscape: Landscape, sampler: optuna.samplers.BaseSampler, seeds: int, budgets: Sequence[int]
+) -> Picks:
     """A config that it proposes again costs it nothing."""
-    study = optuna.create_study(
-        direction="maximize", sampler=optuna.samplers.TPESampler(seed=repeat)
-    )
+    study = optuna.create_study(direction="maximize", sampler=sampler)
     space, outcomes = distributions(landscape.space), {}
     wanted = min(max(budgets) // seeds, spaces.size(landscape.space))
     # In a small space TPE ends up proposing only what it knows.

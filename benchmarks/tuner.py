@@ -1,6 +1,6 @@
 """How many empty trials a second `Tuner.fit` ends as a study grows. Usage: tuner.py SECONDS
 
-This is why despur steps Tune's controller itself. Loggers and displays are off, and workers reused.
+Loggers and displays are off, and workers reused.
 """
 
 import os

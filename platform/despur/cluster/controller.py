@@ -1,9 +1,8 @@
 """Ray Tune's controller, as a loop that the driver steps. One trial is one run.
 
-`Tuner.fit` won't do, as docs/speed.md measures. It ends all idle workers but one whenever the
-search waits for a result, it keeps every finished trial, and it gives up every run when Ray kills
-one for its memory. The last three functions mend those three, and are all that reaches beyond
-Tune's developer API.
+`Tuner.fit` is quick enough, but it ends all idle workers but one whenever the search waits for a
+result, it keeps every finished trial, and it gives up every run when Ray kills one for its memory.
+The last three functions mend those three, and are all that reaches beyond Tune's developer API.
 """
 
 import logging
