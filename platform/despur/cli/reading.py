@@ -69,7 +69,8 @@ def results(
             raise InputError("--oracle compares no arms, so it doesn't go with --against")
         _oracle(store, oracle, style, detail)
         return
-    comparison = compare(store, detail=detail or style == "json", against=against)
+    brief = style == "table" and not detail
+    comparison = compare(store, detail=detail or style == "json", brief=brief, against=against)
     if style == "table":
         console().print(comparison_view(comparison, detail=detail))
     elif style == "json":

@@ -65,7 +65,7 @@ def run(
         command = shlex.join(["despur", *sys.argv[1:]])
         tell(f"Interrupted. Finished runs are kept in {out}. To resume, run again:\n  {command}")
         raise typer.Exit(130) from None
-    console().print(comparison_view(compare(store), detail=False))
+    console().print(comparison_view(compare(store, brief=True), detail=False))
     found = study_status(store)
     for line in failure_lines(found):
         tell(line)

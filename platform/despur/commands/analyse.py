@@ -61,7 +61,7 @@ def analyse_curve(store: Store, key: str | None, metrics: Sequence[str]) -> Anal
             "numbers, such as {task.leak_rate: [0, 0.6, 0.9]}, and this study's job has none"
         )
     check_known("--across", [key] if key else [], numeric, "numeric condition")
-    comparison = compare(store)
+    comparison = compare(store, brief=True)
     known: dict[str, list[str]] = {}
     for row in (row for condition in comparison.conditions for row in condition.rows):
         known.setdefault(row.split, []).append(row.metric)
@@ -154,7 +154,7 @@ def _full_names(names: Sequence[str], known: dict[str, list[str]]) -> list[str]:
 
 def analyse_occupations(store: Store) -> Analysis:
     """The winners' B(o), which every run has stored as metrics."""
-    comparison, study = compare(store), store.folder.path
+    comparison, study = compare(store, brief=True), store.folder.path
     if not any(condition.rows for condition in comparison.conditions):
         raise InputError(f"{study}: no winner has a finished run yet; see `despur status`")
     analysis = occupations(comparison, pens(store.manifest.budgets))

@@ -88,8 +88,13 @@ class Comparison:
     """`select`, as its task declares it."""
 
 
-def compare(store: Store, *, detail: bool = False, against: str | None = None) -> Comparison:
-    """`against` names the arm that takes the baseline's place."""
+def compare(
+    store: Store, *, detail: bool = False, brief: bool = False, against: str | None = None
+) -> Comparison:
+    """`against` names the arm that takes the baseline's place.
+
+    `brief` leaves out the baseline's ordinary choice, which takes reading its whole search.
+    """
     manifest = store.manifest
     baseline = manifest.baseline if against is None else against
     check_known("--against", [baseline], manifest.budgets, "arm")
@@ -111,7 +116,8 @@ def compare(store: Store, *, detail: bool = False, against: str | None = None) -
     for facts, own, found, rows in zip(conditions, runs, evidence, judged, strict=True):
         result = _described(store, facts, own, found, rows, headline)
         if as_planned:
-            other = search_review.ordinary_choice(store, store.baseline(facts.name), ordinary_dev)
+            searched = store.baseline(facts.name)
+            other = None if brief else search_review.ordinary_choice(store, searched, ordinary_dev)
             raced, costly = bool(manifest.search.racing), _over_the_limit(store, rows)
             said = [other.note(baseline, manifest.objective, raced=raced)] if other else []
             control, beside = against_control(manifest, found, headline)

@@ -51,7 +51,7 @@ def _from_study(
     store = Store.open(study)
     if any(store.manifest.job[part]["name"] != job[part]["name"] for part in ("task", "model")):
         return None
-    comparison = compare(store)
+    comparison = compare(store, brief=True)
     rows = (row for condition in comparison.conditions for row in condition.rows)
     found = [r.difference for r in rows if r.name == comparison.headline and r.detectable]
     if not (estimates := [estimate for estimate in found if estimate]):

@@ -54,7 +54,7 @@ class Oracle:
 
 def after_the_fact(store: Store) -> Comparison:
     """No oracle view is given while what it shows could still sway the study."""
-    comparison = compare(store)
+    comparison = compare(store, brief=True)
     if not comparison.complete:
         raise InputError(
             f"{store.folder.path}: the oracle view comes after the fact, and this study is "
