@@ -107,9 +107,7 @@ def collapsing(folder, fates):
 def test_the_export_is_the_best_sound_seed_on_dev_and_only_its_weights_are_kept(tmp_path):
     fates = [(0.52, "one class"), (0.7, "no"), (0.9, "no"), (0.95, "chance"), (0.8, "no")]
     store, told = collapsing(tmp_path / "study", fates), []
-    assert (
-        "collapsed on dev: 2 of 5 in baseline (to one class or to chance)" in compare(store).answer
-    )
+    assert "2 of 5 runs of baseline collapsed to one class or to chance" in compare(store).answer
     [kept] = (tmp_path / "study/models").glob("*.safetensors")
     [folder] = export(tmp_path / "study", tmp_path / "out", None, None, told.append)
     assert "--seed 1000002" in (folder / "config.yaml").read_text() and not told
@@ -119,7 +117,7 @@ def test_the_export_is_the_best_sound_seed_on_dev_and_only_its_weights_are_kept(
 def test_a_model_that_predicts_one_class_is_exported_only_if_its_seed_is_named(tmp_path, capsys):
     train = small_job()["train"] | {"lr": 0.5}
     trained(study := tmp_path / "study", small_job(arms={"a": {}}, seeds=0, train=train), None)
-    assert "collapsed on dev: 2 of 2 in a (to one class)" in call(capsys, "results", study).out
+    assert "2 of 2 runs of a collapsed to one class" in call(capsys, "results", study).out
     with pytest.raises(StudyError, match="nothing was exported"):
         call(capsys, "export", study, "--to", tmp_path / "out")
     assert "add --seed 100000" in capsys.readouterr().err and not list(tmp_path.glob("out/*"))

@@ -26,6 +26,9 @@ from support.runs import SMALL, make_run, random_pretrained
 LABELS = ["=yes", "no", "-1"]
 
 
+PAIR = ("premise", "hypothesis")
+
+
 @pytest.fixture(scope="module")
 def model(tmp_path_factory):
     folder = tmp_path_factory.mktemp("export") / "arm" / "model"
@@ -93,7 +96,7 @@ def test_parquet_keeps_its_types_and_json_rows_may_differ_in_keys(model, tmp_pat
 
 
 def test_a_guard_is_counted_and_neither_piles_up_nor_reaches_the_model(model, tmp_path, capsys):
-    path = write_csv(tmp_path / "a.csv", [("@w1 w2", "=w3"), ("-w4", "w5")])
+    path = write_csv(tmp_path / "a.csv", [("@w1 w2", "=w3"), ("-w4", "w5")], PAIR)
     first = call(capsys, "predict", model, path)
     assert "3 cell(s) got an apostrophe" in first.err
     (tmp_path / "b.csv").write_text(first.out)
@@ -108,7 +111,7 @@ def test_a_fault_in_the_last_row_is_found_before_any_answer_is_written(
     model, tmp_path, capsys, monkeypatch, last
 ):
     monkeypatch.setattr(predicting, "_CHUNK_ROWS", 4)
-    path = write_csv(tmp_path / "a.csv", [(f"w{i}", "w1") for i in range(9)])
+    path = write_csv(tmp_path / "a.csv", [(f"w{i}", "w1") for i in range(9)], PAIR)
     path.write_text(path.read_text() + last)
     with pytest.raises(InputError, match="line 11"):
         call(capsys, "predict", model, path)

@@ -1,5 +1,6 @@
 import re
 from dataclasses import MISSING, fields
+from itertools import cycle
 from pathlib import Path
 
 import pytest
@@ -16,6 +17,11 @@ from despur.models.pretrained import ModelSettings
 from despur.training.config import TrainSettings
 
 DOCS = Path(__file__).parents[2] / "docs"
+GROUPED = ("stormfront", "edos", "cebab", "civilcomments", "mnli_groups")
+FOR_GROUPS = (
+    *("threshold", "balanced_classes", "balanced_groups", "logit_adjustment", "group_dro"),
+    *("dfr", "jtt", "afr", "xrm"),
+)
 RIVALS = ("bias_model", "mixed_capacity", "vae")
 ALL_TERMS = "{decorrelation: {}, purification: {}, alignment: {}}"
 
@@ -243,7 +249,11 @@ def test_a_job_is_no_config():
         ("jobs.md", "`search`", SearchSettings),
         ("jobs.md", "`resources`", Resources),
         *[
-            ("tasks.md", f"`{n}`", catalogue.component("tasks", n))
+            (
+                "tasks.md",
+                "Tasks with groups" if n in GROUPED else f"`{n}`",
+                catalogue.component("tasks", n),
+            )
             for n in catalogue.components("tasks")
             if n not in ("files", "coref")
         ],
@@ -254,7 +264,7 @@ def test_a_job_is_no_config():
                 catalogue.component("terms", n).settings_type,
             )
             for n in catalogue.components("terms")
-            if n != "augmentation"
+            if n not in ("augmentation", *FOR_GROUPS)
         ],
     ],
 )
@@ -267,6 +277,18 @@ def test_the_docs_list_every_setting_with_its_default(page, heading, kind):
     }
     own = [field for field in fields(kind) if (page, field.name) != ("tasks.md", "name")]
     assert documented == {field.name: field.default for field in own}
+
+
+def test_the_docs_list_the_settings_of_the_methods_for_groups():
+    rows = re.findall(r"^\| (`\w+\.\w+`.*?) \| (.*?) \|", (DOCS / "groups.md").read_text(), re.M)
+    documented = {}
+    for keys, defaults in ((re.findall("`(.*?)`", cell) for cell in row) for row in rows):
+        documented |= zip(keys, cycle(parse_yaml(value, "groups.md").data for value in defaults))
+    assert documented == {
+        f"{name}.{field.name}": field.default
+        for name in FOR_GROUPS
+        for field in fields(catalogue.component("terms", name).settings_type)
+    }
 
 
 @pytest.mark.parametrize("page", ["jobs.md", "tasks.md"])

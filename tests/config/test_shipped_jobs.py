@@ -1,6 +1,7 @@
 """Every shipped job is dry-run on the real data, and the papers' jobs hold the papers' settings."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -138,6 +139,7 @@ def test_a_refit_has_nothing_to_choose():
     for job in (shipped, derived):
         assert {job.budget(arm).configs for arm in job.arms} == {1}
     beta = {"method.alignment.beta": derived.arms[-1].space["method.alignment.beta"].points()[0]}
-    assert derived.config(derived.conditions[0], derived.arms[-1], beta) == shipped.config(
-        shipped.conditions[0], shipped.arms[-1], {}
+    config = shipped.config(shipped.conditions[0], shipped.arms[-1], {})
+    assert derived.config(derived.conditions[0], derived.arms[-1], beta) == replace(
+        config, select=None
     )

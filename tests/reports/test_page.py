@@ -222,7 +222,7 @@ def test_the_command_saves_the_figures_of_an_old_study_without_torch(tmp_path):
     study = shutil.copytree(Path(__file__).parents[1] / "fixtures/format-1", tmp_path / "study")
     code = (
         "import sys; from despur.cli.main import app; from despur.reports.html import document; "
-        "document.SECTIONS = document.SECTIONS[1:2] + document.SECTIONS[-3:]; "
+        "document.SECTIONS = document.SECTIONS[2:3] + document.SECTIONS[-3:]; "
         "app(sys.argv[1:], standalone_mode=False); "
         "assert not {'torch', 'ray', 'optuna', 'transformers'} & set(sys.modules)"
     )

@@ -16,6 +16,7 @@ from typer.testing import CliRunner
 
 from despur import api
 from despur.cli.reading import app
+from despur.conclusions import search_review
 from despur.conclusions.comparison import compare
 from despur.conclusions.forecast import PUBLISHED, forecast
 from despur.conclusions.oracle import oracle
@@ -125,7 +126,7 @@ def test_it_ends_in_the_answer_and_imports_nothing_heavy(study):
     done = despur("results", study[0], "--detail", env={"PYTHONPROFILEIMPORTTIME": "1"})
     last = done.stdout.splitlines()[-1]
     assert last.startswith("aligned beats baseline on test_shifted by")
-    assert "over seeds and rows), at a cost of" in last
+    assert "It costs 10.7 points on test" in last and "seeds and the choice of rows" in last
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "scipy.special._ufuncs" in imported
     assert not imported & {"torch", "ray", "optuna", "pandas", "scipy.stats.distributions"}
@@ -154,8 +155,12 @@ def test_against_another_arm_the_tests_are_corrected_for_every_pair(tmp_path):
     store, _ = simulate(tmp_path, small_job(arms=arms, space={}, confirm_seeds=5), score)
     found = compare(store, against="b1")
     assert (compare(store).comparisons, found.comparisons) == (3, 6)
-    rows = [row for row in found.conditions[0].rows if row.split == "dev_shifted" and row.p]
-    assert min(row.p_corrected for row in rows) == pytest.approx(6 * min(row.p for row in rows))
+    usual, turned = (
+        next(r for r in one.conditions[0].rows if (r.split, r.arm) == ("dev_shifted", arm))
+        for one, arm in ((compare(store), "b1"), (found, "baseline"))
+    )
+    assert turned.p == pytest.approx(usual.p) and turned.p_corrected > usual.p_corrected
+    assert -turned.adjusted[1] < usual.adjusted[0] < usual.adjusted[1] < -turned.adjusted[0]
 
 
 @pytest.mark.parametrize(
@@ -337,7 +342,7 @@ def test_a_dry_run_takes_its_noise_from_the_study_or_from_published_runs(study, 
     assert "isn't known yet" in forecast(job, tmp_path)
     assert "no difference can be told" in forecast(job | {"confirm_seeds": 1}, study[0])
     paper = job | {"task": {"name": "mnli"}, "model": {"name": "google-bert/bert-base-uncased"}}
-    assert "6.2 points on hans" in forecast(paper, study[0])
+    assert "6.8 points on hans" in forecast(paper, study[0])
 
 
 def test_the_published_noise_is_that_of_the_hundred_runs(real_data):
@@ -377,3 +382,12 @@ def test_an_arm_that_the_constraint_rules_out_is_named_in_the_answer(tmp_path):
     assert comparison.answer.startswith("There is nothing to compare")
     assert comparison.answer.endswith("There is no winner for aligned.")
     assert "no config costs at most 1 point(s)" in " ".join(comparison.conditions[0].notes)
+
+
+def test_the_plain_table_gives_the_same_figures_without_reading_the_search(tmp_path, monkeypatch):
+    job = small_job(space={"train.lr": [1e-3, 2e-3, 3e-3]}, confirm_seeds=3)
+    whole = compare(simulate(tmp_path, job)[0])
+    assert whole.conditions[0].ordinary_baseline
+    monkeypatch.delattr(search_review, "ordinary_choice")
+    brief = compare(Store.open(tmp_path), brief=True)
+    assert (brief.answer, brief.conditions[0].rows) == (whole.answer, whole.conditions[0].rows)

@@ -47,14 +47,14 @@ def test_the_figures_are_the_confirm_runs_paired_by_seed(study):
     gaps = [a - b for a, b in zip(arm, baseline, strict=True)]
     assert found[AWKWARD]["difference"]["sd"] == pytest.approx(statistics.stdev(gaps))
     verdicts = [row["verdict"] for row in found.values()]
-    assert verdicts == [None, "better", "within seed noise"]
+    assert verdicts == [None, "better", "within noise"]
 
 
 def test_users_text_stays_text_in_every_format(study):
     store, comparison = study[0], compare(study[0])
     lines = shown(comparison_view(comparison, detail=False)).splitlines()
     assert sum(line.startswith(f"  {AWKWARD}") for line in lines) == 4
-    assert lines[-1].startswith(f"{AWKWARD} beats baseline")
+    assert lines[lines.index("", -4) + 1].startswith(f"{AWKWARD} beats baseline")
     assert AWKWARD in shown(status_view(study_status(store)))
     arms = {row["arm"] for row in csv.DictReader(io.StringIO(comparison_table.to_csv(comparison)))}
     assert arms == {"baseline", "same", "'" + AWKWARD}
@@ -120,7 +120,7 @@ def test_no_claim_rests_on_the_seeds_that_survived(tmp_path, status, arm):
     comparison = compare(simulate(tmp_path / "b", small_job(confirm_seeds=5), score)[0])
     assert f"{arm}: seed 1000001 {status}" in shown(comparison_view(comparison, detail=False))
     assert comparison.answer.startswith("There is no answer")
-    assert f"1 of 5 in {arm} ({status})" in comparison.answer
+    assert f"{arm} (1 of 5 {status})" in comparison.answer
     rows = comparison.conditions[0].rows
     assert {row.verdict for row in rows} == {None, "no claim: runs lost"}
     assert {(row.estimate.n, row.lost) for row in rows if row.arm == arm} == {(4, 1)}
@@ -172,7 +172,7 @@ def test_other_metrics_get_their_own_units_and_direction_and_an_undefined_one_is
     assert [f1[-1], gap[-1], bias[-1]] == ["better"] * 3
     assert float(f1[5]) == -float(gap[5]) == pytest.approx(-100 * float(bias[5]))
     assert comparison_table.title(comparison, condition) == "small, scores in % (but for bias_mean)"
-    assert "points on test/f1" in comparison.answer
+    assert "costs nothing on test/f1" in comparison.answer
     assert "NaN" not in comparison_table.to_json(comparison)
 
 

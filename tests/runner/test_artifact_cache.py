@@ -178,9 +178,10 @@ def job(tmp_path_factory):
             "\n".join(json.dumps(row | {"a": row["a"] + word}) for row in rows)
         )
 
-    def read(method, space=None, text=("a", "b"), **train):
+    def read(method, space=None, text=("a", "b"), words=None, **train):
+        task = {"name": "files", "text": text, "label": "label", "splits": splits}
         document = {
-            "task": {"name": "files", "text": text, "label": "label", "splits": splits},
+            "task": task | {"attribute_words": words},
             "model": {"name": "./main", "max_length": 16},
             "train": {"steps": 1000} | train,
             "arms": {"x": {"method": method, "space": space}},
@@ -246,9 +247,9 @@ def test_a_named_method_passes_the_check_in_a_few_steps(job, name, monkeypatch):
     steps, step = [], Run.step
     monkeypatch.setattr(Run, "step", lambda run: steps.append(step(run)))
     term = {"weak_learner": "bias_model", "mixed_capacity": "mixed_capacity"}.get(name)
-    found, loader = job([name, {term: {"encoder": "small"}}] if term else name)
+    found, loader = job([name, {term: {"encoder": "small"}}] if term else name, words=["saw"])
     check(found, loader)
-    assert found.arms[0].space
+    assert found.arms[0].space or name == "threshold"
     assert 1 <= len(steps) <= 3
 
 

@@ -72,7 +72,9 @@ def test_its_exported_model_still_predicts(capsys):
 
 
 def test_the_answer_says_what_was_wrong_with_it():
-    assert "3 of 4 in baseline (to one class)" in api.results("studies/plain")["answer"]
+    assert (
+        "3 of 4 runs of baseline collapsed to one class" in api.results("studies/plain")["answer"]
+    )
     assert "Don't rely on this: the figures for test" in api.results("studies/leaky")["answer"]
     assert locate("studies/leaky", (), None, None)[0].train.eval_precision == "bf16"
 
@@ -92,7 +94,7 @@ def test_runs_of_the_old_kind_are_never_joined_by_new_ones(capsys, job, name, ca
 def test_a_study_that_no_fix_touches_goes_on(capsys, options):
     study = Path("studies/plain").resolve()
     before = truth(study)[0]
-    assert "3 of 4 in baseline" in call(capsys, "run", study, *options).out
+    assert "3 of 4 runs of baseline" in call(capsys, "run", study, *options).out
     job = json.loads((study / "study.json").read_text())["job"]
     assert job["task"]["splits"]["train"]["path"] == str(Path("rows.csv").resolve())
     trained(study, job | {"confirm_seeds": 5}, None)

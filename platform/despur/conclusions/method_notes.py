@@ -29,11 +29,11 @@ def notes(
     ]
     if headline and comparisons and first:
         found.append(
-            f"Better and worse need p < {HEADLINE}, corrected for {comparisons} comparison(s) and "
-            f"for adding seeds, both in their own row and on the headline, {headline}. Without the "
-            f"headline, a loss of ordinary accuracy needs p < {HARM}, and any other row p < "
-            f"{OTHERS} after correcting for every metric too. Looks better and looks worse mean "
-            "only that the interval leaves out zero."
+            f"Better and worse need p < {HEADLINE}, both in their own row and on the headline, "
+            f"{headline}. It is corrected for {comparisons} comparison(s) by Holm's method, and "
+            f"for adding seeds. Without the headline, a loss of ordinary accuracy needs p < "
+            f"{HARM}, and any other row p < {OTHERS} after correcting for every metric too. Looks "
+            "better and looks worse mean only that the interval leaves out zero."
         )
     declared = list(map(manifest.metric, names))
     if any(metric.direction == "zero" for metric in declared):
