@@ -32,6 +32,7 @@ _MEANINGS = {
     "decorrelation/effective_sample_size": "at the batch size the weights are uniform, and far "
     "below it a few rows hold them all",
     "exchange/changed": "the share of a batch's tokens that were changed",
+    "group_dro/largest_weight": "the share of the loss that the heaviest group has",
     "purification/info_nce": "a lower bound on what the features keep of the salient tokens, at "
     "most the log of the batch size",
 }
@@ -54,6 +55,9 @@ def diagnostics(study: Study) -> Section | None:
 
 def _training(study: Study, condition: ConditionResult) -> list[Part]:
     logged = _logged(study, condition)
+    curves = [history.curves for history in study.histories.values()]
+    if all(own.get("loss/total") == own.get("loss/task") for own in curves):
+        logged = [name for name in logged if name != "loss/total"]
     dev = [study.comparison.select, *(search.ordinary for search in condition.searches)]
     panels = {n: _panel(study, condition, n, title) for n, title in _LOSSES.items() if n in logged}
     panels |= {n: _panel(study, condition, n, n, metric=n) for n in dev if n and n in logged}
