@@ -29,7 +29,7 @@ from support.runs import (
     make_config,
     random_corpus,
     random_pretrained,
-    smaller_encoders,
+    weak_encoders_of,
 )
 from support.studies import write_job
 
@@ -40,12 +40,13 @@ CORPUS, PRETRAINED = random_corpus(20), random_pretrained(num_hidden_layers=1)
 def reports(method=CONFIDENCE, train=None, **options):
     """One for each step, each with a checkpoint."""
     config = make_config(method, **{"steps": 3} | (train or {}))
-    spec, smaller = (
+    spec, weak_encoders = (
         RunSpec(RunKey("id", 3), config, True),
-        smaller_encoders(config, CORPUS, PRETRAINED),
+        weak_encoders_of(config, CORPUS, PRETRAINED),
     )
     attempt = Attempt(
-        Work(spec, RunInputs(CORPUS, PRETRAINED, smaller), checkpoint_seconds=0, **options), CPU
+        Work(spec, RunInputs(CORPUS, PRETRAINED, weak_encoders), checkpoint_seconds=0, **options),
+        CPU,
     )
     found = [attempt.advance(0)]
     while found[-1].record is None:
@@ -120,8 +121,8 @@ def test_folding_a_term_in_to_evaluate_leaves_training_alone(term):
 
 def key(settings=None, seed=0, corpus=CORPUS, pretrained=PRETRAINED, **train):
     config = make_config({"bias_model": settings or {}}, **train)
-    smaller = smaller_encoders(config, corpus, pretrained)
-    return auxiliary_models_of(config, seed, corpus, pretrained, smaller)[0].key
+    weak_encoders = weak_encoders_of(config, corpus, pretrained)
+    return auxiliary_models_of(config, seed, corpus, pretrained, weak_encoders)[0].key
 
 
 def test_outputs_are_named_by_all_that_they_depend_on_and_nothing_else():
@@ -210,7 +211,7 @@ def test_a_second_encoder_counts_by_its_weights_and_reads_rows_its_own_way(job):
     assert identify(source="shallow", encoder="./missing") == identify(source="shallow")
 
     found, loader = job({"mixed_capacity": {"encoder": "small"}})
-    [encoder] = loader.inputs(first(found)).smaller.values()
+    [encoder] = loader.inputs(first(found)).weak_encoders.values()
     assert encoder.pretrained.config["num_hidden_layers"] == 1
     assert byte_tokenizer().decode(encoder.tokens.head(1).ids) == "itthe 0"
 

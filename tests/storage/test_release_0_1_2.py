@@ -75,7 +75,7 @@ def test_the_answer_says_what_was_wrong_with_it():
     assert (
         "3 of 4 runs of baseline collapsed to one class" in api.results("studies/plain")["answer"]
     )
-    assert "Don't rely on this: the figures for test" in api.results("studies/leaky")["answer"]
+    assert "since the figures for test count rows" in api.results("studies/leaky")["answer"]
     assert locate("studies/leaky", (), None, None)[0].train.eval_precision == "bf16"
 
 

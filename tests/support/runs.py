@@ -126,14 +126,14 @@ def make_run(
     """What the terms need beforehand is trained here, on the CPU."""
     config = make_config(method, **train)
     given = (config, seed, corpus or random_corpus(), pretrained or random_pretrained())
-    smaller, prepared = smaller_encoders(config, *given[2:]), {}
-    for one in auxiliary_models_of(*given, smaller):
+    weak_encoders, prepared = weak_encoders_of(config, *given[2:]), {}
+    for one in auxiliary_models_of(*given, weak_encoders):
         run = one.start({}, CPU)
         prepared[one.term, one.name] = one.for_its_term(one.finish(run and finish(run)))
-    return Run(*given, device, recompute=recompute, smaller=smaller, prepared=prepared)
+    return Run(*given, device, recompute=recompute, weak_encoders=weak_encoders, prepared=prepared)
 
 
-def smaller_encoders(config, corpus, pretrained):
+def weak_encoders_of(config, corpus, pretrained):
     """Whatever encoder a term names, it gets the main one's lowest layers."""
     tokens = corpus.with_role("train").tokens
     return {

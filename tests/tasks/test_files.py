@@ -145,7 +145,8 @@ def test_following_the_shortcut_gains_nothing_on_dev_or_test(tmp_path):
     for split in (data.splits["dev"], data.splits["test"]):
         following = [data.labels.index("bad" if "no" in t else "good") for t in split.texts[0]]
         scores = split.gold.score(np.array(following))
-        assert scores == {"accuracy": pytest.approx(0.8, abs=0.06), "shifted_accuracy": 0.5}
+        assert scores["accuracy"] == pytest.approx(0.8, abs=0.06)
+        assert (scores["shifted_accuracy"], scores["worst_group_accuracy"]) == (0.5, 0)
     with pytest.raises(InputError, match="no training row has 'nay' in 'text'"):
         one_file(tmp_path, REVIEWS, shortcut="words", shortcut_words=("nay",)).load(None)
 
@@ -165,8 +166,8 @@ def test_groups(tmp_path):
     scores = dev.gold.score(np.where(in_a, 0, dev.gold.labels))
     expected = np.mean(dev.gold.labels[in_a] == 0)
     assert data.select == "dev/worst_group_accuracy"
-    assert [*scores.values()][1:] == [expected, expected, 1]
-    assert [*scores][1:] == ["worst_group_accuracy", "group/a", "group/b"]
+    grouped = {name: score for name, score in scores.items() if "group" in name}
+    assert grouped == {"worst_group_accuracy": expected, "group/a": expected, "group/b": 1}
     moved = one_file(tmp_path, REVIEWS.replace(",a\n", ",b\n", 50), group="site").load(None)
     assert moved.splits["dev"].fingerprint != dev.fingerprint
     assert moved.splits["train"].fingerprint == data.splits["train"].fingerprint

@@ -29,7 +29,7 @@ class Shipment:
     checkpoint_seconds: float
     corpus: Any
     pretrained: Any
-    smaller: Mapping[WeakLearner, Any]
+    weak_encoders: Mapping[WeakLearner, Any]
     saved: Any
     artifacts: Mapping[str, Any]
 
@@ -38,10 +38,10 @@ class Shipment:
         return self
 
     def unpacked(self) -> Work:
-        smaller = {which: ray.get(held) for which, held in self.smaller.items()}
+        weak_encoders = {which: ray.get(held) for which, held in self.weak_encoders.items()}
         return Work(
             self.spec,
-            RunInputs(ray.get(self.corpus), ray.get(self.pretrained), smaller),
+            RunInputs(ray.get(self.corpus), ray.get(self.pretrained), weak_encoders),
             self.request,
             self.recompute,
             self.checkpoint_seconds,
@@ -64,7 +64,10 @@ class Shipper:
             work.checkpoint_seconds,
             self._reference(work.inputs.corpus),
             self._reference(work.inputs.pretrained),
-            {which: self._reference(encoder) for which, encoder in work.inputs.smaller.items()},
+            {
+                which: self._reference(encoder)
+                for which, encoder in work.inputs.weak_encoders.items()
+            },
             None if work.saved is None else ray.put(work.saved),
             {key: ray.put(content) for key, content in work.artifacts.items()},
         )

@@ -128,7 +128,7 @@ class Attempt:
             inputs.pretrained,
             self._device,
             recompute=self._work.recompute,
-            smaller=inputs.smaller,
+            weak_encoders=inputs.weak_encoders,
             prepared={
                 (s.term, s.name): s.for_its_term(self._artifacts[s.key]) for s in self._stages
             },

@@ -29,11 +29,11 @@ class RunInputs:
 
     corpus: Corpus
     pretrained: Pretrained
-    smaller: Mapping[WeakLearner, WeakEncoder] = field(default_factory=dict)
+    weak_encoders: Mapping[WeakLearner, WeakEncoder] = field(default_factory=dict)
 
     def stages(self, config: Config, seed: int) -> list[AuxiliaryModel]:
         """Those before the last, in order."""
-        return auxiliary_models_of(config, seed, self.corpus, self.pretrained, self.smaller)
+        return auxiliary_models_of(config, seed, self.corpus, self.pretrained, self.weak_encoders)
 
 
 class InputLoader:
@@ -46,7 +46,7 @@ class InputLoader:
         self._tokenisers: dict[ModelSettings, CorpusTokeniser] = {}
         self._readings: dict[tuple[str, str], Reading] = {}
         self._inputs: dict[tuple[str, ModelSettings], RunInputs] = {}
-        self._smaller: dict[tuple[str, ModelSettings, WeakLearner], WeakEncoder] = {}
+        self._weak_encoders: dict[tuple[str, ModelSettings, WeakLearner], WeakEncoder] = {}
 
     def data(self, task: Task) -> TaskData:
         if repr(task) not in self._tasks:
@@ -97,8 +97,8 @@ class InputLoader:
             )
             self._inputs[key] = RunInputs(tokeniser.encode(data), pretrained)
         wanted = filter(None, map(weak_learner_of, config.method.values()))
-        smaller = {which: self._smaller_encoder(config, which) for which in wanted}
-        return replace(self._inputs[key], smaller=smaller)
+        weak_encoders = {which: self._weak_encoder(config, which) for which in wanted}
+        return replace(self._inputs[key], weak_encoders=weak_encoders)
 
     def stages(self, config: Config, seed: int) -> list[AuxiliaryModel]:
         return self.inputs(config).stages(config, seed)
@@ -108,7 +108,7 @@ class InputLoader:
         for name, settings in config.method.items():
             # As for the main model, the weights count and their name doesn't.
             if isinstance(settings, WeakLearnerSettings):
-                which = settings.smaller
+                which = settings.weak_learner
                 weights = self._cut(config, which).identity(data.labels) if which else ""
                 method[name] = replace(settings, encoder=weights, layers=None)
         main = self.model(config.model)[0].identity(data.labels)
@@ -175,9 +175,9 @@ class InputLoader:
         except InputError as error:
             raise self._source.error((*key, "layers"), str(error)) from None
 
-    def _smaller_encoder(self, config: Config, which: WeakLearner) -> WeakEncoder:
+    def _weak_encoder(self, config: Config, which: WeakLearner) -> WeakEncoder:
         task, model = repr(config.task), config.model
-        if (task, model, which) not in self._smaller:
+        if (task, model, which) not in self._weak_encoders:
             pretrained = self._cut(config, which)
             own, main = (self.model(m)[1] for m in (ModelSettings(name=which.encoder), model))
             train = self.data(config.task).with_role("train")
@@ -189,5 +189,5 @@ class InputLoader:
             same &= own.model_input_names == main.model_input_names
             same &= own.truncation_side == main.truncation_side
             tokens = encoded.tokens if same else tokenise(own, train.texts, model.max_length)
-            self._smaller[task, model, which] = WeakEncoder(pretrained, tokens)
-        return self._smaller[task, model, which]
+            self._weak_encoders[task, model, which] = WeakEncoder(pretrained, tokens)
+        return self._weak_encoders[task, model, which]

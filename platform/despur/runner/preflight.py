@@ -89,7 +89,7 @@ def run_with_stand_ins(config: Config, loader: InputLoader, device: torch.device
     inputs = loader.inputs(config)
     prepared = {(p.term, p.name): p.stand_in() for p in loader.stages(config, 0)}
     given = (config, 0, inputs.corpus, inputs.pretrained, device)
-    return Run(*given, smaller=inputs.smaller, prepared=prepared)
+    return Run(*given, weak_encoders=inputs.weak_encoders, prepared=prepared)
 
 
 def _with_fitted_length(job: Job, loader: InputLoader) -> Job:

@@ -73,7 +73,7 @@ class Context:
     """A named random stream of the term's own, on the host."""
     prepared: Mapping[str, Prepared]
     """What came of the term's recipes."""
-    smaller_model: Callable[[WeakLearner], tuple[Model, Tokens]]
+    weak_model: Callable[[WeakLearner], tuple[Model, Tokens]]
     """A new classifier on the term's own encoder, and `train` as that encoder reads it."""
     classes: int
     train_attribute: Attribute | None

@@ -57,8 +57,8 @@ class BiasModelSettings(WeakLearnerSettings):
     lr: float | None = setting(None, "The biased model's; by default, the run's.", gt=0)
 
     @property
-    def smaller(self) -> WeakLearner | None:
-        return super().smaller if self.source == "weak" else None
+    def weak_learner(self) -> WeakLearner | None:
+        return super().weak_learner if self.source == "weak" else None
 
 
 def reweight(logits_nc: Tensor, log_b_nc: Tensor, labels_n: Tensor) -> Tensor:
@@ -111,7 +111,7 @@ class BiasModel(Term[BiasModelSettings]):
         biased: Recipe = FineTuned(
             rows=rows,
             text=settings.text if settings.source == "partial_input" else None,
-            smaller=settings.smaller,
+            weak_learner=settings.weak_learner,
             epochs=epochs,
             lr=settings.lr,
         )

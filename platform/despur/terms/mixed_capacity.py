@@ -95,7 +95,7 @@ class MixedCapacity(Term[MixedCapacitySettings]):
         self._labels = context.train_labels.astype(np.int64)
         counts_c = np.bincount(self._labels, minlength=classes) + 1
         self.register_buffer("prior_c", torch.tensor(np.log(counts_c / counts_c.sum())), False)
-        self.small, self._tokens = context.smaller_model(
+        self.small, self._tokens = context.weak_model(
             WeakLearner(settings.encoder, settings.layers)
         )
 

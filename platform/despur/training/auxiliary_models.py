@@ -129,7 +129,7 @@ def auxiliary_models_of(
     seed: int,
     corpus: Corpus,
     pretrained: Pretrained,
-    smaller: Mapping[WeakLearner, WeakEncoder],
+    weak_encoders: Mapping[WeakLearner, WeakEncoder],
 ) -> list[AuxiliaryModel]:
     train, found = corpus.with_role("train"), []
     assert train is not None
@@ -138,8 +138,8 @@ def auxiliary_models_of(
         for name, recipe in recipes.items():
             assert isinstance(train.gold, Labels)
             encoder = WeakEncoder(pretrained, train.tokens)
-            if isinstance(recipe, FineTuned) and recipe.smaller:
-                encoder = smaller[recipe.smaller]
+            if isinstance(recipe, FineTuned) and recipe.weak_learner:
+                encoder = weak_encoders[recipe.weak_learner]
             model = (_plain(config, recipe), seed, encoder.pretrained, encoder.tokens)
             data = (train.gold.labels, corpus.labels, train.fingerprint)
             dev = corpus.selecting(config.select)[1] if isinstance(recipe, Probe) else None
@@ -154,6 +154,6 @@ def _plain(config: Config, recipe: Recipe) -> Config:
             train = replace(train, epochs=recipe.epochs, steps=None, warmup_steps=None)
         if recipe.lr is not None:
             train = replace(train, lr=recipe.lr, head_lr=None)
-        if recipe.smaller is not None:
+        if recipe.weak_learner is not None:
             train = replace(train, top_layers=None)
     return replace(config, train=train, method={})

@@ -47,7 +47,7 @@ class Run:
         device: torch.device,
         *,
         recompute: bool = False,
-        smaller: Mapping[WeakLearner, WeakEncoder] | None = None,
+        weak_encoders: Mapping[WeakLearner, WeakEncoder] | None = None,
         prepared: Mapping[tuple[str, str], Prepared] | None = None,
     ) -> None:
         settings = self.settings = config.train
@@ -63,7 +63,14 @@ class Run:
         self._seed("initialisation")
         self.model = build_model(settings, corpus, pretrained, device, recompute=recompute)
         self._method = Method(
-            config, seed, corpus, self.model, device, self.logbook, smaller or {}, prepared or {}
+            config,
+            seed,
+            corpus,
+            self.model,
+            device,
+            self.logbook,
+            weak_encoders or {},
+            prepared or {},
         )
         self.terms = self._method.terms
         self._refitting = Refitting(config, seed, corpus, self._method, device)

@@ -38,12 +38,12 @@ class Method:
         model: Model,
         device: torch.device,
         logbook: Logbook,
-        smaller: Mapping[WeakLearner, WeakEncoder],
+        weak_encoders: Mapping[WeakLearner, WeakEncoder],
         prepared: Mapping[tuple[str, str], Prepared],
     ) -> None:
         self._settings, self._seed, self._corpus = config.train, seed, corpus
         self._model, self._device, self._logbook = model, device, logbook
-        self._smaller, self._prepared = smaller, prepared
+        self._weak_encoders, self._prepared = weak_encoders, prepared
         self.inferred = _inferred(prepared, corpus, config.select)
         """The attribute of `train` and of the `select` split, if a term has found one."""
         self.optimisers: list[AdamW] = []
@@ -102,14 +102,14 @@ class Method:
             log=lambda key, value: self._logbook.log(f"{name}/{key}", value),
             stream=partial(stream, self._seed, name),
             prepared={key[1]: found for key, found in self._prepared.items() if key[0] == name},
-            smaller_model=self._smaller_model,
+            weak_model=self._weak_model,
             classes=len(self._corpus.labels),
             train_attribute=self.inferred.get("train") or attribute_of(train.gold),
             train_clusters=train.clusters,
         )
 
-    def _smaller_model(self, which: WeakLearner) -> tuple[Model, Tokens]:
-        encoder, settings = self._smaller[which], replace(self._settings, top_layers=None)
+    def _weak_model(self, which: WeakLearner) -> tuple[Model, Tokens]:
+        encoder, settings = self._weak_encoders[which], replace(self._settings, top_layers=None)
         corpus = Corpus(self._corpus.labels, {}, encoder.tokens.vocabulary())
         return build_model(settings, corpus, encoder.pretrained, self._device), encoder.tokens
 

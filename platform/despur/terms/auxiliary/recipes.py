@@ -28,7 +28,7 @@ class FineTuned:
     """It trains on this many rows, drawn by the seed."""
     text: Text | None = None
     """It sees only this text of each pair."""
-    smaller: WeakLearner | None = None
+    weak_learner: WeakLearner | None = None
     epochs: float | None = None
     lr: float | None = None
 

@@ -24,13 +24,13 @@ class WeakLearnerSettings(Settings):
     )
 
     @property
-    def smaller(self) -> WeakLearner | None:
+    def weak_learner(self) -> WeakLearner | None:
         """None if, as it is set, the term doesn't use the encoder."""
         return WeakLearner(self.encoder, self.layers)
 
 
 def weak_learner_of(settings: Settings) -> WeakLearner | None:
-    return settings.smaller if isinstance(settings, WeakLearnerSettings) else None
+    return settings.weak_learner if isinstance(settings, WeakLearnerSettings) else None
 
 
 def anchored(settings: Settings, folder: Path) -> Settings:
