@@ -269,7 +269,8 @@ def test_a_job_is_no_config():
     ],
 )
 def test_the_docs_list_every_setting_with_its_default(page, heading, kind):
-    section = (DOCS / page).read_text(encoding="utf-8").split(f"\n## {heading}\n")[1]
+    section = (DOCS / page).read_text(encoding="utf-8").partition(f"\n## {heading}\n")[2]
+    assert section, f"{page} needs the heading {heading}"
     table = section.split("\n## ")[0].split("| Key | Default |")[1].split("\n\n")[0]
     documented = {
         key: MISSING if default == "required" else parse_yaml(default.strip("`"), page).data

@@ -2,6 +2,7 @@
 
 import itertools
 import random
+from typing import get_args, get_type_hints
 
 import numpy as np
 import pytest
@@ -44,6 +45,19 @@ def test_the_winner_has_every_seed_within_the_budget(sampler, seeds, runs):
     assert max(found.ledger.counts) == seeds
     assert found.ledger.runs <= runs
     assert len(proposals) >= runs // seeds
+
+
+def test_each_sampler_proposes_configs_of_its_own():
+    space = {"x": Range(0.0, 1.0, step=0.001)}
+    names = get_args(get_type_hints(SearchSettings)["sampler"])
+    found = {
+        tuple(
+            p.values["x"]
+            for p in race(space=space, seeds=1, configs=5, sampler=name, startup=2, window=1)[1]
+        )
+        for name in names
+    }
+    assert len(found) == len(names) > 3
 
 
 def test_seeds_go_to_the_configs_that_could_win():

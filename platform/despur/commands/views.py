@@ -73,9 +73,10 @@ class Views:
 
     def _write_progress(self) -> None:
         found = study_status(self._store, max(1, self._workers))
-        self._workers = self._running
         write_snapshot(self._store, found)
-        self._display.show(found, self._running)
+        # The moment between two runs is no wait for a worker.
+        self._display.show(found, self._running or min(1, self._workers))
+        self._workers = self._running
 
     def _write_tables(self) -> None:
         write_runs_table(self._store)

@@ -175,9 +175,12 @@ def _how_sure(found: Findings, row: Row, baseline: str, comparisons: int) -> Ite
     ends = row.adjusted or (difference.low, difference.high)
     low, high = (metric.shown(end, "+") for end in ends)
     over = f"{difference.n} seeds" + " and the choice of rows" * (difference.noise != "seeds")
-    text = f"over {over}, the difference lies between {low} and {high} with 95% confidence"
+    text = f"over {over}, the difference on {label(row.split, row.metric)} lies between {low} and "
+    text += f"{high} with 95% confidence"
     if row.adjusted and comparisons > 1:
         text += f", allowing for its being the best of {comparisons}"
+    elif ends != (difference.low, difference.high):
+        text += ", allowing for more seeds to be added"
     yield text
     if row.verdict == "better" and row.sound_mean is None:
         yield "a rare collapse could have been missed"

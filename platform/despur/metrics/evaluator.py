@@ -66,6 +66,18 @@ class Evaluator(ABC):
         totals = self.tallies(predictions).sum(0, dtype=np.float64)
         return {name: float(value) for name, value in self.from_totals(totals).items()}
 
+    def checked_score(self, predictions: Any) -> dict[str, float]:
+        """A share's interval is cut at 0 and 1, which would be wrong for a value beyond them."""
+        found = self.score(predictions)
+        for metric in self.declarations():
+            low, high = metric.possible(value := found.get(metric.name, 0), value)
+            if low > high + _ROUNDING:
+                raise ValueError(
+                    f"the metric {metric.name} is {value:.3g}, outside 0 to 1; declare it with "
+                    'unit="number"'
+                )
+        return found
+
     def influence(self, predictions: Any, clusters: Integers | None) -> dict[str, Floats]:
         """For each cluster, in order of number: each metric less its value without that cluster.
 

@@ -83,7 +83,7 @@ class Attempt:
             found |= outputs_on("test")
             weights = checkpoint.serialise(run.model.weights()) if spec.keep_weights else None
         splits = {
-            name: SplitResult(split.role, split.fingerprint, gold.score(predictions))
+            name: SplitResult(split.role, split.fingerprint, gold.checked_score(predictions))
             for name, (gold, predictions) in found.items()
             if (split := corpus.splits[name])
         }

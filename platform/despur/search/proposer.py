@@ -6,6 +6,7 @@ seeded by its number, and a new in-memory study of exactly the results that it m
 
 import warnings
 from collections.abc import Sequence
+from typing import assert_never
 
 import optuna
 from optuna.distributions import (
@@ -79,7 +80,7 @@ class Proposer:
             if informed and attempt < 3:
                 study = self._informed(seed, lessons, earlier[lessons[-1].proposal.trial + 1 :])
             else:
-                study = optuna.create_study(sampler=RandomSampler(seed))
+                study = optuna.create_study(sampler=self._sampler(seed, informed=False))
             drawn = study.ask(self._distributions).params
             given = self._first[trial] if trial < len(self._first) and attempt == 0 else {}
             values = {k: given[k] if k in given else self._tidy(k, drawn[k]) for k in self._space}
@@ -103,7 +104,7 @@ class Proposer:
 
         older = sorted(lessons[:-_LATEST], key=lambda x: (max(0, x.excess or 0), -score(x)))
         study = optuna.create_study(
-            directions=["maximize"] * (1 + two), sampler=self._sampler(seed)
+            directions=["maximize"] * (1 + two), sampler=self._sampler(seed, informed=True)
         )
         for lesson in [*older[:_BEST], *lessons[-_LATEST:]]:
             ordinary = worst_ordinary if lesson.ordinary is None else lesson.ordinary
@@ -116,15 +117,20 @@ class Proposer:
         study.add_trials(self._trial(proposal, None) for proposal in unseen)
         return study
 
-    def _sampler(self, seed: int) -> BaseSampler:
+    def _sampler(self, seed: int, *, informed: bool) -> BaseSampler:
+        name = self._settings.sampler
+        if name in ("random", "grid") or (self._settings.learns and not informed):
+            return RandomSampler(seed)
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", ExperimentalWarning)
             group = bool(spaces.parents(self._space))
             tpe = TPESampler(seed=seed, n_startup_trials=1, group=group, multivariate=group or None)
-            if self._settings.sampler == "tpe":
+            if name == "tpe":
                 return tpe
-            # Optuna's process covers the keys that every config has, and TPE the conditional ones.
-            return GPSampler(seed=seed, n_startup_trials=1, independent_sampler=tpe)
+            if name == "gp":
+                # It covers the keys that every config has, and TPE the conditional ones.
+                return GPSampler(seed=seed, n_startup_trials=1, independent_sampler=tpe)
+        assert_never(name)
 
     def _trial(self, proposal: Proposal, values: list[float] | None) -> FrozenTrial:
         return create_trial(

@@ -52,4 +52,4 @@ def evaluate(
     model: Model, corpus: Corpus, role: Role, device: torch.device, precision: Precision = "fp32"
 ) -> Metrics:
     found = outputs(model, corpus, role, device, precision)
-    return {name: gold.score(predictions) for name, (gold, predictions) in found.items()}
+    return {name: gold.checked_score(predictions) for name, (gold, predictions) in found.items()}
