@@ -56,9 +56,17 @@ def test_each_metric_equals_scikit_learns(seed, classes):
     )
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_a_rows_influence_is_what_leaving_it_out_changes(seed):
-    gold, logits = drawn(seed, 2, 200)
+def test_one_metric_alone_has_the_same_value():
+    gold, logits = drawn(0, 4)
+    for name, value in gold.score(logits).items():
+        assert gold.score_of(logits, name) == value
+    assert gold.score_of(logits.argmax(1), "auroc") is None
+
+
+@pytest.mark.parametrize(("seed", "classes"), [(0, 2), (1, 2), (2, 4), (3, 4)])
+def test_a_rows_influence_is_what_leaving_it_out_changes(seed, classes):
+    gold, logits = drawn(seed, classes, 200)
+    logits[9] = np.nan
     whole, found = gold.score(logits), gold.influence(logits, None)
     for row in range(0, 200, 9):
         others = np.delete(np.arange(200), row)

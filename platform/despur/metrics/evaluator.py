@@ -66,6 +66,10 @@ class Evaluator(ABC):
         totals = self.tallies(predictions).sum(0, dtype=np.float64)
         return {name: float(value) for name, value in self.from_totals(totals).items()}
 
+    def score_of(self, predictions: Any, name: str) -> float | None:
+        """One metric, for a caller that tries many predictions. None if they don't give it."""
+        return self.score(predictions).get(name)
+
     def checked_score(self, predictions: Any) -> dict[str, float]:
         """A share's interval is cut at 0 and 1, which would be wrong for a value beyond them."""
         found = self.score(predictions)

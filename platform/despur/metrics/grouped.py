@@ -12,7 +12,7 @@ from despur.data.tokens import Integers
 from despur.metrics.classification import Labels, predicted_classes
 from despur.metrics.evaluator import Evaluator, Floats
 from despur.metrics.groups import Attribute
-from despur.metrics.imbalance import MEASURES, Estimate, Scored, log_odds
+from despur.metrics.imbalance import MEASURES, Estimate, Measure, Scored, log_odds
 from despur.metrics.metric import GROUP, WORST, Metric
 
 
@@ -41,6 +41,11 @@ class Grouped(Labels):
         estimates = self._estimates(predictions)
         return super().score(predictions) | {m.name: float(e.value) for m, e in estimates.items()}
 
+    def score_of(self, predictions: NDArray[Any], name: str) -> float | None:
+        if measures := [measure for measure in MEASURES if measure.metric.name == name]:
+            return next((e.value for e in self._estimates(predictions, measures).values()), None)
+        return super().score(predictions).get(name)
+
     def influence(self, predictions: NDArray[Any], clusters: Integers | None) -> dict[str, Floats]:
         found = super().influence(predictions, clusters)
         for metric, (_, influence_n) in self._estimates(predictions).items():
@@ -61,12 +66,14 @@ class Grouped(Labels):
     def _measured(self) -> list[Metric]:
         return list(self._estimates(np.zeros((len(self.labels), len(self.classes)))))
 
-    def _estimates(self, predictions: NDArray[Any]) -> dict[Metric, Estimate]:
+    def _estimates(
+        self, predictions: NDArray[Any], measures: Sequence[Measure] = MEASURES
+    ) -> dict[Metric, Estimate]:
         ranked = predictions.ndim == 2
         odds_nc = log_odds(predictions) if ranked else np.zeros((len(predictions), 0))
         classes_n = predicted_classes(predictions)
         scored = Scored(self.labels, classes_n, odds_nc, self.positive, self.attribute)
-        found = ((m.metric, m.estimate(scored)) for m in MEASURES if ranked or not m.ranks)
+        found = ((m.metric, m.estimate(scored)) for m in measures if ranked or not m.ranks)
         return {metric: estimate for metric, estimate in found if estimate}
 
 

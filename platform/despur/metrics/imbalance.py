@@ -37,21 +37,29 @@ class Estimate(NamedTuple):
 
 
 def balanced_accuracy(scored: Scored) -> Estimate:
-    right_n = scored.classes_n == scored.labels_n
-    return _mean(_share(right_n, scored.labels_n == c) for c in np.unique(scored.labels_n))
+    labels_n, right_n = scored.labels_n, scored.classes_n == scored.labels_n
+    sizes_c = np.bincount(labels_n)
+    recall_c = np.bincount(labels_n, right_n) / np.maximum(sizes_c, 1)
+    influence_n = (right_n - recall_c[labels_n]) / np.maximum(sizes_c - 1, 1)[labels_n]
+    classes = np.count_nonzero(sizes_c)
+    return Estimate(recall_c.sum() / classes, influence_n / classes)
 
 
 def macro_f1(scored: Scored) -> Estimate:
     """Over the classes that some row has or is given."""
-
-    def f1(c: int) -> Estimate:
-        counted_n = (scored.labels_n == c).astype(int) + (scored.classes_n == c)
-        hits_n = 2 * (counted_n == 2)
-        value = hits_n.sum() / counted_n.sum()
-        without_n = (hits_n.sum() - hits_n) / np.maximum(counted_n.sum() - counted_n, 1)
-        return Estimate(value, value - without_n)
-
-    return _mean(f1(c) for c in np.union1d(scored.labels_n, scored.classes_n) if c >= 0)
+    labels_n, said_n = scored.labels_n, scored.classes_n
+    right_n = said_n == labels_n
+    counted_c = np.bincount(np.concatenate([labels_n, said_n[said_n >= 0]]))
+    hits_c = 2 * np.bincount(labels_n, right_n, len(counted_c))
+    f1_c = hits_c / np.maximum(counted_c, 1)
+    # A right row counts twice in its class. A wrong one counts once there, and once in another.
+    if_right_c = f1_c - (hits_c - 2) / np.maximum(counted_c - 2, 1)
+    if_wrong_c = f1_c - hits_c / np.maximum(counted_c - 1, 1)
+    wrong_n = if_wrong_c[labels_n] + if_wrong_c[said_n] * (said_n >= 0)
+    classes = np.count_nonzero(counted_c)
+    return Estimate(
+        f1_c.sum() / classes, np.where(right_n, if_right_c[labels_n], wrong_n) / classes
+    )
 
 
 def auroc(scored: Scored) -> Estimate | None:

@@ -40,11 +40,13 @@ class Threshold(Term[ThresholdSettings]):
 
         def climbed(shift_c: Floats) -> Floats:
             for _ in range(1 if classes == 2 else _PASSES):
-                right_n = (logits_nc + shift_c).argmax(1) == rows.labels_n
+                before_c, right_n = shift_c, (logits_nc + shift_c).argmax(1) == rows.labels_n
                 recall_c = (np.bincount(rows.labels_n, right_n, classes) + 1) / (sizes_c + 1)
                 for c in recall_c.argsort(kind="stable")[: 1 if classes == 2 else _CLASSES_A_PASS]:
                     steps = _steps(logits_nc + shift_c, c, self.settings.candidates)
                     shift_c = _best_along(shift_c, np.eye(classes)[c], steps, scored)
+                if shift_c is before_c:
+                    break
             return shift_c
 
         starts, sizes_c = [np.zeros(classes)], np.bincount(rows.labels_n, minlength=classes)

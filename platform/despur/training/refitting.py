@@ -85,8 +85,8 @@ class Refitting:
             own, found = gold.take(rows), layer
 
             def score(classes_n: Integers) -> float:
-                # No threshold moves a metric that ranks rows, and `score` leaves those out.
-                return metric.sign * own.score(classes_n).get(metric.name, 0.0)
+                # No threshold moves a metric that ranks rows, and classes alone don't give one.
+                return metric.sign * (own.score_of(classes_n, metric.name) or 0.0)
 
             held_out = HeldOut(inputs_nh[rows], own.labels, None, score)
             if groups_n is not None:
