@@ -74,6 +74,26 @@ def test_large_groups_give_a_verdict_and_small_ones_the_rows_that_would():
     assert re.search(r"too small to tell.* about \d+ rows in each, and the smallest has 12", text)
 
 
+@pytest.mark.parametrize(
+    ("control", "words"),
+    [
+        (0.5, r"it beats a moved threshold \(moved\) by \d"),
+        (0.68, "it isn't shown to do better than a moved threshold"),
+        (0.8, "no method does better than a moved threshold"),
+    ],
+)
+def test_the_answer_says_whether_a_method_beats_a_moved_threshold(control, words):
+    generator, levels = np.random.default_rng(0), {"plain": 0.3, "moved": control, "a": 0.7}
+    arms = {arm: grouped(generator, [level, 0.95], 600) for arm, level in levels.items()}
+    against = judged({"plain": arms["moved"], "a": arms["a"]})[1:]
+    assert re.search(words, said(judged(arms), control="moved", against_control=against))
+
+
+def test_an_interval_of_a_difference_ends_at_a_hundred_points():
+    plain, arm = (Scores(dict(enumerate(own))) for own in ([0.1, 0.3], [0.7, 0.4]))
+    assert "between -100.0 and +100.0" in said(judged({"plain": plain, "a": arm}, "test/accuracy"))
+
+
 def test_a_collapse_in_the_search_denies_the_claim_that_five_clean_seeds_would_give():
     plain = Scores(dict(enumerate([0.70, 0.71, 0.69, 0.70, 0.705])))
     ours = dict(enumerate([0.74, 0.745, 0.735, 0.745, 0.74]))

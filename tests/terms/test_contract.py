@@ -33,7 +33,7 @@ FORMS = [
     ALL_TERMS | {"mixed_capacity": {}, "vae": {}},
 ]
 GROUP_FORMS = [
-    {"threshold": {}},
+    {"threshold": {"candidates": 5}},
     {"balanced_classes": {"by": "weights"}, "dfr": {"by": "worst_group"}},
     {"balanced_groups": {}},
     {"logit_adjustment": {}},
@@ -42,7 +42,7 @@ GROUP_FORMS = [
     {"jtt": {}},
     {"afr": {}},
     {"xrm": {"steps": 5}, "group_dro": {}},
-    ALL_TERMS | {"group_dro": {}, "threshold": {}},
+    ALL_TERMS | {"group_dro": {}, "threshold": {"candidates": 5}},
     ALL_TERMS | {"logit_adjustment": {}, "dfr": {"fits": 2}},
 ]
 OFF = {"decorrelation": {"lr": 0}, "purification": {"alpha": 0}, "alignment": {"beta": 0}}

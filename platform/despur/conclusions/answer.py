@@ -51,6 +51,7 @@ def answer(
 
     found, row = max(rivals, key=lambda pair: (pair[1].verdict == "better", pair[1].gain))
     on, who = label(row.split, row.metric), row.arm + at(found)
+    harm = list(_harm(found, row, baseline))
     if row.verdict == "better":
         won = f"{row.arm} beats {baseline} on {on}{at(found)} by {_size(row)}"
         if (count := sum(other.verdict == "better" for _, other in rivals)) > 1:
@@ -58,7 +59,8 @@ def answer(
     else:
         who = who if len(rivals) == 1 else f"the nearest, {who},"
         won = _without_a_win(row, who, baseline, confirmed=confirmed, on_dev=on_dev)
-    first = [*_harm(found, row, baseline), won, *_beside_the_control(found, row)]
+        won = won[0].lower() + won[1:] if harm and confirmed else won
+    first = [*harm, won, *_beside_the_control(found, row)]
     first[0] = ("" if complete else "So far: ") + first[0]
     worse = [r.arm + at(f) for f, r in rivals if r.verdict == "worse" and r is not row]
     if worse:
@@ -133,7 +135,9 @@ def _harm(found: Findings, row: Row, baseline: str) -> Iterator[str]:
     if row.metric == WORST and groups:
         worst = min(groups, key=lambda r: r.estimate.mean)
         name, score = worst.metric.removeprefix(GROUP), worst.declared.score(worst.estimate.mean)
-        name = f"{found.grouped_by}: {name}" if found.grouped_by else name
+        if (attribute := found.grouped_by.removesuffix(", label")) != found.grouped_by:
+            name = " and label = ".join(name.rsplit(",", 1))
+        name = f"{attribute} = {name}" if attribute else name
         yield f"{baseline} gets {score} right in its worst group ({name})"
 
 
@@ -173,7 +177,7 @@ def _how_sure(found: Findings, row: Row, baseline: str, comparisons: int) -> Ite
         yield f"the difference was the same with all {difference.n} seeds{settles}"
         return
     ends = row.adjusted or (difference.low, difference.high)
-    low, high = (metric.shown(end, "+") for end in ends)
+    low, high = (metric.shown(end, "+") for end in metric.possible_difference(*ends))
     over = f"{difference.n} seeds" + " and the choice of rows" * (difference.noise != "seeds")
     text = f"over {over}, the difference on {label(row.split, row.metric)} lies between {low} and "
     text += f"{high} with 95% confidence"
@@ -218,5 +222,6 @@ def _interval(row: Row, *, size: bool = False) -> str:
         return ""
     if found.flat:
         return " with every seed"
-    ends = sorted(map(abs, (found.low, found.high))) if size else (found.low, found.high)
+    low, high = row.declared.possible_difference(found.low, found.high)
+    ends = sorted(map(abs, (low, high))) if size else (low, high)
     return f" (95% interval {' to '.join(row.declared.shown(e, '+' * (not size)) for e in ends)})"

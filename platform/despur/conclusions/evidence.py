@@ -18,6 +18,7 @@ from despur.storage.store import SearchKey, Store
 
 _FAR = 0.1
 """The least fall in a share on dev that counts as a collapse."""
+_FEWEST_FOR_A_SPREAD = 5
 _UNKNOWN_CLUSTERS = 10
 """Of a group that no run ever got wrong, in a study of format 1, which lacks its size."""
 
@@ -82,7 +83,7 @@ def _collapsed(store: Store, records: Sequence[Record]) -> dict[int, str]:
     found = {record.key.seed: f"to {record.collapse}" for record in records if record.collapsed}
     select = store.manifest.objective
     scores = {r.key.seed: s for r in records if math.isfinite(s := r.dev_score(select) or 0.0)}
-    if select.is_share and len(scores) > 2:
+    if select.is_share and len(scores) >= _FEWEST_FOR_A_SPREAD:
         for seed, is_far in zip(scores, far_below(list(scores.values()), _FAR), strict=True):
             if is_far:
                 found.setdefault(seed, "far below the others")

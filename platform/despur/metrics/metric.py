@@ -37,6 +37,9 @@ class Metric:
         bounded = self.is_share and self.direction != "zero"
         return (max(0.0, low), min(1.0, high)) if bounded else (low, high)
 
+    def possible_difference(self, low: float, high: float) -> tuple[float, float]:
+        return (max(-1.0, low), min(1.0, high)) if self.is_share else (low, high)
+
     def shown(self, value: float, sign: str = "") -> str:
         """`sign` is "+" for a difference."""
         # A score that rounds to zero loses its minus. A difference keeps it, to show its side.

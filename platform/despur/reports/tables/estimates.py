@@ -21,7 +21,7 @@ def interval(metric: Metric, estimate: Estimate, sign: str = "") -> str:
     if estimate.flat:
         return "no spread"
     ends = estimate.low, estimate.high
-    ends = ends if sign else metric.possible(*ends)
+    ends = metric.possible_difference(*ends) if sign else metric.possible(*ends)
     text = " to ".join(metric.shown(end, sign) for end in ends)
     return text + SEEDS_ONLY * (estimate.noise == "seeds")
 

@@ -20,7 +20,7 @@ _POSITIVE = ("1", "true", "yes", "y", "positive", "pos")
 def stated(tables: Mapping[str, Table], columns: Columns, train: str) -> dict[str, Attribute]:
     """From `attribute`, `attribute_words` or `group`, for each of these splits that has it."""
     if words := columns.attribute_words:
-        name = f"has {', '.join(words[:3])}{' or another of the words' * (len(words) > 3)}"
+        name = f"has {words[0]!r}{' or another listed word' * (len(words) > 1)}"
         found = {split: from_words(name, words, columns.texts(t)) for split, t in tables.items()}
         if len(values := found[train].rows_by_value()) < 2:
             which = "every" if "yes" in values else "no"
