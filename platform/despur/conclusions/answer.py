@@ -144,7 +144,7 @@ def _harm(found: Findings, row: Row, baseline: str) -> Iterator[str]:
 def _beside_the_control(found: Findings, row: Row) -> Iterator[str]:
     if row.verdict != "better" or not found.against_control:
         return
-    moved = f"a moved threshold ({found.control})"
+    moved = "a moved threshold" + f" ({found.control})" * (found.control != "threshold")
     ahead = max(found.against_control, key=lambda r: (r.arm == row.arm, r.gain))
     if ahead.arm != row.arm:
         yield f"no method does better than {moved}"

@@ -110,4 +110,5 @@ def _entitle(axes: Axes, panel: Panel) -> None:
     # Long names at the left push the axes right, and their title with them.
     indent = max((len(label.get_text()) for label in axes.get_yticklabels()), default=0)
     room = int((panel.width - 0.45 - 0.068 * indent) * 12)
-    axes.set_title("\n".join(textwrap.wrap(drawable(panel.title), max(12, room))))
+    lines = textwrap.wrap(drawable(panel.title), max(12, room))
+    axes.set_title("\n".join(lines).replace("\n, ", ",\n"))

@@ -30,6 +30,7 @@ def group_tables(comparison: Comparison, condition: ConditionResult) -> list[Tex
     notes = [f"A group's name gives these, in order: {condition.grouped_by}."] * bool(
         condition.grouped_by
     )
+    notes.append("Worst is each run's lowest group, averaged over the seeds.")
     if len(groups) > _MOST_GROUPS:
         notes.append(f"These are the {_MOST_GROUPS} hardest of {len(groups)} groups.")
     title = ", ".join(filter(None, [f"Accuracy in each group of {split}", condition.name, "in %"]))

@@ -37,7 +37,7 @@ def _condition(study: Study, condition: ConditionResult) -> list[Part]:
     panels: dict[tuple[str, ...], Panel] = {}
     for arm in study.pens:
         configs = searched(study.store, SearchKey(condition.name, arm), select.name)
-        if len(configs.trials) > 1 and any(trial.by_seed for trial in configs.trials):
+        if len(configs.trials) > 2 and any(trial.by_seed for trial in configs.trials):
             panels[condition.name, arm] = progress_panel(
                 titled(short(arm), condition.name), configs
             )
