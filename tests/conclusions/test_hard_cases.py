@@ -10,7 +10,7 @@ from despur.conclusions.answer import Findings, answer
 from despur.conclusions.comparison import compare
 from despur.conclusions.verdicts import Evidence, judge
 from despur.stats import collapsing, contrasts, pooling
-from despur.stats.multiplicity import shares_of_level, spent
+from despur.stats.multiplicity import shares_of_level
 from despur.stats.scores import Collapses, Scores
 from support.simulated import simulate
 from support.studies import small_job, truth
@@ -113,11 +113,12 @@ def test_only_a_run_far_under_the_others_counts_as_a_collapse():
 
 
 @pytest.mark.parametrize("looks", [(5, 8, 11, 15), (2, 3, 4, 30)], ids=str)
-def test_each_look_spends_what_the_spending_function_allows(looks):
-    sums = np.random.default_rng(0).normal(size=(100_000, looks[-1])).cumsum(1)
-    p = 2 * stats.norm.sf(abs(sums[:, np.array(looks) - 1]) / np.sqrt(looks))
-    crossed = np.maximum.accumulate(p < 0.1 * np.array(shares_of_level(looks, 0.1)), axis=1)
-    assert crossed.mean(0) == pytest.approx([0.1 * spent(n, looks[0]) for n in looks], abs=0.003)
+def test_testing_again_and_again_stays_within_the_level(looks):
+    drawn = np.random.default_rng(0).normal(size=(20_000, looks[-1]))
+    p = np.array([stats.ttest_1samp(drawn[:, :n], 0, axis=1).pvalue for n in looks]).T
+    shares = shares_of_level(looks)
+    assert shares[0] == pytest.approx(0.632, abs=1e-3) and sum(shares) < 1
+    assert 0.07 < (p < 0.1 * np.array(shares)).any(1).mean() < 0.1
 
 
 @pytest.mark.parametrize("seed", range(5))

@@ -147,7 +147,7 @@ def judge(
 def levels_at(looks: Sequence[int], comparisons: int) -> list[float]:
     """The uncorrected p that is enough for a claim on the headline, at each count of seeds."""
     level = HEADLINE / max(1, comparisons)
-    return [level * share for share in shares_of_level(tuple(looks), level)]
+    return [level * share for share in shares_of_level(looks)]
 
 
 def _tests(evidence: Evidence, name: str, baseline: str, comparisons: int) -> dict[str, _Tested]:
