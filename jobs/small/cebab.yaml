@@ -10,6 +10,7 @@ arms:
   balanced_groups: {method: balanced_groups}
   logit_adjustment: {method: logit_adjustment}
   group_dro: {method: group_dro}
+  groups_and_threshold: {method: [balanced_groups, threshold]}
   dfr: {method: dfr}
 search: {runs: 6, startup: 3, window: 2}
 seeds: 2

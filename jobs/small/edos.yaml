@@ -9,6 +9,7 @@ arms:
   balanced_classes: {method: balanced_classes}
   balanced_groups: {method: balanced_groups}
   logit_adjustment: {method: logit_adjustment}
+  groups_and_threshold: {method: [balanced_groups, threshold]}
   dfr: {method: dfr}
 search: {runs: 3, startup: 3}
 seeds: 1
