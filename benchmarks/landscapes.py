@@ -22,6 +22,8 @@ from despur.streams import stream
 SHAPES = ("flat", "peak", "ridge", "diverging")
 NOISES = ("independent", "correlated", "unequal")
 SEEDS = 5
+_MIDDLE = (0.5, 0.5)
+"""The centres of equal cells serve a grid better than its ends would."""
 _GAIN, _TILT, _CHANCE = 0.06, 0.01, 0.5
 
 
@@ -35,8 +37,8 @@ class Landscape(Protocol):
 
     def truth(self, values: Values) -> float: ...
 
-    def coarse(self, sizes: Sequence[int]) -> Space:
-        """An even grid with so many values of each setting."""
+    def coarse(self, sizes: Sequence[int], at: Sequence[float] = _MIDDLE) -> Space:
+        """An even grid with so many values of each setting, each this far into its cell."""
 
 
 @cache
@@ -76,8 +78,8 @@ class Simulated:
     def truth(self, values: Values) -> float:
         return float(self._truth(values["x"], values["y"]))
 
-    def coarse(self, sizes: Sequence[int]) -> Space:
-        return {k: Choices(_centres(size)) for k, size in zip(self.space, sizes, strict=True)}
+    def coarse(self, sizes: Sequence[int], at: Sequence[float] = _MIDDLE) -> Space:
+        return dict(zip(self.space, map(Choices, map(_even, sizes, at)), strict=True))
 
     def _truth(self, x, y):
         """A run that diverges scores chance."""
@@ -116,17 +118,16 @@ class Replayed:
         """The mean of the five seeds on the test split, which no search sees."""
         return self._test[tuple(values.items())]
 
-    def coarse(self, sizes: Sequence[int]) -> Space:
+    def coarse(self, sizes: Sequence[int], at: Sequence[float] = _MIDDLE) -> Space:
         found = {}
-        for (key, own), size in zip(self.space.items(), sizes[::-1], strict=True):
+        for (key, own), places in zip(self.space.items(), map(_even, sizes[::-1], at), strict=True):
             points = own.points()
-            found[key] = Choices(tuple(points[int(at * len(points))] for at in _centres(size)))
+            found[key] = Choices(tuple(points[int(place * len(points))] for place in places))
         return found
 
 
-def _centres(size: int) -> tuple[float, ...]:
-    """Those of equal cells, which serve a grid better than its ends would."""
-    return tuple((i + 0.5) / size for i in range(size))
+def _even(size: int, at: float) -> tuple[float, ...]:
+    return tuple((i + at) / size for i in range(size))
 
 
 @cache

@@ -15,6 +15,7 @@ import numpy as np
 from optuna.samplers import RandomSampler, TPESampler
 
 import searches
+from despur.streams import stream
 from landscapes import NOISES, SEEDS, SHAPES, Landscape, Replayed, Simulated
 
 GRIDS = {20: (3, 3), 40: (4, 4), 80: (5, 6)}
@@ -23,6 +24,10 @@ BUDGETS = tuple(GRIDS)
 SEARCHES: dict[str, Callable[[Landscape, int], searches.Picks]] = {
     "grid": lambda landscape, repeat: searches.grid(landscape),
     "halving": lambda landscape, repeat: searches.halving(landscape, GRIDS),
+    "halving-shifted": lambda scape, n: searches.halving(
+        scape, GRIDS, at=stream(n, "grid").random(2)
+    ),
+    "raced-grid": lambda landscape, repeat: searches.raced_grid(landscape, GRIDS),
     "random-1": lambda scape, n: searches.optuna_alone(scape, RandomSampler(n), 1, BUDGETS),
     "random-5": lambda scape, n: searches.optuna_alone(scape, RandomSampler(n), SEEDS, BUDGETS),
     "tpe-1": lambda scape, n: searches.optuna_alone(scape, TPESampler(seed=n), 1, BUDGETS),
@@ -103,7 +108,7 @@ if __name__ == "__main__":
     parser.add_argument("--study", type=Path)
     parser.add_argument("--repeats", type=int, default=200)
     parser.add_argument("--first", type=int, default=0, help="Tune from 1000000 on, never on 0.")
-    parser.add_argument("--searches", nargs="+", choices=SEARCHES, default=list(SEARCHES)[:7])
+    parser.add_argument("--searches", nargs="+", choices=SEARCHES, default=list(SEARCHES)[:9])
     given = parser.parse_args()
     what = (
         given.searches,

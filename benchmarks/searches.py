@@ -5,6 +5,7 @@ samplers with their defaults, told each result before their next proposal.
 """
 
 from collections.abc import Iterable, Mapping, Sequence
+from copy import copy
 
 import optuna
 
@@ -28,11 +29,11 @@ def grid(landscape: Landscape) -> Picks:
     return {len(outcomes) * SEEDS: (best(outcomes).proposal.values, len(outcomes) * SEEDS)}
 
 
-def halving(landscape: Landscape, sizes_by_budget: Mapping[int, Sequence[int]]) -> Picks:
+def halving(landscape: Landscape, sizes_by_budget: Mapping[int, Sequence[int]], **placed) -> Picks:
     """A grid with one seed. Each further seed goes to the better half, as the budget allows."""
     picks = {}
     for budget, sizes in sizes_by_budget.items():
-        configs = list(spaces.grid(landscape.coarse(sizes), {}))
+        configs = list(spaces.grid(landscape.coarse(sizes, **placed), {}))
         left = [(values, [landscape.run(values, 0)]) for values in configs]
         spare = budget - len(configs)
         for seed in range(1, SEEDS + 1):
@@ -76,6 +77,16 @@ def despur(landscape: Landscape, repeat: int, budgets: Iterable[int], **keys: ob
         race, shared = _search(landscape, settings, proposals, shared)
         top = race.winner(proposals)
         picks[runs] = (top and top.proposal.values, race.ledger.runs)
+    return picks
+
+
+def raced_grid(landscape: Landscape, sizes_by_budget: Mapping[int, Sequence[int]]) -> Picks:
+    """despur's racing, on the grids that `halving` has."""
+    picks = {}
+    for runs, sizes in sizes_by_budget.items():
+        coarse = copy(landscape)
+        coarse.space = landscape.coarse(sizes)
+        picks |= despur(coarse, 0, [runs], sampler="grid", racing=True)
     return picks
 
 
