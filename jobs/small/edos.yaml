@@ -8,8 +8,10 @@ arms:
   threshold: {method: threshold}
   balanced_classes: {method: balanced_classes}
   balanced_groups: {method: balanced_groups}
-  logit_adjustment: {method: logit_adjustment}
-  groups_and_threshold: {method: [balanced_groups, threshold]}
+  logit_adjustment:
+    method: logit_adjustment
+    space: {method.logit_adjustment.tau: {low: 0.5, high: 2, log: true}}
+  groups_and_threshold: {method: groups_and_threshold}
   dfr: {method: dfr}
 search: {runs: 3, startup: 3}
 seeds: 1

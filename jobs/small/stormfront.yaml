@@ -8,9 +8,11 @@ arms:
   threshold: {method: threshold}
   balanced_classes: {method: balanced_classes}
   balanced_groups: {method: balanced_groups}
-  logit_adjustment: {method: logit_adjustment}
+  logit_adjustment:
+    method: logit_adjustment
+    space: {method.logit_adjustment.tau: {low: 0.5, high: 2, log: true}}
   group_dro: {method: group_dro}
-  groups_and_threshold: {method: [balanced_groups, threshold]}
+  groups_and_threshold: {method: groups_and_threshold}
 search: {runs: 8, startup: 3, window: 2}
 seeds: 2
 confirm_seeds: auto

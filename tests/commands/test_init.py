@@ -266,8 +266,16 @@ def test_the_model_can_read_the_texts_and_holds_them_whole(tmp_path, capsys, scr
 @pytest.mark.parametrize(
     ("options", "regions", "methods"),
     [
-        (["--words", "nope", "yep,w3"], "ns", ["balanced_groups", "logit_adjustment", "dfr"]),
-        (["--attribute", "Region"], "ns", ["balanced_groups", "logit_adjustment", "dfr"]),
+        (
+            ["--words", "nope", "yep,w3"],
+            "ns",
+            ["balanced_groups", "groups_and_threshold", "logit_adjustment", "dfr"],
+        ),
+        (
+            ["--attribute", "Region"],
+            "ns",
+            ["balanced_groups", "groups_and_threshold", "logit_adjustment", "dfr"],
+        ),
         (["--attribute", "region"], "ns ", ["dfr"]),
     ],
 )

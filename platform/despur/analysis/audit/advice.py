@@ -8,8 +8,11 @@ from despur.analysis.audit.findings import Advice, Grouping, Signal
 _KNOWN_BIAS = ("product_of_experts", "reweighting", "learned_mixin")
 _UNKNOWN_BIAS = ("weak_learner", "confidence_unknown")
 _ALIGNMENT = ("js", "wasserstein", "mmd")
+_WITH_GROUPS = ("balanced_groups", "groups_and_threshold", "logit_adjustment")
 _NEARLY_PERFECT = 0.98
-_NEVER_HELPED = frozenset({"depro", "weak_learner", "confidence_unknown", "learned_mixin", "mmd"})
+_NEVER_HELPED = frozenset(
+    {"depro", "weak_learner", "confidence_unknown", "learned_mixin", "mmd", "xrm", "jtt", "afr"}
+)
 """In the studies of docs/findings.md."""
 
 
@@ -44,7 +47,7 @@ def _with_groups(grouping: Grouping) -> list[Advice]:
         in_train = f"They need every training row's attribute, and {grouping.unknown:,} have none."
     return [
         Advice(("threshold", "balanced_classes"), True, controls, each=True),
-        Advice(("balanced_groups", "logit_adjustment"), not grouping.unknown, in_train, each=True),
+        Advice(_WITH_GROUPS, not grouping.unknown, in_train, each=True),
         Advice(("dfr",), True, "Refits the last layer on dev, so only dev needs the attribute."),
     ]
 
