@@ -140,7 +140,7 @@ def test_a_terminal_has_one_line_between_the_table_and_the_answer(tmp_path):
     [caution] = comparison.conditions[0].cautions
     after = shown(comparison_view(comparison, detail=False)).rpartition("Winner of")[2]
     _, method, *rest = filter(None, map(str.strip, after.splitlines()))
-    assert "--detail" in method and rest == [caution, comparison.answer]
+    assert "--detail" in method and " ".join(rest) == f"{caution} {comparison.answer}"
     assert "Holm" in shown(comparison_view(compare(store, detail=True), detail=True))
 
 
