@@ -132,7 +132,7 @@ def test_the_answer_names_the_arm_its_gain_and_its_cost():
     assert said({"": evidence(table)}, 3) == (
         "b beats plain on shifted by 10.0 points, the largest of 2 such gains; c is worse than "
         "plain. It costs 3.0 points on test (95% interval 1.8 to 4.2). Over 5 seeds, the "
-        "difference on shifted lies between +8.0 and +12.0 with 95% confidence, allowing for its "
+        "difference on shifted lies between +7.8 and +12.2 with 95% confidence, allowing for its "
         "being the best of 3; a rare collapse could have been missed."
     )
 

@@ -189,7 +189,8 @@ def _at_one_look(
             # the milder correction of Tukey, Ciminera and Heyse (1985).
             pooled, own = (intervals.student(difference, spread) for spread in spreads[arm])
             tests = [(pooled, comparisons), (own, math.sqrt(comparisons))]
-        ends = [paired.bounds(LEVEL), *(t.bounds(LEVEL * share / count) for t, count in tests)]
+        # At the headline's level, so that it leaves out zero only beside a claim.
+        ends = [paired.bounds(LEVEL), *(t.bounds(HEADLINE * share / count) for t, count in tests)]
         adjusted = min(low for low, _ in ends), max(high for _, high in ends)
         own_p = sum(test.p * count / share for test, count in tests[1:])
         found[arm] = _Tested(tests[0][0].p / share, own_p, adjusted, level)
