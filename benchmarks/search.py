@@ -108,7 +108,8 @@ if __name__ == "__main__":
     parser.add_argument("--study", type=Path)
     parser.add_argument("--repeats", type=int, default=200)
     parser.add_argument("--first", type=int, default=0, help="Tune from 1000000 on, never on 0.")
-    parser.add_argument("--searches", nargs="+", choices=SEARCHES, default=list(SEARCHES)[:9])
+    published = [name for name in SEARCHES if not name.startswith("racing-")]
+    parser.add_argument("--searches", nargs="+", choices=SEARCHES, default=published)
     given = parser.parse_args()
     what = (
         given.searches,

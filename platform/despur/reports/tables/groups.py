@@ -27,10 +27,9 @@ def group_tables(comparison: Comparison, condition: ConditionResult) -> list[Tex
     if condition.groups:
         sizes = (f"{condition.groups[name]:,}" for name in names)
         rows.append(["(rows)", "", *sizes, ""])
-    notes = [f"A group's name gives these, in order: {condition.grouped_by}."] * bool(
-        condition.grouped_by
-    )
-    notes.append("Worst is each run's lowest group, averaged over the seeds.")
+    notes = ["Worst is each run's lowest group, averaged over the seeds."]
+    if condition.grouped_by:
+        notes.insert(0, f"A group's name gives these, in order: {condition.grouped_by}.")
     if len(groups) > _MOST_GROUPS:
         notes.append(f"These are the {_MOST_GROUPS} hardest of {len(groups)} groups.")
     title = ", ".join(filter(None, [f"Accuracy in each group of {split}", condition.name, "in %"]))
