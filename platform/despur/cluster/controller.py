@@ -1,4 +1,4 @@
-"""Ray Tune's controller, as a loop that the driver steps. One trial is one run.
+"""Ray Tune's controller, as a loop that the driver steps. One trial is one `Shipment`.
 
 `Tuner.fit` is quick enough, but it ends all idle workers but one whenever the search waits for a
 result, it keeps every finished trial, and it gives up every run when Ray kills one for its memory.
@@ -21,12 +21,13 @@ from ray.tune.search import SearchAlgorithm
 from despur.cluster.worker import Shipment, Worker
 from despur.errors import describe
 from despur.runner.run_spec import Report
+from despur.storage.records import RunKey
 
 # Long enough to outlast a wait for one more result, and short against an autoscaler's idle timeout.
 _IDLE_SECONDS = 30
 
-Event = tuple[Shipment, Report | str]
-"""A string is the cause for which the run's worker was lost."""
+Event = tuple[Shipment, list[tuple[RunKey, Report]] | str]
+"""A string is the cause for which the trial's worker was lost."""
 
 
 class _Trial(Trial):

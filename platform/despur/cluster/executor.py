@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections import deque
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -15,6 +16,7 @@ from despur.storage.records import RunKey
 
 # Pending trials are what an autoscaler sees, and bound how many workers start at once.
 _MAX_PENDING = 64
+_MOST_READY = 16
 _NODE_LOSS_SECONDS = 60
 
 
@@ -33,7 +35,8 @@ class RayExecutor:
         room = capacity.room_for(self.request) if alone else _MAX_PENDING
         self._tune = Controller(pending=min(room, _MAX_PENDING))
         self._shipper = Shipper()
-        self._under_way: dict[RunKey, Work] = {}
+        self._under_way: dict[RunKey, tuple[Shipment, Work]] = {}
+        self._ready: deque[Work] = deque()
         self._dead_nodes, self._node_lost_at = capacity.dead_nodes(), -math.inf
 
     @property
@@ -48,18 +51,36 @@ class RayExecutor:
 
     def poll(self, take: Take) -> list[Event]:
         events: list[Event] = []
-        for shipment, event in self._tune.poll(lambda: self._ship(take())):
-            work = self._under_way[key := shipment.spec.key]
-            events.append((work, self._lost(event) if isinstance(event, str) else event))
-            if isinstance(event, str) or event.record:
-                del self._under_way[key]
+        for shipment, event in self._tune.poll(lambda: self._ship(take)):
+            if isinstance(event, str):
+                # Some of its runs may have ended, and one may be on its way again in another.
+                keys = (parcel.bare.spec.key for parcel in shipment.parcels)
+                own = [k for k in keys if self._under_way.get(k, (None,))[0] is shipment]
+                events += [(self._under_way.pop(key)[1], self._lost(event)) for key in own]
+                continue
+            for key, report in event:
+                events.append((self._under_way[key][1], report))
+                if report.is_last:
+                    del self._under_way[key]
         return events
 
-    def _ship(self, work: Work | None) -> Shipment | None:
-        if work is None:
+    def _ship(self, take: Take) -> Shipment | None:
+        """Small runs share a trial, but not so many that other workers would stand idle."""
+        while len(self._ready) < _MOST_READY and all(work.is_small for work in self._ready):
+            if (work := take()) is None:
+                break
+            self._ready.append(work)
+        if not self._ready:
             return None
-        self._under_way[work.spec.key] = replace(work, saved=None, artifacts={})
-        return self._shipper.packed(work)
+        works, most = [self._ready.popleft()], len(self._ready) // max(2, self.running + 1)
+        while works[0].is_small and len(works) <= most and self._ready[0].is_small:
+            if self._ready[0].request != works[0].request:
+                break
+            works.append(self._ready.popleft())
+        shipment = Shipment([self._shipper.packed(work) for work in works])
+        for work in works:
+            self._under_way[work.spec.key] = shipment, replace(work, saved=None, artifacts={})
+        return shipment
 
     def _lost(self, cause: str) -> Lost:
         if (dead := capacity.dead_nodes()) != self._dead_nodes:

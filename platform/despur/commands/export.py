@@ -4,8 +4,6 @@ import os
 import shutil
 from pathlib import Path
 
-from safetensors import SafetensorError, safe_open
-
 from despur.commands.train import check_unused, train_config
 from despur.conclusions.comparison import Comparison, compare
 from despur.config.yaml_files import dump_yaml
@@ -14,6 +12,7 @@ from despur.hashing import canonical
 from despur.models.classifier import Inputs
 from despur.models.export import write_model
 from despur.reports.exports.model_card import Exported, model_card
+from despur.runner.weights import stored_weights
 from despur.runner.winners import (
     Tell,
     WinningRun,
@@ -25,7 +24,7 @@ from despur.runner.winners import (
 from despur.storage import migrations
 from despur.storage.predictions import read_rows
 from despur.storage.records import Record
-from despur.storage.store import Store, weights_path
+from despur.storage.store import Store
 
 
 def export(
@@ -68,12 +67,12 @@ def _write_model(
     folder: Path, store: Store, run: WinningRun, data: Path | None, tell: Tell
 ) -> Record:
     """Returns the record of the run that made the weights."""
-    kept = store.folder.path / weights_path(run.record.key)
-    if not (_is_whole(kept) and run.encoder.is_dir()):
+    weights = stored_weights(store, run.record.key, run.encoder)
+    if weights is None or not run.encoder.is_dir():
         tell(f"{run.search_key}: the study doesn't hold its model, so it is trained again.")
         return _retrain(store, run, data, folder, tell)
     length = run.source.data["model"]["max_length"]
-    write_model(folder, run.encoder, kept.read_bytes(), run.labels, length)
+    write_model(folder, run.encoder, weights, run.labels, length)
     if store.manifest.format == 1:
         migrations.cut_rows_as_trained(folder)
     return run.record
@@ -95,14 +94,6 @@ def _describe(
         f"# The model beside it: despur train config.yaml --seed {record.key.seed}\n"
     )
     (folder / "config.yaml").write_text(comment + dump_yaml(document), encoding="utf-8")
-
-
-def _is_whole(weights: Path) -> bool:
-    try:
-        with safe_open(weights, "numpy"):
-            return True
-    except (OSError, SafetensorError):
-        return False
 
 
 def _retrain(store: Store, run: WinningRun, data: Path | None, folder: Path, tell: Tell) -> Record:

@@ -13,6 +13,7 @@ from despur.config.job_file import find_job, read_job
 from despur.errors import InputError, StudyError
 from despur.models.packed.model import is_narrow
 from despur.runner import extension, resume
+from despur.runner.artifact_cache import clear_cache
 from despur.runner.driver import Driver
 from despur.runner.executor import Executor
 from despur.runner.in_process import InProcessExecutor
@@ -114,6 +115,7 @@ def run(
                 with suppress(StudyError):
                     views.leave()
                 raise
+        clear_cache(folder)
         views.finish()
     return store
 

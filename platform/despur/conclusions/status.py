@@ -135,7 +135,9 @@ def _arm_status(store: Store, search_key: SearchKey) -> tuple[ArmStatus, list[Re
     if choice and choice.winner:
         keys += [RunKey(choice.winner.config_id, seed) for seed in confirming]
     records = [record for key in keys if (record := store.record(key))]
-    seconds = [record.seconds for record in records if record.status == "ok"]
+    seconds = [
+        record.seconds - record.shared_seconds for record in records if record.status == "ok"
+    ]
     configs_done = len({proposal.trial for proposal, _ in ordered} - waiting)
     if choice and not manifest.seeds:
         configs_done = configs

@@ -88,7 +88,8 @@ class Job:
             }
             parts[prefix] = replace(parts[prefix], **changes)
         method = {name: parts[f"method.{name}"] for name in arm.method}
-        return Config(condition.task, parts["model"], parts["train"], method, self.select)
+        model = replace(parts["model"], lora=parts.get("model.lora"))
+        return Config(condition.task, model, parts["train"], method, self.select)
 
     def defaults(self, arm: Arm) -> Values:
         """What the varied settings would be if they weren't varied."""
@@ -128,4 +129,5 @@ def sections(
     model: ModelSettings, train: TrainSettings, method: Mapping[str, Settings]
 ) -> dict[str, Any]:
     """The settings that a space may vary, by the prefix of their keys."""
-    return {"model": model, "train": train} | {f"method.{n}": s for n, s in method.items()}
+    lora = {"model.lora": model.lora} if model.lora else {}
+    return {"model": model, "train": train} | lora | {f"method.{n}": s for n, s in method.items()}

@@ -129,6 +129,9 @@ def read_config(path: Path) -> tuple[Config, Document]:
 def parse_config(document: Document, folder: Path) -> Config:
     keys = parse(_ConfigKeys, document.data, document, ())
     task, model, train = _shared(keys, document, folder)
+    # An exported config states this, but for those of 0.1.2, whose runs all had that dropout.
+    if train.top_layers is not None and "frozen_dropout" not in keys.train:
+        train = replace(train, frozen_dropout=True)
     method, _ = read_method(keys.method, document, ("method",), folder)
     return Config(task, model, train, method, keys.select)
 

@@ -124,6 +124,7 @@ def _follow(kind: Any, location: Key) -> tuple[Key, Any]:
     for part in location:
         if is_dataclass(kind):
             owner, kind = kind, typing.get_type_hints(kind).get(str(part))
+            kind = next(filter(is_dataclass, alternatives(kind)), kind)
         elif typing.get_origin(kind) is dict:
             kind = typing.get_args(kind)[1]
         else:

@@ -13,7 +13,7 @@ from despur.config.job import Resources
 from despur.config.job_file import JobKeys
 from despur.config.search_settings import SearchSettings
 from despur.config.space_file import ListKeys, RangeKeys
-from despur.models.pretrained import ModelSettings
+from despur.models.pretrained import Lora, ModelSettings
 from despur.settings import names_in
 from despur.training.config import TrainSettings
 
@@ -86,7 +86,7 @@ def _task(tasks: dict[str, Schema]) -> Schema:
 
 
 def _varied(terms: dict[str, Schema]) -> Schema:
-    sections = {"model": _of(ModelSettings), "train": _of(TrainSettings)}
+    sections = {"model": _of(ModelSettings), "model.lora": _of(Lora), "train": _of(TrainSettings)}
     sections |= {f"method.{name}": term for name, term in terms.items()}
     dimension = {"allOf": [{"$ref": "#/definitions/dimension"}]}
     return _keys(

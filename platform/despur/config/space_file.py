@@ -193,6 +193,8 @@ def _check_key(key: str, entry: SpaceEntry, parts: Mapping[str, Any], arm: str) 
         raise entry.error("a space may not vary the task; list the values under `conditions`")
     if prefix == "train" and name in names_in(parts["train"], "study", "free"):
         raise entry.error("this is the same for a whole study; set it under `train`")
+    if key == "model.lora" or (prefix == "model.lora" and prefix not in parts):
+        raise entry.error("set `lora` under `model`, and vary its keys, such as model.lora.rank")
     if prefix not in parts and term in catalogue.components("terms"):
         raise entry.error(f"the method of arm {arm!r} has no term {term!r}")
     if key == "train.warmup" and parts["train"].warmup_steps is not None:

@@ -19,6 +19,7 @@ from torch import Tensor
 
 from despur.data.coref.segments import DocumentTokens
 from despur.data.coref.words import Words
+from despur.data.frozen_states import FrozenStates
 from despur.data.tokens import Integers, Tokens, ranges, starts
 from despur.streams import stream
 
@@ -46,6 +47,8 @@ class Batch:
     labels_n: Integers | None
     device: torch.device
     words: Words | None = None
+    frozen: tuple[Integers, FrozenStates] | None = None
+    """The frozen layers' states for these rows, after the very `ids_t` that they are of."""
 
     @classmethod
     def gather(
@@ -57,17 +60,19 @@ class Batch:
         starts_n = np.cumsum(lengths_n) - lengths_n
         positions_t = np.arange(lengths_n.sum()) - np.repeat(starts_n, lengths_n)
         ids_t = tokens.ids[np.repeat(tokens.offsets[rows_n], lengths_n) + positions_t]
+        ids_t = ids_t.astype(np.int64)
         types_t = positions_t >= np.repeat(tokens.first_segment[rows_n], lengths_n)
         return cls(
             rows_n=rows_n,
             lengths_n=lengths_n,
             starts_n=starts_n,
-            ids_t=ids_t.astype(np.int64),
+            ids_t=ids_t,
             types_t=types_t.astype(np.int64),
             positions_t=positions_t,
             special_ids=tokens.special_ids,
             labels_n=None if labels is None else labels[rows_n].astype(np.int64),
             device=device,
+            frozen=tokens.frozen and (ids_t, tokens.frozen.take(rows_n)),
         )
 
     @classmethod
@@ -100,6 +105,18 @@ class Batch:
     def send(self, array: NDArray[Any]) -> Tensor:
         return send(array, self.device)
 
+    def frozen_states(self) -> Tensor | None:
+        """None if they weren't computed beforehand, or if a term has since changed the tokens."""
+        if self.frozen is None or self.frozen[0] is not self.ids_t:
+            return None
+        return self.send(self.frozen[1].joined())
+
+    def followed_by(self, other: "Batch") -> "Batch":
+        """Both batches' rows, for one pass through the encoder."""
+        names = ("rows_n", "lengths_n", "ids_t", "types_t", "positions_t")
+        both: dict[str, Any] = {n: np.append(getattr(self, n), getattr(other, n)) for n in names}
+        return replace(self, **both, starts_n=starts(both["lengths_n"]), labels_n=None)
+
     @cached_property
     def real_nl(self) -> NDArray[np.bool_]:
         return np.arange(self.lengths_n.max()) < self.lengths_n[:, None]
@@ -115,6 +132,11 @@ class Batch:
         if not self.real_nl.all():
             values_td = values_td.index_select(0, self.send(self.token_nl.ravel()))
         return values_td.reshape(*self.real_nl.shape, *values_td.shape[1:])
+
+    def mean(self, values_nld: Tensor) -> Tensor:
+        """Over each row's real tokens."""
+        shares_nl = (self.real_nl / self.lengths_n[:, None]).astype(np.float32)
+        return (values_nld * self.send(shares_nl)[..., None]).sum(1)
 
 
 class Shuffled:

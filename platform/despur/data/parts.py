@@ -17,6 +17,7 @@ def some_rows(tokens: Tokens, chosen_n: NDArray[np.bool_]) -> Tokens:
         offsets_of(lengths_n[chosen_n]),
         tokens.first_segment[chosen_n],
         tokens.special_ids,
+        frozen=tokens.frozen and tokens.frozen.take(chosen_n),
     )
 
 
@@ -32,10 +33,13 @@ def second_starts(tokens: Tokens) -> Integers:
 def one_text(tokens: Tokens, text: Text) -> Tokens:
     """That text of each pair as a row of its own, cut short where the pair was."""
     second_t = _positions(tokens) >= np.repeat(second_starts(tokens), np.diff(tokens.offsets))
-    kept_t = (second_t if text == "second" else ~second_t) & ~np.isin(
-        tokens.ids, tokens.special_ids
-    )
-    kept_t[tokens.offsets[:-1]] = kept_t[tokens.offsets[1:] - 1] = True
+    special_t = np.isin(tokens.ids, tokens.special_ids)
+    kept_t = (second_t if text == "second" else ~second_t) & ~special_t
+    firsts_n, lasts_n = tokens.offsets[:-1], tokens.offsets[1:] - 1
+    for ends_n in (firsts_n, lasts_n):
+        kept_t[ends_n] |= special_t[ends_n]
+    # A decoder's row has no special token, and would be left with nothing if that text is empty.
+    kept_t[lasts_n] |= ~np.logical_or.reduceat(kept_t, firsts_n)
     lengths_n = np.add.reduceat(kept_t, tokens.offsets[:-1], dtype=np.int64)
     return Tokens(tokens.ids[kept_t], offsets_of(lengths_n), lengths_n, tokens.special_ids)
 

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from despur.data.frozen_states import FrozenStates
 from despur.data.long_pairs import shortened
 
 Integers = NDArray[np.integer[Any]]
@@ -24,13 +25,15 @@ class Tokens:
     """How many of each row's tokens have type 0."""
     special_ids: tuple[int, ...]
     truncated: int = 0
+    frozen: FrozenStates | None = None
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
 
     def head(self, rows: int) -> "Tokens":
         offsets = self.offsets[: rows + 1]
-        return Tokens(self.ids[: offsets[-1]], offsets, self.first_segment[:rows], self.special_ids)
+        own = (self.ids[: offsets[-1]], offsets, self.first_segment[:rows], self.special_ids)
+        return Tokens(*own, frozen=self.frozen and self.frozen.take(slice(rows)))
 
     def vocabulary(self) -> Integers:
         """The ids that occur."""
@@ -64,6 +67,11 @@ def id_type(tokenizer: Any) -> type[np.integer[Any]]:
     return np.uint16 if len(tokenizer) <= 1 << 16 else np.int32
 
 
+def blank_text(tokenizer: Any) -> str:
+    """Stands for an empty text, of which a tokenizer that adds no special token leaves nothing."""
+    return str(tokenizer.eos_token or " ")
+
+
 def tokenise(tokenizer: Any, texts: Sequence[Sequence[str]], max_length: int) -> Tokens:
     """Encodes one text column, or two as a pair, as the library's own call would."""
     texts = shortened(tokenizer, texts, max_length)
@@ -72,14 +80,16 @@ def tokenise(tokenizer: Any, texts: Sequence[Sequence[str]], max_length: int) ->
     backend.enable_truncation(
         max_length, strategy="longest_first", direction=tokenizer.truncation_side
     )
-    typed = "token_type_ids" in tokenizer.model_input_names
+    # A decoder reads no types, but nothing else shows where its second text begins.
+    typed = "token_type_ids" in tokenizer.model_input_names or not tokenizer.cls_token
+    blank = backend.encode(blank_text(tokenizer))
     dtype = id_type(tokenizer)
 
     ids, lengths, first_segment, truncated = [], [], [], 0
     for start in range(0, len(texts[0]), _CHUNK):
         columns = [column[start : start + _CHUNK] for column in texts]
         inputs = list(zip(*columns, strict=True)) if len(columns) == 2 else columns[0]
-        rows = backend.encode_batch_fast(inputs)
+        rows = [row if len(row) else blank for row in backend.encode_batch_fast(inputs)]
         ids.append(np.fromiter(chain.from_iterable(row.ids for row in rows), dtype))
         lengths.append(np.fromiter(map(len, rows), np.int32))
         first_segment.append(

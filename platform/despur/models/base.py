@@ -17,16 +17,22 @@ from despur.models.hardware import Precision
 
 @dataclass(frozen=True)
 class Output:
-    embedded_td: Tensor
-    """T, the embedding layer's output for each token."""
+    embedded: Callable[[], Tensor]
     features_nd: Tensor
-    """Z, the vector that the head reads, in fp32: the last layer's state at [CLS], or its mean."""
+    """Z, the vector that the head reads, in fp32: the state at [CLS] or the end, or the mean."""
     logits_nc: Tensor
     """It has no columns if the task has no labels."""
     states: Callable[[], Tensor]
     """Computes the last layer's state at every token (t × d), which most methods never need."""
     last_input_nh: Tensor | None = None
     """What the layer that gives the logits reads."""
+    frozen_td: Tensor | None = None
+    """What the frozen layers gave, if the pass began there."""
+
+    @property
+    def embedded_td(self) -> Tensor:
+        """T, the embedding layer's output for each token."""
+        return self.embedded()
 
 
 class Model(ABC):
@@ -42,16 +48,46 @@ class Model(ABC):
 
     differentiable_embeddings = False
     """Whether T carries a gradient even when the embedding layer is frozen."""
+    differentiable_frozen = False
+    """The same for the frozen layers' states."""
+    has_boundary = False
+    """Whether a pass can begin above the frozen layers, from states that were computed earlier."""
+    reads_first_token = True
     training = True
     into_head: Callable[[Tensor], Tensor] | None = None
     """If set, the head's first dense layer reads this function of its usual input."""
 
+    def __call__(self, batch: Batch) -> Output:
+        if not self.has_boundary or (self.differentiable_embeddings and self.training):
+            return self.whole(batch)
+        if (frozen := batch.frozen_states()) is None:
+            with torch.no_grad():
+                frozen = self.frozen_output(batch)
+        return self.above(
+            batch, frozen.requires_grad_(self.differentiable_frozen and self.training)
+        )
+
     @abstractmethod
-    def __call__(self, batch: Batch) -> Output: ...
+    def whole(self, batch: Batch) -> Output:
+        """The pass through every layer."""
+
+    def frozen_output(self, batch: Batch) -> Tensor:
+        """The frozen layers' state at each token, or for each row if the head needs no more."""
+        raise NotImplementedError
+
+    def above(self, batch: Batch, frozen: Tensor) -> Output:
+        raise NotImplementedError
 
     @abstractmethod
     def weights(self) -> dict[str, Tensor]:
         """Everything that the library needs to load the model, with the whole vocabulary."""
+
+    def stored(self) -> dict[str, Tensor]:
+        """What a study keeps of the model: its `weights`, or only its changes."""
+        return self.weights()
+
+    def trained(self) -> dict[str, Tensor]:
+        return {name: p for name, p in self.parameters.items() if p.requires_grad}
 
     def in_head(self, name: str) -> bool:
         return not name.startswith(self.prefix) or ".pooler." in name

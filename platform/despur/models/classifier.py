@@ -11,6 +11,7 @@ import torch
 
 from despur.data.long_pairs import shortened
 from despur.data.readability import UNREADABLE, unknown_shares
+from despur.data.tokens import blank_text
 from despur.errors import InputError, describe
 from despur.metrics.evaluator import Floats
 from despur.models import files
@@ -101,6 +102,5 @@ class Classifier:
             rows += [
                 dict(zip(encoded, row, strict=True)) for row in zip(*encoded.values(), strict=True)
             ]
-        # A tokenizer that adds no special token leaves nothing of an empty text.
-        blank = self._tokenizer.eos_token or " "
+        blank = blank_text(self._tokenizer)
         return [row if row["input_ids"] else dict(self._tokenizer(blank)) for row in rows]

@@ -2,14 +2,17 @@
 
 import json
 import shutil
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import safetensors.torch
+from torch import Tensor
 
 from despur.models.coref.model import HEAD, SETTINGS
+from despur.models.encoder import input_names
 from despur.models.files import load_tokenizer, quiet_transformers
-from despur.models.huggingface import classifier_config, input_names
+from despur.models.library import classifier_config
 from despur.models.pretrained import Pretrained
 from despur.tasks.coreference.span_ranking import HEAD_SETTINGS, HEAD_WEIGHTS
 
@@ -25,9 +28,13 @@ def write_encoder(folder: Path, pretrained: Pretrained, tokenizer: Any) -> None:
 
 
 def write_model(
-    folder: Path, encoder: Path, weights: bytes, labels: tuple[str, ...], max_length: int
+    folder: Path,
+    encoder: Path,
+    weights: Mapping[str, Tensor],
+    labels: tuple[str, ...],
+    max_length: int,
 ) -> None:
-    """`encoder` is a folder that `write_encoder` filled, and `weights` a safetensors file."""
+    """`encoder` is a folder that `write_encoder` filled."""
     shutil.copytree(encoder, folder, dirs_exist_ok=True, copy_function=shutil.copyfile)
     library, stored = quiet_transformers(), json.loads((encoder / "config.json").read_bytes())
     heads = library.models.auto.modeling_auto
@@ -41,14 +48,19 @@ def write_model(
     config.save_pretrained(folder)
     # The library's own calls must cut, pad and mark a row as training did.
     tokenizer = load_tokenizer(encoder, str(encoder))
+    padding = tokenizer.pad_token or tokenizer.cls_token
+    if not tokenizer.cls_token:
+        padding = tokenizer.convert_ids_to_tokens(config.pad_token_id)
     change_tokenizer(
         folder,
         model_max_length=max_length,
         padding_side="right",
-        pad_token=tokenizer.pad_token or tokenizer.cls_token,
+        pad_token=padding,
         model_input_names=input_names(config, tokenizer),
     )
-    (folder / "model.safetensors").write_bytes(weights)
+    whole = {name: tensor.contiguous() for name, tensor in weights.items()}
+    safetensors.torch.save_file(whole, folder / "model.safetensors", {"format": "pt"})
+    shutil.copymode(folder / "config.json", folder / "model.safetensors")
 
 
 def change_tokenizer(folder: Path, **settings: object) -> None:
@@ -56,11 +68,11 @@ def change_tokenizer(folder: Path, **settings: object) -> None:
     (folder / _TOKENIZER).write_text(json.dumps(changed, indent=1), encoding="utf-8")
 
 
-def _write_head(folder: Path, weights: bytes) -> bytes:
+def _write_head(folder: Path, weights: Mapping[str, Tensor]) -> dict[str, Tensor]:
     """The library has no span-ranking head, so that goes beside the encoder, which is returned."""
-    tensors = safetensors.torch.load(weights)
+    tensors = dict(weights)
     settings = json.loads(tensors.pop(SETTINGS).numpy().tobytes())
     head = {n.removeprefix(HEAD): tensors.pop(n) for n in list(tensors) if n.startswith(HEAD)}
     (folder / HEAD_SETTINGS).write_text(json.dumps(settings, indent=1), encoding="utf-8")
     (folder / HEAD_WEIGHTS).write_bytes(safetensors.torch.save(head))
-    return safetensors.torch.save(tensors, metadata={"format": "pt"})
+    return tensors

@@ -6,6 +6,7 @@ Only safetensors weights are read, and no code that comes with a model is run.
 import hashlib
 import json
 import os
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -28,12 +29,14 @@ def quiet_transformers() -> Any:
     return transformers
 
 
-def load_model(kind: str, folder: Path, where: str, **options: Any) -> tuple[Any, set[str]]:
-    """The library's `kind` of model in fp32, and the names of the weights that the files lack."""
+def load_model(
+    kind: str, folder: Path, where: str, dtype: str = "float32", **options: Any
+) -> tuple[Any, set[str]]:
+    """The library's `kind` of model, and the names of the weights that the files lack."""
     try:
         model, report = getattr(quiet_transformers(), kind).from_pretrained(
             folder,
-            dtype="float32",
+            dtype=dtype,
             use_safetensors=True,
             trust_remote_code=False,
             output_loading_info=True,
@@ -43,6 +46,19 @@ def load_model(kind: str, folder: Path, where: str, **options: Any) -> tuple[Any
     except Exception as error:
         raise InputError(f"{where}: could not be loaded ({describe(error)})") from None
     return model, {*report["missing_keys"], *(name for name, *_ in report["mismatched_keys"])}
+
+
+def stored_dtype(folder: Path) -> str:
+    """The narrowest that holds every weight exactly. A model's config may name another."""
+    from safetensors import SafetensorError, safe_open
+
+    found = set()
+    for path in _files(folder, _WEIGHTS):
+        # Loading the model reports a damaged file.
+        with suppress(SafetensorError, OSError), safe_open(path, "pt") as file:
+            found |= {file.get_slice(name).get_dtype() for name in file.keys()}  # noqa: SIM118
+    floats = sorted(kind for kind in found if "F" in kind)
+    return {"BF16": "bfloat16", "F16": "float16"}.get("".join(floats), "float32")
 
 
 def load_tokenizer(folder: Path, where: str) -> Any:

@@ -18,6 +18,8 @@ from despur.errors import InputError, StudyError
 Precision = Literal["fp32", "bf16"]
 
 _NVIDIA = "0x10de"
+_CONTEXT_BYTES = 1 << 30
+"""Allowed for CUDA's own use in each process, which torch doesn't count."""
 
 
 def best_device() -> torch.device:
@@ -80,6 +82,14 @@ def device_name(device: torch.device) -> str:
     if device.type == "cuda":
         return torch.cuda.get_device_name(device)
     return f"CPU ({platform.machine()}, {torch.backends.cpu.get_cpu_capability()})"
+
+
+def peak_memory_share(device: torch.device) -> float | None:
+    """Of the card's memory, since the peak was last reset, with what a process needs besides."""
+    if device.type != "cuda":
+        return None
+    total = torch.cuda.get_device_properties(device).total_memory
+    return float((torch.cuda.max_memory_reserved(device) + _CONTEXT_BYTES) / total)
 
 
 def best_precision(device: torch.device, *, narrow: bool = False) -> Precision:

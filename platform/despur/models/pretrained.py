@@ -1,4 +1,4 @@
-"""Loads a Hugging Face encoder or classifier, by name or from a folder, into plain arrays.
+"""Loads a Hugging Face encoder, decoder or classifier, by name or from a folder, into plain arrays.
 
 The arrays travel to the workers, which therefore need neither the hub nor the user's folder.
 """
@@ -9,7 +9,6 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
-import numpy as np
 from numpy.typing import NDArray
 
 from despur.data.paths import beside
@@ -19,7 +18,19 @@ from despur.models import files
 from despur.settings import Settings, in_id, required, setting
 from despur.tasks.own_files.classes import plain_label
 
-Weights = dict[str, NDArray[np.float32]]
+Weights = dict[str, NDArray[Any]]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Lora(Settings):
+    rank: int = setting(8, "The rank of each adapter.", ge=1, le=4096)
+    alpha: float | None = setting(
+        None, "Scales it by alpha / rank; twice the rank by default.", gt=0
+    )
+    dropout: float = setting(0.0, "On an adapter's input.", ge=0, lt=1)
+    targets: tuple[str, ...] | None = setting(
+        None, "The dense layers to adapt, such as [q_proj, v_proj]; all by default."
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,6 +40,10 @@ class ModelSettings(Settings):
     max_length: int = setting(
         128, "Rows are cut to this many tokens. If not given, it is fitted to the data.", ge=8
     )
+    labels: tuple[str | int | bool, ...] | None = setting(
+        None, "The task's name for each of a classifier's labels, in its order.", scope="content"
+    )
+    lora: Lora | None = setting(None, "Train LoRA adapters and the head, and freeze the rest.")
 
     @property
     def label(self) -> str:
@@ -45,6 +60,11 @@ class ModelSettings(Settings):
         return replace(self, name=str(local)) if is_local else self
 
 
+def plain_class(name: str) -> str:
+    """LABEL_0 is what the library calls class 0 if it was given no names."""
+    return re.sub(r"^label_(?=\d+$)", "", plain_label(name))
+
+
 @dataclass(frozen=True)
 class Head:
     """The part of the library's sequence classifier that a checkpoint holds beyond its encoder."""
@@ -57,11 +77,7 @@ class Head:
 
     def rows_for(self, labels: Sequence[str]) -> list[int] | None:
         """The last layer's row for each label, or None if it was trained on other labels."""
-        # LABEL_0 is what the library calls class 0 if it was given no names.
-        own, wanted = (
-            [re.sub(r"^label_(?=\d+$)", "", plain_label(name)) for name in names]
-            for names in (self.labels, labels)
-        )
+        own, wanted = ([*map(plain_class, names)] for names in (self.labels, labels))
         if own and len(set(own)) == len(own) and sorted(own) == sorted(wanted):
             return [own.index(name) for name in wanted]
         return None
@@ -77,13 +93,21 @@ class Head:
 class Pretrained:
     config: dict[str, Any]
     weights: Weights
-    """Under the names that the library's bare encoder uses."""
+    """Under the names that the library's bare encoder uses, and in the precision of their files."""
     fingerprint: str
     """A hash of the weights, the architecture and the tokenizer."""
     head: Head = field(default_factory=Head)
     positions: int | None = None
     """The most tokens that a row may have, if the architecture sets a limit."""
     truncates_left: bool = False
+    is_decoder: bool = False
+
+    def with_labels(self, names: Sequence[object]) -> "Pretrained":
+        """The classifier with other names for its labels."""
+        if len(names) != len(own := self.head.labels):
+            has = f"{len(own)}: {', '.join(own[:30])}" if own else "no trained head"
+            raise InputError(f"this gives {len(names)} label(s), and the model has {has}")
+        return replace(self, head=replace(self.head, labels=tuple(map(str, names))))
 
     @property
     def pools_by_mean(self) -> bool:
@@ -106,11 +130,20 @@ def load_pretrained(settings: ModelSettings) -> tuple[Pretrained, Any]:
     folder, where = files.download(settings.name, settings.revision), settings.label
     files.check_files(folder, where)
     tokenizer = files.load_tokenizer(folder, where)
-    model, missing = files.load_model("AutoModel", folder, where)
+    dtype = files.stored_dtype(folder)
+    model, missing = files.load_model("AutoModel", folder, where, dtype)
 
-    config = model.config.to_dict()
-    if config.get("is_encoder_decoder") or config.get("is_decoder") or not tokenizer.cls_token:
-        raise InputError(f"{where}: not an encoder that opens each row with a [CLS] token")
+    config = model.config.to_dict() | {"dtype": "float32"}
+    head, is_decoder = Head(), False
+    if not config.get("is_encoder_decoder"):
+        head, is_decoder = _load_head(folder, where, config["model_type"], dtype)
+    if is_decoder:
+        config["pad_token_id"] = _padding_id(config, tokenizer, where)
+    elif config.get("is_encoder_decoder") or config.get("is_decoder") or not tokenizer.cls_token:
+        raise InputError(
+            f"{where}: neither an encoder that opens each row with a [CLS] token, nor a decoder "
+            "that transformers can classify with"
+        )
     if not hasattr(tokenizer, "backend_tokenizer"):
         raise InputError(f"{where}: its tokenizer has no fast form; add a tokenizer.json")
     if len(tokenizer) > config.get("vocab_size", len(tokenizer)):
@@ -125,11 +158,23 @@ def load_pretrained(settings: ModelSettings) -> tuple[Pretrained, Any]:
         config,
         _arrays(model, missing),
         files.fingerprint(folder),
-        _load_head(folder, where, config["model_type"]),
+        head,
         positions_of(model),
         tokenizer.truncation_side == "left",
+        is_decoder,
     )
     return pretrained, tokenizer
+
+
+def _padding_id(config: dict[str, Any], tokenizer: Any, where: str) -> int:
+    """A decoder reads its last token that isn't this one, so it mustn't close every row."""
+    if (own := config.get("pad_token_id")) is not None and 0 <= own < len(tokenizer):
+        return int(own)
+    closing = tokenizer("a")["input_ids"][-1]
+    for kind in ("pad", "eos", "unk", "bos"):
+        if (found := getattr(tokenizer, f"{kind}_token_id")) not in (None, closing):
+            return int(found)
+    raise InputError(f"{where}: its tokenizer has no special token to pad rows with")
 
 
 def positions_of(model: Any) -> int | None:
@@ -149,24 +194,28 @@ def own_length(positions: int | None, tokenizer: Any) -> int:
     return min(stated, positions or (stated if stated < 1e6 else 512))
 
 
-def _load_head(folder: Path, where: str, model_type: str) -> Head:
+def _load_head(folder: Path, where: str, model_type: str, dtype: str) -> tuple[Head, bool]:
+    """The head, and whether it is a decoder's."""
     import torch
 
     names = files.quiet_transformers().models.auto.modeling_auto
     if model_type not in names.MODEL_FOR_SEQUENCE_CLASSIFICATION_MAPPING_NAMES:
-        return Head()
+        return Head(), False
     kind = "AutoModelForSequenceClassification"
-    model, missing = files.load_model(kind, folder, where, ignore_mismatched_sizes=True)
+    model, missing = files.load_model(kind, folder, where, dtype, ignore_mismatched_sizes=True)
     encoder = {
         name for name in model.state_dict() if name.startswith(model.base_model_prefix + ".")
     }
-    inner = _arrays(model, missing | encoder)
+    inner = _arrays(model, missing | encoder, widened=True)
     dense = (name for name, m in model.named_modules() if isinstance(m, torch.nn.Linear))
     *_, layer = (name for name in dense if f"{name}.weight" not in encoder)
     last = {name: inner.pop(name) for name in list(inner) if name.startswith(layer + ".")}
     labels = (str(name) for _, name in sorted(model.config.id2label.items()))
-    return Head(inner, last, tuple(labels)) if last else Head(inner)
+    return Head(inner, last, tuple(labels)) if last else Head(inner), layer == "score"
 
 
-def _arrays(model: Any, but: set[str]) -> Weights:
-    return {name: t.numpy().copy() for name, t in model.state_dict().items() if name not in but}
+def _arrays(model: Any, but: set[str], *, widened: bool = False) -> Weights:
+    from despur.models.stored_precision import array_of
+
+    own = ((name, tensor) for name, tensor in model.state_dict().items() if name not in but)
+    return {name: array_of(t.float() if widened else t).copy() for name, t in own}

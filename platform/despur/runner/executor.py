@@ -9,9 +9,11 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 from despur.config.job import Job
+from despur.data.tensor_files import Buffer
 from despur.models.hardware import Precision
 from despur.runner.inputs import RunInputs
 from despur.runner.run_spec import Report, RunSpec
+from despur.training.stages import Artifact
 
 
 @dataclass(frozen=True)
@@ -34,10 +36,17 @@ class Work:
     request: Request = Request(1, 0)
     recompute: bool = False
     checkpoint_seconds: float = float("inf")
-    saved: bytes | None = None
+    saved: Buffer | None = None
     """The run's last checkpoint."""
-    artifacts: Mapping[str, bytes] = field(default_factory=dict)
+    artifacts: Mapping[str, Artifact] = field(default_factory=dict)
     """What other runs have made of this run's stages, by the stages' keys."""
+    only: str | None = None
+    """If set, the run makes this one stage and then pauses."""
+
+    @property
+    def is_small(self) -> bool:
+        """Whether its training is done, so that at most a refit is left."""
+        return self.spec.shared in self.artifacts
 
 
 @dataclass(frozen=True)
@@ -47,6 +56,10 @@ class Lost:
     cause: str
     with_node: bool
     """A whole node went at about that time, so the run is unlikely to be the cause."""
+
+
+class GoneError(Exception):
+    """A piece of a checkpoint was lost with its worker."""
 
 
 Event = tuple[Work, Report | Lost]

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import torch
 from joblib import cpu_count
+from torch import Tensor
 
 from despur.config.job import FOR_THE_CPU, Job
 from despur.errors import InputError, StudyError
@@ -12,6 +13,7 @@ from despur.runner.attempt import Attempt
 from despur.runner.executor import Event, Request, Take, Work, cpus_for_each_run
 from despur.runner.inputs import InputLoader
 from despur.runner.run_spec import RunSpec
+from despur.runner.weights import reported_weights
 from despur.storage.records import Record
 
 _REPORT_SECONDS = 10
@@ -44,9 +46,9 @@ class InProcessExecutor:
             self._current = work, Attempt(work, self._device)
         work, attempt = self._current
         report = attempt.advance(_REPORT_SECONDS)
-        if report.record is not None:
+        if report.is_last:
             self._current = None
-            if report.device_fault:
+            if report.record and report.device_fault:
                 raise StudyError(
                     f"the GPU failed ({report.record.error}), and this process can't use it "
                     "again. Finished runs are kept: resume the study in a new process"
@@ -56,15 +58,16 @@ class InProcessExecutor:
 
 def train_here(
     spec: RunSpec, loader: InputLoader, device: torch.device, tell: Callable[[str], None]
-) -> tuple[Record, bytes | None]:
+) -> tuple[Record, dict[str, Tensor] | None]:
     """The record, and the weights if the spec keeps them. A run that ends badly is an error."""
-    attempt = Attempt(Work(spec, loader.inputs(spec.config)), device)
+    attempt = Attempt(Work(spec, inputs := loader.inputs(spec.config)), device)
     while (report := attempt.advance(_REPORT_SECONDS)).record is None:
         if report.training:
-            tell(f"{report.share_done:.0%} of the {report.training}'s training")
+            tell(f"{report.share_done:.0%} of the {report.training}")
         else:
             loss = report.curves["loss/task"][-1][1]
             tell(f"{report.share_done:.0%} of the steps, task loss {loss:.3f}")
     if report.record.status != "ok":
         raise StudyError(f"the run {report.record.status}: {report.record.error}")
-    return report.record, report.weights
+    weights = reported_weights(report.weights, inputs.pretrained) if report.weights else None
+    return report.record, weights

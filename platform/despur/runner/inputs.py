@@ -20,6 +20,8 @@ from despur.terms.auxiliary.weak_learner import WeakLearner, WeakLearnerSettings
 from despur.training.auxiliary_models import AuxiliaryModel, auxiliary_models_of
 from despur.training.config import Config, config_id
 from despur.training.corpus import Corpus, CorpusTokeniser
+from despur.training.frozen_layers import FrozenShard, frozen_shards
+from despur.training.stages import Stage
 from despur.training.weak_learner import WeakEncoder, lowest_layers
 
 
@@ -31,9 +33,15 @@ class RunInputs:
     pretrained: Pretrained
     weak_encoders: Mapping[WeakLearner, WeakEncoder] = field(default_factory=dict)
 
-    def stages(self, config: Config, seed: int) -> list[AuxiliaryModel]:
-        """Those before the last, in order."""
+    def frozen_shards(self, config: Config) -> list[FrozenShard]:
+        return frozen_shards(config, self.corpus, self.pretrained)
+
+    def auxiliary_models(self, config: Config, seed: int) -> list[AuxiliaryModel]:
         return auxiliary_models_of(config, seed, self.corpus, self.pretrained, self.weak_encoders)
+
+    def stages(self, config: Config, seed: int) -> list[Stage]:
+        """Those before the run's own training, in order."""
+        return [*self.frozen_shards(config), *self.auxiliary_models(config, seed)]
 
 
 class InputLoader:
@@ -43,6 +51,7 @@ class InputLoader:
         self.folder, self._source = data and data.resolve(), source
         self._tasks: dict[str, TaskData] = {}
         self._models: dict[str, tuple[Pretrained, Any]] = {}
+        self._relabelled: dict[tuple[str, object], tuple[Pretrained, Any]] = {}
         self._tokenisers: dict[ModelSettings, CorpusTokeniser] = {}
         self._readings: dict[tuple[str, str], Reading] = {}
         self._inputs: dict[tuple[str, ModelSettings], RunInputs] = {}
@@ -67,7 +76,15 @@ class InputLoader:
                 self._models[settings.label] = load_pretrained(settings)
             except InputError as error:
                 raise self._source.error(key, str(error)) from None
-        return self._models[settings.label]
+        if settings.labels is None:
+            return self._models[settings.label]
+        if (named := (settings.label, settings.labels)) not in self._relabelled:
+            pretrained, tokenizer = self._models[settings.label]
+            try:
+                self._relabelled[named] = pretrained.with_labels(settings.labels), tokenizer
+            except InputError as error:
+                raise self._source.error(("model", "labels"), str(error)) from None
+        return self._relabelled[named]
 
     def fingerprints(self) -> Mapping[str, str]:
         return {label: pretrained.fingerprint for label, (pretrained, _) in self._models.items()}
@@ -84,7 +101,7 @@ class InputLoader:
         return self._readings[key]
 
     def inputs(self, config: Config) -> RunInputs:
-        model = config.model
+        model = replace(config.model, lora=None)
         key = (repr(config.task), model)
         if key not in self._inputs:
             data, (pretrained, tokenizer) = self.data(config.task), self.model(model)
@@ -99,9 +116,6 @@ class InputLoader:
         wanted = filter(None, map(weak_learner_of, config.method.values()))
         weak_encoders = {which: self._weak_encoder(config, which) for which in wanted}
         return replace(self._inputs[key], weak_encoders=weak_encoders)
-
-    def stages(self, config: Config, seed: int) -> list[AuxiliaryModel]:
-        return self.inputs(config).stages(config, seed)
 
     def config_id(self, config: Config) -> str:
         method, data = dict(config.method), self.data(config.task)
@@ -135,6 +149,7 @@ class InputLoader:
         ):
             where = ("select",) if config.select else ("train", "keep")
             raise self._source.error(where, no_such_metric(data, str(select), "dev"))
+        self._check_head(config)
         if unmet := unmet_need(config, self.data(config.task)):
             raise self._source.error((*key, unmet[0]), unmet[1])
         for name, settings in config.method.items():
@@ -144,6 +159,20 @@ class InputLoader:
                 train = {n: split for n, split in splits.items() if split.role == "train"}
                 self.inputs(replace(config, method={}))
                 self._check_reads(ModelSettings(name=which.encoder), train, (*key, name, "encoder"))
+
+    def _check_head(self, config: Config) -> None:
+        head, labels = self.model(config.model)[0].head, self.data(config.task).labels
+        if head.rows_for(labels):
+            return
+        own, wanted = (shown(list(names)) for names in (head.labels, labels))
+        if config.model.labels is not None:
+            raise self._source.error(("model", "labels"), f"the task's labels are {wanted}")
+        if config.train.leaves_untouched:
+            has = f"its labels are {own}; name them in model.labels" if head.labels else "has none"
+            raise self._source.error(
+                ("model", "name"),
+                f"without training, the model must be a classifier of {wanted}, and {has}",
+            )
 
     def _head_note(self, config: Config) -> list[str]:
         head, labels = self.model(config.model)[0].head, self.data(config.task).labels
@@ -176,7 +205,7 @@ class InputLoader:
             raise self._source.error((*key, "layers"), str(error)) from None
 
     def _weak_encoder(self, config: Config, which: WeakLearner) -> WeakEncoder:
-        task, model = repr(config.task), config.model
+        task, model = repr(config.task), replace(config.model, lora=None)
         if (task, model, which) not in self._weak_encoders:
             pretrained = self._cut(config, which)
             own, main = (self.model(m)[1] for m in (ModelSettings(name=which.encoder), model))

@@ -10,8 +10,7 @@ from despur.config.job import Arm, Condition, Job
 from despur.config.space import Values
 from despur.errors import InputError, describe
 from despur.metrics.classification import Labels
-from despur.models.head import head_layer
-from despur.runner.inputs import InputLoader
+from despur.runner.inputs import InputLoader, RunInputs
 from despur.runner.lengths import fitted_length
 from despur.runner.objectives import check_objectives
 from despur.tasks.validation import metric_names, no_such_metric
@@ -19,7 +18,13 @@ from despur.training.config import Config
 from despur.training.loop import Run
 
 # What can clash with the data or the model is checked at every edge of its range.
-_CHECKED_AT_EDGES = ("model.", "train.batch_size", "train.top_layers")
+_CHECKED_AT_EDGES = (
+    "model.",
+    "train.batch_size",
+    "train.top_layers",
+    "train.steps",
+    "train.epochs",
+)
 # These matter only at some values of another setting, such as `source: weak`.
 _CHECKED_TOGETHER = (".encoder", ".layers", "train.batch_size")
 _SMALL_SELECTION = 400
@@ -47,8 +52,10 @@ def check(job: Job, loader: InputLoader) -> Job:
             loader.check_needs(config, ("arms", arm.name, "method"))
     for _, _, config in corners:
         loader.inputs(config)
+    tried = set()
     for condition, arm, config in corners:
-        if condition is job.conditions[0]:
+        if condition is job.conditions[0] and (step := _kind_of_step(config)) not in tried:
+            tried.add(step)
             try:
                 _push_one_batch(config, loader)
             except InputError as error:
@@ -84,11 +91,10 @@ def variants(job: Job, condition: Condition, arm: Arm) -> dict[str, list[Config]
     }
 
 
-def run_with_stand_ins(config: Config, loader: InputLoader, device: torch.device) -> Run:
+def run_with_stand_ins(config: Config, inputs: RunInputs, device: torch.device) -> Run:
     """A run that can take steps without waiting for a biased model or a teacher."""
-    inputs = loader.inputs(config)
-    prepared = {(p.term, p.name): p.stand_in() for p in loader.stages(config, 0)}
-    given = (config, 0, inputs.corpus, inputs.pretrained, device)
+    prepared = {(p.term, p.name): p.stand_in() for p in inputs.auxiliary_models(config, 0)}
+    given = (config.until_refit(), 0, inputs.corpus, inputs.pretrained, device)
     return Run(*given, weak_encoders=inputs.weak_encoders, prepared=prepared)
 
 
@@ -126,6 +132,11 @@ def _combinations(job: Job, condition: Condition, arm: Arm) -> Iterator[Config]:
             yield job.config(condition, arm, {**first, **dict(zip(axes, point, strict=True))})
 
 
+def _kind_of_step(config: Config) -> str:
+    length = {"steps": int(not config.train.leaves_untouched), "epochs": None}
+    return repr(replace(config.until_refit(), train=replace(config.train, **length)))  # type: ignore[arg-type]
+
+
 def _push_one_batch(config: Config, loader: InputLoader) -> None:
     """On the CPU and with few rows: the driver's machine may be small, and a GPU is the runs'."""
     device = torch.device("cpu")
@@ -137,14 +148,17 @@ def _push_one_batch(config: Config, loader: InputLoader) -> None:
         threads=None,
     )
     config = replace(config, train=small)
-    for one in loader.stages(config, 0):
+    for one in loader.inputs(config).auxiliary_models(config, 0):
         sample = one.head(small.batch_size)
-        if run := sample.start({}, device):
-            run.step()
-        sample.finish(run)
-    (run := run_with_stand_ins(config, loader, device)).step()
-    if config.needs() & {"fit_on_train", "fit_on_dev"}:
-        head_layer(run.model, -1)
+        if run := sample.start(device):
+            _try_a_step(run)
+        sample.finish(run, device)
+    _try_a_step(run_with_stand_ins(config, loader.inputs(config), device))
+
+
+def _try_a_step(run: Run) -> None:
+    if not run.finished:
+        run.step()
 
 
 def _check_select(job: Job, condition: Condition, loader: InputLoader) -> None:

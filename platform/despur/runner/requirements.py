@@ -21,6 +21,7 @@ _ONE_TERM_ONLY: dict[Need, str] = {
     "task_loss": "the task loss",
     "head_input": "the head's input",
 }
+_WITHOUT_TRAINING = {"fit_on_train", "fit_on_dev", "infers_groups"}
 _NO_ATTRIBUTE = "the task gives none (for `files`, set task.attribute or task.attribute_words)"
 
 
@@ -30,6 +31,8 @@ def unmet_need(config: Config, data: TaskData) -> tuple[str, str] | None:
     lacking |= {need: why for need, why in _lacking_groups(config, data) if need not in lacking}
     for name, settings in config.method.items():
         needs = catalogue.component("terms", name).needs_with(settings)
+        if config.train.leaves_untouched and not needs & _WITHOUT_TRAINING:
+            return name, "works only while the model trains, and this config has no steps"
         for need, cause in lacking.items():
             if need in needs:
                 return name, cause
@@ -71,7 +74,7 @@ def _lacking_groups(config: Config, data: TaskData) -> Iterator[tuple[Need, str]
         return
     if select not in metric_names(data, "dev"):
         why = "reads the dev split that `select` names, and there is none"
-        yield from (("fit_on_dev", why), ("infers_groups", why))
+        yield from (("fit_on_dev", why), ("fit_on_train", why), ("infers_groups", why))
         return
     gold = data.splits[name := str(select).partition("/")[0]].gold
     if not isinstance(gold, Labels) or gold.merge is not None:

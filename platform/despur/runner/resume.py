@@ -40,6 +40,8 @@ def inherit(job: Job, old: Manifest | None) -> Job:
     train, model, pinned = job.train, job.model, old.job["train"]
     left_open = names_in(train, "study")
     kept = {key: pinned[key] for key in left_open if getattr(train, key) in ("auto", None)}
+    if "frozen_dropout" not in (job.source.data.get("train") or {}):
+        kept["frozen_dropout"] = pinned["frozen_dropout"]
     if job.length_is_open:
         model = replace(model, max_length=old.job["model"]["max_length"])
     return replace(job, train=replace(train, **kept), model=model, length_is_open=False)

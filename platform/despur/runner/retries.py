@@ -11,19 +11,18 @@ _MAX_NODE_LOSSES = 50
 
 
 class Retries:
-    def __init__(self, request: Request) -> None:
-        self._request = request
+    def __init__(self) -> None:
         self._grown: dict[str, tuple[Request, bool]] = {}
         self._losses: Counter[RunKey] = Counter()
         self._node_losses: Counter[RunKey] = Counter()
 
-    def allowance(self, key: RunKey) -> tuple[Request, bool]:
+    def allowance(self, key: RunKey, usual: Request) -> tuple[Request, bool]:
         """The run's resources, and whether it recomputes activations. A config's seeds share it."""
-        return self._grown.get(key.config_id, (self._request, False))
+        return self._grown.get(key.config_id, (usual, False))
 
     def after_out_of_memory(self, key: RunKey, had: Request, recomputed: bool) -> bool:
         """Doubles the share of the GPU, then trades time for memory. False if nothing is left."""
-        if self.allowance(key) == (had, recomputed):
+        if self.allowance(key, had) == (had, recomputed):
             if 0 < had.gpus < 1:
                 self._grown[key.config_id] = (Request(had.cpus, min(1, 2 * had.gpus)), False)
             elif not recomputed:

@@ -14,7 +14,8 @@ from despur.config.job import Arm, Condition, Job
 from despur.errors import InputError
 from despur.runner.inputs import InputLoader
 from despur.runner.run_spec import Halving, RunSpec
-from despur.search import halving
+from despur.runner.sharing import Sharing
+from despur.search.halving import rung_steps
 from despur.search.leaderboard import Lesson
 from despur.search.proposer import Proposer
 from despur.search.racing import Decision, Race
@@ -44,6 +45,7 @@ class _Want:
 class Schedule:
     def __init__(self, job: Job, loader: InputLoader, store: Store) -> None:
         self._job, self._loader, self._store = job, loader, store
+        self._sharing = Sharing(job, loader)
         self._searches = deque(
             self._begin(condition, arm) for condition in job.conditions for arm in job.arms
         )
@@ -62,9 +64,6 @@ class Schedule:
         """The next run, or None while everything left waits for a result."""
         self._refill()
         return self._queue.popleft() if self._queue else None
-
-    def give_back(self, spec: RunSpec) -> None:
-        self._queue.appendleft(spec)
 
     def wanted_by(self, key: RunKey) -> list[tuple[SearchKey, Proposal]]:
         """Arms that propose one config share its runs."""
@@ -192,7 +191,9 @@ class Schedule:
                 config,
                 keep_weights=confirms,
                 keep_predictions=confirms,
-                halving=self._halving(config, entry),
+                halving=(halving := self._halving(config, entry)),
+                # Where a run may be stopped early depends on its own refit.
+                shared=None if halving else self._sharing.key(config, entry.seed),
             )
             self._want(_Want(search.search_key, proposal, entry, spec))
 
@@ -207,6 +208,6 @@ class Schedule:
             return None
         train = self._loader.data(config.task).with_role("train")
         assert train is not None
-        steps = halving.rung_steps(self._job.search.grace, config.train.total_steps(len(train)))
+        steps = rung_steps(self._job.search.grace, config.train.total_steps(len(train)))
         bars = dict.fromkeys(steps) | dict(zip(steps, entry.bars, strict=False))
         return Halving(self._store.manifest.objective, bars)

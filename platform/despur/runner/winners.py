@@ -6,9 +6,7 @@ from functools import cached_property
 from pathlib import Path
 
 import numpy as np
-import safetensors.torch
 import torch
-from safetensors import SafetensorError
 
 from despur.config.job_file import parse_config
 from despur.config.yaml_files import Document
@@ -19,6 +17,7 @@ from despur.models.pretrained import ModelSettings
 from despur.runner.in_process import train_here
 from despur.runner.inputs import InputLoader
 from despur.runner.run_spec import RunSpec
+from despur.runner.weights import stored_weights
 from despur.storage.manifest import FORMAT
 from despur.storage.records import Record, RunKey
 from despur.storage.relocation import with_moved_paths
@@ -123,7 +122,7 @@ def load_model(store: Store, run: WinningRun, loader: InputLoader, tell: Tell) -
     weights = _weights(store, run, loader, tell)
     inputs = loader.inputs(run.config)
     corpus = replace(inputs.corpus, reachable=np.arange(inputs.pretrained.config["vocab_size"]))
-    settings = replace(run.config.train, top_layers=None, precision="fp32")
+    settings = replace(run.config.train, top_layers=None, steps=None, epochs=None, precision="fp32")
     model = build_model(settings, corpus, inputs.pretrained, run.device())
     with torch.no_grad():
         for name, parameter in model.parameters.items():
@@ -136,14 +135,11 @@ def load_model(store: Store, run: WinningRun, loader: InputLoader, tell: Tell) -
 def _weights(
     store: Store, run: WinningRun, loader: InputLoader, tell: Tell
 ) -> dict[str, torch.Tensor]:
-    try:
-        return safetensors.torch.load(
-            (store.folder.path / weights_path(run.record.key)).read_bytes()
-        )
-    except (FileNotFoundError, SafetensorError):
-        tell(f"{run.search_key}: the study doesn't hold its model, so it is trained again.")
+    if (stored := stored_weights(store, run.record.key, run.encoder)) is not None:
+        return stored
+    tell(f"{run.search_key}: the study doesn't hold its model, so it is trained again.")
     spec = RunSpec(run.record.key, run.config, keep_weights=True)
     again, weights = train_here(spec, loader, run.device(), tell)
     tell_if_different(run, again, tell)
     assert weights is not None
-    return safetensors.torch.load(weights)
+    return weights

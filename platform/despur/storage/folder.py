@@ -4,14 +4,15 @@ import fcntl
 import os
 import shutil
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 from urllib.parse import quote
 
 from despur.errors import InputError, StudyError
 
-RUNS, CHECKPOINTS = "runs", "checkpoints"
+RUNS, CHECKPOINTS, CACHE = "runs", "checkpoints", ".cache"
 SNAPSHOT = "progress.json"
 _LOCK, _PARTIAL = ".lock", ".partial"
 
@@ -37,29 +38,35 @@ class Folder:
             self.path.is_dir() and {p.name for p in self.path.iterdir()} <= {_LOCK, _PARTIAL}
         )
 
-    def write(self, name: Path | str, content: bytes, *, durable: bool = True) -> None:
-        """The file appears whole or not at all. If `durable`, even across a loss of power."""
+    def write(
+        self, name: Path | str, content: bytes | Iterable[Any], *, durable: bool = True
+    ) -> None:
+        """The file appears whole or not at all. If `durable`, even across a loss of power.
+
+        The content may come in pieces.
+        """
         target, partial = self.path / name, self.path / _PARTIAL / os.urandom(8).hex()
         try:
             partial.parent.mkdir(exist_ok=True)
             target.parent.mkdir(parents=True, exist_ok=True)
             with partial.open("wb") as file:
-                file.write(content)
+                file.writelines([content] if isinstance(content, bytes) else content)
                 if durable:
                     file.flush()
                     os.fsync(file.fileno())
             partial.replace(target)
         except OSError as error:
-            partial.unlink(missing_ok=True)
             raise StudyError(
                 f"{target}: could not be written ({error.strerror}). What had finished is safe; "
                 "mend that and run the same command again to resume"
             ) from None
+        finally:
+            partial.unlink(missing_ok=True)
         self._tell(Path(name))
 
     def remove(self, name: Path | str) -> None:
         if (self.path / name).exists():
-            (self.path / name).unlink()
+            (self.path / name).unlink(missing_ok=True)
             self._tell(Path(name))
 
     def set_aside(self, name: Path) -> Path:

@@ -45,6 +45,8 @@ class Record:
     curves: Mapping[str, Sequence[tuple[int, float]]] = field(default_factory=dict)
     collapse: Collapse | None = None
     """Judged on the dev splits. None if it wasn't."""
+    shared_seconds: float = 0.0
+    """The part of `seconds` that was spent by another run, whose training this one reused."""
 
     @property
     def collapsed(self) -> bool:
@@ -113,6 +115,7 @@ def to_parquet(record: Record) -> bytes:
     run = (*record.key, record.status, record.error, record.seconds, record.steps, record.device)
     columns = [[value] * len(rows) for value in run] + list(map(list, zip(*rows, strict=True)))
     metadata = {"warnings": json.dumps(record.warnings), "collapse": json.dumps(record.collapse)}
+    metadata["shared_seconds"] = json.dumps(record.shared_seconds)
     schema = pa.schema(_RUN + _ROW, metadata=metadata)
     sink = pa.BufferOutputStream()
     pq.write_table(
@@ -130,6 +133,7 @@ def from_parquet(content: bytes) -> Record:
         rows = list(zip(*(table[name].to_pylist() for name, _ in _ROW), strict=True))
         warnings = tuple(json.loads(table.schema.metadata[b"warnings"]))
         collapse = json.loads(table.schema.metadata.get(b"collapse", b"null"))
+        shared = float(table.schema.metadata.get(b"shared_seconds", 0))
     except (pa.ArrowException, OSError, LookupError, TypeError) as error:
         raise ValueError(str(error)) from None
 
@@ -143,4 +147,6 @@ def from_parquet(content: bytes) -> Record:
     splits = {key[0]: SplitResult(key[1], key[2], found) for key, found in metrics.items()}
     status, cause, seconds, steps, device = run
     key = RunKey(config_id, seed)
-    return Record(key, status, cause, seconds, steps, device, warnings, splits, curves, collapse)
+    return Record(
+        key, status, cause, seconds, steps, device, warnings, splits, curves, collapse, shared
+    )

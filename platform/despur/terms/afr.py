@@ -20,7 +20,7 @@ from despur.data.tokens import Integers
 from despur.settings import Settings, setting
 from despur.terms.auxiliary.held_out import HeldOut, LastLayer, folds
 from despur.terms.auxiliary.recipes import Mask
-from despur.terms.base import Context, Term
+from despur.terms.base import Context, Stream, Term
 
 _PARTS = 100
 
@@ -45,6 +45,10 @@ class Afr(Term[AfrSettings]):
         self._trained_on = np.flatnonzero(~self._held_out_n)
         self._epoch, self._order = -1, self._trained_on
 
+    @classmethod
+    def in_training(cls, settings: AfrSettings) -> AfrSettings:
+        return AfrSettings(held_out=settings.held_out)
+
     def holds_out(self) -> Mask:
         return self._held_out_n
 
@@ -58,7 +62,10 @@ class Afr(Term[AfrSettings]):
             )
         return self._order.take(index * size + np.arange(size), mode="wrap")
 
-    def refit(self, layer: LastLayer, rows: HeldOut) -> LastLayer:
+    @classmethod
+    def refit(
+        cls, settings: AfrSettings, layer: LastLayer, rows: HeldOut, stream: Stream
+    ) -> LastLayer:
         x_nh, y_n = (
             F.pad(torch.tensor(rows.inputs_nh), (0, 1), value=1),
             torch.tensor(rows.labels_n),
@@ -67,7 +74,7 @@ class Afr(Term[AfrSettings]):
         p_n = (x_nh @ trained_ch.T).softmax(1).gather(1, y_n[:, None])[:, 0]
         mu_n, present = torch.zeros_like(p_n), y_n.unique()
         for c in present:
-            mu_n[y_n == c] = (-self.settings.gamma * p_n[y_n == c]).softmax(0) / len(present)
+            mu_n[y_n == c] = (-settings.gamma * p_n[y_n == c]).softmax(0) / len(present)
 
         theta_ch = trained_ch.contiguous().clone().requires_grad_()
         solver = torch.optim.LBFGS([theta_ch], max_iter=200, line_search_fn="strong_wolfe")
@@ -75,7 +82,7 @@ class Afr(Term[AfrSettings]):
         def objective() -> Tensor:
             solver.zero_grad()
             loss = mu_n @ F.cross_entropy(x_nh @ theta_ch.T, y_n, reduction="none")
-            loss = loss + self.settings.penalty * (theta_ch - trained_ch).square().sum()
+            loss = loss + settings.penalty * (theta_ch - trained_ch).square().sum()
             loss.backward()
             return loss
 

@@ -197,7 +197,12 @@ class Alignment(Term[AlignmentSettings]):
     def _read(self, batch: Batch, output: Output) -> Points:
         if self.settings.critic == "mlp" or self.settings.distance == "mmd":
             return Points(output.features_nd[:, None], batch.send(np.zeros((len(batch), 1), bool)))
-        return Points(batch.pad(output.states()), batch.send(~batch.real_nl))
+        states_nld, padding_nl = batch.pad(output.states()), ~batch.real_nl
+        if not self.context.model.reads_first_token:
+            # A decoder's first token has seen nothing of its row, so Z takes the place of [CLS].
+            states_nld = torch.cat([output.features_nd[:, None], states_nld], 1)
+            padding_nl = np.pad(padding_nl, ((0, 0), (1, 0)))
+        return Points(states_nld, batch.send(padding_nl))
 
     def state(self) -> dict[str, Tensor]:
         recent = [tensor for pair in self.recent for points in pair for tensor in points]

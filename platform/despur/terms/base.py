@@ -34,6 +34,7 @@ Need = Literal[
     "whole_rows",  # One encoded row for each row of the split.
     "several_rows",  # More than one in a batch.
     "saliency",  # The task loss's gradient at the embeddings.
+    "frozen_saliency",  # The same at the frozen layers' states.
     "train_groups",  # Every training row's attribute.
     "label_prior",  # An attribute that doesn't settle the label.
     "dev_groups",  # The attribute of some rows of the `select` split.
@@ -46,6 +47,8 @@ Need = Literal[
     "task_loss",  # To replace it, by `row_losses`.
     "head_input",  # To replace it, by `into_head`.
 ]
+
+Stream = Callable[[str | int], np.random.Generator]
 
 
 class Optimiser(Protocol):
@@ -69,7 +72,7 @@ class Context:
     optimiser: Callable[[Iterable[Tensor], float], Optimiser]
     """An optimiser of the term's own, given parameters and a learning rate."""
     log: Callable[[str, Tensor], None]
-    stream: Callable[[str | int], np.random.Generator]
+    stream: Stream
     """A named random stream of the term's own, on the host."""
     prepared: Mapping[str, Prepared]
     """What came of the term's recipes."""
@@ -137,6 +140,11 @@ class Term(nn.Module, Generic[S]):
         """The models to train before the run, by the names that a user is shown."""
         return {}
 
+    @classmethod
+    def in_training(cls, settings: S) -> S | None:
+        """Its settings as far as training depends on them. None if it only refits afterwards."""
+        return settings
+
     def rows(self, batch_number: int) -> Integers:
         """The rows of `train` that make up this batch."""
         raise NotImplementedError
@@ -170,8 +178,12 @@ class Term(nn.Module, Generic[S]):
         """The rows of `train` that `rows` never gives."""
         raise NotImplementedError
 
-    def refit(self, layer: LastLayer, rows: HeldOut) -> LastLayer:
-        """The layer that is evaluated and exported in this one's place."""
+    @classmethod
+    def refit(cls, settings: S, layer: LastLayer, rows: HeldOut, stream: Stream) -> LastLayer:
+        """The layer that is evaluated and exported in this one's place.
+
+        It has no term to look at, since another run may have done the training.
+        """
         return layer
 
     def state(self) -> dict[str, Tensor]:

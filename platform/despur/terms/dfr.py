@@ -22,7 +22,7 @@ from despur.metrics.evaluator import Floats
 from despur.metrics.groups import UNKNOWN
 from despur.settings import Settings, setting
 from despur.terms.auxiliary.held_out import HeldOut, LastLayer
-from despur.terms.base import Term
+from despur.terms.base import Stream, Term
 
 _LEAST_SAMPLE = 20
 _NEVER = -1e4
@@ -44,7 +44,14 @@ class Dfr(Term[DfrSettings]):
     settings_type = DfrSettings
     needs = frozenset({"class_labels", "dev_groups", "fit_on_dev", "last_layer"})
 
-    def refit(self, layer: LastLayer, rows: HeldOut) -> LastLayer:
+    @classmethod
+    def in_training(cls, settings: DfrSettings) -> None:
+        return None
+
+    @classmethod
+    def refit(
+        cls, settings: DfrSettings, layer: LastLayer, rows: HeldOut, stream: Stream
+    ) -> LastLayer:
         assert rows.groups_n is not None
         known_n = rows.groups_n != UNKNOWN
         inputs_nh, labels_n = rows.inputs_nh[known_n], rows.labels_n[known_n]
@@ -52,17 +59,25 @@ class Dfr(Term[DfrSettings]):
             return layer
         groups_n = np.unique(rows.groups_n[known_n], return_inverse=True)[1]
         mean_h, spread_h = inputs_nh.mean(0), np.maximum(inputs_nh.std(0), 1e-6)
-        fit = self._on_samples if self.settings.by == "sampling" else self._on_all_rows
+        fitter = _Fitter(settings, len(layer.bias_c), stream)
+        fit = fitter.on_samples if settings.by == "sampling" else fitter.on_all_rows
         found = fit((inputs_nh - mean_h) / spread_h, labels_n, groups_n)
         weight_ch = found.weight_ch / spread_h
         return LastLayer(weight_ch, found.bias_c - weight_ch @ mean_h)
 
-    def _on_samples(self, x_nh: Floats, labels_n: Integers, groups_n: Integers) -> LastLayer:
+
+@dataclass(frozen=True)
+class _Fitter:
+    settings: DfrSettings
+    classes: int
+    stream: Stream
+
+    def on_samples(self, x_nh: Floats, labels_n: Integers, groups_n: Integers) -> LastLayer:
         sizes_g, fits = np.bincount(groups_n), []
         size = max(sizes_g.min(), _LEAST_SAMPLE)
         weights_n = (size / np.minimum(sizes_g, size))[groups_n]
         for fit in range(self.settings.fits):
-            order_n = self.context.stream(fit).permutation(len(labels_n))
+            order_n = self.stream(fit).permutation(len(labels_n))
             own = [order_n[groups_n[order_n] == g][:size] for g in range(len(sizes_g))]
             sample = np.concatenate(own)
             fits.append(self._regression(x_nh[sample], labels_n[sample], weights_n[sample]))
@@ -70,7 +85,7 @@ class Dfr(Term[DfrSettings]):
             np.mean([fit.weight_ch for fit in fits], 0), np.mean([fit.bias_c for fit in fits], 0)
         )
 
-    def _on_all_rows(self, x_nh: Floats, labels_n: Integers, groups_n: Integers) -> LastLayer:
+    def on_all_rows(self, x_nh: Floats, labels_n: Integers, groups_n: Integers) -> LastLayer:
         sizes_g = np.bincount(groups_n)
         equal_g, log_q_g = max(sizes_g.min(), _LEAST_SAMPLE) / sizes_g, np.zeros(len(sizes_g))
         found = self._regression(x_nh, labels_n, equal_g[groups_n])
@@ -85,7 +100,7 @@ class Dfr(Term[DfrSettings]):
     def _regression(self, x_nh: Floats, labels_n: Integers, weights_n: Floats) -> LastLayer:
         from sklearn.linear_model import LogisticRegression
 
-        classes, present = self.context.classes, np.unique(labels_n)
+        classes, present = self.classes, np.unique(labels_n)
         weight_ch, bias_c = np.zeros((classes, x_nh.shape[1])), np.full(classes, _NEVER)
         bias_c[present] = 0
         # With two classes, one's regression is the other's turned round.

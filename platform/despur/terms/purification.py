@@ -9,11 +9,15 @@ row keeps its most salient tokens, and the loss gains (equation 14, as a mean ov
 The paper doesn't describe the scorer s. Ours projects each side to `scorer_width` features and
 takes their scaled dot product. A token's negatives are the other rows' Z, never its own row's
 tokens. A row keeps `ratio` of its tokens, rounded, and at least one; special tokens never count.
+
+`tokens: frozen` is ours. It takes T where the frozen layers end, so that a step needs no pass
+through them.
 """
 
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 import torch
@@ -21,8 +25,9 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from despur.data.batches import Batch
+from despur.errors import InputError
 from despur.settings import Settings, setting
-from despur.terms.base import Context, Step, Term
+from despur.terms.base import Context, Need, Step, Term
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,6 +36,9 @@ class PurificationSettings(Settings):
     alpha: float = setting(1e-4, "Weight of the InfoNCE term.", ge=0)
     scorer_width: int = setting(
         64, "Features in which tokens and rows are compared.", ge=1, le=8192
+    )
+    tokens: Literal["embeddings", "frozen"] = setting(
+        "embeddings", "T is the embedding layer's output, or the frozen layers'.", added=True
     )
 
 
@@ -60,9 +68,17 @@ class Purification(Term[PurificationSettings]):
     settings_type = PurificationSettings
     needs = frozenset({"several_rows", "saliency"})
 
+    @classmethod
+    def needs_with(cls, settings: PurificationSettings) -> frozenset[Need]:
+        frozen = settings.tokens == "frozen"
+        return cls.needs - {"saliency"} | {"frozen_saliency"} if frozen else cls.needs
+
     def __init__(self, settings: PurificationSettings, context: Context) -> None:
         super().__init__(settings, context)
-        self.token_side = nn.Linear(context.model.embedding_width, settings.scorer_width)
+        self._frozen, model = settings.tokens == "frozen", context.model
+        self.token_side = nn.Linear(
+            model.width if self._frozen else model.embedding_width, settings.scorer_width
+        )
         self.row_side = nn.Linear(context.model.width, settings.scorer_width, bias=False)
 
     def trained_with_head(self) -> Iterable[Tensor]:
@@ -74,7 +90,12 @@ class Purification(Term[PurificationSettings]):
         return F.linear(tokens_md, rows_nh @ self.token_side.weight, rows_nh @ self.token_side.bias)
 
     def penalty(self, step: Step) -> Tensor:
-        embedded_td = step.output.embedded_td
+        embedded_td = step.output.frozen_td if self._frozen else step.output.embedded_td
+        if embedded_td is None:
+            raise InputError(
+                "purification with `tokens: frozen` needs some layers frozen and some trained, by "
+                "train.top_layers, without train.frozen_dropout"
+            )
         saliency_t = saliency(step.losses_n, embedded_td)
         tokens_m, rows_m = most_salient(saliency_t, step.batch, self.settings.ratio)
         scores_mn = self.scores(embedded_td.float(), step.output.features_nd)

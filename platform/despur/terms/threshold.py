@@ -16,7 +16,7 @@ import numpy as np
 from despur.metrics.evaluator import Floats
 from despur.settings import Settings, setting
 from despur.terms.auxiliary.held_out import HeldOut, LastLayer
-from despur.terms.base import Term
+from despur.terms.base import Stream, Term
 
 _PASSES, _CLASSES_A_PASS, _DRAWS = 3, 8, 500
 _MULTIPLES = np.linspace(0, 2, 21)
@@ -31,7 +31,14 @@ class Threshold(Term[ThresholdSettings]):
     settings_type = ThresholdSettings
     needs = frozenset({"class_labels", "fit_on_dev"})
 
-    def refit(self, layer: LastLayer, rows: HeldOut) -> LastLayer:
+    @classmethod
+    def in_training(cls, settings: ThresholdSettings) -> None:
+        return None
+
+    @classmethod
+    def refit(
+        cls, settings: ThresholdSettings, layer: LastLayer, rows: HeldOut, stream: Stream
+    ) -> LastLayer:
         logits_nc, classes, score = layer.logits(rows.inputs_nh), len(layer.bias_c), rows.score
         assert score is not None
 
@@ -43,7 +50,7 @@ class Threshold(Term[ThresholdSettings]):
                 before_c, right_n = shift_c, (logits_nc + shift_c).argmax(1) == rows.labels_n
                 recall_c = (np.bincount(rows.labels_n, right_n, classes) + 1) / (sizes_c + 1)
                 for c in recall_c.argsort(kind="stable")[: 1 if classes == 2 else _CLASSES_A_PASS]:
-                    steps = _steps(logits_nc + shift_c, c, self.settings.candidates)
+                    steps = _steps(logits_nc + shift_c, c, settings.candidates)
                     shift_c = _best_along(shift_c, np.eye(classes)[c], steps, scored)
                 if shift_c is before_c:
                     break
@@ -52,9 +59,7 @@ class Threshold(Term[ThresholdSettings]):
         starts, sizes_c = [np.zeros(classes)], np.bincount(rows.labels_n, minlength=classes)
         if classes > 2:
             starts.append(_best_along(starts[0], -np.log(sizes_c + 1), _MULTIPLES, scored))
-            drawn = self.context.stream("starts").normal(
-                0, logits_nc.std(1).mean(), (_DRAWS, classes)
-            )
+            drawn = stream("starts").normal(0, logits_nc.std(1).mean(), (_DRAWS, classes))
             starts.append(max(drawn, key=scored))
         return replace(layer, bias_c=layer.bias_c + max(map(climbed, starts), key=scored))
 

@@ -71,9 +71,7 @@ class AuxiliaryModel(Stage):
     def head(self, rows: int) -> "AuxiliaryModel":
         return replace(self, tokens=self.tokens.head(rows), labels_n=self.labels_n[:rows], dev=None)
 
-    def start(
-        self, earlier: Mapping[str, Artifact], device: torch.device, *, recompute: bool = False
-    ) -> Run | None:
+    def start(self, device: torch.device, *, recompute: bool = False) -> Run | None:
         if isinstance(self.recipe, Fitted):
             hardware.configure(device, self.config.train.threads or torch.get_num_threads())
             return None
@@ -86,7 +84,7 @@ class AuxiliaryModel(Stage):
             run.total_steps = 0
         return run
 
-    def finish(self, run: Run | None) -> Artifact:
+    def finish(self, run: Run | None, device: torch.device) -> Artifact:
         if isinstance(self.recipe, Fitted):
             logits_nc = self.recipe.fit(
                 self.shown, self.labels_n, len(self.classes), self.seen_n, self.pretrained
@@ -96,7 +94,7 @@ class AuxiliaryModel(Stage):
             logits_nc = self._probed(self.recipe, run)
         else:
             assert run is not None
-            logits_nc = all_logits(run.model, self.shown, run.device).cpu().numpy()
+            logits_nc = all_logits(run.model, self.shown, device).cpu().numpy()
         if not np.isfinite(logits_nc).all():
             raise NotFiniteError("its outputs are not finite")
         return {"logits": logits_nc}
@@ -120,8 +118,7 @@ class AuxiliaryModel(Stage):
 
 
 def _mean_state(output: Output, batch: Batch) -> Tensor:
-    shares_nl = (batch.real_nl / batch.lengths_n[:, None]).astype(np.float32)
-    return (batch.pad(output.states()) * batch.send(shares_nl)[..., None]).sum(1)
+    return batch.mean(batch.pad(output.states()))
 
 
 def auxiliary_models_of(
@@ -156,4 +153,5 @@ def _plain(config: Config, recipe: Recipe) -> Config:
             train = replace(train, lr=recipe.lr, head_lr=None)
         if recipe.weak_learner is not None:
             train = replace(train, top_layers=None)
+            config = replace(config, model=replace(config.model, lora=None))
     return replace(config, train=train, method={})

@@ -30,7 +30,7 @@ class BestStep:
         """Of two steps that score alike, the later is kept."""
         if self.state and not score >= self.state["score"].item():
             return
-        found = {f"model/{n}": p for n, p in self._model.parameters.items() if p.requires_grad}
+        found = {f"model/{n}": p for n, p in self._model.trained().items()}
         for name, term in self._terms.items():
             found |= {f"term.{name}/{key}": value for key, value in term.state().items()}
         self.state = {key: value.detach().to("cpu", copy=True) for key, value in found.items()}

@@ -2,15 +2,27 @@
 
 import torch
 
+from despur.errors import InputError
 from despur.models import hardware
 from despur.models.base import Model
 from despur.models.coref.model import CoreferenceModel
-from despur.models.freezing import keep_top_layers
-from despur.models.huggingface import HuggingFaceModel
+from despur.models.decoder import DecoderModel
+from despur.models.encoder import EncoderModel
+from despur.models.freezing import Freezing
 from despur.models.packed.model import PackedModel, is_narrow, supports
-from despur.models.pretrained import Pretrained
+from despur.models.pretrained import Lora, Pretrained
 from despur.training.config import TrainSettings
 from despur.training.corpus import Corpus
+
+
+def freezing_of(settings: TrainSettings, pretrained: Pretrained, lora: Lora | None) -> Freezing:
+    if settings.leaves_untouched:
+        return Freezing(pretrained, top_layers=0)
+    return Freezing(pretrained, settings.top_layers, settings.frozen_dropout, lora)
+
+
+def is_packed(freezing: Freezing) -> bool:
+    return supports(freezing.pretrained.config) and freezing.lora is None
 
 
 def build_model(
@@ -19,21 +31,21 @@ def build_model(
     pretrained: Pretrained,
     device: torch.device,
     *,
+    lora: Lora | None = None,
     recompute: bool = False,
 ) -> Model:
-    """The head's weights come from torch's generator, which the caller seeds."""
+    """New weights come from torch's generator, which the caller seeds."""
     labels, precision = corpus.labels, settings.precision
     if precision == "auto":
         precision = hardware.best_precision(device, narrow=is_narrow(pretrained.config))
+    if pretrained.is_decoder and not labels:
+        raise InputError("coreference reads the words after a mention, which a decoder can't")
+    freezing = freezing_of(settings, pretrained, lora)
     model: Model
-    if supports(pretrained.config):
-        model = PackedModel(
-            pretrained, labels, corpus.reachable, device, precision, recompute=recompute
-        )
+    if is_packed(freezing):
+        given = (freezing, labels, corpus.reachable, device, precision)
+        model = PackedModel(*given, recompute=recompute)
     else:
-        model = HuggingFaceModel(pretrained, labels, device, precision, recompute=recompute)
-    if corpus.head is not None:
-        model = CoreferenceModel(model, corpus.head, device)
-    if settings.top_layers is not None:
-        keep_top_layers(model, settings.top_layers)
-    return model
+        kind = DecoderModel if pretrained.is_decoder else EncoderModel
+        model = kind(freezing, labels, device, precision, recompute=recompute)
+    return model if corpus.head is None else CoreferenceModel(model, corpus.head, device)

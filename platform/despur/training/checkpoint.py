@@ -1,85 +1,81 @@
-"""A run's whole state as bytes: a safetensors file, followed by its CRC-32.
+"""A run's whole state, as one of `tensor_files`.
 
-The data position and the random state follow from the step count, so they aren't stored.
+The data position and the random state follow from the step count, so they aren't stored. Nor are
+frozen weights.
 """
 
-import json
-import zlib
-from collections.abc import Mapping
+from collections.abc import Iterator
 from typing import Any
 
-import safetensors.torch
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
+from despur.data import tensor_files
+from despur.data.tensor_files import Buffer
+from despur.models.stored_precision import array_of, tensor_of
 from despur.training.loop import Run
 
 
-class DamagedError(Exception):
-    """The bytes aren't those that were saved. The run hasn't been touched."""
+class _WhenAsked:
+    """Stands for a tensor's array, so that only one at a time need be copied from a GPU."""
+
+    def __init__(self, tensor: Tensor) -> None:
+        self._tensor, self.shape, self.nbytes = tensor.detach(), tuple(tensor.shape), tensor.nbytes
+        self.dtype = array_of(torch.empty(0, dtype=tensor.dtype)).dtype
+        self.itemsize = self.dtype.itemsize
+
+    def __array__(self, *_: object, **__: object) -> NDArray[Any]:
+        return array_of(self._tensor.cpu())
 
 
-def save(run: Run, seconds: float, stage: str = "") -> bytes:
-    """`seconds` is the time so far. `stage` names a model that is trained before the run's own."""
-    parts = {"model": {n: p for n, p in run.model.parameters.items() if p.requires_grad}}
+def save(run: Run, seconds: float, stage: str = "") -> Iterator[Buffer]:
+    """The file's pieces. They are the run's own memory, so take them before it goes on.
+
+    `seconds` is the time so far. `stage` names a model that is trained before the run's own.
+    """
+    parts = {"model": run.model.trained()}
     parts |= {f"term.{name}": term.state() for name, term in run.terms.items()}
     parts |= {f"optimiser.{i}": optimiser.state() for i, optimiser in enumerate(run.optimisers)}
     parts |= {"best": run.best.state}
-    tensors = {f"{part}/{name}": t for part, state in parts.items() for name, t in state.items()}
+    arrays: dict[str, Any] = {
+        f"{part}/{name}": _WhenAsked(t)
+        for part, state in parts.items()
+        for name, t in state.items()
+    }
     progress = {"steps": run.steps_done, "seconds": seconds, "curves": run.logbook.curves}
-    text = bytearray(json.dumps(progress | {"stage": stage}).encode())
-    return sealed(serialise(tensors | {"progress": torch.frombuffer(text, dtype=torch.uint8)}))
+    arrays["progress"] = tensor_files.text_array(progress | {"stage": stage})
+    return tensor_files.parts(arrays)
 
 
-def restore(run: Run, saved: bytes) -> float:
-    """Returns the time that the run had taken."""
-    tensors, progress = _read(saved)
+class Saved:
+    def __init__(self, content: Buffer) -> None:
+        """Raises `DamagedError`."""
+        self._arrays = tensor_files.unpack(content)
+        self._progress = tensor_files.from_text(self._arrays.pop("progress"))
+        self.stage = str(self._progress["stage"])
 
-    def part(prefix: str) -> dict[str, Tensor]:
-        return {
-            name.removeprefix(prefix): tensor.to(run.device, copy=True)
-            for name, tensor in tensors.items()
-            if name.startswith(prefix)
-        }
-
-    with torch.no_grad():
-        for name, tensor in part("model/").items():
+    @torch.no_grad()
+    def restore(self, run: Run) -> float:
+        """Returns the time that the run had taken."""
+        for name, tensor in self._part("model/").items():
             run.model.parameters[name].copy_(tensor)
-    for name, term in run.terms.items():
-        term.restore(part(f"term.{name}/"))
-    for i, optimiser in enumerate(run.optimisers):
-        optimiser.restore(part(f"optimiser.{i}/"))
-    run.best.state = {name: tensor.cpu() for name, tensor in part("best/").items()}
-    run.steps_done = progress["steps"]
-    run.logbook.curves = {
-        name: [(step, value) for step, value in points]
-        for name, points in progress["curves"].items()
-    }
-    return float(progress["seconds"])
+        for name, term in run.terms.items():
+            own = self._part(f"term.{name}/")
+            term.restore({key: tensor.to(run.device, copy=True) for key, tensor in own.items()})
+        for i, optimiser in enumerate(run.optimisers):
+            optimiser.restore(self._part(f"optimiser.{i}/"))
+        run.best.state = {name: tensor.clone() for name, tensor in self._part("best/").items()}
+        run.steps_done = self._progress["steps"]
+        run.logbook.curves = {
+            name: [(step, value) for step, value in points]
+            for name, points in self._progress["curves"].items()
+        }
+        return float(self._progress["seconds"])
 
-
-def stage_of(saved: bytes) -> str:
-    return str(_read(saved)[1]["stage"])
-
-
-def _read(saved: bytes) -> tuple[dict[str, Tensor], Any]:
-    tensors = safetensors.torch.load(unsealed(saved))
-    return tensors, json.loads(tensors.pop("progress").numpy().tobytes())
-
-
-def sealed(content: bytes) -> bytes:
-    return content + zlib.crc32(content).to_bytes(4)
-
-
-def unsealed(saved: bytes) -> bytes:
-    content = saved[:-4]
-    if not content or zlib.crc32(content).to_bytes(4) != saved[-4:]:
-        raise DamagedError
-    return content
-
-
-def serialise(tensors: Mapping[str, Tensor]) -> bytes:
-    copies = {
-        name: tensor.detach().to("cpu", copy=True).contiguous() for name, tensor in tensors.items()
-    }
-    return safetensors.torch.save(copies, metadata={"format": "pt"})
+    def _part(self, prefix: str) -> dict[str, Tensor]:
+        own = (name for name in self._arrays if name.startswith(prefix))
+        return {
+            name.removeprefix(prefix): tensor_of(np.asarray(self._arrays[name])) for name in own
+        }

@@ -3,15 +3,15 @@
 import hashlib
 import math
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
-from typing import Any, Literal
+from dataclasses import asdict, dataclass, replace
+from typing import Any, Literal, get_args
 
 from despur import catalogue
 from despur.hashing import digest
 from despur.metrics.grouped import attribute_of
 from despur.models.hardware import Precision
 from despur.models.pretrained import ModelSettings
-from despur.settings import Settings, in_id, setting
+from despur.settings import Scope, Settings, in_id, setting, stated
 from despur.tasks.base import Split, Task, TaskData
 from despur.terms.base import Need
 
@@ -21,8 +21,8 @@ DEFAULT_EPOCHS = 3
 
 @dataclass(frozen=True, kw_only=True)
 class TrainSettings(Settings):
-    steps: int | None = setting(None, "Task steps. Give this or `epochs`.", ge=1)
-    epochs: float | None = setting(None, "Passes over `train`; 3 if `steps` isn't given.", gt=0)
+    steps: int | None = setting(None, "Task steps. Give this or `epochs`.", ge=0)
+    epochs: float | None = setting(None, "Passes over `train`; 3 if `steps` isn't given.", ge=0)
     batch_size: int = setting(32, "Rows that the encoder and the terms see together.", ge=1)
     accumulation: int = setting(1, "Batches whose gradients are averaged in one step.", ge=1)
     lr: float = setting(2e-5, "The encoder's peak learning rate (AdamW).", gt=0)
@@ -33,6 +33,12 @@ class TrainSettings(Settings):
     weight_decay: float = setting(0.01, "For matrices; not for biases and norms.", ge=0)
     clip: float = setting(1.0, "Largest gradient norm. At 0 there is no clipping.", ge=0)
     top_layers: int | None = setting(None, "Train only the head and this many layers.", ge=0)
+    frozen_dropout: bool = setting(
+        False, "Apply dropout in the frozen layers too, so that they can't be computed once."
+    )
+    frozen_cache_gb: float = setting(
+        20.0, "The most that the frozen layers' stored states may take.", scope="study", ge=0
+    )
     keep: Literal["last", "best"] = setting(
         "last", "The model at the last step, or the best on dev by `select`.", added=True
     )
@@ -60,7 +66,13 @@ class TrainSettings(Settings):
     def scored_in(self) -> Precision:
         return "fp32" if self.eval_precision == "auto" else self.eval_precision
 
+    @property
+    def leaves_untouched(self) -> bool:
+        return 0 in (self.steps, self.epochs)
+
     def total_steps(self, rows: int) -> int:
+        if self.leaves_untouched:
+            return 0
         batches = (self.epochs or DEFAULT_EPOCHS) * math.ceil(rows / self.batch_size)
         return self.steps or max(1, math.ceil(batches / self.accumulation - 1e-9))
 
@@ -93,6 +105,14 @@ class Config:
         own = (catalogue.component("terms", n).needs_with(s) for n, s in self.method.items())
         return frozenset[Need]().union(*own)
 
+    def refits(self) -> bool:
+        return bool(self.needs() & {"fit_on_train", "fit_on_dev"})
+
+    def until_refit(self) -> "Config":
+        """What is trained. Configs that differ only in how they refit the head have one."""
+        terms = {n: catalogue.component("terms", n).in_training(s) for n, s in self.method.items()}
+        return replace(self, method={n: s for n, s in terms.items() if s is not None})
+
     def reads_dev(self) -> bool:
         return self.train.keep == "best" or "fit_on_dev" in self.needs()
 
@@ -121,13 +141,19 @@ def config_id(config: Config, data: TaskData, pretrained: str) -> str:
         "warmup_steps": config.train.total_warmup(len(train)),
         "head_lr": config.train.head_lr or config.train.lr,
     }
+    # Released ids say nothing of it, and stand for dropout in every layer.
+    if config.train.top_layers is None or config.train.frozen_dropout:
+        settings["frozen_dropout"] = None
     return digest(
         {
             "version": ID_VERSION,
             "data": [train.fingerprint, None if aux is None else aux.fingerprint, len(data.labels)],
             "model": [pretrained, *config.model.shaping()],
             "train": settings,
-            "method": {name: asdict(own) for name, own in config.method.items()},
+            "method": {
+                name: stated(type(own), asdict(own), *get_args(Scope))
+                for name, own in config.method.items()
+            },
             "head": data.head and asdict(data.head),
             "swapped": data.swapped and data.swapped.fingerprint,
             "groups": _grouping(train) if "train_groups" in config.needs() else None,

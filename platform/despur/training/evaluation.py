@@ -1,6 +1,5 @@
 """Predictions and metrics of a model on the splits of a corpus."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import torch
@@ -33,14 +32,13 @@ def outputs(
     role: Role,
     device: torch.device,
     precision: Precision,
-    known: Mapping[str, Any] = {},
 ) -> Outputs:
-    """The right answers and the predictions of each split with this role, some of them `known`."""
+    """The right answers and the predictions of each split with this role."""
     found = {}
     with model.evaluating(precision):
         for name, split in corpus.splits.items():
             if split.role == role and split.gold is not None:
-                predictions = known[name] if name in known else predict(model, split.tokens, device)
+                predictions = predict(model, split.tokens, device)
                 # On a test split such rows only count as wrong, lest it disqualify a config.
                 if role == "dev" and not model.all_finite(predictions):
                     raise NotFiniteError(f"the model's outputs on {name} are not finite")

@@ -1,8 +1,8 @@
 """The one training loop. It names no term and no task."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Mapping
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from functools import partial
 
@@ -14,7 +14,6 @@ from despur.models import hardware
 from despur.models.base import Model, Output
 from despur.models.pretrained import Pretrained
 from despur.streams import derive
-from despur.tasks.base import Role
 from despur.terms.auxiliary.recipes import Prepared
 from despur.terms.auxiliary.weak_learner import WeakLearner
 from despur.terms.base import Step
@@ -23,10 +22,9 @@ from despur.training.building import build_model
 from despur.training.config import Config
 from despur.training.corpus import Corpus
 from despur.training.curves import Logbook
-from despur.training.evaluation import Metrics, NotFiniteError, Outputs, outputs
+from despur.training.evaluation import Metrics, NotFiniteError, outputs
 from despur.training.method import Method
 from despur.training.optimiser import AdamW
-from despur.training.refitting import Refitting
 from despur.training.weak_learner import WeakEncoder
 
 
@@ -61,8 +59,10 @@ class Run:
         self._batches = corpus.shuffled("train", settings.batch_size, device, seed, "")
 
         self._seed("initialisation")
-        self.model = build_model(settings, corpus, pretrained, device, recompute=recompute)
-        self._method = Method(
+        self.model = build_model(
+            settings, corpus, pretrained, device, lora=config.model.lora, recompute=recompute
+        )
+        self.method = Method(
             config,
             seed,
             corpus,
@@ -72,13 +72,13 @@ class Run:
             weak_encoders or {},
             prepared or {},
         )
-        self.terms = self._method.terms
-        self._refitting = Refitting(config, seed, corpus, self._method, device)
+        self.terms = self.method.terms
         self._select, self.best = config.select, BestStep(self.model, self.terms)
-        self.model.differentiable_embeddings = bool(self._method.needing("saliency"))
+        self.model.differentiable_embeddings = bool(self.method.needing("saliency"))
+        self.model.differentiable_frozen = bool(self.method.needing("frozen_saliency"))
 
         # The terms' parameters are clipped apart, so that they can't shrink the model's steps.
-        trained = {name: p for name, p in self.model.parameters.items() if p.requires_grad}
+        trained = self.model.trained()
         head_lr = settings.head_lr or settings.lr
         groups = [
             ([p], head_lr if self.model.in_head(n) else settings.lr) for n, p in trained.items()
@@ -86,7 +86,7 @@ class Run:
         extra = [(term.trained_with_head(), term.lr or head_lr) for term in self.terms.values()]
         self._main = [AdamW(g, settings.weight_decay, settings.clip) for g in (groups, extra)]
         self._trained = [p for optimiser in self._main for p in optimiser.parameters]
-        self.optimisers = [*self._method.optimisers, *self._main]
+        self.optimisers = [*self.method.optimisers, *self._main]
 
     @property
     def finished(self) -> bool:
@@ -134,7 +134,7 @@ class Run:
         output = self._forward(batch, number)
         losses_n = self.model.losses(output, batch)
         step = Step(self.steps_done, part, number, batch, output, losses_n, original)
-        for name in self._method.needing("task_loss"):
+        for name in self.method.needing("task_loss"):
             self._seed(name, "losses", number)
             step = replace(step, losses_n=self.terms[name].row_losses(step))
 
@@ -151,12 +151,12 @@ class Run:
         return loss
 
     def _batch(self, number: int) -> Batch:
-        for name in self._method.needing("rows"):
+        for name in self.method.needing("rows"):
             return self._batches.of_rows(self.terms[name].rows(number))
         return self._batches[number]
 
     def _forward(self, batch: Batch, number: int) -> Output:
-        for name in self._method.needing("head_input"):
+        for name in self.method.needing("head_input"):
             self.model.into_head = partial(self.terms[name].into_head, batch_number=number)
         self._seed("dropout", number)
         output = self.model(batch)
@@ -164,21 +164,16 @@ class Run:
         return output
 
     def folded(self) -> AbstractContextManager[Model]:
-        return self._method.folded()
-
-    @contextmanager
-    def as_exported(self) -> Iterator[Callable[[Role], Outputs]]:
-        """Makes `model` what would be exported now, and gives its outputs on a role's splits."""
-        with self.folded() as model, self._refitting.applied(model) as known:
-            precision = self.settings.scored_in
-            yield lambda role: outputs(model, self.corpus, role, self.device, precision, known)
+        return self.method.folded()
 
     def dev_metrics(self) -> Metrics:
-        with self.as_exported() as outputs_on:
-            return {name: gold.score(own) for name, (gold, own) in outputs_on("dev").items()}
+        """Before any term refits the head."""
+        with self.folded() as model:
+            found = outputs(model, self.corpus, "dev", self.device, self.settings.scored_in)
+        return {name: gold.score(own) for name, (gold, own) in found.items()}
 
     def warnings(self) -> list[str]:
-        return self._method.warnings()
+        return self.method.warnings()
 
     def _keep_best(self) -> None:
         if self.finished or self.steps_done % looks_every(self.settings, self._rows) == 0:

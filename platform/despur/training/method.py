@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from despur import catalogue
-from despur.data.tokens import Tokens
+from despur.data.tokens import Integers, Tokens
 from despur.metrics.classification import Labels
 from despur.metrics.grouped import attribute_of
 from despur.metrics.groups import NO_YES, Attribute
@@ -118,6 +118,10 @@ class Method:
         return self.optimisers[-1]
 
 
+def found_attribute(values_n: Integers) -> Attribute:
+    return Attribute("defies the pattern", NO_YES, values_n)
+
+
 def _inferred(
     prepared: Mapping[tuple[str, str], Prepared], corpus: Corpus, select: str | None
 ) -> dict[str, Attribute]:
@@ -127,7 +131,7 @@ def _inferred(
     golds = {"train": train.gold, "dev": corpus.selecting(select)[1].gold}
     classes = np.split(finder.logits_nc.argmax(1), [len(train.tokens)])
     return {
-        role: Attribute("defies the pattern", NO_YES, (classes_n != gold.labels).astype(np.int64))
+        role: found_attribute((classes_n != gold.labels).astype(np.int64))
         for (role, gold), classes_n in zip(golds.items(), classes, strict=True)
         if isinstance(gold, Labels)
     }

@@ -2,119 +2,128 @@
 
 The layer that is exported, and that scores every other split, is fitted on all of the `select`
 split. That split itself is scored in folds, each by a layer fitted on the others.
+
+A decoder's last layer has no bias. Its inputs are nearly constant along some direction, and the
+weights along that direction stand in for one.
 """
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
+from functools import partial
 
 import numpy as np
-import torch
-from numpy.typing import NDArray
-from torch import Tensor
 
-from despur.data.batches import Batch
-from despur.data.parts import some_rows
-from despur.data.tokens import Integers, Tokens
+from despur import catalogue
+from despur.data.tokens import Integers
 from despur.metrics.classification import Labels
 from despur.metrics.evaluator import Floats
 from despur.metrics.grouped import Grouped, attribute_of
 from despur.metrics.metric import WORST, Metric
-from despur.models.base import Model, Output
-from despur.models.head import for_every_row, head_layer
 from despur.streams import stream
 from despur.terms.auxiliary.held_out import HeldOut, LastLayer, folds
+from despur.terms.base import Need
 from despur.training.config import Config
 from despur.training.corpus import Corpus
 from despur.training.evaluation import NotFiniteError
-from despur.training.method import Method
+from despur.training.method import found_attribute
+from despur.training.trained import Trained
 
 FOLDS = 5
+_RIDGE = 1e-4
+
+Refit = Callable[[LastLayer, HeldOut], LastLayer]
 
 
-class Refitting:
-    def __init__(
-        self, config: Config, seed: int, corpus: Corpus, method: Method, device: torch.device
-    ) -> None:
-        self._config, self._seed, self._corpus, self._device = config, seed, corpus, device
-        self._on_train = [method.terms[name] for name in method.needing("fit_on_train")]
-        self._on_dev = [method.terms[name] for name in method.needing("fit_on_dev")]
-        self._inferred = method.inferred.get("dev")
+def refitted(trained: Trained, config: Config, seed: int, corpus: Corpus) -> Trained:
+    """With the predictions and the weights that the new layer gives."""
+    if not config.refits():
+        return trained
+    head, name = trained.head, corpus.selecting(config.select)[0]
+    if not all(np.isfinite(x).all() for x in (trained.inputs[name], head.get("inputs", 0))):
+        raise NotFiniteError("the model's outputs on held-out rows are not finite")
+    inputs_nh, weight_ch = (x.astype(np.float64) for x in (trained.inputs[name], head["weight"]))
+    layer = LastLayer(weight_ch, head.get("bias", np.zeros(len(weight_ch))).astype(np.float64))
+    ones_h = None if "bias" in head else _constant_direction(inputs_nh)
 
-    @contextmanager
-    def applied(self, model: Model) -> Iterator[dict[str, NDArray[Any]]]:
-        """Gives the logits of the split that the model can't score by itself, if there is one."""
-        if not (self._on_train or self._on_dev):
-            yield {}
-            return
-        parameters = [model.parameters[name].detach() for name in head_layer(model, -1)]
-        trained = [parameter.clone() for parameter in parameters]
-        layer = self._fitted_on_train(model, LastLayer(*map(_on_host, trained)))
-        layer, logits = self._fitted_on_dev(model, layer) if self._on_dev else (layer, {})
-        try:
-            for parameter, value in zip(parameters, (layer.weight_ch, layer.bias_c), strict=True):
-                parameter.copy_(torch.tensor(value))
-            yield logits
-        finally:
-            for parameter, before in zip(parameters, trained, strict=True):
-                parameter.copy_(before)
+    def by_terms(need: Need) -> Refit:
+        def refit(layer: LastLayer, rows: HeldOut) -> LastLayer:
+            for term, settings in sorted(config.method.items()):
+                kind = catalogue.component("terms", term)
+                if need in kind.needs_with(settings) and len(rows.labels_n):
+                    layer = kind.refit(settings, layer, rows, partial(stream, seed, term))
+            return _as_stored(layer, ones_h)
 
-    def _fitted_on_train(self, model: Model, layer: LastLayer) -> LastLayer:
-        for term in self._on_train:
-            tokens, labels_n = term.context.train_tokens, term.context.train_labels
-            assert labels_n is not None
-            if (rows_n := term.holds_out()).any():
-                inputs_nh = self._inputs(model, some_rows(tokens, rows_n))
-                layer = term.refit(layer, HeldOut(inputs_nh, labels_n[rows_n].astype(np.int64)))
-        return layer
+        return refit
 
-    def _fitted_on_dev(
-        self, model: Model, layer: LastLayer
-    ) -> tuple[LastLayer, dict[str, NDArray[Any]]]:
-        name, split, metric = self._corpus.selecting(self._config.select)
-        gold, classes = split.gold, self._corpus.labels
-        assert isinstance(gold, Labels)
-        if self._inferred is not None:
-            gold = Grouped(gold.labels, classes=classes, attribute=self._inferred)
-            gold, metric = gold.with_group_metrics(), Metric(WORST, "higher")
-        inputs_nh, attribute = self._inputs(model, split.tokens), attribute_of(gold)
-        groups_n = attribute.groups_n(gold.labels, len(classes)) if attribute else None
-
-        def fitted(rows: Integers) -> LastLayer:
-            own, found = gold.take(rows), layer
-
-            def score(classes_n: Integers) -> float:
-                # No threshold moves a metric that ranks rows, and classes alone don't give one.
-                return metric.sign * (own.score_of(classes_n, metric.name) or 0.0)
-
-            held_out = HeldOut(inputs_nh[rows], own.labels, None, score)
-            if groups_n is not None:
-                held_out = replace(held_out, groups_n=groups_n[rows])
-            for term in self._on_dev if len(rows) else ():
-                found = term.refit(found, held_out)
-            return found
-
-        strata_n = gold.labels if groups_n is None else groups_n
-        folds_n = folds(strata_n, split.clusters, FOLDS, stream(self._seed, "folds"))
-        logits_nc = np.zeros((len(folds_n), len(classes)), np.float32)
-        for fold in np.unique(folds_n):
-            others = fitted(np.flatnonzero(folds_n != fold))
-            logits_nc[folds_n == fold] = others.logits(inputs_nh[folds_n == fold])
-        return fitted(np.arange(len(folds_n))), {name: logits_nc}
-
-    def _inputs(self, model: Model, tokens: Tokens) -> Floats:
-        precision = self._config.train.scored_in
-        found_nh = _on_host(for_every_row(model, tokens, self._device, _last_input, precision))
-        if not np.isfinite(found_nh).all():
-            raise NotFiniteError("the model's outputs on held-out rows are not finite")
-        return found_nh
+    if "held_out" in head:
+        train = corpus.with_role("train")
+        assert train is not None
+        assert isinstance(train.gold, Labels)
+        labels_n = train.gold.labels[head["held_out"]].astype(np.int64)
+        rows = HeldOut(head["inputs"].astype(np.float64), labels_n)
+        layer = by_terms("fit_on_train")(layer, rows)
+    known = {}
+    if "fit_on_dev" in config.needs():
+        given = (inputs_nh, head.get("inferred"), config, seed, corpus)
+        layer, known[name] = _in_folds(by_terms("fit_on_dev"), layer, *given)
+    logits = {split: layer.logits(own_nh) for split, own_nh in trained.inputs.items()} | known
+    values = zip(trained.layer_names, (layer.weight_ch, layer.bias_c), strict=True)
+    changed = {name: value.astype(np.float32) for name, value in values if name in trained.weights}
+    return replace(
+        trained,
+        predictions={split: own_nc.astype(np.float32) for split, own_nc in logits.items()},
+        weights={**trained.weights, **changed},
+    )
 
 
-def _last_input(output: Output, _: Batch) -> Tensor:
-    assert output.last_input_nh is not None
-    return output.last_input_nh
+def _in_folds(
+    refit: Refit,
+    layer: LastLayer,
+    inputs_nh: Floats,
+    inferred_n: Integers | None,
+    config: Config,
+    seed: int,
+    corpus: Corpus,
+) -> tuple[LastLayer, Floats]:
+    """The layer fitted on all rows, and each row's logits from one that was fitted without it."""
+    _, split, metric = corpus.selecting(config.select)
+    gold, classes = split.gold, corpus.labels
+    assert isinstance(gold, Labels)
+    if inferred_n is not None:
+        gold = Grouped(gold.labels, classes=classes, attribute=found_attribute(inferred_n))
+        gold, metric = gold.with_group_metrics(), Metric(WORST, "higher")
+    attribute = attribute_of(gold)
+    groups_n = attribute.groups_n(gold.labels, len(classes)) if attribute else None
+
+    def fitted(rows: Integers) -> LastLayer:
+        own = gold.take(rows)
+
+        def score(classes_n: Integers) -> float:
+            # No threshold moves a metric that ranks rows, and classes alone don't give one.
+            return metric.sign * (own.score_of(classes_n, metric.name) or 0.0)
+
+        own_groups_n = None if groups_n is None else groups_n[rows]
+        return refit(layer, HeldOut(inputs_nh[rows], own.labels, own_groups_n, score))
+
+    strata_n = gold.labels if groups_n is None else groups_n
+    folds_n = folds(strata_n, split.clusters, FOLDS, stream(seed, "folds"))
+    logits_nc = np.zeros((len(folds_n), len(classes)))
+    for fold in np.unique(folds_n):
+        others = fitted(np.flatnonzero(folds_n != fold))
+        logits_nc[folds_n == fold] = others.logits(inputs_nh[folds_n == fold])
+    return fitted(np.arange(len(folds_n))), logits_nc
 
 
-def _on_host(values: Tensor) -> Floats:
-    return values.cpu().double().numpy()
+def _constant_direction(inputs_nh: Floats) -> Floats:
+    """The v for which each row's x·v is nearest to 1. It is fitted without labels."""
+    gram_hh = inputs_nh.T @ inputs_nh
+    ridge_hh = _RIDGE * (gram_hh.diagonal().mean() + 1e-12) * np.eye(len(gram_hh))
+    return np.asarray(np.linalg.solve(gram_hh + ridge_hh, inputs_nh.sum(0)))
+
+
+def _as_stored(layer: LastLayer, ones_h: Floats | None) -> LastLayer:
+    if ones_h is not None:
+        weight_ch = layer.weight_ch + np.outer(layer.bias_c, ones_h)
+        layer = LastLayer(weight_ch, np.zeros_like(layer.bias_c))
+    parts = (layer.weight_ch, layer.bias_c)
+    return LastLayer(*(part.astype(np.float32).astype(np.float64) for part in parts))

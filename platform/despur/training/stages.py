@@ -8,12 +8,9 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
-import safetensors.numpy
 import torch
 from numpy.typing import NDArray
 
-from despur.training.checkpoint import sealed, unsealed
 from despur.training.loop import Run
 
 Artifact = Mapping[str, NDArray[Any]]
@@ -26,21 +23,11 @@ class Stage(ABC):
     @property
     @abstractmethod
     def key(self) -> str:
-        """A hash of all that the artifact depends on, the keys of earlier stages included."""
+        """A hash of all that the artifact depends on."""
 
     @abstractmethod
-    def start(
-        self, earlier: Mapping[str, Artifact], device: torch.device, *, recompute: bool = False
-    ) -> Run | None:
-        """The run to train before `finish`, if it takes one. `earlier` is by the stages' keys."""
+    def start(self, device: torch.device, *, recompute: bool = False) -> Run | None:
+        """The run to train before `finish`, if it takes one."""
 
     @abstractmethod
-    def finish(self, run: Run | None) -> Artifact: ...
-
-
-def pack(artifact: Artifact) -> bytes:
-    return sealed(safetensors.numpy.save({k: np.ascontiguousarray(v) for k, v in artifact.items()}))
-
-
-def unpack(packed: bytes) -> Artifact:
-    return safetensors.numpy.load(unsealed(packed))
+    def finish(self, run: Run | None, device: torch.device) -> Artifact: ...

@@ -8,6 +8,8 @@ from despur.hashing import digest
 from despur.models.freezing import LAYER
 from despur.models.pretrained import Head, Pretrained
 
+_DEPTH_KEYS = ("n_layers", "n_layer", "num_hidden_layers")
+
 
 @dataclass(frozen=True)
 class WeakEncoder:
@@ -36,4 +38,4 @@ def lowest_layers(pretrained: Pretrained, count: int | None, main: Pretrained) -
 
 
 def _depth_key(pretrained: Pretrained) -> str:
-    return "n_layers" if "n_layers" in pretrained.config else "num_hidden_layers"
+    return next(key for key in _DEPTH_KEYS if key in pretrained.config)

@@ -63,9 +63,10 @@ class CoreferenceModel(Model):
         self.head = nn.ModuleDict(parts).to(device)
         self.parameters = encoder.parameters | dict(self.head.named_parameters(HEAD[:-1]))
 
-    def __call__(self, batch: Batch) -> Output:
+    def whole(self, batch: Batch) -> Output:
         """Only encodes, which is all that a critic needs."""
         self.encoder.differentiable_embeddings = self.differentiable_embeddings
+        self.encoder.differentiable_frozen = self.differentiable_frozen
         output = self.encoder(batch)
         return replace(output, states=cache(output.states))
 

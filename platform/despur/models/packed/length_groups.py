@@ -23,8 +23,9 @@ _GROUPS_PER_FEATURE = 6 / 128
 class Groups:
     def __init__(self, batch: Batch, heads: int, width: int) -> None:
         order = np.argsort(-batch.lengths_n, kind="stable")
-        cuts = _cuts(batch.lengths_n[order], width) if batch.device.type == "cpu" else []
-        groups = [(rows, int(batch.lengths_n[rows[0]])) for rows in np.split(order, cuts)]
+        most = int(_GROUPS_PER_FEATURE * width) if batch.device.type == "cpu" else 1
+        places = cuts(batch.lengths_n[order].astype(np.int64) ** 2 * width, _GROUP_COST, most)
+        groups = [(rows, int(batch.lengths_n[rows[0]])) for rows in np.split(order, places)]
         self.real = [batch.real_nl[rows, :length] for rows, length in groups]
         self._shapes = [(len(rows), heads, length) for rows, length in groups]
 
@@ -92,16 +93,18 @@ def _inverse(index: Integers, real: NDArray[np.bool_]) -> Integers:
     return inverse
 
 
-def _cuts(lengths: Integers, width: int) -> list[int]:
-    """Where to cut falling lengths into groups, greedily, while a cut saves more than it costs."""
-    pairs = lengths.astype(np.int64) ** 2
-    rows = np.arange(len(lengths))
-    bounds = [0, len(lengths)]
-    while len(bounds) <= _GROUPS_PER_FEATURE * width:
+def cuts(costs: Integers, group_cost: int, most: int) -> list[int]:
+    """Where to cut rows of falling cost into groups, in which each costs as much as the first.
+
+    It cuts greedily, while a cut saves more than a further group costs.
+    """
+    rows = np.arange(len(costs))
+    bounds = [0, len(costs)]
+    while len(bounds) <= most:
         group = np.searchsorted(bounds, rows, side="right")
         first, end = np.take(bounds, group - 1), np.take(bounds, group)
-        saved = (pairs[first] - pairs) * (end - rows)
-        if saved.max() * width < _GROUP_COST:
+        saved = (costs[first] - costs) * (end - rows)
+        if saved.max() < group_cost:
             break
         bounds = sorted([*bounds, int(saved.argmax())])
     return bounds[1:-1]

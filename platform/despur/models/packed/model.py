@@ -6,9 +6,10 @@ It equals the library's forward and backward pass, and saves work in three ways.
 - Only the embedding rows that `train` and `aux` can reach are parameters.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import partial
+from dataclasses import replace
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -20,9 +21,11 @@ from torch.utils.checkpoint import checkpoint
 from despur.data.batches import Batch, send
 from despur.data.tokens import Integers
 from despur.models.base import Model, Output
+from despur.models.changes import as_changes, merged
+from despur.models.freezing import Freezing
 from despur.models.hardware import Precision, autocast
 from despur.models.packed.attention import Attention, dropout
-from despur.models.pretrained import Pretrained
+from despur.models.stored_precision import linear, own_copy, tensor_of
 
 _FAMILIES = {"bert": "bert", "roberta": "roberta", "xlm-roberta": "roberta", "camembert": "roberta"}
 # Each family's head: a dense layer with tanh, then the logits.
@@ -48,7 +51,7 @@ def is_narrow(config: dict[str, Any]) -> bool:
 class PackedModel(Model):
     def __init__(
         self,
-        pretrained: Pretrained,
+        freezing: Freezing,
         labels: tuple[str, ...],
         reachable: Integers,
         device: torch.device,
@@ -56,66 +59,70 @@ class PackedModel(Model):
         *,
         recompute: bool = False,
     ) -> None:
+        pretrained = freezing.pretrained
         config = self._config = pretrained.config
         self._family = _FAMILIES[config["model_type"]]
-        self.precision, self._recompute = precision, recompute
+        self.precision, self._recompute, self._freezing = precision, recompute, freezing
         self.prefix = self._family + "."
         self.width = self.embedding_width = config["hidden_size"]
-
-        # Weight decay is all that happens to the rows out of reach. A last row of ones, which no
-        # token uses, decays with them and so records by how much.
-        self._words = self.prefix + "embeddings.word_embeddings.weight"
-        self._pretrained_words = pretrained.weights[self._words.removeprefix(self.prefix)]
-        self._reachable = reachable
-        self._slots = np.full(len(self._pretrained_words), -1)
-        self._slots[reachable] = np.arange(len(reachable))
-        self._all_words: Tensor | None = None
-        ones = np.ones((1, self.width), dtype=np.float32)
+        self._layers = [f"{self.prefix}encoder.layer.{i}" for i in range(freezing.layers)]
+        self.has_boundary = freezing.fixed_layers > 0
 
         arrays = {
             self.prefix + name: array
             for name, array in pretrained.weights.items()
             if self._family == "bert" or not name.startswith("pooler.")
         }
-        arrays[self._words] = np.concatenate([self._pretrained_words[reachable], ones])
         arrays |= pretrained.head.weights_for(labels)
-        tensors = {name: torch.tensor(array) for name, array in arrays.items()}
+        self._words = self.prefix + "embeddings.word_embeddings.weight"
+        self._pretrained_words, self._reachable = arrays[self._words], reachable
+        self._slots: Integers | None = None
+        self._all_words: Tensor | None = None
+        if freezing.trains(self._words):
+            self._slots = np.full(len(self._pretrained_words), -1)
+            self._slots[reachable] = np.arange(len(reachable))
+            # Weight decay is all that happens to the rows out of reach. A last row of ones, which
+            # no token uses, decays with them and so records by how much.
+            rows = own_copy(self._pretrained_words[reachable])
+            arrays[self._words] = F.pad(rows, (0, 0, 0, 1), value=1).numpy()
+
         self._classifies = bool(labels)
         sizes = (self.width, len(labels)) if labels else ()
         for layer, size in zip(_HEADS[self._family], sizes, strict=False):
             weight = torch.randn(size, self.width) * config["initializer_range"]
-            tensors.setdefault(f"{layer}.weight", weight)
-            tensors.setdefault(f"{layer}.bias", torch.zeros(size))
-        self.parameters = {name: t.to(device).requires_grad_() for name, t in tensors.items()}
+            arrays.setdefault(f"{layer}.weight", weight.numpy())
+            arrays.setdefault(f"{layer}.bias", np.zeros(size, np.float32))
+        self.parameters = {}
+        for name, array in arrays.items():
+            trains = self.in_head(name) or freezing.trains(name)
+            tensor = own_copy(array) if trains or array.ndim == 1 else tensor_of(array)
+            self.parameters[name] = tensor.to(device).requires_grad_(trains)
         # A key's bias affects no output. In the last layer it is used only if a term reads all
         # tokens, and its gradient would then change the rounding of the clipped norm.
-        last = f"{self.prefix}encoder.layer.{config['num_hidden_layers'] - 1}"
-        self.parameters[f"{last}.attention.self.key.bias"].requires_grad_(False)
+        self.parameters[f"{self._layers[-1]}.attention.self.key.bias"].requires_grad_(False)
 
-    def __call__(self, batch: Batch) -> Output:
-        rate = self._rate("attention_probs_dropout_prob")
-        attention = Attention(batch, self._config["num_attention_heads"], self.width, rate)
-        *lower, last = (
-            f"{self.prefix}encoder.layer.{i}" for i in range(self._config["num_hidden_layers"])
-        )
+    def whole(self, batch: Batch) -> Output:
         with autocast(batch.device, self.precision):
-            states_td = embedded_td = self._embed(batch)
-            for name in lower:
-                layer = partial(self._layer, name, attention)
-                if self._recompute and self.training:
-                    layer = partial(checkpoint, layer, use_reentrant=False)
-                states_td = layer(states_td)
-            features_nd = self._layer_at_cls(last, attention, states_td, batch)
-            hidden_nh, logits_nc = None, features_nd[:, :0]
-            if self._classifies:
-                hidden_nh = self._below_logits(features_nd)
-                logits_nc = self._linear(_HEADS[self._family][1], hidden_nh)
+            embedded_td = self._embed(batch)
+        return self._from_layer(0, batch, embedded_td, lambda: embedded_td)
 
-        def last_states() -> Tensor:
-            with autocast(batch.device, self.precision):
-                return self._layer(last, attention, states_td).float()
+    def frozen_output(self, batch: Batch) -> Tensor:
+        with autocast(batch.device, self.precision):
+            states_td, attention = self._embed(batch), self._attention(batch, 0)
+            for number in range(min(self._freezing.fixed_layers, len(self._layers) - 1)):
+                states_td = self._layer(number, attention, states_td)
+            if self._freezing.top_layers == 0:
+                return self._layer_at_cls(attention, states_td, batch).float()
+        return states_td.float()
 
-        return Output(embedded_td, features_nd.float(), logits_nc.float(), last_states, hidden_nh)
+    def above(self, batch: Batch, frozen: Tensor) -> Output:
+        def embedded() -> Tensor:
+            return self._embed(batch)
+
+        if self._freezing.top_layers == 0:
+            return self._from_features(batch, frozen, embedded, lambda: self.whole(batch).states())
+        output = self._from_layer(self._freezing.fixed_layers, batch, frozen, embedded)
+        return replace(output, frozen_td=frozen)
 
     @contextmanager
     def evaluating(self, precision: Precision | None = None) -> Iterator[None]:
@@ -127,64 +134,110 @@ class PackedModel(Model):
             self._all_words = None
 
     def weights(self) -> dict[str, Tensor]:
-        return self.parameters | {self._words: self._whole_table()}
+        found = {name: parameter.detach() for name, parameter in self.parameters.items()}
+        return merged(found | {self._words: self._whole_table()})
+
+    def stored(self) -> dict[str, Tensor]:
+        if self._freezing.mostly_frozen:
+            return as_changes(self.trained(), self.prefix)
+        return self.weights()
 
     def _whole_table(self) -> Tensor:
         trained = self.parameters[self._words].detach()
-        table = torch.tensor(self._pretrained_words, device=trained.device).mul_(trained[-1])
+        if self._slots is None:
+            return trained
+        table = own_copy(self._pretrained_words).to(trained.device).mul_(trained[-1])
         return table.index_copy_(0, send(self._reachable, trained.device), trained[:-1])
 
+    def _from_layer(
+        self, first: int, batch: Batch, states_td: Tensor, embedded: Callable[[], Tensor]
+    ) -> Output:
+        last, attention = len(self._layers) - 1, cache(partial(self._attention, batch))
+        rates = [self._rate("attention_probs_dropout_prob", n) for n in range(last + 1)]
+        with autocast(batch.device, self.precision):
+            for number in range(first, last):
+                layer = partial(self._layer, number, attention(rates[number]))
+                if self._recompute and self.training:
+                    layer = partial(checkpoint, layer, use_reentrant=False)
+                states_td = layer(states_td)
+            features_nd = self._layer_at_cls(attention(rates[last]), states_td, batch)
+
+        def last_states() -> Tensor:
+            with autocast(batch.device, self.precision):
+                return self._layer(last, attention(rates[last]), states_td).float()
+
+        return self._from_features(batch, features_nd, embedded, last_states)
+
+    def _from_features(
+        self,
+        batch: Batch,
+        features_nd: Tensor,
+        embedded: Callable[[], Tensor],
+        states: Callable[[], Tensor],
+    ) -> Output:
+        hidden_nh, logits_nc = None, features_nd[:, :0]
+        if self._classifies:
+            with autocast(batch.device, self.precision):
+                hidden_nh = self._below_logits(features_nd)
+                logits_nc = self._linear(_HEADS[self._family][1], hidden_nh)
+        return Output(embedded, features_nd.float(), logits_nc.float(), states, hidden_nh)
+
+    def _attention(self, batch: Batch, rate: float) -> Attention:
+        return Attention(batch, self._config["num_attention_heads"], self.width, rate)
+
     def _embed(self, batch: Batch) -> Tensor:
-        name = self.prefix + "embeddings"
-        if self._all_words is not None:
-            embedded_td = F.embedding(batch.send(batch.ids_t), self._all_words)
+        name, table = self.prefix + "embeddings", self.parameters[self._words]
+        if self._slots is None or self._all_words is not None:
+            table = table if self._all_words is None else self._all_words
+            embedded_td = F.embedding(batch.send(batch.ids_t), table).float()
         else:
             # On a CPU, a dense gradient for the table costs more than the rest of a small model's.
             slots_t, sparse = batch.send(self._slots[batch.ids_t]), batch.device.type == "cpu"
-            embedded_td = F.embedding(slots_t, self.parameters[self._words], sparse=sparse)
+            embedded_td = F.embedding(slots_t, table, sparse=sparse)
         first = self._config["pad_token_id"] + 1 if self._family == "roberta" else 0
         types_t = batch.types_t if self._config["type_vocab_size"] > 1 else batch.types_t * 0
-        for table, index_t in (("token_type", types_t), ("position", batch.positions_t + first)):
-            weight = self.parameters[f"{name}.{table}_embeddings.weight"]
+        for kind, index_t in (("token_type", types_t), ("position", batch.positions_t + first)):
+            weight = self.parameters[f"{name}.{kind}_embeddings.weight"]
             embedded_td += weight.index_select(0, batch.send(index_t))
-        embedded_td = self._dropout(self._norm(name, embedded_td))
+        embedded_td = dropout(self._norm(name, embedded_td), self._rate("hidden_dropout_prob", -1))
         if self.differentiable_embeddings and self.training:
             embedded_td.requires_grad_()
         return embedded_td
 
-    def _layer(self, name: str, attention: Attention, states_td: Tensor) -> Tensor:
-        parts = [f"{name}.attention.self.{part}" for part in ("query", "key", "value")]
+    def _layer(self, number: int, attention: Attention, states_td: Tensor) -> Tensor:
+        name = f"{self._layers[number]}.attention.self"
+        parts = [f"{name}.{part}" for part in ("query", "key", "value")]
         weight = torch.cat([self.parameters[f"{part}.weight"] for part in parts])
         bias = torch.cat([self.parameters[f"{part}.bias"] for part in parts])
-        mixed_td = attention.over_all(F.linear(states_td, weight, bias))
-        return self._after_attention(name, mixed_td, states_td)
+        mixed_td = attention.over_all(linear(states_td, weight, bias))
+        return self._after_attention(number, mixed_td, states_td)
 
-    def _layer_at_cls(
-        self, name: str, attention: Attention, states_td: Tensor, batch: Batch
-    ) -> Tensor:
+    def _layer_at_cls(self, attention: Attention, states_td: Tensor, batch: Batch) -> Tensor:
+        name = f"{self._layers[-1]}.attention.self"
         first_nd = states_td.index_select(0, batch.send(batch.starts_n))
         mixed_nd = attention.from_first(
-            self._linear(f"{name}.attention.self.query", first_nd),
+            self._linear(f"{name}.query", first_nd),
             states_td,
-            self.parameters[f"{name}.attention.self.key.weight"],
-            self.parameters[f"{name}.attention.self.value.weight"],
-            self.parameters[f"{name}.attention.self.value.bias"],
+            self.parameters[f"{name}.key.weight"].float(),
+            self.parameters[f"{name}.value.weight"].float(),
+            self.parameters[f"{name}.value.bias"],
         )
-        return self._after_attention(name, mixed_nd, first_nd)
+        return self._after_attention(len(self._layers) - 1, mixed_nd, first_nd)
 
-    def _after_attention(self, name: str, mixed: Tensor, states: Tensor) -> Tensor:
-        states = self._residual(f"{name}.attention.output", mixed, states)
+    def _after_attention(self, number: int, mixed: Tensor, states: Tensor) -> Tensor:
+        name, rate = self._layers[number], self._rate("hidden_dropout_prob", number)
+        states = self._residual(f"{name}.attention.output", mixed, states, rate)
         inner = F.gelu(self._linear(f"{name}.intermediate.dense", states))
-        return self._residual(f"{name}.output", inner, states)
+        return self._residual(f"{name}.output", inner, states, rate)
 
-    def _residual(self, name: str, values: Tensor, states: Tensor) -> Tensor:
-        update = self._dropout(self._linear(f"{name}.dense", values))
+    def _residual(self, name: str, values: Tensor, states: Tensor, rate: float) -> Tensor:
+        update = dropout(self._linear(f"{name}.dense", values), rate)
         return self._norm(name, update.to(torch.result_type(update, states)).add_(states))
 
     def _below_logits(self, features_nd: Tensor) -> Tensor:
         dense, _ = _HEADS[self._family]
         own_rate = self._config.get("classifier_dropout") is not None
-        rate = self._rate("classifier_dropout" if own_rate else "hidden_dropout_prob")
+        rate = self._rate("classifier_dropout" if own_rate else "hidden_dropout_prob", None)
         if self._family == "roberta":
             features_nd = dropout(features_nd, rate)
         if self.into_head is not None:
@@ -192,14 +245,15 @@ class PackedModel(Model):
         return dropout(self._linear(dense, features_nd).tanh(), rate)
 
     def _linear(self, name: str, values: Tensor) -> Tensor:
-        return F.linear(values, self.parameters[f"{name}.weight"], self.parameters[f"{name}.bias"])
+        return linear(values, self.parameters[f"{name}.weight"], self.parameters[f"{name}.bias"])
 
     def _norm(self, name: str, values: Tensor) -> Tensor:
         weight, bias = (self.parameters[f"{name}.LayerNorm.{p}"] for p in ("weight", "bias"))
         return F.layer_norm(values, (self.width,), weight, bias, self._config["layer_norm_eps"])
 
-    def _dropout(self, values: Tensor) -> Tensor:
-        return dropout(values, self._rate("hidden_dropout_prob"))
-
-    def _rate(self, key: str) -> float:
-        return float(self._config[key]) if self.training else 0.0
+    def _rate(self, key: str, layer: int | None) -> float:
+        """Of dropout in a layer, in the embeddings (-1) or in the head (None)."""
+        fixed = (
+            layer is not None and self._freezing.is_fixed and layer < self._freezing.fixed_layers
+        )
+        return float(self._config[key]) if self.training and not fixed else 0.0

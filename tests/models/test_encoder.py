@@ -3,9 +3,9 @@
 import pytest
 import torch
 import transformers
+from despur.models.huggingface import HuggingFaceModel
 
 from despur.errors import InputError
-from despur.models.huggingface import HuggingFaceModel
 from support.runs import (
     ALL_TERMS,
     OTHER_FAMILIES,

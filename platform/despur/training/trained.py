@@ -1,0 +1,105 @@
+"""What is left of a training once it is over: all that scoring it or refitting its head needs."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from torch import Tensor
+
+from despur.data import tensor_files
+from despur.data.batches import Batch
+from despur.data.parts import some_rows
+from despur.data.tokens import Tokens
+from despur.models.base import Model
+from despur.models.head import in_order, layer_names
+from despur.models.stored_precision import array_of
+from despur.tasks.base import Role
+from despur.training.curves import Curves
+from despur.training.evaluation import outputs
+from despur.training.loop import Run
+from despur.training.stages import Artifact
+
+Arrays = Mapping[str, NDArray[Any]]
+
+PREFIX = "trained-"
+_SETS = ("predictions", "inputs", "head", "weights")
+
+
+@dataclass(frozen=True)
+class Trained:
+    predictions: Mapping[str, Any]
+    """By split."""
+    inputs: Arrays = field(default_factory=dict)
+    """What the last layer reads, by split."""
+    head: Arrays = field(default_factory=dict)
+    """The last layer's `weight` and `bias`; the `held_out` rows of `train` and their `inputs`; and
+    the attribute that a term has `inferred` for dev."""
+    weights: Arrays = field(default_factory=dict)
+    layer_names: tuple[str, str | None] = ("", None)
+    steps: int = 0
+    seconds: float = 0.0
+    curves: Curves = field(default_factory=dict)
+    warnings: tuple[str, ...] = ()
+
+    def as_artifact(self) -> Artifact:
+        facts = {name: value for name, value in vars(self).items() if name not in _SETS}
+        arrays = {f"{kind}/{n}": a for kind in _SETS for n, a in getattr(self, kind).items()}
+        return arrays | {"facts": tensor_files.text_array(facts)}
+
+    @classmethod
+    def from_artifact(cls, artifact: Artifact) -> "Trained":
+        given: dict[str, Any] = {kind: {} for kind in _SETS}
+        for path, array in artifact.items():
+            if path != "facts":
+                kind, _, name = path.partition("/")
+                given[kind][name] = array
+        found = cls(**given, **tensor_files.from_text(artifact["facts"]))
+        curves = {name: [(s, v) for s, v in points] for name, points in found.curves.items()}
+        return replace(found, curves=curves, warnings=tuple(found.warnings))
+
+
+def trained_so_far(
+    run: Run, roles: Collection[Role], *, for_refit: bool, with_weights: bool = False
+) -> Trained:
+    corpus, precision = run.corpus, run.settings.scored_in
+    with run.folded() as model:
+        if for_refit:
+            with model.evaluating(precision):
+                found = _with_inputs(run, model, roles)
+        else:
+            parts = (outputs(model, corpus, role, run.device, precision) for role in roles)
+            found = Trained({name: own for part in parts for name, (_, own) in part.items()})
+        stored = model.stored() if with_weights else {}
+        weights = {name: array_of(w.detach().to("cpu", copy=True)) for name, w in stored.items()}
+    return replace(found, weights=weights, steps=run.steps_done, curves=run.logbook.curves)
+
+
+def _with_inputs(run: Run, model: Model, roles: Collection[Role]) -> Trained:
+    def read(batch: Batch) -> list[Tensor]:
+        output = model(batch)
+        assert output.last_input_nh is not None
+        return [output.logits_nc, output.last_input_nh]
+
+    def through(tokens: Tokens) -> list[NDArray[Any]]:
+        return [values.float().cpu().numpy() for values in in_order(tokens, run.device, read)]
+
+    logits, inputs = {}, {}
+    for role in roles:
+        for name, split in run.corpus.splits.items():
+            if split.role == role and split.gold is not None:
+                logits[name], inputs[name] = through(split.tokens)
+    names = layer_names(model, -1)
+    head = {
+        kind: model.parameters[name].detach().cpu().numpy().copy()
+        for kind, name in zip(("weight", "bias"), names, strict=True)
+        if name
+    }
+    for name in run.method.needing("fit_on_train"):
+        if (rows_n := run.terms[name].holds_out()).any():
+            held_out = some_rows(run.terms[name].context.train_tokens, rows_n)
+            head |= {"held_out": np.flatnonzero(rows_n), "inputs": through(held_out)[1]}
+    if inferred := run.method.inferred.get("dev"):
+        head["inferred"] = inferred.values_n
+    return Trained(logits, inputs, head, layer_names=names)
