@@ -16,6 +16,7 @@ train:
   warmup_steps: 14000
   weight_decay: 0.01
   top_layers: 12
+  frozen_dropout: true
 arms:
   plain: {}
   augmented:

@@ -11,6 +11,7 @@ train:
   warmup_steps: 14000
   weight_decay: 0.1
   top_layers: 6
+  frozen_dropout: true
 arms:
   baseline: {}
   ensemble:

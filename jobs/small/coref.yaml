@@ -9,7 +9,8 @@ task:
   templates: 40
   head: {max_width: 10, spans_per_word: 0.3, antecedents: 30, hidden: 96}
 model: {name: google/bert_uncased_L-2_H-128_A-2, max_length: 128}
-train: {steps: 600, batch_size: 1, lr: 1e-3, head_lr: 3e-3, warmup: 0.05, top_layers: 2}
+train:
+  {steps: 600, batch_size: 1, lr: 1e-3, head_lr: 3e-3, warmup: 0.05, top_layers: 2, frozen_dropout: true}
 arms:
   plain: {}
   augmented:

@@ -47,7 +47,7 @@ def run(
     if dry_run:
         from despur.commands.plan import plan
 
-        print(plan(running.as_resumed(parsed, out), data, out))
+        print(plan(running.as_resumed(parsed, out), data, out, in_process=in_process))
         return
     try:
         with Progress() as progress:

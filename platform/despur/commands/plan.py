@@ -41,7 +41,8 @@ class Plan:
         if not arm.runs:
             return f"{arm.arm}: finished"
         runs = f"{arm.runs} {'more ' * bool(arm.finished)}runs"
-        return f"{arm.arm}: {self.budgets[arm.arm]}, {runs} of about {duration(arm.seconds / arm.runs)}"
+        each = duration(arm.seconds / arm.runs)
+        return f"{arm.arm}: {self.budgets[arm.arm]}, {runs} of about {each}"
 
 
 def plan(

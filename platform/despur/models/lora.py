@@ -16,7 +16,8 @@ def add_adapters(module: Any, freezing: Freezing) -> None:
     """Their first weights come from torch's generator."""
     import peft
 
-    assert (lora := freezing.lora) is not None
+    lora = freezing.lora
+    assert lora is not None
     own = set(module.base_model.modules())
     dense = {
         name: layer

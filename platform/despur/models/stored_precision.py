@@ -34,12 +34,28 @@ def own_copy(array: NDArray[Any]) -> Tensor:
 
 def linear(values: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
     if weight.dtype == torch.float32:
+        if _suits_onednn(values, weight):
+            return F.linear(values.to_mkldnn(), weight, bias).to_dense()
         return F.linear(values, weight, bias)
     kind = values.device.type
     if kind != "meta" and torch.is_autocast_enabled(kind):
         values = values.to(torch.get_autocast_dtype(kind))
     product: Tensor = _Widened.apply(values, weight)  # type: ignore[no-untyped-call]
     return product if bias is None else product + bias.to(product.dtype)
+
+
+def _suits_onednn(values: Tensor, weight: Tensor) -> bool:
+    """torch multiplies fp32 with MKL, which has under half of oneDNN's speed on AMD's CPUs.
+
+    oneDNN compiles a kernel for each shape, so only large products gain.
+    """
+    return (
+        values.is_cpu
+        and not (torch.is_grad_enabled() or torch.is_autocast_enabled("cpu"))
+        and min(len(values), *weight.shape) >= 256
+        and values.ndim == 2
+        and torch.backends.mkldnn.is_available()
+    )
 
 
 def keep_narrow(module: nn.Module) -> bool:

@@ -84,7 +84,7 @@ def _of_arm(
 
 
 def _finished(job: Job, arm: Arm, store: Store | None, each: int) -> int:
-    """A search that has chosen its winner on this budget counts as whole, however few runs it took."""
+    """A search that has its winner on this budget counts as whole, however few runs it took."""
     if store is None or arm.name not in store.manifest.budgets:
         return 0
     count, known = 0, {condition.name for condition in store.manifest.conditions}

@@ -67,38 +67,43 @@ class CrossCovariance:
     Both estimators have the form C = Σ a_r u_r u_rᵀ − m mᵀ, with m = Σ b_r u_r over the rows r:
         weighted:  a = b = w / n
         scaled:    a = w² / (n − 1),  b = w / √(n (n − 1))
-    The sum is half of ‖C‖² less its d diagonal blocks. With the n × n matrix G = U Uᵀ,
-        ‖C‖² = aᵀ (G ∘ G) a − 2 aᵀ (G b)² + (bᵀ G b)²
-    so C, which has (dk)² entries, is never formed. These terms nearly cancel, hence fp64.
+    C has (dk)² entries, so it is never formed. With G_i = U_i U_iᵀ for feature i, and G = Σ G_i,
+        2 · sum = aᵀ (G ∘ G − Σ G_i ∘ G_i) a − 2 aᵀ Σ P_i ∘ Q_i + Σ (bᵀ P_i) (bᵀ Q_i)
+    where P_i = G_i b, and Q_i = G b − P_i. These terms nearly cancel, hence fp64.
+
+    A GPU waits for Python between small operations, so a call has as few as can be.
     """
 
     def __init__(self, u_ndk: Tensor, estimator: Estimator) -> None:
         u_ndk = u_ndk.double()
         self.scaled = estimator == "scaled"
         self.n, self.d, self.k = u_ndk.shape
-        self.u_nf = u_ndk.flatten(1)
-        self.gram_nn = self.u_nf @ self.u_nf.T
-        self.gram_squared_nn = self.gram_nn.square()
-        self.outer_ng = (u_ndk[..., None] * u_ndk[..., None, :]).flatten(1)
+        self.u_nf, self.u_dkn = u_ndk.flatten(1), u_ndk.permute(1, 2, 0).contiguous()
+        outer_gn = (self.u_dkn[:, :, None] * self.u_dkn[:, None]).flatten(0, 2)
+        self.pairs_nn = (self.u_nf @ self.u_nf.T).square().addmm(outer_gn.T, outer_gn, alpha=-1)
 
     def __call__(self, w_n: Tensor) -> tuple[Tensor, Tensor]:
         """The value, and its gradient with respect to w."""
-        n, root = self.n, math.sqrt(self.n * (self.n - 1))
-        a_n, b_n = (w_n.square() / (n - 1), w_n / root) if self.scaled else (w_n / n, w_n / n)
-        ha_n, gb_n = self.gram_squared_nn @ a_n, self.gram_nn @ b_n
-        gb2_n, bgb = gb_n.square(), b_n @ gb_n
-        m_dk = (b_n @ self.u_nf).view(self.d, self.k)
-        blocks_dkk = (a_n @ self.outer_ng).view(self.d, self.k, self.k)
-        blocks_dkk = blocks_dkk - m_dk[:, :, None] * m_dk[:, None]
-        blocks_g = blocks_dkk.flatten()
-        value = (a_n @ (ha_n - 2 * gb2_n) + bgb.square() - blocks_g @ blocks_g) / 2
+        twice, by_shares_n = self.of_shares(w_n / self.n)
+        return twice / 2, by_shares_n / self.n
 
-        by_a_n = ha_n - gb2_n - self.outer_ng @ blocks_g
-        blocks_m_f = (blocks_dkk * m_dk[:, None]).sum(2).flatten()
-        by_b_n = 2 * (bgb * gb_n - self.gram_nn @ (a_n * gb_n) + self.u_nf @ blocks_m_f)
+    def of_shares(self, shares_n: Tensor) -> tuple[Tensor, Tensor]:
+        """Twice the value at w / n, and the value's gradient with respect to that."""
+        n, root = self.n, math.sqrt(self.n / (self.n - 1))
+        b_n = shares_n * root if self.scaled else shares_n
+        a_n = b_n.square() * n if self.scaled else shares_n
+        m_d1k = (b_n @ self.u_nf).view(self.d, 1, self.k)
+        p_dn = torch.bmm(m_d1k, self.u_dkn)[:, 0]
+        q_dn = p_dn.sum(0) - p_dn
+        by_a_n = (p_dn * q_dn).sum(0).addmv(self.pairs_nn, a_n, beta=-1)
+        pull_d1k = m_d1k * (q_dn @ b_n)[:, None, None]
+        pull_f = pull_d1k.baddbmm((q_dn * a_n)[:, None], self.u_dkn.mT, alpha=-1).flatten()
+        # Euler's identity gives the value from the gradients by a and by b, of which this is half.
         if self.scaled:
-            return value, by_a_n * w_n * (2 / (n - 1)) + by_b_n / root
-        return value, (by_a_n + by_b_n) / n
+            by_b_n = self.u_nf @ pull_f
+            return a_n @ by_a_n + b_n @ by_b_n, by_b_n.addcmul(by_a_n, b_n, value=n) * (2 * root)
+        both_n = by_a_n.addmv(self.u_nf, pull_f)
+        return shares_n @ both_n, by_a_n.lerp(both_n, 2)
 
 
 def fourier_features(z_nd: Tensor, omega_dk: Tensor, phase_dk: Tensor) -> Tensor:
@@ -122,22 +127,24 @@ def solve(
 
     Returns the new logits, and the cross-covariance at uniform weights.
     """
-    n = len(logits_n)
-    uniform, _ = covariance(logits_n.new_ones(covariance.n))
-    scale = covariance.n / uniform.clamp_min(1e-12)
+    n, rows = len(logits_n), covariance.n
+    uniform, _ = covariance(logits_n.new_ones(rows))
     if lr == 0:
         return logits_n, uniform
+    # The objective is taken times `rows`, so that a row's gradient doesn't shrink as they grow. That
+    # factor, and the division by `uniform`, are moved into the rate.
+    scale = rows / uniform.clamp_min(1e-12)
+    spread, fixed_m = 2 * settings.penalty * rows**2 / scale, fixed_m / rows
 
     def objective(at_n: Tensor) -> tuple[Tensor, Tensor]:
-        # It is taken times n, so that a row's gradient doesn't shrink as n grows.
-        w_n = sample_weights(at_n)
-        value, by_w = covariance(torch.cat([w_n, fixed_m]))
-        by_w_n = (by_w[:n] * scale).add(w_n, alpha=2 * settings.penalty)
-        total = (value * scale).add(w_n @ w_n, alpha=settings.penalty)
-        return total, w_n * (by_w_n - w_n @ by_w_n / n)
+        own_n = at_n.softmax(0)
+        shares_n = own_n * (n / rows) if len(fixed_m) else own_n
+        twice, by_n = covariance.of_shares(torch.cat([shares_n, fixed_m]) if n < rows else own_n)
+        by_n = by_n[:n].addcmul(shares_n, spread) * shares_n
+        return twice.addcmul(shares_n @ shares_n, spread), by_n.addcmul(own_n, by_n.sum(), value=-1)
 
     start, gradient_n = objective(logits_n)
-    velocity_n, rate = torch.zeros_like(logits_n), torch.full_like(start, lr)
+    velocity_n, rate = torch.zeros_like(logits_n), lr * scale
     for _ in range(settings.steps):
         velocity_n = gradient_n.add(velocity_n, alpha=settings.momentum)
         next_n = logits_n.addcmul(velocity_n, rate, value=-1)

@@ -34,12 +34,16 @@ class Rows:
     clusters_n: Integers | None = None
     notes: tuple[str, ...] = ()
 
+    def texts_of(self, numbers: Integers) -> tuple[Sequence[str], ...]:
+        return tuple([column[row] for row in numbers.tolist()] for column in self.texts)
+
 
 @dataclass(frozen=True, kw_only=True)
 class GroupTask(Task):
     train_rows: int | None = setting(None, "At most this many rows in `train`.", ge=2)
     eval_rows: int | None = setting(None, "At most this many rows in each other split.", ge=2)
     attribute_in_train: bool = setting(True, "False hides it, as if only dev and test had it.")
+    aux: bool = setting(False, "Add an `aux` of train's rows with its commonest attribute value.")
     seed: int = setting(0, "Decides the samples, for every run.", ge=0)
 
     classes: ClassVar[tuple[str, ...]]
@@ -52,18 +56,35 @@ class GroupTask(Task):
     def load(self, folder: Path | None) -> TaskData:
         rows = self.read(folder)
         splits: dict[str, Split] = {role: self._split(rows, role) for role in ROLES}
+        if self.aux:
+            splits["aux"] = self._aux(rows)
         return TaskData(self.classes, splits, f"dev/{WORST}", rows.notes, f"test/{WORST}")
 
-    def _split(self, rows: Rows, role: Role) -> Split:
+    def _aux(self, rows: Rows) -> Split:
+        """The classes have the same shares as in `train`, so that only the attribute differs."""
+        own = stream(self.seed, "aux").permutation(self._numbers(rows, "train"))
+        labels_n, values_n = rows.labels_n[own], rows.attribute.values_n[own]
+        values, counts = np.unique(values_n, return_counts=True)
+        classes, sizes_c = np.unique(labels_n, return_counts=True)
+        plain = [own[(labels_n == c) & (values_n == values[counts.argmax()])] for c in classes]
+        if not (share := min(len(found) / n for found, n in zip(plain, sizes_c, strict=True))):
+            raise InputError(f"{rows.source}: a class has no row for aux; raise task.train_rows")
+        parts = [found[: round(share * n)] for found, n in zip(plain, sizes_c, strict=True)]
+        return Split("aux", rows.texts_of(np.sort(np.concatenate(parts))), None)
+
+    def _numbers(self, rows: Rows, role: Role) -> Integers:
         if not len(own := np.flatnonzero(rows.splits_n == ROLES.index(role))):
             raise InputError(f"{rows.source}: it has no rows for {role}")
         most = self.train_rows if role == "train" else self.eval_rows
-        own = np.sort(stream(self.seed, role).permutation(own)[:most])
+        return np.sort(stream(self.seed, role).permutation(own)[:most])
+
+    def _split(self, rows: Rows, role: Role) -> Split:
+        own = self._numbers(rows, role)
         gold = Grouped(rows.labels_n[own], classes=self.classes, positive=self.positive)
         if role != "train" or self.attribute_in_train:
             attribute = rows.attribute.take(own)
             gold = replace(gold, attribute=attribute, covered=attribute.content())
-        texts = tuple([column[row] for row in own.tolist()] for column in rows.texts)
+        texts = rows.texts_of(own)
         clusters = None if rows.clusters_n is None else rows.clusters_n[own]
         return Split(role, texts, gold if role == "train" else gold.with_group_metrics(), clusters)
 

@@ -1,5 +1,6 @@
 """The time that the runs took, by arm."""
 
+from collections.abc import Iterable
 from statistics import median
 
 from despur.reports.html.parts import Section, Study, Text
@@ -28,7 +29,7 @@ def section(study: Study) -> Section | None:
         )
         if seconds := next(filter(None, ended), None):
             typical[arm] = median(seconds)
-        totals = [duration(sum(r.seconds for r in own.values())) for own in (searching, confirming)]
+        totals = [duration(_spent(own.values())) for own in (searching, confirming)]
         baseline = typical.get(study.comparison.baseline)
         each = [_seconds(typical[arm]) if arm in typical else ""]
         each += [f"{typical[arm] / baseline:.2f}×" if baseline and arm in typical else ""]
@@ -39,17 +40,22 @@ def section(study: Study) -> Section | None:
         return None
 
     devices = sorted({record.device for record in every.values() if record.device})
-    total = duration(sum(record.seconds for record in every.values()))
+    total = duration(_spent(every.values()))
     lead = f"{len(every):,} run(s) took {total} in all, on {' and '.join(devices) or 'no device'}."
     header = ["arm", "search runs", "their time", "confirm runs", "their time", "one run"]
     note = (
         "Times are each run's own, with its evaluation, so runs side by side both count. One run "
-        "is the median confirm run, or the median search run until there is one."
+        "is the median confirm run, or the median search run until there is one. It includes "
+        "a training that it shared, which the totals count only once."
     )
     header.append(f"vs {study.comparison.baseline}")
     return Section(
         "cost", "Cost", [Text(lead), TextTable("By arm", header, rows, range(1, 7), [note])]
     )
+
+
+def _spent(records: Iterable[Record]) -> float:
+    return sum(record.seconds - record.shared_seconds for record in records)
 
 
 def _confirm_runs(store: Store, search_key: SearchKey) -> list[Record]:

@@ -1,0 +1,24 @@
+# The papers' methods and their rivals on hate speech, where naming an identity goes with hate. MiniLM.
+name: trial-stormfront
+task: {name: stormfront, aux: true}
+model: {name: sentence-transformers/all-MiniLM-L6-v2, max_length: 64}
+train: {epochs: 3, batch_size: 64, lr: 3e-4, top_layers: 1}
+space:
+  train.lr: [3e-4, 1e-3]
+# Every arm but the baseline has its threshold set on dev, so that none wins by that alone.
+arms:
+  baseline: {}
+  threshold: {method: threshold}
+  groups_and_threshold: {method: groups_and_threshold}
+  group_dro: {method: [group_dro, threshold]}
+  dfr: {method: dfr}
+  decorrelation:
+    method: [decorrelation, threshold, &alive {decorrelation: {estimator: weighted, lr_decay: 0}}]
+  purification:
+    method: [purification, threshold, &cached {purification: {tokens: frozen}}]
+  depro: {method: [depro, threshold, *alive, *cached]}
+  js: {method: [js, threshold]}
+  wasserstein: {method: [wasserstein, threshold]}
+search: {runs: 12, startup: 3, window: 2}
+seeds: 2
+confirm_seeds: 5
