@@ -2,9 +2,9 @@
 name: trial-mnli
 task: {name: mnli_groups, aux: true, train_rows: 10000, eval_rows: 6000}
 model: {name: sentence-transformers/all-MiniLM-L6-v2, max_length: 96}
-train: {epochs: 2, batch_size: 64, lr: 3e-4, top_layers: 1}
+train: {epochs: 2, batch_size: 64, lr: 1e-3, top_layers: 1}
 space:
-  train.lr: [3e-4, 1e-3]
+  train.lr: [1e-3, 3e-3]
 # Every arm but the baseline has its threshold set on dev, so that none wins by that alone.
 arms:
   baseline: {}
@@ -19,6 +19,6 @@ arms:
   depro: {method: [depro, threshold, *alive, *cached]}
   js: {method: [js, threshold]}
   wasserstein: {method: [wasserstein, threshold]}
-search: {runs: 8, startup: 3, window: 2}
+search: {runs: 6, startup: 3, window: 2}
 seeds: 2
 confirm_seeds: 5

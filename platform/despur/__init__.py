@@ -6,7 +6,17 @@ internal.
 
 __version__ = "0.2.0"
 
-from despur.api import load_study, register, results, run
+from despur.api import audit, export, load_study, predict, register, results, run
 from despur.errors import InputError, StudyError
 
-__all__ = ["InputError", "StudyError", "load_study", "register", "results", "run"]
+__all__ = [
+    "InputError",
+    "StudyError",
+    "audit",
+    "export",
+    "load_study",
+    "predict",
+    "register",
+    "results",
+    "run",
+]

@@ -1,8 +1,12 @@
 """The functions of the Python API. Each imports what it needs when called."""
 
+import html
 import json
 import os
-from collections.abc import Mapping
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -10,9 +14,23 @@ from despur import catalogue, plugins
 from despur.errors import InputError, StudyError
 
 if TYPE_CHECKING:
+    import pandas
     import pyarrow
 
 StrPath = str | os.PathLike[str]
+Rows = Any
+"""A file, a pandas DataFrame or a `datasets.Dataset`."""
+
+
+class _Shown(dict[str, Any]):
+    """A plain dictionary, but that a notebook shows it as tables."""
+
+    def __init__(self, values: Mapping[str, Any], page: str) -> None:
+        super().__init__(values)
+        self._page = page
+
+    def _repr_html_(self) -> str:
+        return self._page
 
 
 def run(
@@ -28,7 +46,9 @@ def run(
     """Does what `despur run` does, and returns the study's folder.
 
     `job` is a job file, a shipped job's name, a study's folder, or a job's keys as a mapping, whose
-    paths are then relative to the working folder. If this process has imported or started Ray by
+    paths are then relative to the working folder, and may be DataFrames or Datasets.
+
+    If this process has imported or started Ray by
     itself, the runs train in this process unless an `address` is given.
     """
     from despur.cli.display import Progress
@@ -38,13 +58,19 @@ def run(
     from despur.config.job_file import parse_job
     from despur.models.hardware import settings_kept
     from despur.reports.tables.terminal import failure_lines
-    from despur.storage.folder import default_folder
+    from despur.runner.resume import existing_manifest
+    from despur.storage.folder import Folder, default_folder
+    from despur.storage.frames import without_frames
 
-    data = data or os.environ.get("DESPUR_DATA")
-    folder, data_folder = None if out is None else Path(out), Path(data) if data else None
+    folder, data_folder = None if out is None else Path(out), _data_folder(data)
     if isinstance(job, Mapping):
-        parsed = parse_job(_document(job), Path.cwd(), "study")
-        folder = folder or default_folder(parsed.name)
+        folder = folder or default_folder(str(job.get("name") or "study"))
+        keys, frames = without_frames(job, folder)
+        parsed, study = parse_job(_document(keys), Path.cwd(), "study"), Folder(folder)
+        existing_manifest(study)
+        for name in (name for name in frames if not (folder / name).exists()):
+            folder.mkdir(parents=True, exist_ok=True)
+            study.write(name, frames[name])
     else:
         parsed, folder, data_folder = running.locate(os.fspath(job), (), folder, data_folder)
     with Progress() as progress, settings_kept():
@@ -75,11 +101,89 @@ def load_study(study: StrPath) -> "pyarrow.Table":
 def results(study: StrPath, *, against: str | None = None) -> dict[str, Any]:
     """What `despur results --format json` prints."""
     from despur.conclusions.comparison import compare
+    from despur.reports.html.summaries import comparison_cell
     from despur.reports.tables.comparison_table import to_json
     from despur.storage.store import Store
 
-    comparison = compare(Store.open(Path(study)), detail=True, against=against)
-    return dict(json.loads(to_json(comparison)))
+    comparison = compare(store := Store.open(Path(study)), detail=True, against=against)
+    return _Shown(json.loads(to_json(comparison)), comparison_cell(compare(store, against=against)))
+
+
+def audit(
+    rows: Rows,
+    *,
+    model: StrPath | None = None,
+    text: str | Sequence[str] = (),
+    label: str | None = None,
+    attribute: str | None = None,
+    words: str | Sequence[str] = (),
+    cluster: str | None = None,
+    labels: Mapping[str, object] | None = None,
+    shifted: "Rows | None" = None,
+) -> dict[str, Any]:
+    """What `despur audit --format json` prints. `labels` maps the model's labels to the rows'."""
+    from despur.commands import audit as auditing
+    from despur.commands.audit_model import audit_model, with_data_audit
+    from despur.progress import bar
+    from despur.reports.html.summaries import audit_cell
+    from despur.reports.tables.audit import audit_text
+
+    if model is None and (labels or shifted is not None):
+        raise InputError("`labels` and `shifted` go with `model`")
+    with _as_file(rows) as path, nullcontext() if shifted is None else _as_file(shifted) as second:
+        columns = {"cluster": cluster, "attribute": attribute, "words": _listed(words)}
+        named = auditing.name_files(path, _listed(text), label, **columns)  # type: ignore[arg-type]
+        if model is None:
+            own = auditing.audit(named)
+            return _Shown(asdict(own), f"<pre>{html.escape(audit_text(own))}</pre>")
+        pairs = [f"{name}={other}" for name, other in (labels or {}).items()]
+        found = audit_model(named, os.fspath(model), pairs, second, bar=bar)
+        if not isinstance(rows, str | os.PathLike):
+            found = replace(found, command=found.command.replace(str(path), "FILE"))
+        return _Shown(with_data_audit(named, found), audit_cell(found))
+
+
+def export(
+    study: StrPath,
+    to: StrPath,
+    *,
+    arm: str | None = None,
+    seed: int | None = None,
+    data: StrPath | None = None,
+) -> list[Path]:
+    """Does what `despur export` does, and returns each winner's folder."""
+    from despur.cli.messages import tell
+    from despur.commands import export as exporting
+    from despur.models.hardware import settings_kept
+
+    with settings_kept():
+        return exporting.export(Path(study), Path(to), arm, _data_folder(data), tell, seed)
+
+
+def predict(
+    model: StrPath, rows: "Rows | Sequence[str]", *, text: str | Sequence[str] = ()
+) -> "pandas.DataFrame":
+    """The rows, with each one's `prediction` and probabilities. A list holds texts."""
+    import pandas as pd
+
+    from despur.cli.messages import tell
+    from despur.commands import predict as predicting
+    from despur.data.tables.frames import as_pandas, is_frame
+    from despur.progress import bar
+
+    if isinstance(rows, list | tuple | pd.Series):
+        rows, text = pd.DataFrame({"text": rows}), "text"
+    with _as_file(rows) as path, tempfile.TemporaryDirectory() as scratch:
+        out = Path(scratch, "answers.parquet")
+        predicting.predict(os.fspath(model), path, out, _listed(text), tell, bar)
+        found = pd.read_parquet(out)
+    if not is_frame(rows):
+        return found
+    # The caller's own columns keep their types and their index.
+    own = as_pandas(rows)
+    answers = found.loc[:, "prediction":].set_axis(own.index)
+    own = own.rename(columns={name: f"input_{name}" for name in answers.columns})
+    return pd.concat([own, answers], axis=1)
 
 
 def register(name: str, component: type) -> None:
@@ -99,6 +203,31 @@ def register(name: str, component: type) -> None:
             "level of a module of its own, not in a script, a notebook or a function"
         )
     plugins.add(kind, name, f"{component.__module__}:{component.__qualname__}")
+
+
+def _data_folder(given: StrPath | None) -> Path | None:
+    return Path(found) if (found := given or os.environ.get("DESPUR_DATA")) else None
+
+
+def _listed(given: str | Sequence[str]) -> Sequence[str]:
+    return [given] if isinstance(given, str) else list(given)
+
+
+@contextmanager
+def _as_file(rows: Rows) -> Iterator[Path]:
+    from despur.data.tables.frames import as_parquet, is_frame
+
+    if isinstance(rows, str | os.PathLike):
+        yield Path(rows)
+        return
+    if not is_frame(rows):
+        raise InputError(f"expected a file, a DataFrame or a Dataset, not a {type(rows).__name__}")
+    with tempfile.TemporaryDirectory() as scratch:
+        (path := Path(scratch, "rows.parquet")).write_bytes(as_parquet(rows, "the rows"))
+        try:
+            yield path
+        except InputError as error:
+            raise InputError(str(error).replace(str(path), "the rows")) from None
 
 
 def _document(job: Mapping[str, Any]) -> Any:

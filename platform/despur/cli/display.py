@@ -2,6 +2,7 @@
 
 import time
 from types import TracebackType
+from typing import Any
 
 from rich.console import Console, Group, RenderableType
 from rich.live import Live
@@ -10,6 +11,7 @@ from rich.table import Table
 from rich.text import Text
 
 from despur.conclusions.status import StudyStatus
+from despur.progress import in_notebook
 from despur.reports.tables.terminal import progress_line, status_view
 
 _LOG_SECONDS = 15
@@ -17,7 +19,7 @@ _LOG_SECONDS = 15
 
 def console(*, stderr: bool = False) -> Console:
     """Outside a terminal, nothing is wrapped."""
-    found = Console(stderr=stderr, markup=False, highlight=False, emoji=False)
+    found = Console(stderr=stderr, markup=False, highlight=False, emoji=False, force_jupyter=False)
     if not found.is_terminal:
         found.width = 1000
     return found
@@ -35,6 +37,7 @@ class Progress:
                 redirect_stdout=False,
                 redirect_stderr=False,
             )
+        self._bar: Any = None
         self._logged_at, self._logged = 0.0, (-1, False)
 
     def __enter__(self) -> "Progress":
@@ -45,6 +48,8 @@ class Progress:
     def __exit__(self, kind: object, error: object, traceback: TracebackType | None) -> None:
         if self._live:
             self._live.stop()
+        if self._bar is not None:
+            self._bar.close()
 
     def stage(self, text: str) -> None:
         self._replace(Text(text + "…"), text + "…")
@@ -61,6 +66,15 @@ class Progress:
             done = ProgressBar(study_status.runs, study_status.runs_done, width=24)
             bar.add_row(Text(study_status.name, "bold"), done, Text(line))
             self._replace(Group(bar, status_view(study_status)), line)
+            return
+        if in_notebook():
+            from tqdm import tqdm
+
+            self._bar = (
+                tqdm(desc=study_status.name, unit=" runs") if self._bar is None else self._bar
+            )
+            self._bar.total = study_status.runs
+            self._bar.update(study_status.runs_done - self._bar.n)
             return
         state, due = (study_status.runs_done, running > 0), self._logged_at + _LOG_SECONDS
         if state != self._logged and (study_status.complete or time.monotonic() >= due):

@@ -13,6 +13,8 @@ from typer.core import TyperCommand
 
 from despur.cli import options
 from despur.cli.messages import tell
+from despur.errors import InputError
+from despur.progress import bar
 
 app = typer.Typer()
 
@@ -21,7 +23,7 @@ _PIPE_CLOSED = 141
 
 
 class _SeveralTexts(TyperCommand):
-    """Reads `--text a b` as `--text a --text b`, and `--words` likewise.
+    """Reads `--text a b` as `--text a --text b`, and `--words` and `--labels` likewise.
 
     It leaves the command its own arguments.
     """
@@ -37,7 +39,7 @@ class _SeveralTexts(TyperCommand):
                 break
             elif word.startswith("-"):
                 option, is_value = word.partition("=")[0], "=" not in word
-            elif option in ("--text", "--words"):
+            elif option in ("--text", "--words", "--labels"):
                 further[i] = option
             else:
                 lacking -= 1
@@ -79,6 +81,23 @@ _Words = Annotated[
     list[str] | None,
     typer.Option(metavar="WORD...", help="The attribute is whether a row has one of these."),
 ]
+_Model = Annotated[
+    str | None,
+    typer.Option("--model", metavar="MODEL", help="A trained classifier: a folder or a hub name."),
+]
+_Labels = Annotated[
+    list[str] | None,
+    typer.Option(metavar="MODEL=FILE...", help="The file's name for a label of the model."),
+]
+_Limits = Annotated[
+    list[str] | None,
+    typer.Option(metavar="METRIC=VALUE", help="Exit with 1 if so; a value is from 0 to 1."),
+]
+
+
+def _check_has_model(model: str | None, **given: object) -> None:
+    for name in (name for name, value in given.items() if value and model is None):
+        raise InputError(f"--{name.replace('_', '-')} goes with --model")
 
 
 @app.command(cls=_SeveralTexts)
@@ -92,12 +111,26 @@ def audit(
     cluster: _Cluster = None,
     attribute: _Attribute = None,
     words: _Words = None,
+    model: _Model = None,
+    labels: _Labels = None,
+    shifted: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Labelled rows on which a shortcut would mislead."),
+    ] = None,
+    html: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Also write the model's audit as a page.")
+    ] = None,
+    fail_under: _Limits = None,
+    fail_over: _Limits = None,
     style: options.TableOrJson = "table",
 ) -> None:
-    """Find the shortcuts in a labelled file, and the methods that fit them."""
+    """Find the shortcuts in a labelled file. With --model, find those that a classifier uses."""
     from despur.commands import audit as auditing
     from despur.reports.tables.audit import audit_text
 
+    _check_has_model(
+        model, labels=labels, shifted=shifted, html=html, fail_under=fail_under, fail_over=fail_over
+    )
     named = auditing.name_files(
         file,
         text or (),
@@ -111,8 +144,32 @@ def audit(
     )
     for guess in named.guesses:
         tell(guess)
-    found = auditing.audit(named)
-    print(json.dumps(asdict(found), indent=1) if style == "json" else audit_text(found))
+    if model is None:
+        found = auditing.audit(named)
+        print(json.dumps(asdict(found), indent=1) if style == "json" else audit_text(found))
+        return
+
+    from despur.commands import audit_model
+    from despur.data.tables.writing import check_target, write_text
+    from despur.reports.html.summaries import audit_page
+    from despur.reports.tables import model_audit
+
+    limits = [audit_model.Limit.parse(text, is_floor=True) for text in fail_under or ()]
+    limits += [audit_model.Limit.parse(text, is_floor=False) for text in fail_over or ()]
+    if html is not None:
+        if html.suffix.lower() not in (".html", ".htm"):
+            raise InputError(f"{html}: expected a name that ends in .html")
+        check_target(html, table=False)
+    own = audit_model.audit_model(named, model, labels or (), shifted, limits, bar)
+    if style == "json":
+        print(json.dumps(audit_model.with_data_audit(named, own), indent=1))
+    else:
+        print(model_audit.audit_text(own))
+    if html is not None:
+        write_text(html, [audit_page(own)])
+    if breaches := [breach for limit in limits if (breach := limit.breach(own.metrics))]:
+        tell("\n".join(breaches))
+        raise typer.Exit(1)
 
 
 @app.command(cls=_SeveralTexts)
@@ -129,6 +186,8 @@ def init(
     group: Annotated[
         str | None, typer.Option(metavar="COLUMN", help="A column for worst-group accuracy.")
     ] = None,
+    model: _Model = None,
+    labels: _Labels = None,
     hours: Annotated[
         float,
         typer.Option(min=0, help="The time that the study may take here; it sizes the model."),
@@ -139,6 +198,7 @@ def init(
     from despur.commands import init as starting
     from despur.commands.audit import name_files
 
+    _check_has_model(model, labels=labels)
     named = name_files(
         file,
         text or (),
@@ -151,7 +211,7 @@ def init(
         attribute=attribute,
         words=words or (),
     )
-    starting.init(named, out, hours, tell)
+    starting.init(named, out, hours, tell, model, labels or ())
     print(out)
     job = shlex.quote(f"./{out}" if str(out).startswith("-") else str(out))
     tell(f"Read it, see its cost with `despur run {job} --dry-run`, then run it.")
@@ -159,7 +219,7 @@ def init(
 
 @app.command(cls=_SeveralTexts)
 def predict(
-    model: Annotated[Path, typer.Argument(metavar="MODEL", help="A folder that `export` wrote.")],
+    model: Annotated[str, typer.Argument(metavar="MODEL", help="A model's folder or hub name.")],
     file: _File,
     out: Annotated[
         Path | None,
@@ -174,7 +234,7 @@ def predict(
     from despur.commands import predict as predicting
 
     try:
-        predicting.predict(model, file, out, text or (), tell)
+        predicting.predict(model, file, out, text or (), tell, bar)
     except BrokenPipeError:
         # The reader, such as `head`, has had enough. Python would flush to it again at exit.
         with Path(os.devnull).open("wb") as nowhere:

@@ -17,6 +17,7 @@ from despur.runner.attempt import Attempt
 from despur.runner.executor import GoneError, Work
 from despur.runner.inputs import RunInputs
 from despur.runner.run_spec import Checkpoint, Report
+from despur.storage.records import RunKey
 from despur.terms.auxiliary.weak_learner import WeakLearner
 from despur.training import frozen_layers
 
@@ -115,7 +116,8 @@ class Worker(tune.Trainable):
 
     def step(self) -> dict[str, Any]:
         """Its `report` lists runs' keys, each with its `Report`."""
-        reports, deadline = [], time.monotonic() + _SMALL_SECONDS
+        reports: list[tuple[RunKey, Report]] = []
+        deadline = time.monotonic() + _SMALL_SECONDS
         while self._attempt is None or not reports:
             key = self._left[0].bare.spec.key
             reports.append((key, self._advance()))

@@ -60,13 +60,13 @@ def name_files(
     except ValueError as error:
         raise InputError(re.sub(r"`(?:attribute_)?(\w+)`", r"--\1", str(error))) from None
 
-    found = [("", _file("train", train))]
+    found = [("", split_file("train", train))]
     if divider is not None:
         found, said = _divided(found[0][1], divider, label)
         guesses += said
     files: dict[Role, Sequence[Path]] = {"aux": [aux] if aux else [], "dev": dev, "test": test}
     for role, paths in files.items():
-        found += [(path.name.partition(".")[0], _file(role, path)) for path in paths]
+        found += [(path.name.partition(".")[0], split_file(role, path)) for path in paths]
     return Named(_with_names(found), columns, tuple(guesses))
 
 
@@ -79,7 +79,7 @@ def roles(splits: Mapping[str, SplitFile]) -> dict[str, Role]:
     return {name: split.role for name, split in splits.items()}
 
 
-def _file(role: Role, argument: Path) -> SplitFile:
+def split_file(role: Role, argument: Path) -> SplitFile:
     path, sheet = with_sheet(argument)
     return SplitFile(role=role, path=str(path), sheet=sheet)
 

@@ -1,19 +1,23 @@
 """`despur init`: a commented job for a user's files, which follows their audit."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from despur.analysis.audit import auditing
 from despur.analysis.audit.findings import Audit
 from despur.commands.audit import Named, roles
+from despur.data.readability import read_sample
 from despur.errors import InputError
 from despur.metrics.grouped import groups_of
 from despur.metrics.metric import WORST
-from despur.models.choosing import FAMILIES, Fit, choose_family, choose_size
+from despur.models.choosing import FAMILIES, Fit, choose_family, choose_size, own_family
+from despur.models.files import find_model
 from despur.models.hardware import best_device
-from despur.reports.exports.starter_job import FirstJob, job_text, rows_trained_on
+from despur.models.label_names import in_files_terms
+from despur.models.pretrained import ModelSettings, load_pretrained
+from despur.reports.exports.starter_job import SEEN_BEFORE, FirstJob, job_text, rows_trained_on
 from despur.reports.tables.audit import main_finding
 from despur.tasks.base import TaskData
 from despur.tasks.files import Files
@@ -23,8 +27,18 @@ _SHARE, _ENOUGH_ROWS = 0.15, 5000
 _ROLES = ("train", "aux", "dev", "test")
 
 
-def init(named: Named, out: Path, hours: float, tell: Callable[[str], None]) -> None:
-    """Writes the job to `out`, which must not exist. Only training rows reveal the shortcut."""
+def init(
+    named: Named,
+    out: Path,
+    hours: float,
+    tell: Callable[[str], None],
+    model: str | None = None,
+    labels: Sequence[str] = (),
+) -> None:
+    """Writes the job to `out`, which must not exist. Only training rows reveal the shortcut.
+
+    `model` is a classifier to start from, and `labels` maps its labels to the file's.
+    """
     if os.path.lexists(out):
         raise InputError(f"{out}: already exists; name another file with --out")
     if not out.parent.is_dir():
@@ -50,10 +64,16 @@ def init(named: Named, out: Path, hours: float, tell: Callable[[str], None]) -> 
     finding = [] if audit.grouping and not task.shortcut else [main_finding(audit)]
     for line in (*data.notes, *finding, f"Winners will be chosen by {select}."):
         tell(line)
-    fit, rows = _fit(data, tell), len(tables["train"])
+    rows = len(tables["train"])
+    if model is None:
+        fit = _fit(data, tell)
+    else:
+        fit = _own_fit(model, labels, data, out.resolve().parent, whole.source)
+        if splits["dev"].share or splits["test"].share:
+            tell(SEEN_BEFORE)
     tokens = fit.tokens * rows_trained_on(audit, rows)
     starter, reason = choose_size(fit.family, tokens, hours, gpu=best_device().type == "cuda")
-    tell(f"The model is {starter.name}. {reason}")
+    tell(f"The model is {starter.about}. {reason}")
 
     placed = {name: _relative(split, out.resolve().parent) for name, split in splits.items()}
     job = FirstJob(
@@ -128,3 +148,24 @@ def _fit(data: TaskData, tell: Callable[[str], None]) -> Fit:
             f"The model reads at most {fit.max_length:,} tokens, which cuts {fit.cut:.0%} of rows."
         )
     return fit
+
+
+def _own_fit(model: str, labels: Sequence[str], data: TaskData, folder: Path, source: str) -> Fit:
+    """`folder` is the job's. The model's own length is left for `run` to fit."""
+    path = find_model(model).resolve()
+    pretrained, tokenizer = load_pretrained(ModelSettings(name=str(path)))
+    if not pretrained.head.labels:
+        raise InputError(
+            f"{model}: not a trained classifier. To fine-tune it, leave --model out and name it "
+            "in the job"
+        )
+    names = in_files_terms(pretrained.head.labels, data.labels, labels, source)
+    if sorted(names) != sorted(data.labels):
+        raise InputError(
+            f"{source}: a repair needs one label for each of the model's {len(names)}, and the "
+            f"file has {len(data.labels)}"
+        )
+    if Path(model).expanduser().exists():
+        model = str(path) if Path(model).is_absolute() else f"./{os.path.relpath(path, folder)}"
+    tokens = float(read_sample(tokenizer, data.splits["train"].texts).lengths.mean())
+    return Fit(own_family(model, pretrained, names), None, tokens=tokens)

@@ -1,10 +1,7 @@
 """`despur predict`: a file's rows again, with a model's answers, in constant memory."""
 
-import time
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-
-import numpy as np
 
 from despur.commands import predict_coreference
 from despur.data.paths import with_sheet
@@ -13,18 +10,26 @@ from despur.data.tables.guessing import usual_pair
 from despur.data.tables.headers import USUAL, USUAL_TEXTS
 from despur.data.tables.reading import column_names, is_named_as_table, stream_table
 from despur.data.tables.writing import Batch, check_target, write_table, write_text
-from despur.errors import InputError, StudyError
+from despur.errors import InputError
 from despur.models.classifier import Classifier, Inputs
+from despur.models.files import find_model
+from despur.progress import Advance, Bar, no_bar
 
 Tell = Callable[[str], None]
 
 _CHUNK_ROWS, _CHUNK_CHARACTERS = 2048, 4 << 20
-_TELL_SECONDS = 15
 
 
-def predict(model: Path, file: Path, out: Path | None, text: Sequence[str], tell: Tell) -> None:
+def predict(
+    model: str | Path,
+    file: Path,
+    out: Path | None,
+    text: Sequence[str],
+    tell: Tell,
+    bar: Bar = no_bar,
+) -> None:
     """Without `out`, CSV goes to standard output. `file` may end in #SHEET."""
-    folder, (path, sheet) = _model_folder(model), with_sheet(file)
+    folder, (path, sheet) = find_model(str(model)), with_sheet(file)
     if out is not None and out.exists() and path.exists() and out.samefile(path):
         raise InputError(f"{out}: this is the input; name another file with --out")
     is_coreference = predict_coreference.is_coreference(folder)
@@ -42,32 +47,22 @@ def predict(model: Path, file: Path, out: Path | None, text: Sequence[str], tell
     columns = _text_columns(Inputs.read(folder), text, path, sheet, tell)
     # A fault may show only at the end of the file, when answers would have been written already.
     trial = stream_table(path, columns, sheet)
-    for place, values in trial.rows:
-        trial.texts(place, values)
+    rows = sum(bool(trial.texts(place, values)) for place, values in trial.rows)
     for note in trial.notes:
         tell(note)
     stream = stream_table(path, columns, sheet, whole=True)
-    classifier = Classifier(folder)
+    classifier = Classifier(folder, str(model))
     added = ["prediction", *(f"probability_{label}" for label in classifier.labels)]
     header = _distinct(stream.header, added, tell)
     types = [*(stream.types or ["string"] * len(header)), "string"]
     types += ["double"] * len(classifier.labels)
-    if guards := write_table(out, [*header, *added], types, _answers(stream, classifier, tell)):
+    with bar("Predicting", rows) as advance:
+        guards = write_table(out, [*header, *added], types, _answers(stream, classifier, advance))
+    for note in classifier.notes():
+        tell(note)
+    tell(f"Predicted {rows:,} row(s).")
+    if guards:
         tell(f"{guards:,} cell(s) got an apostrophe, so that no spreadsheet runs them as formulas.")
-
-
-def _model_folder(model: Path) -> Path:
-    if not model.is_dir():
-        raise InputError(f"{model}: no such folder; name one that `despur export` wrote")
-    if (model / "config.json").is_file():
-        return model
-    inside = [path for depth in range(3) for path in model.glob("*/" * depth + "model/config.json")]
-    if len(inside) == 1:
-        return inside[0].parent
-    if inside:
-        listed = ", ".join(sorted(str(path.parent) for path in inside)[:10])
-        raise InputError(f"{model}: holds several models; name one of {listed}")
-    raise InputError(f"{model}: holds no model; `despur export STUDY --to DIR` writes them")
 
 
 def _text_columns(
@@ -115,26 +110,9 @@ def _distinct(header: Sequence[str], added: Sequence[str], tell: Tell) -> list[s
     return names
 
 
-def _answers(stream: Stream, classifier: Classifier, tell: Tell) -> Iterator[Batch]:
-    done, empty, told = 0, 0, time.monotonic()
+def _answers(stream: Stream, classifier: Classifier, advance: Advance) -> Iterator[Batch]:
     for rows, texts in stream.chunks(_CHUNK_ROWS, _CHUNK_CHARACTERS):
-        probabilities = classifier.probabilities(list(zip(*texts, strict=True)))
-        if not np.isfinite(probabilities).all():
-            raise StudyError("the model gives probabilities that aren't numbers")
+        probabilities = classifier.probabilities(list(zip(*texts, strict=True)), advance)
         labels = (classifier.labels[number] for number in probabilities.argmax(1))
         answers = zip(rows, labels, probabilities.round(6).tolist(), strict=True)
         yield [[*row, label, *figures] for row, label, figures in answers]
-        done, empty = done + len(rows), empty + sum(not all(row) for row in texts)
-        if time.monotonic() >= told + _TELL_SECONDS:
-            told = time.monotonic()
-            tell(f"{done:,} rows so far")
-    if empty:
-        tell(f"{empty:,} row(s) have an empty text. They are predicted too.")
-    if classifier.truncated:
-        tell(f"{classifier.truncated:,} row(s) are read only up to {classifier.max_length} tokens.")
-    if classifier.unreadable:
-        tell(
-            f"The model can't read {classifier.unreadable:,} of the {done:,} row(s): most of their "
-            "text is unknown to its tokenizer ([UNK]), so their predictions mean nothing."
-        )
-    tell(f"Predicted {done:,} row(s).")

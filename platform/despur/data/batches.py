@@ -72,7 +72,7 @@ class Batch:
             special_ids=tokens.special_ids,
             labels_n=None if labels is None else labels[rows_n].astype(np.int64),
             device=device,
-            frozen=tokens.frozen and (ids_t, tokens.frozen.take(rows_n)),
+            frozen=(ids_t, tokens.frozen.take(rows_n)) if tokens.frozen else None,
         )
 
     @classmethod

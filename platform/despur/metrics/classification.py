@@ -76,6 +76,14 @@ class Labels(Evaluator):
         tallies[..., 0] = tallies[..., 1] & (predicted == self.labels)[:, None]
         return tallies.reshape(len(self.labels), -1)
 
+    def score_of(self, predictions: NDArray[Any], name: str) -> float | None:
+        """A search for a threshold asks for one of these many thousands of times."""
+        if sets := self.worst.get(name) or self.balanced.get(name):
+            right_n = self.right(predictions)
+            accuracies = np.array([right_n[rows].mean() for rows in sets])
+            return float(accuracies.min() if name in self.worst else accuracies.mean())
+        return super().score_of(predictions, name)
+
     def from_totals(self, totals: Floats) -> dict[str, Floats]:
         pairs = iter(np.moveaxis(totals, -1, 0).reshape(-1, 2, *totals.shape[:-1]))
 

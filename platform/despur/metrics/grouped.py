@@ -44,7 +44,7 @@ class Grouped(Labels):
     def score_of(self, predictions: NDArray[Any], name: str) -> float | None:
         if measures := [measure for measure in MEASURES if measure.metric.name == name]:
             return next((e.value for e in self._estimates(predictions, measures).values()), None)
-        return super().score(predictions).get(name)
+        return super().score_of(predictions, name)
 
     def influence(self, predictions: NDArray[Any], clusters: Integers | None) -> dict[str, Floats]:
         found = super().influence(predictions, clusters)

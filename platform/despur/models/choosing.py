@@ -2,12 +2,14 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from despur.data.readability import Reading, read_sample
 from despur.models import files
+from despur.models.freezing import LAYER, Freezing
+from despur.models.pretrained import Pretrained
 
 BERT_TINY = "google/bert_uncased_L-2_H-128_A-2"
 MINI_LM = "sentence-transformers/all-MiniLM-L6-v2"
@@ -15,6 +17,8 @@ MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 
 _MOST_UNKNOWN, _MOST_CUT = 0.1, 0.5
 _SMALL_RATES, _BASE_RATES = ("2e-5", "1e-4", "2e-4"), ("1e-5", "2e-5", "5e-5")
+_QUICK_RATES = ("1e-4", "3e-4", "1e-3")
+_SECONDS_FOR_A_MILLION_WEIGHTS = 60
 
 
 @dataclass(frozen=True)
@@ -24,6 +28,14 @@ class Starter:
     """The lowest learning rate to try, the first, and the highest."""
     seconds: float
     """Roughly, to train on a million tokens with one CPU core."""
+    top_layers: int | None = None
+    lora: bool = False
+    labels: tuple[str, ...] | None = None
+    """For a classifier of the user's own: the file's name for each of its labels."""
+
+    @property
+    def about(self) -> str:
+        return self.name + " with only its top layer trained" * bool(self.top_layers)
 
     def hours(self, tokens: float) -> float:
         """With all of this machine's cores."""
@@ -42,7 +54,8 @@ class Family:
 FAMILIES = (
     Family(
         (
-            Starter(BERT_TINY, ("1e-4", "3e-4", "1e-3"), 45),
+            Starter(BERT_TINY, _QUICK_RATES, 45),
+            Starter(MINI_LM, _QUICK_RATES, 55, top_layers=1),
             Starter(MINI_LM, _SMALL_RATES, 800),
             Starter("google-bert/bert-base-uncased", _BASE_RATES, 5000),
         ),
@@ -86,7 +99,22 @@ def choose_family(splits: Sequence[Sequence[Sequence[str]]]) -> Fit:
         cut = max(found.share_cut(length) for found in readings)
         if cut <= _MOST_CUT and all(map(_reads_well, readings)):
             break
+    if len(splits[0]) == 2:
+        # Frozen layers have never compared two texts, and one layer can't learn that alone.
+        family = replace(family, sizes=tuple(own for own in family.sizes if not own.top_layers))
     return Fit(family, length, cut, float(np.minimum(readings[0].lengths, length).mean()))
+
+
+def own_family(name: str, pretrained: Pretrained, labels: Sequence[str]) -> Family:
+    """The ways to go on training a user's classifier, from the cheapest up."""
+    sizes = [array.size for key, array in pretrained.weights.items() if LAYER.search(key)]
+    seconds = _SECONDS_FOR_A_MILLION_WEIGHTS * sum(sizes) / 1e6
+    whole = Starter(name, _BASE_RATES, seconds, labels=tuple(labels))
+    if pretrained.is_decoder:
+        whole = replace(whole, rates=_QUICK_RATES, lora=True)
+    layers = Freezing(pretrained).layers
+    top = replace(whole, rates=_SMALL_RATES, seconds=seconds / layers, top_layers=1, lora=False)
+    return Family((top, whole) if layers > 1 else (whole,), pretrained.positions or 512)
 
 
 def choose_size(family: Family, tokens: float, hours: float, *, gpu: bool) -> tuple[Starter, str]:
@@ -98,7 +126,7 @@ def choose_size(family: Family, tokens: float, hours: float, *, gpu: bool) -> tu
     costs = [
         f"With it the study takes roughly {_time(chosen.hours(tokens))} on this machine's CPU."
     ]
-    costs += [f"{other.name} would take {_time(other.hours(tokens))}." for other in larger]
+    costs += [f"{other.about} would take {_time(other.hours(tokens))}." for other in larger]
     costs += ["`despur init --hours` allows for one of those."] * bool(larger)
     return chosen, " ".join([family.about, *costs]).lstrip()
 

@@ -1,7 +1,7 @@
 """An exported classifier, loaded through the library, and what it knows of its input columns."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 from itertools import groupby
 from pathlib import Path
@@ -12,11 +12,12 @@ import torch
 from despur.data.long_pairs import shortened
 from despur.data.readability import UNREADABLE, unknown_shares
 from despur.data.tokens import blank_text
-from despur.errors import InputError, describe
+from despur.errors import InputError, StudyError, describe
 from despur.metrics.evaluator import Floats
 from despur.models import files
 from despur.models.hardware import best_device
 from despur.models.pretrained import own_length, positions_of
+from despur.progress import Advance
 
 _INPUTS = "despur.json"
 _BATCH_TOKENS, _TOKENISED_AT_ONCE = 4096, 256
@@ -45,32 +46,33 @@ class Inputs:
 
 
 class Classifier:
-    def __init__(self, folder: Path) -> None:
-        files.check_files(folder, str(folder))
-        self._device, self._tokenizer = best_device(), files.load_tokenizer(folder, str(folder))
+    def __init__(self, folder: Path, name: str | None = None) -> None:
+        where = name or str(folder)
+        files.check_files(folder, where)
+        self._device, self._tokenizer = best_device(), files.load_tokenizer(folder, where)
         kind = "AutoModelForSequenceClassification"
-        self._model, missing = files.load_model(kind, folder, str(folder))
+        self._model, missing = files.load_model(kind, folder, where)
         # The library would fill a missing head at random.
         if missing:
-            raise InputError(f"{folder}: not a trained classifier; its weights lack {min(missing)}")
+            raise InputError(f"{where}: not a trained classifier; its weights lack {min(missing)}")
         config = self._model.to(self._device).eval().config
         if config.num_labels < 2 or config.problem_type not in (
             None,
             "single_label_classification",
         ):
-            raise InputError(
-                f"{folder}: not a classifier that gives each row one of several labels"
-            )
+            raise InputError(f"{where}: not a classifier that gives each row one of several labels")
         self.labels = [str(config.id2label[number]) for number in range(config.num_labels)]
         self.max_length = own_length(positions_of(self._model), self._tokenizer)
         self._ignored = ["token_type_ids"] * (getattr(config, "type_vocab_size", None) == 1)
         # A decoder refuses a batch unless it has a padding token, though no row here is padded.
         if getattr(config, "pad_token_id", 0) is None:
             config.pad_token_id = -1
-        self.truncated = self.unreadable = 0
+        self._rows = self._empty = self.truncated = self.unreadable = 0
 
     @torch.inference_mode()
-    def probabilities(self, texts: Sequence[Sequence[str]]) -> Floats:
+    def probabilities(
+        self, texts: Sequence[Sequence[str]], advance: Advance = lambda rows: None
+    ) -> Floats:
         """Rows × labels, for one text column or two.
 
         A batch holds rows of one length. With no padding, no row can change another's outputs,
@@ -88,8 +90,25 @@ class Classifier:
                     for name in rows[0]
                     if name not in self._ignored
                 }
-                found[batch] = self._model(**inputs).logits.float().softmax(1).cpu().numpy()
+                found[batch] = self._model(**inputs).logits.double().softmax(1).cpu().numpy()
+                advance(len(batch))
+        if not np.isfinite(found).all():
+            raise StudyError("the model gives probabilities that aren't numbers")
+        self._rows += len(rows)
+        self._empty += sum(not all(row) for row in zip(*texts, strict=True))
         return found
+
+    def notes(self) -> Iterator[str]:
+        """On the rows so far."""
+        if self._empty:
+            yield f"{self._empty:,} row(s) have an empty text. They are predicted too."
+        if self.truncated:
+            yield f"{self.truncated:,} row(s) are read only up to {self.max_length} tokens."
+        if self.unreadable:
+            yield (
+                f"The model can't read {self.unreadable:,} of the {self._rows:,} row(s): most of "
+                "their text is unknown to its tokenizer ([UNK]), so their predictions mean nothing."
+            )
 
     def _encode(self, texts: Sequence[Sequence[str]]) -> list[dict[str, list[int]]]:
         rows, texts = [], shortened(self._tokenizer, texts, self.max_length)

@@ -6,6 +6,7 @@ Only safetensors weights are read, and no code that comes with a model is run.
 import hashlib
 import json
 import os
+import re
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -68,7 +69,13 @@ def load_tokenizer(folder: Path, where: str) -> Any:
         raise InputError(f"{where}: could not be loaded ({describe(error)})") from None
 
 
-def download(name: str, revision: str | None = None, *, weights: bool = True) -> Path:
+def download(
+    name: str,
+    revision: str | None = None,
+    *,
+    weights: bool = True,
+    beside: str = " beside the job file",
+) -> Path:
     """The model's folder: the user's own, or one in the hub's cache."""
     from huggingface_hub import hf_hub_download, snapshot_download
 
@@ -84,9 +91,27 @@ def download(name: str, revision: str | None = None, *, weights: bool = True) ->
         return Path(snapshot_download(name, revision=commit, allow_patterns=patterns))
     except Exception as error:
         raise InputError(
-            f"{name}{f'@{revision}' if revision else ''}: no such folder beside the job file, and "
-            f"not to be had from the hub ({describe(error)})"
+            f"{name}{f'@{revision}' if revision else ''}: no such folder{beside}, and not to be "
+            f"had from the hub ({describe(error)})"
         ) from None
+
+
+def find_model(name: str) -> Path:
+    """A model as a command names it: its folder, one that `export` filled, or a hub name."""
+    path = Path(name).expanduser()
+    if not path.exists() and re.fullmatch(r"\w[\w.-]*(/[\w.-]+)?", name):
+        return download(name, beside="")
+    if not path.is_dir():
+        raise InputError(f"{name}: no such folder; name a model's folder, or its name on the hub")
+    if (path / "config.json").is_file():
+        return path
+    inside = [own for depth in range(3) for own in path.glob("*/" * depth + "model/config.json")]
+    if len(inside) == 1:
+        return inside[0].parent
+    if inside:
+        listed = ", ".join(sorted(str(own.parent) for own in inside)[:10])
+        raise InputError(f"{name}: holds several models; name one of {listed}")
+    raise InputError(f"{name}: holds no model; `despur export STUDY --to DIR` writes them")
 
 
 def check_files(folder: Path, where: str) -> None:

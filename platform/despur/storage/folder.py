@@ -12,7 +12,7 @@ from urllib.parse import quote
 
 from despur.errors import InputError, StudyError
 
-RUNS, CHECKPOINTS, CACHE = "runs", "checkpoints", ".cache"
+RUNS, CHECKPOINTS, CACHE, FRAMES = "runs", "checkpoints", ".cache", "frames"
 SNAPSHOT = "progress.json"
 _LOCK, _PARTIAL = ".lock", ".partial"
 
@@ -35,7 +35,8 @@ class Folder:
 
     def is_empty(self) -> bool:
         return not self.path.exists() or (
-            self.path.is_dir() and {p.name for p in self.path.iterdir()} <= {_LOCK, _PARTIAL}
+            self.path.is_dir()
+            and {p.name for p in self.path.iterdir()} <= {_LOCK, _PARTIAL, FRAMES}
         )
 
     def write(
@@ -50,7 +51,8 @@ class Folder:
             partial.parent.mkdir(exist_ok=True)
             target.parent.mkdir(parents=True, exist_ok=True)
             with partial.open("wb") as file:
-                file.writelines([content] if isinstance(content, bytes) else content)
+                pieces: Iterable[Any] = [content] if isinstance(content, bytes) else content
+                file.writelines(pieces)
                 if durable:
                     file.flush()
                     os.fsync(file.fileno())

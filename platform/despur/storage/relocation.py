@@ -23,9 +23,13 @@ def with_moved_paths(settings: Mapping[str, Any], study: Path, data: Path | None
 
 
 def found_again(path: Path, study: Path, data: Path | None) -> Path:
-    """If it is gone: the longest end of it that is in `data`, or in a folder above the study."""
+    """If it is gone: the longest end of it that is in `data`, in the study, or above it."""
     if path.exists():
         return path
-    roots = [*([data.resolve()] if data else []), *study.resolve().parents[:_LEVELS]]
+    roots = [
+        *([data.resolve()] if data else []),
+        *study.resolve().parents[:_LEVELS],
+        study.resolve(),
+    ]
     ends = (Path(*path.parts[start:]) for start in range(1, len(path.parts)))
     return next((root / end for end in ends for root in roots if (root / end).exists()), path)

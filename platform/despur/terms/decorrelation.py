@@ -131,8 +131,8 @@ def solve(
     uniform, _ = covariance(logits_n.new_ones(rows))
     if lr == 0:
         return logits_n, uniform
-    # The objective is taken times `rows`, so that a row's gradient doesn't shrink as they grow. That
-    # factor, and the division by `uniform`, are moved into the rate.
+    # The objective is taken times `rows`, so that a row's gradient doesn't shrink as they grow.
+    # That factor, and the division by `uniform`, are moved into the rate.
     scale = rows / uniform.clamp_min(1e-12)
     spread, fixed_m = 2 * settings.penalty * rows**2 / scale, fixed_m / rows
 

@@ -68,7 +68,7 @@ def refitted(trained: Trained, config: Config, seed: int, corpus: Corpus) -> Tra
         layer, known[name] = _in_folds(by_terms("fit_on_dev"), layer, *given)
     logits = {split: layer.logits(own_nh) for split, own_nh in trained.inputs.items()} | known
     values = zip(trained.layer_names, (layer.weight_ch, layer.bias_c), strict=True)
-    changed = {name: value.astype(np.float32) for name, value in values if name in trained.weights}
+    changed = {name: value.astype(np.float32) for name, value in values if name and trained.weights}
     return replace(
         trained,
         predictions={split: own_nc.astype(np.float32) for split, own_nc in logits.items()},

@@ -37,7 +37,13 @@ class Folds:
     """One row for each distinct text. A repeated text is no further evidence."""
 
     @classmethod
-    def of(cls, texts: Sequence[str], rows: Sequence[str], clusters: Integers | None) -> "Folds":
+    def of(
+        cls,
+        texts: Sequence[str],
+        rows: Sequence[str],
+        clusters: Integers | None,
+        count: int = FOLDS,
+    ) -> "Folds":
         """`rows` tells apart the rows that share a text. Neither result depends on their order."""
         plain = plain_rows([texts])
         same = codes(plain)
@@ -50,7 +56,7 @@ class Folds:
         # The first of each would favour one label in a file that is sorted by label.
         order = np.argsort(np.fromiter(map(_drawn, rows), np.uint64, len(rows)), kind="stable")
         distinct = order[np.unique(same[order], return_index=True)[1]]
-        return cls((least.argsort().argsort() % FOLDS)[family], np.sort(distinct))
+        return cls((least.argsort().argsort() % count)[family], np.sort(distinct))
 
     def __iter__(self) -> Iterator[tuple[Integers, Integers]]:
         """The rows to learn from and the rows to predict, unless either is empty."""

@@ -3,7 +3,7 @@
 import math
 import textwrap
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from despur.analysis.audit.findings import Audit
 from despur.config.confirm_seeds import AUTO
@@ -17,6 +17,11 @@ from despur.tasks.own_files.sources import Cell
 _BATCH, _EPOCHS, _FEWEST_STEPS, _MOST_STEPS = 32, 3, 200, 1500
 _STEPS_PER_LABEL, _BATCH_TOKENS = 10, 16_384
 _RUNS = 9
+_REFITS = ("threshold", "dfr", "afr")
+SEEN_BEFORE = (
+    "If the model has trained on these rows, dev and test will flatter it. Name rows that it "
+    "hasn't seen with --dev and --test."
+)
 _SHORTCUT_KEYS = ("shortcut", "shortcut_column")
 
 
@@ -34,7 +39,7 @@ class FirstJob:
 
 
 def job_text(job: FirstJob) -> str:
-    parts = (_task(job), _training(job), _arms(job.audit, job.starter), _search(job))
+    parts = (_task(job), _training(job), _arms(job), _search(job))
     heading = "# Written by `despur init`. Paths are relative to this file.\n"
     return heading + "\n\n".join("\n".join(lines) for lines in parts) + "\n"
 
@@ -91,19 +96,42 @@ def _training(job: FirstJob) -> Iterator[str]:
     steps = _steps(job.audit, job.train_rows)
     (low, first, high), length = job.starter.rates, job.max_length
     yield from _comment(job.why_this_model)
-    yield f"model: {{name: {job.starter.name}{f', max_length: {length}' if length else ''}}}"
+    starter = job.starter
+    keys = [f"name: {quoted(starter.name) if starter.labels else starter.name}"]
+    keys += [f"max_length: {length}"] if length else []
+    keys += [f"labels: {_listed(starter.labels)}"] if starter.labels else []
+    yield f"model: {{{', '.join(keys + ['lora: {rank: 8}'] * starter.lora)}}}"
     yield from _comment(f"{steps * _BATCH / job.train_rows:.1f} passes over train.")
     size = min(_BATCH, _BATCH_TOKENS // (length or 1))
     accumulation = f", accumulation: {_BATCH // size}" if size < _BATCH else ""
-    yield f"train: {{steps: {steps}, batch_size: {size}{accumulation}, lr: {first}}}"
-    yield "# Varied in every arm, so that the baseline is tuned too."
-    yield from ("space:", f"  train.lr: {{low: {low}, high: {high}, log: true}}")
+    frozen = f", top_layers: {starter.top_layers}" if starter.top_layers else ""
+    yield f"train: {{steps: {steps}, batch_size: {size}{accumulation}, lr: {first}{frozen}}}"
+    yield "# Varied in every arm, so that the baseline is tuned too. With a list, arms share runs."
+    yield from ("space:", f"  train.lr: [{low}, {first}, {high}]")
 
 
-def _arms(audit: Audit, starter: Starter) -> Iterator[str]:
+def _refits(job: FirstJob) -> Iterator[str]:
+    """The arms that begin a job for a user's own classifier."""
+    as_it_is = f"space: {{train.steps: 0, train.lr: {job.starter.rates[1]}}}"
+    if any(split.share for split in job.task.splits.values()):
+        yield from _comment(SEEN_BEFORE, "  ")
+    yield from ("  # The model as it is.", f"  untouched: {{{as_it_is}}}")
+    yield "  # These only refit its last layer, which takes seconds."
+    has_groups = job.audit.grouping or job.select.endswith("shifted_accuracy")
+    for name in ("threshold", "dfr" if has_groups else "afr"):
+        yield f"  {name}: {{method: {name}, {as_it_is}}}"
+    yield from ("  # The others train it further. This one does nothing else.", "  trained: {}")
+
+
+def _arms(job: FirstJob) -> Iterator[str]:
+    audit, starter = job.audit, job.starter
     yield "# A named method brings its own space. Each further arm makes a claim harder to earn."
-    yield from ("arms:", "  baseline: {}")
+    yield from ("arms:", *(_refits(job) if starter.labels else ["  baseline: {}"]))
     for advice in audit.advice:
+        if starter.labels and advice.fits:
+            if not (methods := tuple(m for m in advice.methods if m not in _REFITS)):
+                continue
+            advice = replace(advice, methods=methods)
         first, *others = advice.methods
         if not advice.fits:
             yield from _comment(f"Left out: {', '.join(advice.methods)}. {advice.reason}", "  ")
@@ -117,7 +145,11 @@ def _arms(audit: Audit, starter: Starter) -> Iterator[str]:
         name, method = "_".join([first, *advice.bias_model.values()]), first
         settings = dict(advice.bias_model)
         if first == "weak_learner" and starter.name != BERT_TINY:
-            settings |= {"encoder": starter.name, "layers": "2", "lr": starter.rates[2]}
+            settings |= {
+                "encoder": quoted(starter.name) if starter.labels else starter.name,
+                "layers": "2",
+                "lr": starter.rates[2],
+            }
         if aim := ", ".join(f"{key}: {value}" for key, value in settings.items()):
             method = f"[{first}, {{bias_model: {{{aim}}}}}]"
         yield f"  {name}: {{method: {method}}}"

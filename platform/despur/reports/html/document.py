@@ -3,11 +3,8 @@
 It reads only the study's folder, and no search run's test metric.
 """
 
-import re
 from collections.abc import Iterable
 from pathlib import Path
-
-import jinja2
 
 from despur import __version__
 from despur.reports.html import pictures
@@ -25,6 +22,7 @@ from despur.reports.html.sections import (
     rows,
     tradeoff,
 )
+from despur.reports.html.templating import render
 from despur.reports.plotting.panels import Format
 from despur.reports.plotting.style import Pen
 from despur.storage.store import Store
@@ -59,23 +57,17 @@ def write_report(store: Store, *, figures: bool = False) -> Path:
 def page(store: Store, formats: Iterable[Format] = ()) -> tuple[str, dict[str, bytes]]:
     """The page, and its figures' files by name."""
     study, drawn = Study.read(store), pictures.Pictures(formats)
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("despur.reports.html"),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.globals |= {
+    functions = {
         "image": drawn.image,
         "embedded": pictures.embedded,
         "address": pictures.address,
         "swatch": pictures.swatch,
         "key_of": _key_of,
-        "kind_of": lambda part: type(part).__name__,
         "pens": study.pens,
     }
-    html = environment.get_template("page.html").render(
+    html = render(
+        "page.html",
+        functions,
         comparison=study.comparison,
         job=store.manifest.job,
         chosen_by=store.manifest.chosen_by,
@@ -83,7 +75,7 @@ def page(store: Store, formats: Iterable[Format] = ()) -> tuple[str, dict[str, b
         sections=[section for build in SECTIONS if (section := build(study))],
         version=__version__,
     )
-    return _visible(html), drawn.files
+    return html, drawn.files
 
 
 def _key_of(figures: Figures) -> dict[str, Pen]:
@@ -96,9 +88,3 @@ def _state(study: Study) -> str:
         return f"complete, {study_status.records:,} runs"
     state = "still running" if study.store.folder.has_driver() else "unfinished"
     return f"{state}, {study_status.runs_done:,} of {study_status.runs:,} runs"
-
-
-def _visible(html: str) -> str:
-    """Control characters and lone surrogates are shown by number, and turn no text around."""
-    unseen = "[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]"
-    return re.sub(unseen, lambda found: f"⟨U+{ord(found[0]):04X}⟩", html)

@@ -25,7 +25,7 @@ def stated(tables: Mapping[str, Table], columns: Columns, train: str) -> dict[st
         if len(values := found[train].rows_by_value()) < 2:
             which = "every" if "yes" in values else "no"
             raise InputError(
-                f"{tables[train].source}: {which} training row has one of the attribute's words"
+                f"{tables[train].source}: {which} row has one of the attribute's words"
             )
         return found
     if (column := columns.attribute or columns.group) is None:

@@ -82,7 +82,7 @@ def read_splits(
     """Each split's rows, and the classes of the one with role train."""
     shares = {name: split.share for name, split in splits.items() if split.share is not None}
     tables = {
-        name: _read(name, split, columns, scored=split.role != "train" or bool(shares))
+        name: read_split(name, split, columns, scored=split.role != "train" or bool(shares))
         for name, split in splits.items()
         if name not in shares
     }
@@ -110,7 +110,7 @@ def read_splits(
     return {name: tables[name] for name in splits}, classes
 
 
-def _read(name: str, split: SplitFile, columns: Columns, *, scored: bool) -> Table:
+def read_split(name: str, split: SplitFile, columns: Columns, *, scored: bool) -> Table:
     remedies = {}
     if split.role != "aux":
         remedies[columns.label] = "label the row, remove it, or move it to a split with role aux"
