@@ -5,48 +5,49 @@ task: {name: fever, classes: 3}
 model: {name: google-bert/bert-base-uncased, max_length: 128}
 # The paper gives no epochs, length or warm-up; these are ours.
 train: {epochs: 3, warmup: 0.1, batch_size: 32, lr: 2e-5, weight_decay: 0}
+# docs/papers.md gives the reasons for `estimator`, `penalty` and `lr_decay`.
 arms:
   baseline: {}
   depro_chosen_on_symmetric_v1:
     method:
       decorrelation:
         rff_multiplier: 2
-        estimator: scaled
-        penalty: 0
+        estimator: weighted
+        penalty: 0.3
         weights: global
         lr: 5e-2
-        lr_decay: 1e-3
+        lr_decay: 0
       purification: {ratio: 0.7, alpha: 1e-4}
   depro_chosen_on_symmetric_v2:
     method:
       decorrelation:
         rff_multiplier: 4
+        estimator: weighted
+        penalty: 0.3
+        weights: global
+        lr: 5e-2
+        lr_decay: 0
+      purification: {ratio: 0.6, alpha: 1e-4}
+  # Equation 9 as printed, whose weights stay almost uniform.
+  as_printed_chosen_on_symmetric_v1:
+    method:
+      decorrelation:
+        rff_multiplier: 2
         estimator: scaled
         penalty: 0
         weights: global
         lr: 5e-2
-        lr_decay: 1e-3
-      purification: {ratio: 0.6, alpha: 1e-4}
-  # Equation 9 as printed is `scaled`. docs/methods.md says why `weighted` runs beside it.
-  weighted_chosen_on_symmetric_v1:
-    method:
-      decorrelation:
-        rff_multiplier: 2
-        estimator: weighted
-        penalty: 0.3
-        weights: global
-        lr: 5e-2
-        lr_decay: 1e-3
+        lr_decay: 0
       purification: {ratio: 0.7, alpha: 1e-4}
-  weighted_chosen_on_symmetric_v2:
+  as_printed_chosen_on_symmetric_v2:
     method:
       decorrelation:
         rff_multiplier: 4
-        estimator: weighted
-        penalty: 0.3
+        estimator: scaled
+        penalty: 0
         weights: global
         lr: 5e-2
-        lr_decay: 1e-3
+        lr_decay: 0
       purification: {ratio: 0.6, alpha: 1e-4}
 select: dev_shifted/accuracy
 # Nothing is searched, so one seed will do before the five that are reported.

@@ -23,7 +23,9 @@ arms:
     space: {train.batch_size: [256]}
   confidence_unknown: {method: [confidence_unknown, {bias_model: {lr: 2e-5}}]}
   weak_learner: {method: [weak_learner, {bias_model: {lr: 2e-5}}]}
-  depro: {method: depro}
+  # The form that the replication trains.
+  depro:
+    method: [depro, {decorrelation: {estimator: weighted, weights: global, lr_decay: 0}}]
 select: dev_shifted/accuracy
 search: {sampler: tpe, runs: 80}
 seeds: 5

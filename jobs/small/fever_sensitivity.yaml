@@ -7,26 +7,27 @@ space:
   # The paper's text says that there are six and nine, and names only the best.
   method.decorrelation.rff_multiplier: [1, 2, 3, 4, 5, 6]
   method.purification.ratio: {low: 0.1, high: 0.9, step: 0.1}
+# docs/papers.md gives the reasons for `estimator`, `penalty` and `lr_decay`.
 arms:
   baseline: {}
   depro:
-    method:
-      decorrelation:
-        estimator: scaled
-        penalty: 0
-        weights: global
-        lr: 5e-2
-        lr_decay: 1e-3
-      purification: {alpha: 1e-4}
-  # Equation 9 as printed is `scaled`. docs/methods.md says why `weighted` runs beside it.
-  weighted:
     method:
       decorrelation:
         estimator: weighted
         penalty: 0.3
         weights: global
         lr: 5e-2
-        lr_decay: 1e-3
+        lr_decay: 0
+      purification: {alpha: 1e-4}
+  # Equation 9 as printed, whose weights stay almost uniform.
+  as_printed:
+    method:
+      decorrelation:
+        estimator: scaled
+        penalty: 0
+        weights: global
+        lr: 5e-2
+        lr_decay: 0
       purification: {alpha: 1e-4}
 select: dev_shifted/accuracy
 search: {sampler: grid, racing: false}

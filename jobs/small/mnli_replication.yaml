@@ -4,20 +4,10 @@ name: mnli-replication
 task: {name: mnli, eval_rows: 3000}
 model: {name: google/bert_uncased_L-2_H-128_A-2, max_length: 128}
 train: {steps: 500, batch_size: 32, lr: 3e-4}
+# docs/papers.md gives the reasons for `estimator`, `penalty` and `lr_decay`.
 arms:
   baseline: {}
   depro_chosen_on_hans:
-    method:
-      decorrelation:
-        rff_multiplier: 4
-        estimator: scaled
-        penalty: 0
-        weights: global
-        lr: 1e-2
-        lr_decay: 1e-3
-      purification: {ratio: 0.7, alpha: 1e-4}
-  # Equation 9 as printed is `scaled`. docs/methods.md says why `weighted` runs beside it.
-  weighted_chosen_on_hans:
     method:
       decorrelation:
         rff_multiplier: 4
@@ -25,7 +15,18 @@ arms:
         penalty: 0.3
         weights: global
         lr: 1e-2
-        lr_decay: 1e-3
+        lr_decay: 0
+      purification: {ratio: 0.7, alpha: 1e-4}
+  # Equation 9 as printed, whose weights stay almost uniform.
+  as_printed_chosen_on_hans:
+    method:
+      decorrelation:
+        rff_multiplier: 4
+        estimator: scaled
+        penalty: 0
+        weights: global
+        lr: 1e-2
+        lr_decay: 0
       purification: {ratio: 0.7, alpha: 1e-4}
 select: dev/shifted_accuracy
 # Nothing is searched, so one seed will do before the five that are reported.

@@ -19,7 +19,9 @@ arms:
   mixed_capacity: {method: mixed_capacity}
   confidence_unknown: {method: [confidence_unknown, {bias_model: {lr: 3e-4}}]}
   weak_learner: {method: [weak_learner, {bias_model: {lr: 3e-4}}]}
-  depro: {method: depro}
+  # The form that the replication trains.
+  depro:
+    method: [depro, {decorrelation: {estimator: weighted, weights: global, lr_decay: 0}}]
 select: dev/shifted_accuracy
 search: {sampler: tpe, runs: 9, startup: 3, window: 2}
 seeds: 3

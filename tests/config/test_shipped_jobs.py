@@ -63,7 +63,7 @@ def test_a_dry_run_counts_and_times_every_arm(name, loader, real_data, monkeypat
     assert [arm.arm for arm in found.arms] == [arm.name for arm in job.arms]
     for arm in found.arms:
         assert arm.runs >= len(job.conditions) * (job.seeds + seed_counts(job.confirm_seeds)[0])
-        assert arm.seconds_per_run > 0
+        assert arm.unshared_seconds >= arm.seconds >= 0 < arm.unshared_seconds
 
 
 @pytest.mark.parametrize("name", PAPER)
@@ -89,7 +89,8 @@ def test_a_papers_job_has_the_published_settings(name):
         for arm in job.arms if "rivals" not in name else ():
             weights, kept = arm.method.get("decorrelation"), arm.method.get("purification")
             if weights and arm.name != "baseline":
-                assert (weights.lr, weights.lr_decay) == (weights_lr, 1e-3)
+                assert (weights.lr, weights.lr_decay) == (weights_lr, 0)
+                assert (weights.estimator == "scaled") == arm.name.startswith("as_printed")
             assert not kept or kept.alpha == 1e-4
             if weights and kept and not arm.space:
                 assert (weights.rff_multiplier, kept.ratio) in pairs
@@ -126,6 +127,17 @@ def test_rivals_have_equal_budgets_and_a_grid_every_seed(scale, task):
     assert len(rivals.arms) == 10
     assert rivals.search.runs
     assert all(size(arm.space) >= rivals.search.runs for arm in rivals.arms)
+    replicated = read_job(find_job(f"{scale}/{task}_replication")).arms[1].method["decorrelation"]
+    searched = {key.rpartition(".")[2] for key in rivals.arms[-1].space}
+    assert searched.isdisjoint(["estimator", "weights", "penalty", "lr_decay"])
+    assert (
+        replace(
+            rivals.arms[-1].method["decorrelation"],
+            lr=replicated.lr,
+            rff_multiplier=replicated.rff_multiplier,
+        )
+        == replicated
+    )
     grid = read_job(find_job(f"{scale}/{task}_sensitivity"))
     assert [grid.budget(arm).configs for arm in grid.arms] == [1, 54, 54]
     assert grid.search.racing is False

@@ -8,7 +8,6 @@ import numpy as np
 import torch
 
 from despur.models.packed import attention
-from despur.training import checkpoint
 from despur.training.evaluation import predict
 from support.documents import document_corpus
 from support.runs import (
@@ -17,6 +16,7 @@ from support.runs import (
     NO_DROPOUT,
     OTHER_FAMILIES,
     assert_same_weights,
+    carry_over,
     finish,
     first_batch,
     library_inputs,
@@ -91,7 +91,7 @@ def assert_repeats(start):
     whole, broken = finish(start()), start()
     broken.advance()
     resumed = start(recompute=True)
-    checkpoint.restore(resumed, checkpoint.save(broken, 0))
+    carry_over(broken, resumed)
     assert_same_weights(finish(resumed), whole)
     np.testing.assert_equal(dev_predictions(resumed), dev_predictions(whole))
 

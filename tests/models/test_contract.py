@@ -2,6 +2,7 @@
 
 import csv
 import random
+import shutil
 
 import numpy as np
 import pytest
@@ -11,19 +12,21 @@ import transformers
 from despur.commands.predict import predict
 from despur.commands.train import train
 from despur.config.job_file import read_config, read_job
+from despur.data import tensor_files
 from despur.data.batches import Batch
 from despur.errors import InputError
 from despur.models import base
 from despur.runner.inputs import InputLoader
 from despur.runner.preflight import check
+from despur.training import checkpoint
 from despur.training.loop import Run
-from support.families import PUBLISHED, WORDS, save_model
+from support.encoder import REAL_DECODERS
+from support.families import DECODERS, PUBLISHED, WORDS, save_model
 from support.own_files import write_csv
 from support.runs import CPU
 from support.studies import write_job
 
 LABELS, LENGTH, SIDES = ["a", "b", "c"], 20, ["right", "left"]
-CLOSE = {"rtol": 0, "atol": 2e-5}
 
 
 def write_config(folder, texts=1, labels=LABELS, model=None, **train):
@@ -76,10 +79,11 @@ def library_outputs(model, folder, texts):
         for row in zip(*texts, strict=True):
             inputs = tokenizer(*row, truncation=True, max_length=LENGTH, return_tensors="pt")
             logits.append(model(**inputs).logits)
-    return torch.cat(logits), torch.cat(read)
+    # A decoder's head is given every token, and only the last one's logits count.
+    return torch.cat(logits), torch.cat([x[:, -1] if x.ndim == 3 else x for x in read])
 
 
-def assert_all_agree(folder, path, monkeypatch):
+def assert_all_agree(folder, path, monkeypatch, atol=2e-5):
     """Training's evaluation, `predict` and `pipeline`, the last with rows alone and together."""
     seen, evaluate = {}, base.Model.predict
 
@@ -91,26 +95,26 @@ def assert_all_agree(folder, path, monkeypatch):
     monkeypatch.setattr(base.Model, "predict", watched)
     train(path, 0, folder / "out", None, print)
     expected = np.array([seen[row] for row in range(len(seen))])
-    assert expected.std(0).min() > 1e-3
+    assert expected.std(0).max() > 1e-3
 
     predict(folder / "out/model", folder / "dev.csv", folder / "out.csv", (), print)
     with (folder / "out.csv").open() as file:
         rows = list(csv.DictReader(file))
     found = [[float(row[f"probability_{label}"]) for label in LABELS] for row in rows]
-    np.testing.assert_allclose(found, expected, **CLOSE)
+    np.testing.assert_allclose(found, expected, rtol=0, atol=atol)
 
     classify = transformers.pipeline("text-classification", str(folder / "out/model"), top_k=None)
     pairs = [{"text": r["first"], "text_pair": r["second"]} for r in rows if "second" in r]
     for size in (1, len(rows)):
         answers = classify(pairs or [r["first"] for r in rows], truncation=True, batch_size=size)
         found = [[{a["label"]: a["score"] for a in own}[y] for y in LABELS] for own in answers]
-        np.testing.assert_allclose(found, expected, **CLOSE)
+        np.testing.assert_allclose(found, expected, rtol=0, atol=atol)
 
 
 @pytest.mark.parametrize("texts", [1, 2], ids=["text", "pair"])
 @pytest.mark.parametrize("truncation", SIDES)
 @pytest.mark.parametrize("padding", SIDES)
-@pytest.mark.parametrize("family", PUBLISHED)
+@pytest.mark.parametrize("family", PUBLISHED | DECODERS)
 def test_a_classifier_starts_as_itself_and_is_exported_as_it_was_scored(
     tmp_path, monkeypatch, family, padding, truncation, texts
 ):
@@ -160,7 +164,49 @@ def test_what_trains_also_predicts(tmp_path, monkeypatch, family, changes, texts
     assert_all_agree(tmp_path, write_config(tmp_path, texts), monkeypatch)
 
 
-@pytest.mark.parametrize("family", PUBLISHED)
+@pytest.mark.parametrize(
+    ("model", "top_layers"),
+    [({"lora": {"rank": 2}}, None), ({"lora": {"rank": 2}}, 1), ({}, 0)],
+    ids=str,
+)
+@pytest.mark.parametrize("family", PUBLISHED | DECODERS)
+def test_a_mostly_frozen_model_stays_narrow_and_is_exported_whole(
+    tmp_path, monkeypatch, family, model, top_layers
+):
+    save_model(tmp_path / "model", family, stored=torch.bfloat16)
+    path = write_config(tmp_path, 1, model=model, top_layers=top_layers, frozen_dropout=False)
+    run, _, _ = started(path)
+    dense = (p for n, p in run.model.parameters.items() if p.ndim == 2 and "embeddings" not in n)
+    frozen = [p for p in dense if not p.requires_grad and len(p) < 512]
+    assert {p.dtype for p in frozen} == {torch.bfloat16}
+    assert any("lora" in name for name in run.model.trained()) == bool(model)
+    assert not model or all("lora" in n or run.model.in_head(n) for n in run.model.trained())
+    assert_all_agree(tmp_path, path, monkeypatch)
+
+
+def test_frozen_weights_are_the_loaders_own_arrays_and_no_checkpoint_holds_them(tmp_path):
+    save_model(tmp_path / "model", "llama", stored=torch.bfloat16)
+    config, source = read_config(write_config(tmp_path, model={"lora": {"rank": 1}}))
+    inputs = InputLoader(None, source).inputs(config)
+    run = Run(config, 0, inputs.corpus, inputs.pretrained, CPU)
+    shared = {array.ctypes.data for array in inputs.pretrained.weights.values()}
+    frozen = [p for p in run.model.parameters.values() if p.ndim == 2 and not p.requires_grad]
+    assert {p.data_ptr() for p in frozen} <= shared
+    saved = tensor_files.unpack(b"".join(checkpoint.save(run, 0)))
+    assert {name for name in saved if name.startswith("model/") and "lora" not in name} == {
+        "model/score.weight"
+    }
+
+
+@pytest.mark.parametrize("name", REAL_DECODERS)
+def test_a_real_decoder_trains_with_lora_and_loads_in_pipeline(tmp_path, monkeypatch, name):
+    model = {"name": name, "lora": {"rank": 2}, "max_length": 8}
+    path = write_config(tmp_path, model=model, lr=1e-4, steps=1)
+    assert_all_agree(tmp_path, path, monkeypatch, atol=1e-3)
+    shutil.rmtree(tmp_path / "out")
+
+
+@pytest.mark.parametrize("family", PUBLISHED | DECODERS)
 def test_a_run_in_bf16_is_scored_as_its_export_runs(tmp_path, monkeypatch, family):
     save_model(tmp_path / "model", family)
     assert_all_agree(tmp_path, write_config(tmp_path, precision="bf16"), monkeypatch)

@@ -23,7 +23,6 @@ from despur.models.coref import antecedents
 from despur.models.coref.decoding import Choices, decode
 from despur.models.export import write_encoder, write_model
 from despur.runner.requirements import unmet_need
-from despur.training import checkpoint
 from despur.training.evaluation import evaluate, predict
 from support.documents import (
     byte_tokenizer,
@@ -36,6 +35,7 @@ from support.runs import (
     CPU,
     NO_DROPOUT,
     assert_same_weights,
+    carry_over,
     finish,
     make_config,
     make_run,
@@ -220,7 +220,7 @@ def test_a_run_goes_on_from_its_checkpoint_to_the_same_result():
 
     broken, resumed = start(), start()
     broken.advance()
-    checkpoint.restore(resumed, checkpoint.save(broken, 0))
+    carry_over(broken, resumed)
     assert_same_weights(finish(resumed), finish(broken))
 
 
@@ -238,7 +238,7 @@ def test_an_exported_model_predicts_what_the_run_did(tmp_path, monkeypatch, mode
 
     folder, documents = tmp_path / "model", data.splits["dev"].documents
     write_encoder(tmp_path / "encoder", pretrained, toy_tokenizer())
-    write_model(folder, tmp_path / "encoder", checkpoint.serialise(run.model.weights()), (), 16)
+    write_model(folder, tmp_path / "encoder", run.model.weights(), (), 16)
     _, report = transformers.AutoModel.from_pretrained(folder, output_loading_info=True)
     assert not report["unexpected_keys"]
     assert predict_coreference.is_coreference(folder)

@@ -3,9 +3,9 @@
 import pytest
 import torch
 import transformers
-from despur.models.huggingface import HuggingFaceModel
 
 from despur.errors import InputError
+from despur.models.encoder import EncoderModel
 from support.runs import (
     ALL_TERMS,
     OTHER_FAMILIES,
@@ -24,7 +24,7 @@ def test_every_term_trains_and_the_weights_load_in_the_library(model_type):
     pretrained = random_pretrained(model_type, **OTHER_FAMILIES[model_type])
     method = ALL_TERMS | {"alignment": {"critic": "transformer", "critic_ratio": 1}}
     run = make_run(method, pretrained=pretrained, steps=3, warmup=0)
-    assert isinstance(run.model, HuggingFaceModel)
+    assert isinstance(run.model, EncoderModel)
     before = {name: tensor.clone() for name, tensor in run.model.weights().items()}
     for name, array in pretrained.weights.items():
         if "pooler" not in name:

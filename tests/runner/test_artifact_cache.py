@@ -6,19 +6,22 @@ from dataclasses import replace
 from functools import cache
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 import transformers
 
 from despur import catalogue
 from despur.config.job_file import read_job
 from despur.errors import InputError
-from despur.runner import timing
-from despur.runner.artifact_cache import ArtifactCache
+from despur.runner import artifact_cache, timing
+from despur.runner.artifact_cache import ArtifactCache, artifact_path
 from despur.runner.attempt import Attempt
+from despur.runner.estimate import estimate
 from despur.runner.executor import Work
 from despur.runner.inputs import InputLoader, RunInputs
 from despur.runner.preflight import check, first_config
-from despur.runner.run_spec import RunSpec, artifact_path
+from despur.runner.run_spec import RunSpec
+from despur.storage.folder import Folder
 from despur.storage.records import RunKey
 from despur.training.auxiliary_models import auxiliary_models_of
 from despur.training.loop import Run
@@ -48,9 +51,12 @@ def reports(method=CONFIDENCE, train=None, **options):
         Work(spec, RunInputs(CORPUS, PRETRAINED, weak_encoders), checkpoint_seconds=0, **options),
         CPU,
     )
-    found = [attempt.advance(0)]
-    while found[-1].record is None:
-        found.append(attempt.advance(0))
+    found = []
+    while not found or found[-1].record is None:
+        report = attempt.advance(0)
+        found.append(
+            replace(report, checkpoint=report.checkpoint and b"".join(report.checkpoint.pieces))
+        )
     return found
 
 
@@ -58,7 +64,7 @@ undisturbed = cache(reports)
 
 
 def made(found):
-    return {name.stem: content for report in found for name, content in report.files.items()}
+    return {key: artifact for report in found for key, artifact in report.artifacts.items()}
 
 
 def essence(found):
@@ -95,12 +101,6 @@ def test_a_run_goes_on_from_any_checkpoint_with_whatever_outputs_remain(taken_at
     assert essence(found) == essence(undisturbed())
     if taken_at == 6:
         assert not any(report.checkpoint for report in found if report.training)
-
-
-def test_damaged_outputs_are_made_again():
-    found = reports(artifacts={key: content[:-9] for key, content in made(undisturbed()).items()})
-    assert made(found) == made(undisturbed())
-    assert essence(found) == essence(undisturbed())
 
 
 def test_a_biased_model_that_diverges_is_named():
@@ -142,21 +142,77 @@ def test_outputs_are_named_by_all_that_they_depend_on_and_nothing_else():
     assert len(set(different)) == len(different)
 
 
+class Queue:
+    """Runs by name, each with the stages that it needs. One that ends in ! is its training."""
+
+    def __init__(self, path, **needs):
+        shared = {
+            n: next((k[:-1] for k in keys if k[-1] == "!"), None) for n, keys in needs.items()
+        }
+        self.specs = {name: RunSpec(RunKey(name, 0), None, shared=shared[name]) for name in needs}
+        queue = iter(self.specs.values())
+        self.cache = ArtifactCache(
+            Folder(path),
+            lambda: next(queue, None),
+            lambda spec: [key for key in needs[spec.key.config_id] if key[-1] != "!"],
+        )
+
+    def started(self):
+        handouts = iter(self.cache.take, None)
+        return {h.spec.key.config_id: h.only or sorted(h.artifacts) for h in handouts}
+
+    def make(self, key):
+        self.cache.add({key: {"values": np.arange(100.0)}})
+
+
 def test_one_run_makes_an_output_while_the_others_wait(tmp_path):
-    needs = {"a": ["x", "y"], "b": ["x"], "c": ["y"], "d": [], "e": ["y"]}
-    queue = iter(RunSpec(RunKey(name, 0), None) for name in needs)
-    sharing = ArtifactCache(tmp_path, lambda: next(queue, None), lambda o: needs[o.key.config_id])
+    queue = Queue(tmp_path, a=["x", "y"], b=["x"], c=["y"], d=[], e=["y"])
+    assert queue.started() == {"a": [], "d": []}
+    queue.make("x")
+    assert queue.started() == {"b": ["x"]}
+    queue.cache.ended(RunKey("a", 0))
+    assert queue.started() == {"c": []}
 
-    def started():
-        return {spec.key.config_id: shared for spec, shared in iter(sharing.take, None)}
 
-    assert started() == {"a": {}, "d": {}}
-    (tmp_path / "checkpoints").mkdir()
-    (tmp_path / artifact_path("x")).write_bytes(b"logits")
-    sharing.stored([artifact_path("x")])
-    assert started() == {"b": {"x": b"logits"}}
-    sharing.ended(RunKey("a", 0))
-    assert started() == {"c": {}}
+def test_a_run_that_lost_its_worker_still_makes_what_it_had_claimed(tmp_path):
+    queue = Queue(tmp_path, a=["x", "trained-1!"], b=["x", "trained-1!"])
+    assert queue.started() == {"a": []}
+    queue.cache.go_on_with(queue.specs["a"])
+    assert queue.started() == {"a": []}
+    queue.make("x")
+    assert queue.started() == {}
+    queue.make("trained-1")
+    assert queue.started() == {"b": ["trained-1"]}
+
+
+def test_waiting_runs_each_take_a_shard_of_the_frozen_pass(tmp_path):
+    shards = ["frozen-1", "frozen-2"]
+    queue = Queue(tmp_path, a=shards, b=shards, c=shards)
+    assert queue.started() == {"a": "frozen-1", "b": "frozen-2"}
+    queue.make("frozen-1")
+    queue.cache.go_on_with(queue.specs["a"])
+    queue.cache.go_on_with(queue.specs["b"])
+    assert queue.started() == {"b": "frozen-2"}
+    queue.make("frozen-2")
+    assert queue.started() == {"a": shards, "c": shards}
+
+
+@pytest.mark.parametrize("key", ["x", "frozen-1", "trained-1"])
+@pytest.mark.parametrize("kept", [0, -9])
+def test_a_damaged_output_is_made_again(tmp_path, key, kept):
+    Queue(tmp_path).make(key)
+    path = tmp_path / artifact_path(key)
+    path.write_bytes(path.read_bytes()[:kept])
+    needs = [key + "!" * key.startswith("trained")]
+    assert Queue(tmp_path, a=needs, b=needs).started() == {"a": key if "frozen" in key else []}
+
+
+def test_the_oldest_trainings_make_room_for_a_new_one(tmp_path, monkeypatch):
+    monkeypatch.setattr(artifact_cache, "TRAININGS_GB", 2e-6)
+    for key in ["frozen-1", *(f"trained-{number}" for number in range(5))]:
+        Queue(tmp_path).make(key)
+    held = sorted(path.stem for path in (tmp_path / ".cache").iterdir())
+    assert (len(held), held[0], held[-1]) == (4, "frozen-1", "trained-4")
 
 
 def write_encoder(folder, tokenizer, seed=0, **sizes):
@@ -269,8 +325,8 @@ def test_the_estimate_counts_each_model_as_often_as_it_is_trained(
     monkeypatch.setattr(timing, "_training_seconds", lambda run: 100)
     monkeypatch.setattr(timing, "_predicting_seconds", lambda run, splits: 0)
     found, loader = job({"bias_model": settings}, space)
-    seconds = timing.seconds_per_run(found, found.arms[0], loader, CPU)
-    assert seconds == pytest.approx(100 * trainings)
+    [arm] = estimate(found, loader, CPU)
+    assert arm.seconds / arm.runs == pytest.approx(100 * trainings)
 
 
 def test_the_estimate_counts_each_evaluation_and_times_only_a_few_tokens(job, monkeypatch):
@@ -282,7 +338,7 @@ def test_the_estimate_counts_each_evaluation_and_times_only_a_few_tokens(job, mo
 
     def seconds(**train):
         found, loader = job({}, **train)
-        return timing.seconds_per_run(found, found.arms[0], loader, CPU)
+        return timing.measure(first(found), loader, CPU).training
 
     assert seconds(eval_every=250) == pytest.approx(5 * seconds())
     assert 0 < max(timed) <= 30

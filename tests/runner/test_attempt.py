@@ -43,7 +43,7 @@ def test_evaluating_along_the_way_changes_nothing_and_never_touches_test(monkeyp
 @pytest.mark.parametrize("damage", [None, "cut", "flipped", "empty"])
 def test_it_goes_on_from_a_checkpoint_or_from_the_start_if_that_is_damaged(damage):
     first = attempt(checkpoint_seconds=0)
-    saved = [first.advance(0).checkpoint for _ in range(3)][-1]
+    saved = [b"".join(first.advance(0).checkpoint.pieces) for _ in range(3)][-1]
     flipped = saved[:9000] + bytes([saved[9000] ^ 1]) + saved[9001:]
     saved = {None: saved, "cut": saved[:-100], "flipped": flipped, "empty": b""}[damage]
     second = attempt(saved=saved)
@@ -93,3 +93,13 @@ def test_outputs_that_arent_finite_disqualify_a_run_only_on_a_dev_split(split, s
 
 def test_a_report_is_quick_to_log_whatever_it_carries():
     assert len(repr(attempt().advance(60))) < 200
+
+
+def test_a_checkpoint_copies_none_of_the_runs_tensors():
+    started = attempt({}, checkpoint_seconds=0)
+    pieces = list(started.advance(0).checkpoint.pieces)
+    run = started._run
+    own = [*run.model.trained().values(), *(t for o in run.optimisers for t in o.state().values())]
+    addresses = {tensor.data_ptr() for tensor in own}
+    copied = [p for p in pieces if isinstance(p, bytes) or p.ctypes.data not in addresses]
+    assert sum(map(len, copied)) < 0.1 * sum(map(len, pieces))

@@ -78,25 +78,44 @@ PUBLISHED = {
         "local_rope_theta": 10000.0,
     },
 }
+_LLAMA = _SIZES | {"vocab_size": 64, "intermediate_size": 48, "num_key_value_heads": 2}
+_ENDS = {"bos_token_id": 0, "eos_token_id": 0}
+DECODERS = {
+    "gpt2": _ENDS | {"n_embd": 32, "n_layer": 2, "n_head": 4, "vocab_size": 64},
+    "llama": _LLAMA | _ENDS | {"pad_token_id": 0, "tie_word_embeddings": True},
+    "qwen3": _LLAMA | _ENDS | {"head_dim": 8},
+}
 
 
-def save_model(folder, family, labels=None, *, tokenizer=None, **changes):
-    """A classifier of `labels`, or else a masked language model, with random weights."""
-    settings = PUBLISHED[family] | {"initializer_range": 0.2} | changes
+def save_model(folder, family, labels=None, *, tokenizer=None, stored=torch.float32, **changes):
+    """A classifier of `labels`, or else a language model, with random weights."""
+    settings = (PUBLISHED | DECODERS)[family] | {"initializer_range": 0.2} | changes
     config = transformers.AutoConfig.for_model(family, **settings)
     torch.manual_seed(0)
     if labels:
         config.id2label = dict(enumerate(labels))
         model = transformers.AutoModelForSequenceClassification.from_config(config)
+    elif family in DECODERS:
+        model = transformers.AutoModelForCausalLM.from_config(config)
     else:
         model = transformers.AutoModelForMaskedLM.from_config(config)
     with torch.no_grad():
         # A new model's biases are zero and its norms one, which would hide losing them.
         for parameter in (p for p in model.parameters() if p.ndim == 1):
             parameter.add_(torch.randn_like(parameter) / 10)
-    model.save_pretrained(folder)
-    _tokenizer(family, **tokenizer or {}).save_pretrained(folder)
+    model.to(stored).save_pretrained(folder)
+    make = _decoders_tokenizer if family in DECODERS else _tokenizer
+    make(family, **tokenizer or {}).save_pretrained(folder)
     return folder
+
+
+def _decoders_tokenizer(family, **settings):
+    """As GPT-2's, it adds no token to a row, and has none to pad with."""
+    vocabulary = {name: number for number, name in enumerate(["<end>", "<unk>", *WORDS])}
+    backend = tokenizers.Tokenizer(tokenizers.models.WordLevel(vocabulary, "<unk>"))
+    backend.pre_tokenizer = tokenizers.pre_tokenizers.WhitespaceSplit()
+    own = {"eos_token": "<end>", "model_input_names": ["input_ids", "attention_mask"]}
+    return transformers.PreTrainedTokenizerFast(tokenizer_object=backend, **own | settings)
 
 
 def _tokenizer(family, **settings):

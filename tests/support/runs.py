@@ -16,6 +16,7 @@ from despur.metrics.metric import WORST
 from despur.models.pretrained import ModelSettings, Pretrained
 from despur.tasks.base import Task
 from despur.terms.auxiliary.weak_learner import weak_learner_of
+from despur.training import checkpoint
 from despur.training.auxiliary_models import auxiliary_models_of
 from despur.training.config import Config, TrainSettings
 from despur.training.corpus import Corpus, EncodedSplit
@@ -49,6 +50,12 @@ OTHER_FAMILIES = {
     },
     "bert": {"hidden_act": "relu"},
 }
+_DECODER = {"pad_token_id": 0, "bos_token_id": 2, "eos_token_id": 3}
+DECODERS = {
+    "gpt2": _DECODER | {"n_inner": 48},
+    "llama": _DECODER | {"num_key_value_heads": 2},
+    "qwen2": _DECODER | {"num_key_value_heads": 2},
+}
 ALL_TERMS = {"alignment": {}, "decorrelation": {}, "purification": {}}
 
 
@@ -68,7 +75,7 @@ def random_pretrained(model_type="bert", sizes=SMALL, **changes):
             if parameter.ndim == 1:
                 parameter.add_(torch.randn_like(parameter) / 10)
     weights = {name: tensor.numpy() for name, tensor in model.state_dict().items()}
-    return Pretrained(model.config.to_dict(), weights, "random")
+    return Pretrained(model.config.to_dict(), weights, "random", is_decoder=model_type in DECODERS)
 
 
 def random_tokens(rows, seed=0, vocabulary=200, typical=12, longest=128):
@@ -110,14 +117,14 @@ def first_batch(corpus, rows=8, device=CPU):
     return Batch.gather(train.tokens, np.arange(rows), train.gold.labels, device)
 
 
-def make_config(method=None, **train):
+def make_config(method=None, lora=None, **train):
     settings = {"steps": 6, "batch_size": 8, "lr": 1e-3, "log_every": 1, "threads": 1}
     terms = {
         name: catalogue.component("terms", name).settings_type(**values)
         for name, values in (method or {}).items()
     }
     train = TrainSettings(**settings | {"precision": "fp32"} | train)
-    return Config(Unread(name="random"), ModelSettings(name="random"), train, terms)
+    return Config(Unread(name="random"), ModelSettings(name="random", lora=lora), train, terms)
 
 
 def make_run(
@@ -128,8 +135,8 @@ def make_run(
     given = (config, seed, corpus or random_corpus(), pretrained or random_pretrained())
     weak_encoders, prepared = weak_encoders_of(config, *given[2:]), {}
     for one in auxiliary_models_of(*given, weak_encoders):
-        run = one.start({}, CPU)
-        prepared[one.term, one.name] = one.for_its_term(one.finish(run and finish(run)))
+        run = one.start(CPU)
+        prepared[one.term, one.name] = one.for_its_term(one.finish(run and finish(run), CPU))
     return Run(*given, device, recompute=recompute, weak_encoders=weak_encoders, prepared=prepared)
 
 
@@ -146,6 +153,11 @@ def finish(run):
     while not run.finished:
         run.advance()
     return run
+
+
+def carry_over(run, other, seconds=0):
+    """Through a checkpoint. Returns the time that it holds."""
+    return checkpoint.Saved(b"".join(checkpoint.save(run, seconds))).restore(other)
 
 
 def assert_same_weights(one, other):

@@ -104,7 +104,7 @@ def learn_weights(z_nd, epochs=4, size=250, **settings):
     torch.manual_seed(0)
     logged = {}
     context = SimpleNamespace(
-        model=SimpleNamespace(width=2),
+        model=SimpleNamespace(width=z_nd.shape[1]),
         train_rows=len(z_nd),
         batch_size=size,
         log=logged.__setitem__,
@@ -188,3 +188,34 @@ def test_the_weights_multiply_each_rows_task_loss():
     assert weights.std() > 0.05
     expected = (weights * losses).mean().item()
     assert run.logbook.curves["loss/total"] == [(1, pytest.approx(expected))]
+
+
+def under_selection_bias(rows, strength, generator):
+    """The regression of Kuang et al. (2020), which a linear model can't fit exactly.
+
+    Five features cause y. A sixth doesn't, but rows are kept if it lies near y, or near −y.
+    """
+    sources, others = (torch.randn(30 * rows, n, generator=generator) for n in (6, 5))
+    causes = 0.8 * sources[:, :-1] + 0.2 * sources[:, 1:]
+    y = causes @ torch.tensor([1 / 3, -2 / 3, 1, -1 / 3, 2 / 3]) + causes[:, :3].prod(1)
+    chances = abs(strength) ** (-5 * (y - np.sign(strength) * others[:, -1]).abs())
+    kept = (torch.rand(len(y), generator=generator) < chances).nonzero()[:rows, 0]
+    return torch.cat([causes, others], 1)[kept], y[kept] + 0.3 * torch.randn(
+        rows, generator=generator
+    )
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_under_selection_bias_the_weights_lower_the_error_out_of_distribution(seed):
+    """The positive control, at the default settings and batches of 32."""
+    generator = torch.Generator().manual_seed(seed)
+    (x, y), (shifted_x, shifted_y) = (under_selection_bias(2000, s, generator) for s in (2.5, -2.5))
+
+    def error(**settings):
+        roots = learn_weights(x, 2, 32, penalty=0.3, **settings).sqrt()[:, None]
+        line = torch.linalg.lstsq(x * roots, y[:, None] * roots).solution[:, 0]
+        return (shifted_x @ line - shifted_y).square().mean().sqrt().item()
+
+    plain = error(lr=0)
+    assert error() < 0.9 * plain
+    assert error(control="shuffled") > 0.95 * plain

@@ -7,11 +7,11 @@ from scipy import stats
 
 from despur.data.tokens import Tokens
 from despur.terms.exchange import ExchangeSettings, plan
-from despur.training import checkpoint
 from support.runs import (
     NO_DROPOUT,
     SPECIAL,
     assert_same_weights,
+    carry_over,
     finish,
     make_run,
     random_corpus,
@@ -145,7 +145,7 @@ def test_a_run_goes_on_from_its_checkpoint_to_the_same_result():
     whole, broken = finish(make_run(METHOD, corpus=corpus)), make_run(METHOD, corpus=corpus)
     broken.advance()
     resumed = make_run(METHOD, corpus=corpus)
-    checkpoint.restore(resumed, checkpoint.save(broken, 1))
+    carry_over(broken, resumed)
     assert_same_weights(finish(resumed), whole)
     assert whole.warnings() == []
 

@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -10,10 +11,23 @@ import torch
 from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import StandardScaler
 
+from despur import catalogue
+from despur.streams import stream
 from despur.terms.auxiliary.held_out import HeldOut, LastLayer, folds
 from despur.terms.xrm import worse_twin
 from despur.training.evaluation import outputs
-from support.runs import CPU, assert_same_weights, finish, grouped_corpus, make_run
+from despur.training.refitting import refitted
+from despur.training.trained import trained_so_far
+from support.runs import (
+    CPU,
+    DECODERS,
+    assert_same_weights,
+    finish,
+    grouped_corpus,
+    make_config,
+    make_run,
+    random_pretrained,
+)
 
 CLASSES = pytest.mark.parametrize("classes", [2, 3])
 
@@ -120,14 +134,15 @@ def worst(classes_n, rows):
     return min(right[rows.groups_n == group].mean() for group in set(rows.groups_n))
 
 
-def term(name, classes, **settings):
-    return make_run({name: settings}, corpus=grouped_corpus(200, classes)).terms[name]
+def refit(name, layer, rows, **settings):
+    term = catalogue.component("terms", name)
+    return term.refit(term.settings_type(**settings), layer, rows, partial(stream, 0, name))
 
 
 @CLASSES
 def test_dfr_by_weights_is_a_weighted_l1_regression_on_standardised_inputs(classes):
     rows = held_out(classes)
-    found = term("dfr", classes, by="weights", c=0.5).refit(plain_layer(rows), rows)
+    found = refit("dfr", plain_layer(rows), rows, by="weights", c=0.5)
     x, sizes = StandardScaler().fit_transform(rows.inputs_nh), np.bincount(rows.groups_n)
     for c in range(classes == 2, classes):
         twin = LogisticRegression(C=0.5, l1_ratio=1, solver="liblinear", tol=1e-6)
@@ -141,7 +156,7 @@ def test_dfr_by_weights_is_a_weighted_l1_regression_on_standardised_inputs(class
 def test_dfr_gives_up_the_attribute_and_raises_the_worst_group_of_new_rows(by):
     rows, new = held_out(2), held_out(2, 5000, 1)
     plain = plain_layer(rows)
-    found = term("dfr", 2, by=by).refit(plain, rows)
+    found = refit("dfr", plain, rows, by=by)
     assert abs(found.weight_ch[1, 1]) < abs(plain.weight_ch[1, 1]) / 5
     before, after = (worst(layer.logits(new.inputs_nh).argmax(1), new) for layer in (plain, found))
     assert after > max(0.7, before + 0.3)
@@ -151,7 +166,7 @@ def test_dfr_gives_up_the_attribute_and_raises_the_worst_group_of_new_rows(by):
 def test_afr_reaches_the_minimum_of_its_objective(classes):
     rows = held_out(classes, 300)
     plain, x, y = plain_layer(rows), np.column_stack([rows.inputs_nh, np.ones(300)]), rows.labels_n
-    found = term("afr", classes, gamma=3, penalty=0.05).refit(plain, rows)
+    found = refit("afr", plain, rows, gamma=3, penalty=0.05)
     start, theta = (np.column_stack([one.weight_ch, one.bias_c]) for one in (plain, found))
 
     def chances(theta):
@@ -175,7 +190,7 @@ def test_the_threshold_is_as_good_as_the_best_of_a_sweep_and_moves_only_the_bias
     rows = held_out(classes, 400)
     plain = plain_layer(rows)
     scored = replace(rows, score=lambda classes_n: worst(classes_n, rows))
-    found = term("threshold", classes, candidates=400).refit(plain, scored)
+    found = refit("threshold", plain, scored, candidates=400)
     logits = plain.logits(rows.inputs_nh)
     shifts = [step * np.eye(classes)[c] for c in range(classes) for step in np.linspace(-4, 4, 200)]
     best = max(worst((logits + shift).argmax(1), rows) for shift in shifts)
@@ -195,40 +210,42 @@ def test_xrm_marks_the_rows_that_defy_the_easiest_pattern():
     assert marked[~defies].float().mean() < 0.3
 
 
-def logits_on(run, role):
-    with run.as_exported() as outputs_on:
-        return outputs_on(role)[role][1]
+def before_and_after(run, method):
+    trained = trained_so_far(run, ["dev", "test"], for_refit=True, with_weights=True)
+    return trained, refitted(trained, make_config(method), 0, run.corpus)
 
 
-@pytest.mark.parametrize("method", [{"threshold": {}}, {"dfr": {"by": "weights"}}], ids=str)
-def test_no_row_of_dev_is_scored_by_a_layer_that_was_fitted_on_it(method):
-    run, fits = finish(make_run(method, corpus=grouped_corpus(100))), []
-    [own] = run.terms.values()
+@pytest.mark.parametrize("name", ["threshold", "dfr"])
+def test_no_row_of_dev_is_scored_by_a_layer_that_was_fitted_on_it(name, monkeypatch):
+    run, fits = finish(make_run(corpus=grouped_corpus(100))), []
 
-    def marking(layer, rows):
+    def marking(settings, layer, rows, stream):
         """It answers with its own number, whatever it reads."""
         fits.append({tuple(row) for row in rows.inputs_nh})
         return LastLayer(0 * layer.weight_ch, np.full(3, len(fits) - 1.0))
 
-    own.refit = marking
-    scorers = logits_on(run, "dev")[:, 0].astype(int)
+    monkeypatch.setattr(catalogue.component("terms", name), "refit", marking)
+    trained, after = before_and_after(run, {name: {}})
+    scorers = after.predictions["dev"][:, 0].astype(int)
     *by_fold, whole = fits
     assert len(whole) == 100
     assert [len(whole - seen) for seen in by_fold] == np.bincount(scorers).tolist()
-    dev = run.corpus.splits["dev"].tokens
-    inputs = run._refitting._inputs(run.model, dev)
+    inputs = trained.inputs["dev"].astype(float)
+    assert {*map(tuple, inputs)} == whole
     assert not any(tuple(row) in fits[fit] for row, fit in zip(inputs, scorers, strict=True))
 
 
+@pytest.mark.parametrize("kind", ["bert", "llama"])
 @pytest.mark.parametrize("method", [{"threshold": {}}, {"dfr": {"fits": 2}}, {"afr": {}}], ids=str)
-def test_a_refit_is_in_the_exported_weights_and_leaves_training_alone(method):
-    run = finish(make_run(method, corpus=grouped_corpus(100, 2)))
-    trained = outputs(run.model, run.corpus, "test", CPU, "fp32")["test"][1]
-    with run.as_exported():
-        exported = outputs(run.model, run.corpus, "test", CPU, "fp32")["test"][1]
-    assert (exported == logits_on(run, "test")).all()
-    assert not np.allclose(exported, trained)
-    assert_same_weights(run, finish(make_run(method, corpus=grouped_corpus(100, 2))))
+def test_a_refit_is_scored_as_its_exported_weights_would_be(method, kind):
+    pretrained = random_pretrained(kind, **DECODERS.get(kind, {}))
+    run = finish(make_run(method, corpus=grouped_corpus(100, 2), pretrained=pretrained))
+    trained, after = before_and_after(run, method)
+    for name in filter(None, after.layer_names):
+        run.model.parameters[name].detach().copy_(torch.tensor(after.weights[name]))
+    exported = outputs(run.model, run.corpus, "test", CPU, "fp32")["test"][1]
+    np.testing.assert_allclose(exported, after.predictions["test"], atol=1e-4)
+    assert not np.allclose(exported, trained.predictions["test"], atol=1e-3)
 
 
 @pytest.mark.parametrize("seed", range(5))

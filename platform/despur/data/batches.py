@@ -115,6 +115,8 @@ class Batch:
         """Both batches' rows, for one pass through the encoder."""
         names = ("rows_n", "lengths_n", "ids_t", "types_t", "positions_t")
         both: dict[str, Any] = {n: np.append(getattr(self, n), getattr(other, n)) for n in names}
+        if self.frozen and other.frozen:
+            both["frozen"] = (both["ids_t"], self.frozen[1].followed_by(other.frozen[1]))
         return replace(self, **both, starts_n=starts(both["lengths_n"]), labels_n=None)
 
     @cached_property

@@ -30,6 +30,10 @@ class FrozenStates:
     def take(self, rows: Numbers | NDArray[np.bool_] | slice) -> "FrozenStates":
         return replace(self, places_n3=self.places_n3[rows])
 
+    def followed_by(self, other: "FrozenStates") -> "FrozenStates":
+        moved_n3 = np.add(other.places_n3, [len(self.shards), 0, 0])
+        return FrozenStates([*self.shards, *other.shards], np.vstack([self.places_n3, moved_n3]))
+
     def joined(self) -> NDArray[np.float32]:
         places = self.places_n3.tolist()
         return np.concatenate([self.shards[shard][start:end] for shard, start, end in places])

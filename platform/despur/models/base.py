@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -33,6 +34,21 @@ class Output:
     def embedded_td(self) -> Tensor:
         """T, the embedding layer's output for each token."""
         return self.embedded()
+
+    def split(self, first: Batch) -> tuple["Output", "Output"]:
+        """Of `first.followed_by(second)`: each batch's own."""
+        rows, tokens, states = len(first), len(first.ids_t), cache(self.states)
+
+        def part(own_rows: slice, own_tokens: slice) -> Output:
+            return Output(
+                lambda: self.embedded()[own_tokens],
+                self.features_nd[own_rows],
+                self.logits_nc[own_rows],
+                lambda: states()[own_tokens],
+                None if self.last_input_nh is None else self.last_input_nh[own_rows],
+            )
+
+        return part(slice(rows), slice(tokens)), part(slice(rows, None), slice(tokens, None))
 
 
 class Model(ABC):

@@ -112,6 +112,7 @@ class LibraryModel(Model):
 
     def _settle_parameters(self) -> None:
         """What trains becomes the run's own, in fp32. So does what can't stay narrow."""
+        table = self.module.get_input_embeddings()
         for place, module in self.module.named_modules():
             for short, parameter in module.named_parameters(recurse=False):
                 name = self._outer + f"{place}.{short}".lstrip(".")
@@ -120,7 +121,7 @@ class LibraryModel(Model):
                 if trains:
                     parameter.data = parameter.data.to(torch.float32, copy=True)
                 elif parameter.dtype != torch.float32 and not (
-                    short == "weight" and keep_narrow(module)
+                    short == "weight" and keep_narrow(module, is_table=module is table)
                 ):
                     parameter.data = parameter.data.float()
 

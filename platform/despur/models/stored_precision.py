@@ -58,14 +58,17 @@ def _suits_onednn(values: Tensor, weight: Tensor) -> bool:
     )
 
 
-def keep_narrow(module: nn.Module) -> bool:
-    """Has one of the library's layers compute with its narrow weight. False if it can't."""
+def keep_narrow(module: nn.Module, *, is_table: bool) -> bool:
+    """Has one of the library's layers compute with its narrow weight. False if it can't.
+
+    Of embeddings, only the table of words can, since models read the others' weights directly.
+    """
     forward: Any = module.forward
-    if isinstance(module, nn.Embedding):
+    if is_table:
         module.forward = lambda *given, **named: forward(*given, **named).float()  # type: ignore[method-assign]
     elif is_dense(module):
         module.forward = partial(_dense, module)
-    return isinstance(module, nn.Embedding) or is_dense(module)
+    return is_table or is_dense(module)
 
 
 def is_dense(module: nn.Module) -> bool:

@@ -158,10 +158,17 @@ class Alignment(Term[AlignmentSettings]):
         self.fresh = (context.batches("train", "critic"), context.batches("aux", "critic"))
         self.recent: deque[tuple[Points, Points]] = deque(maxlen=settings.critic_memory)
 
+    def beside(self, batch: Batch, batch_number: int) -> Batch | None:
+        # At strength zero, the batch must get the baseline's very dropout.
+        return self.aux.beside(batch, batch_number) if self.settings.beta else None
+
     def penalty(self, step: Step) -> Tensor:
         settings, rewritten = self.settings, step.batch is not step.original
         train = self._encode(step.original) if rewritten else self._read(step.batch, step.output)
-        aux = self._encode(self.aux.beside(step.original, step.batch_number))
+        if step.beside:
+            aux = self._read(*step.beside)
+        else:
+            aux = self._encode(self.aux.beside(step.original, step.batch_number))
         if settings.distance == "mmd":
             found = mmd(train.states_nld[:, 0], aux.states_nld[:, 0])
             self.context.log("distance", found)

@@ -115,6 +115,8 @@ class Step:
     losses_n: Tensor
     original: Batch
     """The batch before any term rewrote it."""
+    beside: tuple[Batch, Output] | None = None
+    """The rows that a term's `beside` gave, if they went through the model with the batch."""
 
 
 S = TypeVar("S", bound=Settings)
@@ -152,6 +154,10 @@ class Term(nn.Module, Generic[S]):
     def rewrite(self, batch: Batch) -> Batch:
         """The batch that the task trains on in this one's place."""
         return batch
+
+    def beside(self, batch: Batch, batch_number: int) -> Batch | None:
+        """Other rows that it will encode in this step. On a GPU they may share the batch's pass."""
+        return None
 
     def into_head(self, features_nd: Tensor, batch_number: int) -> Tensor:
         """Called inside the model's forward pass, so torch's generator is dropout's: leave it."""

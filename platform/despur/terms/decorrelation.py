@@ -92,7 +92,7 @@ class CrossCovariance:
         n, root = self.n, math.sqrt(self.n / (self.n - 1))
         b_n = shares_n * root if self.scaled else shares_n
         a_n = b_n.square() * n if self.scaled else shares_n
-        m_d1k = (b_n @ self.u_nf).view(self.d, 1, self.k)
+        m_d1k = self.u_nf.T.mv(b_n).view(self.d, 1, self.k)
         p_dn = torch.bmm(m_d1k, self.u_dkn)[:, 0]
         q_dn = p_dn.sum(0) - p_dn
         by_a_n = (p_dn * q_dn).sum(0).addmv(self.pairs_nn, a_n, beta=-1)

@@ -76,6 +76,8 @@ class Run:
         self._select, self.best = config.select, BestStep(self.model, self.terms)
         self.model.differentiable_embeddings = bool(self.method.needing("saliency"))
         self.model.differentiable_frozen = bool(self.method.needing("frozen_saliency"))
+        own_pass = config.needs() & {"saliency", "frozen_saliency", "head_input"}
+        self.joins_passes = device.type != "cpu" and corpus.head is None and not own_pass
 
         # The terms' parameters are clipped apart, so that they can't shrink the model's steps.
         trained = self.model.trained()
@@ -131,9 +133,13 @@ class Run:
         for name, term in self.terms.items():
             self._seed(name, "rewrite", number)
             batch = term.rewrite(batch)
-        output = self._forward(batch, number)
+        if (other := self._beside(batch, number) if batch is original else None) is None:
+            output, beside = self._forward(batch, number), None
+        else:
+            output, others = self._forward(batch.followed_by(other), number).split(batch)
+            beside = other, others
         losses_n = self.model.losses(output, batch)
-        step = Step(self.steps_done, part, number, batch, output, losses_n, original)
+        step = Step(self.steps_done, part, number, batch, output, losses_n, original, beside)
         for name in self.method.needing("task_loss"):
             self._seed(name, "losses", number)
             step = replace(step, losses_n=self.terms[name].row_losses(step))
@@ -154,6 +160,13 @@ class Run:
         for name in self.method.needing("rows"):
             return self._batches.of_rows(self.terms[name].rows(number))
         return self._batches[number]
+
+    def _beside(self, batch: Batch, number: int) -> Batch | None:
+        """A second pass doubles the operations, and a GPU waits for Python between them."""
+        if not self.joins_passes:
+            return None
+        wanted = (term.beside(batch, number) for term in self.terms.values())
+        return next((other for other in wanted if other is not None), None)
 
     def _forward(self, batch: Batch, number: int) -> Output:
         for name in self.method.needing("head_input"):

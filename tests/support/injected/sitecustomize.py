@@ -53,7 +53,7 @@ def patch_folder(module):
         if plan().get("die while writing") == Path(name).parts[0]:
 
             def die_halfway(descriptor):
-                os.ftruncate(descriptor, len(content) // 2)
+                os.ftruncate(descriptor, os.fstat(descriptor).st_size // 2)
                 os.kill(os.getpid(), signal.SIGKILL)
 
             os.fsync = die_halfway

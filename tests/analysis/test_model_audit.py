@@ -1,0 +1,98 @@
+"""The model audit's statistics, on errors whose cause is known."""
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from despur.analysis.model_audit import weak_spots as search
+from despur.analysis.model_audit.reliance import Predicted, reliance, without
+from despur.analysis.model_audit.scores import scored
+from despur.metrics.grouped import Grouped
+from despur.metrics.groups import NO_YES, Attribute
+from despur.tasks.own_files.bags_of_words import tokens
+
+CLASSES = ("a", "b")
+
+
+def texts(rows, generator):
+    shares = 1 / np.arange(2, 402)
+    lengths = generator.integers(3, 25, rows)
+    words = generator.choice(400, lengths.sum(), p=shares / shares.sum())
+    return [" ".join(f"w{w}" for w in own) for own in np.split(words, lengths.cumsum()[:-1])]
+
+
+def test_it_seldom_reports_anything_where_errors_depend_only_on_the_label():
+    generator, reported = np.random.default_rng(0), 0
+    for _ in range(100):
+        labels = (generator.random(600) < 0.3).astype(int)
+        wrong = generator.random(600) < np.where(labels, 0.4, 0.1)
+        reported += bool(search.weak_spots({"text": texts(600, generator)}, labels, wrong, CLASSES))
+    assert reported <= 5
+
+
+def test_errors_on_long_rows_are_blamed_on_length_and_repeats_are_no_evidence():
+    generator = np.random.default_rng(0)
+    rows, labels = texts(3000, generator), np.arange(3000) % 2
+    wrong = generator.random(3000) < [len(row.split()) / 40 for row in rows]
+    rows, labels, wrong = (
+        [*rows, *["w399 w398"] * 50],
+        np.pad(labels, (0, 50)),
+        np.append(wrong, [True] * 50),
+    )
+    found = search.weak_spots({"text": rows}, labels, wrong, CLASSES)
+    assert found and {spot.word for spot in found} == {None}
+
+
+@pytest.mark.parametrize("counts", [(50, 10, 7), (20, 18, 9), (9, 0, 3), (5, 5, 5)])
+def test_its_exact_test_is_the_hypergeometric(counts):
+    found = search._hypergeometric(*counts)
+    assert found == pytest.approx(stats.hypergeom.pmf(range(len(found)), *counts))
+
+
+@pytest.mark.parametrize(
+    ("word", "text", "left"),
+    [
+        ("black", "Black is blackish, BLACK.", "is blackish,."),
+        ("n't", "I don’t, ca n't", "I do, ca"),
+        ("do", "I don't dodge", "In't dodge"),
+        ("new york", "in New  York now", "in now"),
+        ("!", "no!! way", "no way"),
+        ("猫", "我的猫很好", "我的很好"),
+        ("c++", "use C++ (a.*)", "use (a.*)"),
+    ],
+)
+def test_a_word_is_removed_where_the_audit_would_find_it(word, text, left):
+    assert without([word], (text,)) == (left,)
+    assert tokens(word)[0] not in tokens(left)
+
+
+@pytest.mark.parametrize(("weight", "used"), [(3, True), (0, False)])
+def test_a_word_is_used_only_if_it_moves_predictions_more_than_its_peers(weight, used):
+    """Every word moves this model a little, as a longer row does."""
+
+    def predict(columns):
+        odds = np.exp(
+            [weight * ("w9" in row.split()) + len(row.split()) / 10 - 2 for row in columns[0]]
+        )
+        return np.column_stack([np.ones_like(odds), odds]) / (1 + odds[:, None])
+
+    rows = [texts(500, np.random.default_rng(0))]
+    [found] = reliance(
+        [["w9"]], Predicted(rows, predict(rows), np.zeros(500, int)), predict, CLASSES
+    )
+    assert found.used == used
+
+
+@pytest.mark.parametrize("copies", [1, 3])
+def test_the_intervals_cover_the_truth_with_clusters_too(copies):
+    generator, covered = np.random.default_rng(0), []
+    for _ in range(150):
+        labels, values = (generator.integers(2, size=160).repeat(copies) for _ in range(2))
+        right = generator.random(160).repeat(copies) < np.where(values, 0.7, 0.9)
+        attribute = Attribute("has", NO_YES, values)
+        gold = Grouped(labels, classes=CLASSES, positive=1, attribute=attribute)
+        clusters = np.arange(160).repeat(copies) if copies > 1 else None
+        _, ends, _ = scored(gold.with_group_metrics(), np.eye(2)[labels ^ ~right], clusters)
+        truth = {"accuracy": 0.8, "worst_group_accuracy": 0.7, "balanced_accuracy": 0.8}
+        covered.append([ends[name][0] <= value <= ends[name][1] for name, value in truth.items()])
+    assert np.mean(covered, 0).min() > 0.9

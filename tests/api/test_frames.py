@@ -1,0 +1,104 @@
+"""DataFrames and Datasets as rows, and the example notebook."""
+
+import datasets
+import nbformat
+import numpy as np
+import pandas as pd
+import pyarrow.parquet as pq
+import pytest
+from nbclient import NotebookClient
+
+import despur
+from support.examples import ROOT
+from support.families import WORDS, save_model
+from support.studies import truth
+
+
+def frame(rows, seed):
+    generator = np.random.default_rng(seed)
+    texts = [" ".join(generator.choice(WORDS, 6)) for _ in range(rows)]
+    columns = {"text": texts, "label": np.array(["no", "yes"])[np.arange(rows) % 2]}
+    return pd.DataFrame(columns | {"email": "private"}, index=np.arange(rows)[::-1] * 3)
+
+
+@pytest.fixture(scope="module")
+def model(tmp_path_factory):
+    return save_model(tmp_path_factory.mktemp("model"), "bert", ["no", "yes"])
+
+
+def job(model, train, dev, **changes):
+    splits = {"train": train, "held": {"role": "dev", "path": dev}}
+    return {
+        "task": {"name": "files", "text": "text", "label": "label", "splits": splits},
+        "model": {"name": model},
+        "train": {"steps": 2, "threads": 1},
+        "arms": {"<b>plain</b>": {}},
+        "seeds": 1,
+        "confirm_seeds": 2,
+    } | changes
+
+
+def test_a_study_of_frames_equals_one_of_files_and_resumes_without_them(model, tmp_path):
+    train, dev = frame(60, 0), frame(40, 1)
+    held = datasets.Dataset.from_pandas(dev).class_encode_column("label")
+    study = despur.run(job(model, train, held), out=tmp_path / "frames", in_process=True)
+    train.to_csv(tmp_path / "train.csv")
+    dev.to_csv(tmp_path / "dev.csv")
+    of_files = job(model, {"role": "train", "path": tmp_path / "train.csv"}, tmp_path / "dev.csv")
+    assert truth(study) == truth(despur.run(of_files, out=tmp_path / "files", in_process=True))
+    assert {tuple(pq.read_schema(path).names) for path in study.glob("frames/*")} == {
+        ("text", "label")
+    }
+
+    with pytest.raises(despur.InputError, match="'train' is not what it was"):
+        despur.run(job(model, frame(60, 2), held), out=study, in_process=True)
+    before, moved = truth(study), study.rename(tmp_path / "moved")
+    next(moved.glob("runs/*")).unlink()
+    assert truth(despur.run(moved, in_process=True)) == before
+    assert "&lt;b&gt;plain" in despur.results(moved)._repr_html_()
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda rows: rows.rename(columns={"text": "txt"}), "the split 'train': no column 'text'"),
+        (lambda rows: rows.assign(text=rows.text.str.split()), "holds lists"),
+        (
+            lambda rows: rows.assign(label=rows.label.where(rows.index != 0)),
+            "row 60: 'label' is empty",
+        ),
+    ],
+)
+def test_a_bad_frame_is_refused_and_its_folder_can_be_used_again(model, tmp_path, change, message):
+    with pytest.raises(despur.InputError, match=message):
+        despur.run(job(model, change(frame(60, 0)), frame(40, 1)), out=tmp_path, in_process=True)
+    despur.run(job(model, frame(60, 0), frame(40, 1)), out=tmp_path, in_process=True)
+
+
+def test_predictions_keep_the_callers_index_and_types(model):
+    rows = frame(20, 0).assign(count=range(20), prediction=0.5)
+    found = despur.predict(model, rows)
+    pd.testing.assert_frame_equal(found.iloc[:, :4], rows.iloc[:, :4])
+    assert list(found.columns[4:]) == [
+        "input_prediction",
+        "prediction",
+        "probability_no",
+        "probability_yes",
+    ]
+    assert (
+        despur.predict(model, list(rows.text)).probability_no.tolist()
+        == found.probability_no.tolist()
+    )
+
+
+def test_the_example_notebook_repairs_its_model(real_data, tmp_path, monkeypatch):
+    monkeypatch.setenv("DESPUR_DATA", str(real_data))
+    notebook = nbformat.read(ROOT / "examples/repair.ipynb", 4)
+    check = "a, b = (x['model']['metrics'] for x in (before, after))\n"
+    check += "assert b['worst_group_accuracy'] > a['worst_group_accuracy'] + 0.1, (a, b)"
+    notebook.cells.append(nbformat.v4.new_code_cell(check))
+    NotebookClient(notebook, timeout=900, resources={"metadata": {"path": str(tmp_path)}}).execute()
+    shown = [
+        output.get("data", {}) for cell in notebook.cells for output in cell.get("outputs", ())
+    ]
+    assert sum("<table" in one.get("text/html", "") for one in shown) >= 4

@@ -1,0 +1,182 @@
+"""Shared trainings and frozen layers: each is computed once, and none changes a result."""
+
+import random
+import threading
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+
+import despur
+from despur.commands.plan import plan
+from despur.config.job_file import read_config, read_job
+from despur.models.packed.model import PackedModel
+from despur.runner.attempt import Attempt
+from despur.runner.card_shares import CardShares
+from despur.runner.checkpoint_writer import CheckpointWriter
+from despur.runner.executor import GoneError, Request, Work
+from despur.runner.inputs import RunInputs
+from despur.runner.run_spec import Checkpoint, RunSpec
+from despur.storage.folder import Folder
+from despur.storage.records import RunKey
+from despur.storage.store import Store
+from despur.training import frozen_layers
+from despur.training.loop import Run
+from support.families import WORDS, save_model
+from support.own_files import write_csv
+from support.runs import CPU, DECODERS, make_config, random_corpus, random_pretrained
+from support.studies import despur as command
+from support.studies import truth, write_job
+from support.trained import trained
+
+ARMS = {
+    "baseline": {},
+    "threshold": {"method": "threshold"},
+    "dfr": {"method": {"dfr": {"fits": 2}}, "space": {"method.dfr.c": [0.1, 1, 3, 10]}},
+    "afr": {"method": {"afr": {}}, "space": {"method.afr.gamma": [1, 4]}},
+}
+
+
+@pytest.fixture(scope="module")
+def job(tmp_path_factory):
+    folder, chance = tmp_path_factory.mktemp("sharing"), random.Random(0)
+    texts = (chance.choices(WORDS, k=chance.randint(4, 12)) for _ in range(600))
+    rows = [[" ".join(words), "ab"[any(w in words for w in WORDS[:3])]] for words in texts]
+    path = write_csv(folder / "rows.csv", rows, ["text", "label"])
+    splits = {"train": {"role": "train", "path": str(path)}}
+    splits |= {role: {"role": role, "share": 0.3} for role in ("dev", "test")}
+    task = {"name": "files", "text": "text", "label": "label", "splits": splits}
+    return {
+        "task": task | {"attribute_words": WORDS[5:8]},
+        "model": {"name": str(save_model(folder / "model", "bert")), "max_length": 16},
+        "train": {"steps": 8, "lr": 1e-2, "top_layers": 1, "threads": 1, "precision": "fp32"},
+        "arms": ARMS,
+        "search": {"sampler": "grid"},
+        "seeds": 2,
+        "confirm_seeds": 2,
+    }
+
+
+@pytest.fixture(scope="module")
+def alone(job, tmp_path_factory):
+    """Every run computes all of its own stages."""
+    return trained(tmp_path_factory.mktemp("alone"), job, None).folder.path
+
+
+def files(study):
+    paths = [*study.glob("models/*-1*.safetensors"), *study.glob("predictions/logits/*")]
+    return {p.name: p.read_bytes() for p in paths if not p.name.startswith("encoder")}
+
+
+def test_each_stage_is_computed_once_and_the_study_is_the_same(job, alone, tmp_path, monkeypatch):
+    steps, rows, step, frozen_output = [], [], Run.step, PackedModel.frozen_output
+    monkeypatch.setattr(Run, "step", lambda run: steps.append(run.settings.batch_size) or step(run))
+    monkeypatch.setattr(
+        PackedModel, "frozen_output", lambda m, b: rows.append(len(b)) or frozen_output(m, b)
+    )
+    study = despur.run(job, out=tmp_path / "study", in_process=True)
+    assert truth(study) == truth(alone)
+    assert files(study) == files(alone) != {}
+    # Four seeds of plain training and of afr's. The check before training takes a few rows too.
+    assert steps.count(32) == 4 * 2 * 8
+    assert 600 <= sum(rows) <= 620
+    assert not (study / ".cache").exists()
+    store = Store.open(study)
+    assert sum(store.record(key).shared_seconds == 0 for key in store.recorded()) == 4 * 2
+
+
+def test_it_is_the_same_on_ray_and_exports_without_the_pretrained_model(job, alone, tmp_path):
+    command("run", write_job(tmp_path, job), "--out", study := tmp_path / "study")
+    assert truth(study) == truth(alone)
+    [pretrained] = study.glob("models/encoder-*.safetensors")
+    assert max(map(len, files(study).values())) < 0.6 * pretrained.stat().st_size
+    exported = [
+        despur.export(s, tmp_path / to, arm="dfr", seed=10**6)
+        for s, to in ((study, "a"), (alone, "b"))
+    ]
+    weights = [(folder / "model/model.safetensors").read_bytes() for [folder] in exported]
+    assert weights[0] == weights[1]
+
+
+def test_a_dry_run_counts_the_saving_and_leaves_finished_runs_out(job, alone, tmp_path):
+    parsed = read_job(write_job(tmp_path, job))
+    fresh = plan(parsed, None, in_process=True)
+    assert [arm.runs for arm in fresh.arms] == [4, 4, 10, 6]
+    assert fresh.workers == 1
+    assert "Runs share stages" in str(fresh)
+    more = job | {"arms": ARMS | {"new": {"method": {"balanced_groups": {}}}}}
+    extended = plan(read_job(write_job(tmp_path, more)), None, alone)
+    assert [arm.runs for arm in extended.arms] == [0, 0, 0, 0, 4]
+
+
+@pytest.mark.parametrize("top_layers", [0, 1])
+@pytest.mark.parametrize("kind", ["bert", "distilbert", "llama"])
+def test_stored_states_train_as_those_that_are_computed_anew(kind, top_layers, monkeypatch):
+    monkeypatch.setattr(frozen_layers, "_SHARD_TOKENS", 200)
+    inputs = RunInputs(random_corpus(), random_pretrained(kind, **DECODERS.get(kind, {})))
+    made, curves = [], []
+    for room in (20, 0):
+        config = make_config({"alignment": {}}, top_layers=top_layers, frozen_cache_gb=room)
+        attempt, reports = Attempt(Work(RunSpec(RunKey("id", 0), config), inputs), CPU), []
+        while not (reports and reports[-1].record):
+            reports.append(attempt.advance(60))
+        made.append(sum(len(report.artifacts) for report in reports))
+        curves.append(reports[-1].record.curves["loss/total"])
+    assert made[0] > 8
+    assert made[1] == 0
+    torch.testing.assert_close(*curves, rtol=1e-3, atol=1e-3)
+
+
+def test_the_bound_keeps_whole_splits_with_train_first():
+    corpus, pretrained = random_corpus(), random_pretrained()
+    size = len(corpus.splits["train"].tokens.ids) * 32 * 4 / 1e9
+    for room, expected in ((1.01, {"train"}), (9, {"train", "dev", "test"})):
+        config = make_config(top_layers=1, frozen_cache_gb=room * size)
+        assert {
+            s.split for s in frozen_layers.frozen_shards(config, corpus, pretrained)
+        } == expected
+    with_dropout = make_config(top_layers=1, frozen_dropout=True)
+    assert not frozen_layers.frozen_shards(with_dropout, corpus, pretrained)
+
+
+def test_an_exported_config_of_the_last_release_keeps_its_dropout(job, tmp_path):
+    config, _ = read_config(write_job(tmp_path, {k: job[k] for k in ("task", "model", "train")}))
+    assert config.train.frozen_dropout
+    assert not read_job(write_job(tmp_path, job)).train.frozen_dropout
+
+
+def test_a_small_run_gets_a_share_of_a_card_once_one_like_it_is_measured():
+    cards, config = CardShares(Request(1, 1)), make_config()
+    assert cards.request(config).gpus == 1
+    cards.measured(config, 0.1)
+    assert cards.request(make_config({"dfr": {}}, lr=0.5)).gpus == 0.25
+    assert cards.request(make_config(batch_size=64)).gpus == 1
+    assert cards.request(make_config({"alignment": {}})).gpus == 1
+    for peak, share in ((0.3, 0.5), (0.1, 0.5), (0.45, 1)):
+        cards.measured(config, peak)
+        assert cards.request(config).gpus == share
+    assert CardShares(Request(1, 0)).request(config).gpus == 0
+
+
+def test_a_checkpoint_is_written_while_the_driver_goes_on(tmp_path):
+    writer, key, slow = CheckpointWriter(Folder(tmp_path)), RunKey("id", 0), threading.Event()
+
+    def pieces(content, gone=False):
+        assert slow.wait(60)
+        yield np.frombuffer(content, np.uint8)
+        if gone:
+            raise GoneError
+
+    writer.write(key, Checkpoint(pieces(b"first"), borrowed=False))
+    writer.check()
+    assert not list(tmp_path.glob("checkpoints/*"))
+    slow.set()
+    assert writer.read(key).tobytes() == b"first"
+    lost = Checkpoint(pieces(b"half", gone=True), borrowed=False)
+    writer.write(key, lost)
+    assert writer.read(key).tobytes() == b"first"
+    writer.write(key, replace(lost, pieces=pieces(b"late")))
+    writer.discard(key)
+    writer.close()
+    assert writer.read(key) is None
