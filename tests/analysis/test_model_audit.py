@@ -40,7 +40,7 @@ def test_errors_on_long_rows_are_blamed_on_length_and_repeats_are_no_evidence():
         np.append(wrong, [True] * 50),
     )
     found = search.weak_spots({"text": rows}, labels, wrong, CLASSES)
-    assert found and {spot.word for spot in found} == {None}
+    assert found and not any(spot.words for spot in found)
 
 
 @pytest.mark.parametrize("counts", [(50, 10, 7), (20, 18, 9), (9, 0, 3), (5, 5, 5)])

@@ -69,7 +69,7 @@ def test_its_metrics_are_those_of_the_models_predictions(audit):
 
 def test_with_no_hint_it_finds_the_cue_and_leaves_the_verdict_to_a_shifted_file(audit):
     own = found(audit("--format", "json"))
-    assert own["weak_spots"][0]["word"] == CUE
+    assert own["weak_spots"][0]["words"] == [CUE]
     assert not any("source" in spot["name"] for spot in own["weak_spots"])
     relied = own["reliance"][0]
     assert (relied["words"], relied["label"], relied["used"]) == ([CUE], "spam", True)
@@ -145,11 +145,9 @@ def test_its_last_line_starts_a_repair_from_that_model(audit, capsys, tmp_path):
     ]
     call(capsys, "run", job, "--out", tmp_path / "study", "--in-process", *shorter)
     rows = despur.results(tmp_path / "study")["conditions"][0]["rows"]
-    worst = {
-        r["arm"]: r for r in rows if (r["split"], r["metric"]) == ("test", "worst_group_accuracy")
-    }
-    assert worst["untouched"]["estimate"]["sd"] == 0
-    assert worst["dfr"]["difference"]["mean"] > 0.2
+    defying = {r["arm"]: r for r in rows if (r["split"], r["metric"]) == ("test", "group/no,spam")}
+    assert defying["untouched"]["estimate"]["sd"] == 0
+    assert defying["dfr"]["difference"]["mean"] > 0.2
     call(capsys, "report", tmp_path / "study")
     [exported] = despur.export(tmp_path / "study", tmp_path / "to", arm="untouched")
     before, after = (despur.predict(model, "rows.csv") for model in ("out/model", exported))

@@ -116,8 +116,7 @@ def audit_model(
         texts = dict(zip(columns.text, rows.texts, strict=True))
         others = _other_columns(splits.values(), tables, columns)
         spots = weak_spots(texts, labels_n, ~gold.right(logits_nc), classes, clusters, others)
-        words = dict.fromkeys(spot.word for spot in spots if spot.word)
-        word_sets = [(word,) for word in words][:_WORDS_TRIED]
+        word_sets = [*dict.fromkeys(spot.words for spot in spots if spot.words)][:_WORDS_TRIED]
     relied = reliance(word_sets, rows, predict, classes)
     if second is not None and any(one.used for one in relied):
         relied = judged_on(predicted(second), relied, predict)
@@ -187,11 +186,12 @@ def _as_text(value: object) -> str:
 def _init_command(named: Named, found: ModelAudit, labels: Sequence[str]) -> str:
     columns, given = named.columns, [("--model", [found.name]), ("--labels", labels)]
     given += [("--text", columns.text), ("--label", [columns.label])]
-    words = [
-        w for one in found.reliance if one.used and one.on_shifted != "evidence" for w in one.words
-    ]
-    given += [("--words", columns.attribute_words or [word for word in words if word != ","])]
-    given += [(f"--{key}", [v]) for key in ("attribute", "cluster") if (v := getattr(columns, key))]
+    used = [one for one in found.reliance if one.used and one.on_shifted != "evidence"]
+    words = columns.attribute_words or [word for one in used for word in one.words if word != ","]
+    # The user's own column is a surer attribute than words that may be real evidence.
+    column = columns.attribute or next((s.column for s in found.weak_spots or () if s.column), None)
+    given += [("--attribute", [column]) if column else ("--words", words)]
+    given += [("--cluster", [columns.cluster])] if columns.cluster else []
     files: dict[str, list[str]] = {role: [] for role in ("train", "dev", "test")}
     for split in named.splits.values():
         path = f"{split.path}#{split.sheet}" if split.sheet else str(split.path)

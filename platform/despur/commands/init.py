@@ -166,6 +166,7 @@ def _own_fit(model: str, labels: Sequence[str], data: TaskData, folder: Path, so
             f"file has {len(data.labels)}"
         )
     if Path(model).expanduser().exists():
-        model = str(path) if Path(model).is_absolute() else f"./{os.path.relpath(path, folder)}"
+        relative = os.path.relpath(path, folder)
+        model = str(path) if Path(model).is_absolute() else "./" * (relative[0] != ".") + relative
     tokens = float(read_sample(tokenizer, data.splits["train"].texts).lengths.mean())
     return Fit(own_family(model, pretrained, names), None, tokens=tokens)

@@ -84,11 +84,11 @@ class CrossCovariance:
 
     def __call__(self, w_n: Tensor) -> tuple[Tensor, Tensor]:
         """The value, and its gradient with respect to w."""
-        twice, by_shares_n = self.of_shares(w_n / self.n)
+        twice, by_shares_n = self.of_shares(w_n / self.n, w_n.new_zeros(()))
         return twice / 2, by_shares_n / self.n
 
-    def of_shares(self, shares_n: Tensor) -> tuple[Tensor, Tensor]:
-        """Twice the value at w / n, and the value's gradient with respect to that."""
+    def of_shares(self, shares_n: Tensor, spread: Tensor) -> tuple[Tensor, Tensor]:
+        """Twice the value at shares w / n, plus spread · Σ shares²; and half of that's gradient."""
         n, root = self.n, math.sqrt(self.n / (self.n - 1))
         b_n = shares_n * root if self.scaled else shares_n
         a_n = b_n.square() * n if self.scaled else shares_n
@@ -100,8 +100,10 @@ class CrossCovariance:
         pull_f = pull_d1k.baddbmm((q_dn * a_n)[:, None], self.u_dkn.mT, alpha=-1).flatten()
         # Euler's identity gives the value from the gradients by a and by b, of which this is half.
         if self.scaled:
-            by_b_n = self.u_nf @ pull_f
-            return a_n @ by_a_n + b_n @ by_b_n, by_b_n.addcmul(by_a_n, b_n, value=n) * (2 * root)
+            by_a_n, by_b_n = by_a_n.add(spread, alpha=1 / (n * root**2)), self.u_nf @ pull_f
+            halved_n = by_a_n.sub(spread, alpha=0.5 / (n * root**2))
+            return a_n @ by_a_n + b_n @ by_b_n, by_b_n.addcmul(halved_n, b_n, value=n) * (2 * root)
+        by_a_n = by_a_n.addcmul(shares_n, spread)
         both_n = by_a_n.addmv(self.u_nf, pull_f)
         return shares_n @ both_n, by_a_n.lerp(both_n, 2)
 
@@ -139,9 +141,10 @@ def solve(
     def objective(at_n: Tensor) -> tuple[Tensor, Tensor]:
         own_n = at_n.softmax(0)
         shares_n = own_n * (n / rows) if len(fixed_m) else own_n
-        twice, by_n = covariance.of_shares(torch.cat([shares_n, fixed_m]) if n < rows else own_n)
-        by_n = by_n[:n].addcmul(shares_n, spread) * shares_n
-        return twice.addcmul(shares_n @ shares_n, spread), by_n.addcmul(own_n, by_n.sum(), value=-1)
+        all_n = torch.cat([shares_n, fixed_m]) if len(fixed_m) else own_n
+        twice, by_n = covariance.of_shares(all_n, spread)
+        by_n = by_n[:n] * shares_n
+        return twice, by_n.addcmul(own_n, by_n.sum(), value=-1)
 
     start, gradient_n = objective(logits_n)
     velocity_n, rate = torch.zeros_like(logits_n), lr * scale

@@ -18,7 +18,7 @@ class WeakSpot:
     """Rows of one label on which the model errs more. The figures are of held-out rows."""
 
     name: str
-    word: str | None
+    words: tuple[str, ...]
     label: str
     rows: int
     error_rate: float
@@ -26,6 +26,8 @@ class WeakSpot:
     """On that label's other rows."""
     p: float
     """Corrected for all that were tested."""
+    column: str | None = None
+    """The file's own column, if the rows are those with one of its values."""
 
 
 @dataclass(frozen=True)

@@ -35,7 +35,8 @@ class _Family:
     names: Sequence[str]
     strata_n: Integers
     """Rows are compared only within one of these."""
-    words: Sequence[str] | None = None
+    words: Sequence[tuple[str, ...]] | None = None
+    column: str | None = None
 
 
 def weak_spots(
@@ -46,7 +47,7 @@ def weak_spots(
     clusters: Integers | None = None,
     columns: Mapping[str, Sequence[str]] = {},
 ) -> list[WeakSpot]:
-    """The surest first. `columns` are others of the file, whose values make slices too."""
+    """The worst first. `columns` are others of the file, whose values make slices too."""
     families = list(_families(texts, labels_n, columns))
     halves = _halves(list(texts.values()), labels_n, clusters)
     tested = [
@@ -59,7 +60,7 @@ def weak_spots(
     for spot, p in sorted(zip(tested, corrected, strict=True), key=lambda pair: pair[0].p):
         if p < LEVEL:
             found.setdefault((spot.name, spot.label), replace(spot, p=p))
-    return list(found.values())
+    return sorted(found.values(), key=lambda spot: spot.usual_rate - spot.error_rate)
 
 
 def _families(
@@ -67,12 +68,14 @@ def _families(
 ) -> Iterator[_Family]:
     vocabulary, everyone = Vocabulary(), np.arange(len(labels_n))
     bags = [Bag.of(column, vocabulary) for column in texts.values()]
-    words = list(vocabulary)
+    words, numbers_v = _with_plurals(list(vocabulary))
     for name, bag in zip(texts, bags, strict=True):
         bands_n, ends = _bands(bag.lengths)
         place = f" in {name}" * (len(texts) > 1)
         strata_n = labels_n * _BANDS + bands_n
-        yield _Family(bag.rows, bag.ids, [f"{word!r}{place}" for word in words], strata_n, words)
+        rows, numbers = np.divmod(np.unique(bag.rows * len(words) + numbers_v[bag.ids]), len(words))
+        names = [" or ".join(map(repr, forms)) + place for forms in words]
+        yield _Family(rows, numbers, names, strata_n, words)
         names = [f"{low:.0f} to {high:.0f} words{place}" for low, high in ends]
         yield _Family(everyone, bands_n, names, labels_n)
     if len(bags) == 2:
@@ -80,8 +83,18 @@ def _families(
         names = [f"word overlap of {low:.0%} to {high:.0%}" for low, high in ends]
         yield _Family(everyone, bands_n, names, labels_n)
     for name, values in columns.items():
-        names = [f"{name} is {value!r}" for value in dict.fromkeys(values)]
-        yield _Family(everyone, codes(values), names, labels_n)
+        names = [f"{name} = {value!r}" for value in dict.fromkeys(values)]
+        yield _Family(everyone, codes(values), names, labels_n, column=name)
+
+
+def _with_plurals(vocabulary: Sequence[str]) -> tuple[list[tuple[str, ...]], Integers]:
+    """A word and its plural count as one, since each alone may have too few rows to test."""
+    known = set(vocabulary)
+    stems = [w[:-1] if len(w) > 3 and w[-1] == "s" and w[:-1] in known else w for w in vocabulary]
+    forms: dict[str, tuple[str, ...]] = {}
+    for stem, word in zip(stems, vocabulary, strict=True):
+        forms[stem] = tuple(sorted([*forms.get(stem, ()), word]))
+    return list(forms.values()), codes(stems)
 
 
 def _bands(values_n: NDArray[np.number]) -> tuple[Integers, list[tuple[float, float]]]:
@@ -145,12 +158,13 @@ def _tested(
     rate, usual = (wrong_n[own].sum() / max(1, own.sum()) for own in (inside_n, among_n ^ inside_n))
     return WeakSpot(
         family.names[number],
-        family.words[number] if family.words else None,
+        family.words[number] if family.words else (),
         classes[label],
         int(inside_n.sum()),
         float(rate),
         float(usual),
         float(chances[wrong_n[inside_n].sum() :].sum()),
+        column=family.column,
     )
 
 

@@ -19,13 +19,13 @@ def answer(audit: ModelAudit) -> str:
         said.append(f"On its worst group ({worst.name}) that is {worst.accuracy:.1%}.")
     elif audit.weak_spots:
         names = list(dict.fromkeys(spot.name for spot in audit.weak_spots))
-        said.append(f"Its errors pile up on {', '.join(names[:3])}.")
+        said.append(f"Its errors pile up on rows with: {'; '.join(names[:3])}.")
     else:
         said.append(
             "No word or slice has more than its share of errors, as far as these rows show."
         )
     if used := [_named(one) for one in audit.reliance if one.used]:
-        said.append(f"It uses {', '.join(used)}.")
+        said.append(f"It uses {'; '.join(used)}.")
     return " ".join(said)
 
 
@@ -35,7 +35,8 @@ def tables(audit: ModelAudit, *, brief: bool = False) -> list[TextTable]:
 
 
 def next_step(audit: ModelAudit) -> str:
-    if audit.weak_spots is not None and any(one.used for one in audit.reliance):
+    spots = audit.weak_spots or ()
+    if spots and not any(s.column for s in spots) and any(one.used for one in audit.reliance):
         return "To repair it, leave out the words that are real evidence, and run:"
     return "To compare ways to repair it:"
 
@@ -113,7 +114,9 @@ def _cut(table: TextTable, brief: bool) -> TextTable:
 
 
 def _named(one: Reliance) -> str:
-    return repr(one.words[0]) + f" and {len(one.words) - 1} more" * (len(one.words) > 1)
+    if len(one.words) <= 2:
+        return " or ".join(map(repr, one.words))
+    return f"{one.words[0]!r} and {len(one.words) - 1} more"
 
 
 def _percent(share: float) -> str:
