@@ -44,8 +44,11 @@ def trainer(
     seed: int = 0,
     after_step: Callable[[], None] | None = None,
     eval_batch: int = 64,
+    *,
+    labels: int = 3,
+    grouped: bool = False,
 ) -> Any:
-    """Trains on `rows` once, in their order."""
+    """Trains on `rows` once, in their order. If `grouped`, by length and for the config's steps."""
 
     class AfterStep(transformers.TrainerCallback):
         def on_step_end(self, *arguments: Any, **more: Any) -> None:
@@ -57,19 +60,19 @@ def trainer(
     transformers.logging.disable_progress_bar()
     transformers.set_seed(seed)
     torch.set_num_threads(train.threads or 1)
-    steps = max(1, len(rows) // train.batch_size)
+    steps = train.total_steps(len(rows)) if grouped else max(1, len(rows) // train.batch_size)
     arguments = transformers.TrainingArguments(
         output_dir=tempfile.gettempdir(),
         max_steps=steps,
         per_device_train_batch_size=train.batch_size,
         per_device_eval_batch_size=eval_batch,
-        train_sampling_strategy="sequential",
+        train_sampling_strategy="group_by_length" if grouped else "sequential",
         learning_rate=train.lr,
         warmup_steps=round(train.warmup * steps),
         weight_decay=train.weight_decay,
         max_grad_norm=train.clip,
         bf16=train.precision == "bf16",
-        use_cpu=True,
+        use_cpu=not torch.cuda.is_available(),
         seed=seed,
         save_strategy="no",
         logging_strategy="no",
@@ -77,9 +80,7 @@ def trainer(
         disable_tqdm=True,
     )
     found = transformers.Trainer(
-        model=transformers.AutoModelForSequenceClassification.from_pretrained(
-            config.model.name, num_labels=3
-        ),
+        model=_model(config, tokenizer, labels),
         args=arguments,
         train_dataset=rows,
         data_collator=transformers.DataCollatorWithPadding(tokenizer),
@@ -87,6 +88,26 @@ def trainer(
     )
     found.remove_callback(transformers.PrinterCallback)
     return found
+
+
+def _model(config: Config, tokenizer: Any, labels: int) -> Any:
+    """With the config's frozen layers or adapters. Under those, weights keep their precision."""
+    kind, lora = transformers.AutoModelForSequenceClassification, config.model.lora
+    model = kind.from_pretrained(
+        config.model.name, num_labels=labels, dtype="auto" if lora else "float32"
+    )
+    if (top := config.train.top_layers) is not None:
+        layers = model.base_model.encoder.layer
+        for frozen in (model.base_model.embeddings, *layers[: len(layers) - top]):
+            frozen.requires_grad_(False)
+    if lora is None:
+        return model
+    import peft
+
+    tokenizer.pad_token = tokenizer.pad_token or tokenizer.eos_token
+    model.config.pad_token_id, model.config.use_cache = tokenizer.pad_token_id, False
+    adapters = {"r": lora.rank, "lora_alpha": 2 * lora.rank, "target_modules": "all-linear"}
+    return peft.get_peft_model(model, peft.LoraConfig(task_type="SEQ_CLS", **adapters))
 
 
 def predictions(found: Any, rows: Sequence[Row]) -> Integers:

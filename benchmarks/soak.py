@@ -71,10 +71,24 @@ def contents(study: Path) -> dict[str, object]:
 
 def main(kills: int) -> None:
     method = {"decorrelation": {"steps": 3}, "purification": {}, "alignment": {"critic_ratio": 1}}
-    configs = max(4, kills // 2)
+    configs = max(4, kills // 3)
+    # Each kind of shared stage: frozen layers, a first model, and trainings under two refits.
+    arms = {
+        "baseline": {"space": {"train.lr": [1e-3, 2e-3, 3e-3]}},
+        "combined": {"method": method, "space": "combined"},
+        "threshold": {"method": "threshold", "space": {"train.lr": [1e-3, 2e-3, 3e-3]}},
+        "afr": {"method": ["afr", {"jtt": {}}], "space": {"method.afr.held_out": [0.2, 0.3, 0.4]}},
+    }
     job = trivial_job(
-        train={"steps": 24, "batch_size": 4, "lr": 1e-3, "log_every": 4, "threads": 1},
-        arms={"baseline": {}, "combined": {"method": method, "space": "combined"}},
+        train={
+            "steps": 24,
+            "batch_size": 4,
+            "lr": 1e-3,
+            "log_every": 4,
+            "top_layers": 1,
+            "threads": 1,
+        },
+        arms=arms,
         search={"configs": configs, "racing": False},
         resources={"checkpoint_minutes": 0.002},
     )
@@ -89,7 +103,7 @@ def main(kills: int) -> None:
             random.Random(0),
             Counter(),
         )
-        for records in sorted(chance.sample(range(4 * configs), kills)):
+        for records in sorted(chance.sample(range(8 * configs), kills)):
             if (kind := soak.kill(records, chance)) is None:
                 break
             done[kind] += 1

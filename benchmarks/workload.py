@@ -11,7 +11,7 @@ import torch
 from despur import catalogue
 from despur.config.yaml_files import Document
 from despur.models.hardware import best_precision
-from despur.models.pretrained import ModelSettings
+from despur.models.pretrained import Lora, ModelSettings
 from despur.runner.inputs import InputLoader
 from despur.tasks.base import Task
 from despur.tasks.mnli import Mnli
@@ -22,6 +22,8 @@ MODELS = {
     "tiny": "google/bert_uncased_L-2_H-128_A-2",
     "minilm": "sentence-transformers/all-MiniLM-L6-v2",
     "base": "google-bert/bert-base-uncased",
+    "gpt2": "distilbert/distilgpt2",
+    "smollm": "HuggingFaceTB/SmolLM2-135M-Instruct",
 }
 CPU = torch.device("cpu")
 
@@ -30,16 +32,22 @@ def data_folder() -> Path | None:
     return Path(os.environ["DESPUR_DATA"]) if os.environ.get("DESPUR_DATA") else None
 
 
+def config_of(model: str, task: Task | None, lora: Lora | None, **train: Any) -> Config:
+    precision = best_precision(CPU, narrow=model == "tiny")
+    settings = {"steps": 1000, "lr": 1e-4, "threads": 1, "precision": precision}
+    return Config(
+        task or Mnli(name="mnli", hard=False),
+        ModelSettings(name=MODELS[model], max_length=128, lora=lora),
+        TrainSettings(**settings | train),
+        {},
+    )
+
+
 class Workload:
-    def __init__(self, model: str, task: Task | None = None, **train: Any) -> None:
-        precision = best_precision(CPU, narrow=model == "tiny")
-        settings = {"steps": 1000, "lr": 1e-4, "threads": 1, "precision": precision}
-        self.config = Config(
-            task or Mnli(name="mnli", hard=False),
-            ModelSettings(name=MODELS[model], max_length=128),
-            TrainSettings(**settings | train),
-            {},
-        )
+    def __init__(
+        self, model: str, task: Task | None = None, lora: Lora | None = None, **train: Any
+    ) -> None:
+        self.config = config_of(model, task, lora, **train)
         self.loader = InputLoader(data_folder(), Document("benchmark"))
         self.data = self.loader.data(self.config.task)
         self.inputs = self.loader.inputs(self.config)

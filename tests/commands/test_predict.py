@@ -18,7 +18,6 @@ from despur.data.tables.reading import column_names, read_table
 from despur.errors import InputError
 from despur.models.classifier import Inputs
 from despur.models.export import write_encoder, write_model
-from despur.training.checkpoint import serialise
 from support.documents import document_corpus, toy_tokenizer
 from support.own_files import WORDS, call, pairs, write_csv
 from support.runs import SMALL, make_run, random_pretrained
@@ -151,7 +150,7 @@ def test_a_coreference_model_writes_its_clusters_in_any_locale(tmp_path, capsys,
     pretrained, folder = random_pretrained("bert"), tmp_path / "arm" / "model"
     run = make_run({}, corpus=document_corpus(singletons=True), pretrained=pretrained)
     write_encoder(tmp_path / "encoder", pretrained, toy_tokenizer())
-    write_model(folder, tmp_path / "encoder", serialise(run.model.weights()), (), 16)
+    write_model(folder, tmp_path / "encoder", run.model.weights(), (), 16)
     text = "the king saw her café . he saw it ."
     path = write_csv(tmp_path / "a.csv", [[text]], ["story"])
     arguments = ["predict", folder.parent, path, "--text", "story"]

@@ -1,5 +1,9 @@
-"""Training on a GPU, with random encoders. `scripts/cuda` runs these without pytest."""
+"""Training on a GPU, with random encoders. `scripts/cuda` runs these without pytest.
 
+In its rehearsal the CPU stands in for the card, and a small encoder for BERT-base.
+"""
+
+import os
 import unittest
 from contextlib import contextmanager
 from functools import cache, partial
@@ -8,13 +12,16 @@ import numpy as np
 import torch
 
 from despur.models.packed import attention
+from despur.models.pretrained import Lora
 from despur.training.evaluation import predict
 from support.documents import document_corpus
 from support.runs import (
     ALL_TERMS,
     CPU,
+    DECODERS,
     NO_DROPOUT,
     OTHER_FAMILIES,
+    SMALL,
     assert_same_weights,
     carry_over,
     finish,
@@ -26,7 +33,8 @@ from support.runs import (
     random_pretrained,
 )
 
-CUDA = torch.device("cuda", 0)
+REHEARSAL = bool(os.environ.get("DESPUR_REHEARSAL"))
+CUDA = CPU if REHEARSAL else torch.device("cuda", 0)
 FORMS = [
     {},
     ALL_TERMS,
@@ -47,12 +55,16 @@ COMPARABLE = [
     {"bias_model": {"source": "overlap", "combine": "reweight", "calibrate": "dirichlet"}},
 ]
 ON_DOCUMENTS = [{}, {"augmentation": {}, "alignment": {}, "purification": {}}]
-needs_cuda = unittest.skipUnless(torch.cuda.is_available(), "needs a CUDA device")
+needs_cuda = unittest.skipUnless(REHEARSAL or torch.cuda.is_available(), "needs a CUDA device")
+needs_a_real_card = unittest.skipIf(REHEARSAL, "the CPU has no stand-in for this")
 
 
 @cache
 def bert_base(dropout):
-    return random_pretrained(sizes={}, **({} if dropout else NO_DROPOUT))
+    return random_pretrained(
+        sizes=SMALL | {"num_hidden_layers": 12, "initializer_range": 0.05} if REHEARSAL else {},
+        **({} if dropout else NO_DROPOUT),
+    )
 
 
 def run_on_gpu(method=None, *, dropout=True, precision="auto", **options):
@@ -79,6 +91,9 @@ def dev_predictions(run):
 
 @contextmanager
 def no_waiting():
+    if REHEARSAL:
+        yield
+        return
     torch.cuda.set_sync_debug_mode("error")
     try:
         yield
@@ -137,6 +152,7 @@ class BertBase(unittest.TestCase):
                     gradients = run.model.parameters[name].grad, twin.get_parameter(name).grad
                     self.assertLess(relative_error(*gradients), tolerance)
 
+    @needs_a_real_card
     def test_variable_length_attention_equals_padded_attention(self):
         batch = first_batch(random_corpus(typical=40), 32, CUDA)
         qkv = torch.randn(len(batch.ids_t), 3 * 768, device=CUDA)
@@ -167,6 +183,7 @@ class BertBase(unittest.TestCase):
         off = {"decorrelation": {"lr": 0}, "purification": {"alpha": 0}, "alignment": {"beta": 0}}
         assert_same_weights(finish(run_on_gpu(off)), finish(run_on_gpu()))
 
+    @needs_a_real_card
     def test_recomputation_needs_less_memory(self):
         def peak(recompute):
             run = run_on_gpu(recompute=recompute)
@@ -179,7 +196,7 @@ class BertBase(unittest.TestCase):
 
 
 @needs_cuda
-class SmallEncoders(unittest.TestCase):
+class SmallModels(unittest.TestCase):
     def test_every_curve_follows_the_cpus(self):
         for method in COMPARABLE:
             with self.subTest(str(method)):
@@ -187,6 +204,13 @@ class SmallEncoders(unittest.TestCase):
 
     def test_other_families_repeat_exactly(self):
         assert_other_families_repeat(CUDA)
+
+    def test_decoders_with_adapters_and_frozen_layers_repeat_exactly(self):
+        for family, changes in DECODERS.items():
+            given = {"pretrained": random_pretrained(family, **changes), "device": CUDA}
+            given |= {"lora": Lora(rank=2), "top_layers": 2, "precision": "bf16", "steps": 2}
+            with self.subTest(family):
+                assert_repeats(partial(make_run, {"alignment": {}}, **given))
 
 
 @needs_cuda

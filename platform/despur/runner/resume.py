@@ -3,7 +3,7 @@
 import tempfile
 import uuid
 from dataclasses import replace
-from importlib.metadata import version
+from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 
 from despur import __version__, plugins
@@ -111,7 +111,15 @@ def _search_notes(job: Job) -> list[str]:
 
 
 def library_versions() -> dict[str, str]:
-    return {"despur": __version__} | {name: version(name) for name in _LIBRARIES}
+    return {"despur": __version__} | dict(filter(None, map(_installed, _LIBRARIES)))
+
+
+def _installed(name: str) -> tuple[str, str] | None:
+    """A study in this process needs no Ray."""
+    try:
+        return name, version(name)
+    except PackageNotFoundError:
+        return None
 
 
 def version_notes(manifest: Manifest) -> list[str]:
