@@ -1,9 +1,9 @@
-# A raced search on generated reviews with a planted shortcut; minutes on two cores.
-task: {name: planted}
+# Generated reviews whose first word gives the label away. About two minutes on two cores.
+task: {name: planted, negation_rate: 0}
 model: {name: google/bert_uncased_L-2_H-128_A-2, max_length: 16}
-train: {steps: 120, batch_size: 32, lr: 5e-4}
+train: {steps: 80, batch_size: 32, lr: 5e-4}
 space:
-  train.lr: {low: 2e-4, high: 1e-3, log: true}
+  train.lr: {low: 3e-4, high: 1e-3, log: true}
 arms:
   baseline: {}
   depro:
@@ -12,7 +12,7 @@ arms:
   aligned:
     method: {alignment: {}}
     space: alignment
-search: {sampler: tpe, runs: 20, startup: 3, window: 2}
+search: {sampler: tpe, runs: 16, startup: 3, window: 2}
 select: dev_shifted/accuracy
 seeds: 5
 confirm_seeds: 5

@@ -130,9 +130,17 @@ def audit(
 
     if model is None and (labels or shifted is not None):
         raise InputError("`labels` and `shifted` go with `model`")
+    if not isinstance(labels or {}, Mapping):
+        raise InputError(
+            '`labels` maps the model\'s labels to the rows\', as in {"LABEL_1": "spam"}'
+        )
     with _as_file(rows) as path, nullcontext() if shifted is None else _as_file(shifted) as second:
-        columns = {"cluster": cluster, "attribute": attribute, "words": _listed(words)}
-        named = auditing.name_files(path, _listed(text), label, **columns)  # type: ignore[arg-type]
+        label, cluster, attribute = (
+            n if n is None else str(n) for n in (label, cluster, attribute)
+        )
+        named = auditing.name_files(
+            path, _listed(text), label, cluster=cluster, attribute=attribute, words=_listed(words)
+        )
         if model is None:
             own = auditing.audit(named)
             return _Shown(asdict(own), f"<pre>{html.escape(audit_text(own))}</pre>")
@@ -210,7 +218,8 @@ def _data_folder(given: StrPath | None) -> Path | None:
 
 
 def _listed(given: str | Sequence[str]) -> Sequence[str]:
-    return [given] if isinstance(given, str) else list(given)
+    """A DataFrame's columns may be named by numbers."""
+    return [str(given)] if isinstance(given, str | int) else list(map(str, given))
 
 
 @contextmanager

@@ -83,6 +83,19 @@ def test_a_word_is_used_only_if_it_moves_predictions_more_than_its_peers(weight,
     assert found.used == used
 
 
+@pytest.mark.parametrize("seed", range(5))
+def test_a_word_that_the_model_ignores_is_not_used_whatever_its_peers_do(seed):
+    generator = np.random.default_rng(seed)
+    weights = {f"w{number}": generator.normal(1) * (number != 9) for number in range(400)}
+
+    def predict(columns):
+        odds = np.exp([sum(map(weights.get, row.split())) / 5 - 3 for row in columns[0]])
+        return np.column_stack([np.ones_like(odds), odds]) / (1 + odds[:, None])
+
+    rows = Predicted(own := [texts(500, generator)], predict(own), np.zeros(500, int))
+    assert not reliance([["w9"]], rows, predict, CLASSES)[0].used
+
+
 @pytest.mark.parametrize("copies", [1, 3])
 def test_the_intervals_cover_the_truth_with_clusters_too(copies):
     generator, covered = np.random.default_rng(0), []

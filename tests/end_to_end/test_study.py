@@ -169,7 +169,7 @@ def test_board_serves_the_study_on_loopback(undisturbed):
 def test_a_dry_run_counts_the_runs_and_writes_nothing(tmp_path, capsys, monkeypatch):
     monkeypatch.chdir(tmp_path)
     done = call(capsys, "run", "quickstart", "--dry-run")
-    assert re.search(r"In all 75 runs: about \d+ (s|min)", done.out)
+    assert re.search(r"In all 63 runs: about \d+ (s|min)", done.out)
     assert list(tmp_path.iterdir()) == []
 
 

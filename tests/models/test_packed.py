@@ -9,6 +9,7 @@ from despur.data.batches import Batch
 from despur.models.packed.attention import Attention, dropout
 from despur.models.packed.model import PackedModel
 from despur.models.pretrained import ModelSettings, Pretrained, load_pretrained
+from despur.models.stored_precision import linear
 from despur.training.evaluation import predict
 from support.encoder import TINY
 from support.runs import (
@@ -150,3 +151,12 @@ def test_the_gpu_kernel_accepts_our_layout_forward_and_backward():
     mixed = Attention(batch, 4, 32, 0.1).variable_length(qkv.requires_grad_())
     assert mixed.shape == (len(batch.ids_t), 32)
     assert torch.autograd.grad(mixed.sum(), qkv)[0].shape == qkv.shape
+
+
+@pytest.mark.parametrize("transposed", [False, True])
+def test_a_large_product_without_gradients_equals_torchs_own(transposed):
+    values, weight, bias = torch.randn(3, 50, 256), torch.randn(300, 256), torch.randn(300)
+    weight = weight.T.contiguous().T if transposed else weight
+    with torch.no_grad():
+        found = linear(values, weight, bias)
+    torch.testing.assert_close(found, values @ weight.T + bias, rtol=1e-4, atol=1e-3)

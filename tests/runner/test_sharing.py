@@ -11,6 +11,7 @@ import torch
 import despur
 from despur.commands.plan import plan
 from despur.config.job_file import read_config, read_job
+from despur.config.yaml_files import read_yaml
 from despur.models.packed.model import PackedModel
 from despur.runner.attempt import Attempt
 from despur.runner.card_shares import CardShares
@@ -23,6 +24,7 @@ from despur.storage.records import RunKey
 from despur.storage.store import Store
 from despur.training import frozen_layers
 from despur.training.loop import Run
+from support.examples import ROOT
 from support.families import WORDS, save_model
 from support.own_files import write_csv
 from support.runs import CPU, DECODERS, make_config, random_corpus, random_pretrained
@@ -141,8 +143,11 @@ def test_the_bound_keeps_whole_splits_with_train_first():
 
 
 def test_an_exported_config_of_the_last_release_keeps_its_dropout(job, tmp_path):
-    config, _ = read_config(write_job(tmp_path, {k: job[k] for k in ("task", "model", "train")}))
-    assert config.train.frozen_dropout
+    keys = {key: job[key] for key in ("task", "model", "train")}
+    assert not read_config(write_job(tmp_path, keys))[0].train.frozen_dropout
+    exported = read_yaml(ROOT / "tests/fixtures/0.1.2/exported/baseline/config.yaml").data["train"]
+    keys["train"] = exported | {"top_layers": 1}
+    assert read_config(write_job(tmp_path, keys))[0].train.frozen_dropout
     assert not read_job(write_job(tmp_path, job)).train.frozen_dropout
 
 

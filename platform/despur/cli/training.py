@@ -70,6 +70,11 @@ def run(
     for line in failure_lines(found):
         tell(line)
     tell(f"The study is in {out}.")
+    if parsed.conditions[0].task.name == "planted":
+        tell(
+            "That shortcut was planted. For a real one, run `despur run small/stormfront --data "
+            "DIR`, or begin from your own rows with `despur audit FILE --model MODEL`."
+        )
     if found.failed:
         if found.can_retry:
             tell("Some runs failed. Once the cause is mended, --retry-failed trains them again.")

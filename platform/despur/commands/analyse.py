@@ -109,6 +109,9 @@ def _measure_again(
     if (run := next((run for run in runs if run.search_key == search_key), None)) is None:
         tell(f"{search_key} has no finished winner to measure, and is left out.")
         return {}
+    if run.config.train.leaves_untouched:
+        tell(f"{search_key} has no training to measure, and is left out.")
+        return {}
     loader = winners.study_loader(store, data)
     winners.check_unchanged(store, run, loader)
     settings = {**like.settings, "lr": 0.0, "control": "none"}

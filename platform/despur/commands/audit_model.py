@@ -67,6 +67,10 @@ def audit_model(
     """Of the dev and test splits, if there are any, since the model may know the rest."""
     columns, folder = named.columns, find_model(model)
     splits = {n: s for n, s in named.splits.items() if s.role in ("dev", "test")}
+    searches = not (columns.attribute or columns.attribute_words)
+    # What a search finds becomes a repair's attribute, which test must have no part in choosing.
+    on_dev = {name: split for name, split in splits.items() if split.role == "dev"}
+    splits = on_dev if searches and on_dev else splits
     notes = [f"Only the rows of {' and '.join(splits)} are scored."] if splits else []
     splits = splits or {"rows": replace(named.splits["train"], role="test")}
     tables = [read_split(name, split, columns, scored=True) for name, split in splits.items()]
@@ -117,6 +121,8 @@ def audit_model(
         others = _other_columns(splits.values(), tables, columns)
         spots = weak_spots(texts, labels_n, ~gold.right(logits_nc), classes, clusters, others)
         word_sets = [*dict.fromkeys(spot.words for spot in spots if spot.words)][:_WORDS_TRIED]
+        if spots and not on_dev:
+            notes.append("These rows chose the attribute, so judge a repair on others (--test).")
     relied = reliance(word_sets, rows, predict, classes)
     if second is not None and any(one.used for one in relied):
         relied = judged_on(predicted(second), relied, predict)

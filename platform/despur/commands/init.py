@@ -12,7 +12,7 @@ from despur.data.readability import read_sample
 from despur.errors import InputError
 from despur.metrics.grouped import groups_of
 from despur.metrics.metric import WORST
-from despur.models.choosing import FAMILIES, Fit, choose_family, choose_size, own_family
+from despur.models.choosing import FAMILIES, Fit, choose_family, choose_size, own_family, rough_time
 from despur.models.files import find_model
 from despur.models.hardware import best_device
 from despur.models.label_names import in_files_terms
@@ -72,8 +72,13 @@ def init(
         if splits["dev"].share or splits["test"].share:
             tell(SEEN_BEFORE)
     tokens = fit.tokens * rows_trained_on(audit, rows)
-    starter, reason = choose_size(fit.family, tokens, hours, gpu=best_device().type == "cuda")
-    tell(f"The model is {starter.about}. {reason}")
+    gpu = best_device().type == "cuda"
+    starter, reason = choose_size(fit.family, tokens, hours, gpu=gpu)
+    if trains := model is None or gpu or starter.hours(tokens) <= hours:
+        tell(f"The model is {starter.about}. {reason}")
+    else:
+        took = rough_time(starter.hours(tokens))
+        tell(reason := f"Only its head is refitted. To train it too, allow {took} with --hours.")
 
     placed = {name: _relative(split, out.resolve().parent) for name, split in splits.items()}
     job = FirstJob(
@@ -86,6 +91,7 @@ def init(
         starter,
         reason,
         fit.max_length,
+        trains,
     )
     try:
         content = job_text(job).encode()
@@ -159,6 +165,8 @@ def _own_fit(model: str, labels: Sequence[str], data: TaskData, folder: Path, so
             f"{model}: not a trained classifier. To fine-tune it, leave --model out and name it "
             "in the job"
         )
+    if not pretrained.gives_one_label:
+        raise InputError(f"{model}: not a classifier that gives each row one of several labels")
     names = in_files_terms(pretrained.head.labels, data.labels, labels, source)
     if sorted(names) != sorted(data.labels):
         raise InputError(

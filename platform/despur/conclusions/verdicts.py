@@ -46,7 +46,7 @@ class Row:
     lost: int = 0
     """The arm's runs that ended without a score. Its figures are those of the others."""
     adjusted: tuple[float, float] | None = None
-    """The difference's 95% interval with the same corrections, so it holds for the best arm too."""
+    """The difference's interval at the verdict's own level, so it holds for the best arm too."""
     sound_mean: float | None = None
     """Of the runs that didn't collapse, if the arm is known to."""
 

@@ -129,8 +129,12 @@ def read_config(path: Path) -> tuple[Config, Document]:
 def parse_config(document: Document, folder: Path) -> Config:
     keys = parse(_ConfigKeys, document.data, document, ())
     task, model, train = _shared(keys, document, folder)
-    # An exported config states this, but for those of 0.1.2, whose runs all had that dropout.
-    if train.top_layers is not None and "frozen_dropout" not in keys.train:
+    # 0.1.2 exported every key that it had, and its frozen layers all applied dropout.
+    written = set(keys.train or ())
+    if (
+        written >= {"top_layers", "threads", "log_every", "clip"}
+        and "frozen_dropout" not in written
+    ):
         train = replace(train, frozen_dropout=True)
     method, _ = read_method(keys.method, document, ("method",), folder)
     return Config(task, model, train, method, keys.select)

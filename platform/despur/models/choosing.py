@@ -124,14 +124,14 @@ def choose_size(family: Family, tokens: float, hours: float, *, gpu: bool) -> tu
     fitting = [starter for starter in family.sizes if starter.hours(tokens) <= hours]
     chosen, *larger = family.sizes[max(0, len(fitting) - 1) :]
     costs = [
-        f"With it the study takes roughly {_time(chosen.hours(tokens))} on this machine's CPU."
+        f"With it the study takes roughly {rough_time(chosen.hours(tokens))} on this machine's CPU."
     ]
-    costs += [f"{other.about} would take {_time(other.hours(tokens))}." for other in larger]
+    costs += [f"{other.about} would take {rough_time(other.hours(tokens))}." for other in larger]
     costs += ["`despur init --hours` allows for one of those."] * bool(larger)
     return chosen, " ".join([family.about, *costs]).lstrip()
 
 
-def _time(hours: float) -> str:
+def rough_time(hours: float) -> str:
     count, unit = (60 * hours, "min") if hours < 1.5 else (hours, "h")
     return f"{max(1.0, float(f'{count:.2g}')):,g} {unit}"
 

@@ -17,6 +17,7 @@ from despur.metrics.evaluator import Floats
 from despur.models import files
 from despur.models.hardware import best_device
 from despur.models.pretrained import own_length, positions_of
+from despur.models.stored_precision import speed_up_inference
 from despur.progress import Advance
 
 _INPUTS = "despur.json"
@@ -61,6 +62,7 @@ class Classifier:
             "single_label_classification",
         ):
             raise InputError(f"{where}: not a classifier that gives each row one of several labels")
+        speed_up_inference(self._model)
         self.labels = [str(config.id2label[number]) for number in range(config.num_labels)]
         self.max_length = own_length(positions_of(self._model), self._tokenizer)
         self._ignored = ["token_type_ids"] * (getattr(config, "type_vocab_size", None) == 1)

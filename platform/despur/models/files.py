@@ -101,8 +101,10 @@ def find_model(name: str) -> Path:
     path = Path(name).expanduser()
     if not path.exists() and re.fullmatch(r"\w[\w.-]*(/[\w.-]+)?", name):
         return download(name, beside="")
-    if not path.is_dir():
-        raise InputError(f"{name}: no such folder; name a model's folder, or its name on the hub")
+    if not (name and path.is_dir()):
+        raise InputError(
+            f"{name or repr(name)}: no such folder; name a model's folder, or its name on the hub"
+        )
     if (path / "config.json").is_file():
         return path
     inside = [own for depth in range(3) for own in path.glob("*/" * depth + "model/config.json")]

@@ -16,7 +16,7 @@ from despur.models.base import Model
 from despur.models.files import quiet_transformers
 from despur.models.freezing import LAYER, Freezing
 from despur.models.hardware import Precision, autocast
-from despur.models.stored_precision import keep_narrow, own_copy, tensor_of
+from despur.models.stored_precision import keep_narrow, own_copy, speed_up_inference, tensor_of
 
 
 def classifier_config(config: dict[str, Any], labels: tuple[str, ...]) -> Any:
@@ -54,6 +54,7 @@ class LibraryModel(Model):
         if freezing.lora:
             lora.add_adapters(self.module, freezing)
         self._settle_parameters()
+        speed_up_inference(self.module.base_model)
         head = freezing.pretrained.head.weights_for(labels)
         self.module.load_state_dict({n: own_copy(a) for n, a in head.items()}, strict=False)
         self.module.to(device)

@@ -36,15 +36,16 @@ def add_adapters(module: Any, freezing: Freezing) -> None:
         for name in dense
         if freezing.reaches(f"{name}.weight") and name.rpartition(".")[2] in (lora.targets or kinds)
     ]
-    if chosen:
-        config = peft.LoraConfig(
-            r=lora.rank,
-            lora_alpha=lora.alpha or 2 * lora.rank,  # type: ignore[arg-type]
-            lora_dropout=lora.dropout,
-            target_modules=chosen,
-            fan_in_fan_out=is_transposed(dense[chosen[0]]),
-        )
-        peft.inject_adapter_in_model(config, module)
+    if not chosen:
+        raise InputError("model.lora adapts no layer here; raise train.top_layers, or leave it out")
+    config = peft.LoraConfig(
+        r=lora.rank,
+        lora_alpha=lora.alpha or 2 * lora.rank,  # type: ignore[arg-type]
+        lora_dropout=lora.dropout,
+        target_modules=chosen,
+        fan_in_fan_out=is_transposed(dense[chosen[0]]),
+    )
+    peft.inject_adapter_in_model(config, module)
 
 
 def with_factors(module: Any, weights: dict[str, Tensor], prefix: str) -> dict[str, Tensor]:

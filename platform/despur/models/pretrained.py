@@ -32,6 +32,10 @@ class Lora(Settings):
         None, "The dense layers to adapt, such as [q_proj, v_proj]; all by default."
     )
 
+    def __post_init__(self) -> None:
+        if self.targets == ():
+            raise ValueError("`targets` is an empty list; leave it out to adapt every dense layer")
+
 
 @dataclass(frozen=True, kw_only=True)
 class ModelSettings(Settings):
@@ -108,6 +112,12 @@ class Pretrained:
             has = f"{len(own)}: {', '.join(own[:30])}" if own else "no trained head"
             raise InputError(f"this gives {len(names)} label(s), and the model has {has}")
         return replace(self, head=replace(self.head, labels=tuple(map(str, names))))
+
+    @property
+    def gives_one_label(self) -> bool:
+        """False for a head that was trained for several labels in a row, or for regression."""
+        kind = self.config.get("problem_type") or "single_label_classification"
+        return len(self.head.labels) > 1 and kind == "single_label_classification"
 
     @property
     def pools_by_mean(self) -> bool:

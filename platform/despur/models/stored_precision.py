@@ -35,7 +35,8 @@ def own_copy(array: NDArray[Any]) -> Tensor:
 def linear(values: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
     if weight.dtype == torch.float32:
         if _suits_onednn(values, weight):
-            return F.linear(values.to_mkldnn(), weight, bias).to_dense()
+            product_th = F.linear(values.flatten(0, -2).to_mkldnn(), weight, bias).to_dense()
+            return product_th.unflatten(0, values.shape[:-1])
         return F.linear(values, weight, bias)
     kind = values.device.type
     if kind != "meta" and torch.is_autocast_enabled(kind):
@@ -52,10 +53,15 @@ def _suits_onednn(values: Tensor, weight: Tensor) -> bool:
     return (
         values.is_cpu
         and not (torch.is_grad_enabled() or torch.is_autocast_enabled("cpu"))
-        and min(len(values), *weight.shape) >= 256
-        and values.ndim == 2
+        and min(weight.shape) >= 256
+        and values.numel() >= 128 * weight.shape[1]
         and torch.backends.mkldnn.is_available()
     )
+
+
+def speed_up_inference(model: nn.Module) -> None:
+    for module in filter(is_dense, model.modules()):
+        module.forward = partial(_dense, module)
 
 
 def keep_narrow(module: nn.Module, *, is_table: bool) -> bool:

@@ -74,7 +74,11 @@ def _of_arm(
             one.key for one in loader.inputs(own).auxiliary_models(own, seed) if one.name == name
         )
 
-    seconds = left * times.refit + made(sharing.key) * times.training
+    trainings = made(sharing.key)
+    if job.search.halving:
+        # A config's first run may be stopped early, and so shares nothing.
+        trainings = min(left, trainings + budget.configs * left / each)
+    seconds = left * times.refit + trainings * times.training
     seconds += sum(made(auxiliary(name)) * own for name, own in times.auxiliary.items())
     seconds += times.frozen * made(
         lambda own, _: tuple(shard.key for shard in loader.inputs(own).frozen_shards(own)[:1])

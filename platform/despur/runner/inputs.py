@@ -161,8 +161,11 @@ class InputLoader:
                 self._check_reads(ModelSettings(name=which.encoder), train, (*key, name, "encoder"))
 
     def _check_head(self, config: Config) -> None:
-        head, labels = self.model(config.model)[0].head, self.data(config.task).labels
-        if head.rows_for(labels):
+        pretrained, labels = self.model(config.model)[0], self.data(config.task).labels
+        if (head := pretrained.head).rows_for(labels):
+            if config.train.leaves_untouched and not pretrained.gives_one_label:
+                cause = "without training, the model must give each row one of several labels"
+                raise self._source.error(("model", "name"), cause)
             return
         own, wanted = (shown(list(names)) for names in (head.labels, labels))
         if config.model.labels is not None:

@@ -29,8 +29,20 @@ def without_frames(job: Mapping[str, Any], study: Path) -> tuple[dict[str, Any],
             labels = [str(task["label"])] if "label" in task and split.get("role") != "aux" else []
             locate([*texts, *labels], list(map(str, frame.columns)), source)
             wanted = [*texts, *(str(task[key]) for key in _COLUMN_KEYS if task.get(key))]
-            content = as_parquet(frame, source, [*wanted, *(split.get("where") or ())])
+            wanted += [*_varied_columns(job), *map(str, _mapping(split.get("where")))]
+            content = as_parquet(frame, source, wanted)
             mark = hashlib.sha256(content).hexdigest()[:12]
             files[path := Path(FRAMES, f"{folder_name(str(name))}-{mark}.parquet")] = content
             splits[name] = {**split, "path": str(study.resolve() / path)}
     return {**job, "task": {**task, "splits": splits}}, files
+
+
+def _varied_columns(job: Mapping[str, Any]) -> list[str]:
+    conditions = _mapping(job.get("conditions"))
+    given = (conditions.get(f"task.{key}", []) for key in ("text", *_COLUMN_KEYS))
+    return [str(name) for own in given for name in (own if isinstance(own, list) else [own])]
+
+
+def _mapping(value: object) -> Mapping[str, Any]:
+    """The job's parser says what is wrong with anything else."""
+    return value if isinstance(value, Mapping) else {}

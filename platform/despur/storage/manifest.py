@@ -168,6 +168,8 @@ class Manifest:
                 )
             if number == 1:
                 migrations.upgrade_manifest(data)
+            # Before there was this setting, every layer applied dropout.
+            data["job"]["train"].setdefault("frozen_dropout", True)
             for condition in data["conditions"]:
                 condition["splits"] = {k: SplitFacts(**v) for k, v in condition["splits"].items()}
             return cls(**data | {"conditions": [ConditionFacts(**c) for c in data["conditions"]]})

@@ -18,7 +18,6 @@ def upgrade_manifest(data: dict[str, Any]) -> None:
     train = data["job"]["train"]
     # Runs were scored in the precision in which they trained.
     train["eval_precision"] = "bf16" if train["precision"] == "bf16" else "auto"
-    train |= {"frozen_dropout": True, "frozen_cache_gb": 20.0}
     for condition in data["conditions"]:
         for found in filter(None, map(_COPIES.fullmatch, condition["notes"])):
             if split := condition["splits"].get(found[1]):

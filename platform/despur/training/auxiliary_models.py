@@ -151,7 +151,10 @@ def _plain(config: Config, recipe: Recipe) -> Config:
             train = replace(train, epochs=recipe.epochs, steps=None, warmup_steps=None)
         if recipe.lr is not None:
             train = replace(train, lr=recipe.lr, head_lr=None)
-        if recipe.weak_learner is not None:
-            train = replace(train, top_layers=None)
-            config = replace(config, model=replace(config.model, lora=None))
+    if isinstance(recipe, Probe):
+        # Its key holds no training setting, so none may decide how its states are computed.
+        train = replace(train, steps=1, epochs=None)
+    if isinstance(recipe, Probe) or (isinstance(recipe, FineTuned) and recipe.weak_learner):
+        train = replace(train, top_layers=None)
+        config = replace(config, model=replace(config.model, lora=None))
     return replace(config, train=train, method={})

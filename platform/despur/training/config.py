@@ -37,7 +37,7 @@ class TrainSettings(Settings):
         False, "Apply dropout in the frozen layers too, so that they can't be computed once."
     )
     frozen_cache_gb: float = setting(
-        20.0, "The most that the frozen layers' stored states may take.", scope="study", ge=0
+        20.0, "The most that the frozen layers' stored states may take.", scope="free", ge=0
     )
     keep: Literal["last", "best"] = setting(
         "last", "The model at the last step, or the best on dev by `select`.", added=True

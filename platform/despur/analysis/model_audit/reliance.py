@@ -92,9 +92,10 @@ def _measured(
     after_2mc = _predicted(predict, changed).reshape(2, *before_mc.shape)
     falls_2mc = before_mc - after_2mc
     flips_2 = (after_2mc.argmax(2) != before_mc.argmax(1)).mean(1)
-    label = int((falls_2mc[0] - falls_2mc[1]).mean(0).argmax())
-    # The label was chosen among all of them.
-    p = min(1.0, len(classes) * _p_above_zero(falls_2mc[0, :, label] - falls_2mc[1, :, label]))
+    label = int(falls_2mc[0].mean(0).argmax())
+    own_m, usual_m = falls_2mc[..., label]
+    # It must move the prediction, and further than its peers do. The label was chosen among all.
+    p = min(1.0, len(classes) * max(_p_above_zero(own_m), _p_above_zero(own_m - usual_m)))
     fall, usual_fall, flips, usual_flips = map(float, [*falls_2mc.mean(1)[:, label], *flips_2])
     figures = (fall, usual_fall, flips, usual_flips)
     return Reliance(tuple(words), len(others), classes[label], *figures, p, used=False)

@@ -36,6 +36,8 @@ class FirstJob:
     starter: Starter
     why_this_model: str
     max_length: int | None
+    trains: bool = True
+    """False if there is time only to refit the head of the user's classifier."""
 
 
 def job_text(job: FirstJob) -> str:
@@ -120,14 +122,15 @@ def _refits(job: FirstJob) -> Iterator[str]:
     has_groups = job.audit.grouping or job.select.endswith("shifted_accuracy")
     for name in ("threshold", "dfr" if has_groups else "afr"):
         yield f"  {name}: {{method: {name}, {as_it_is}}}"
-    yield from ("  # The others train it further. This one does nothing else.", "  trained: {}")
+    if job.trains:
+        yield from ("  # The others train it further. This one does nothing else.", "  trained: {}")
 
 
 def _arms(job: FirstJob) -> Iterator[str]:
     audit, starter = job.audit, job.starter
     yield "# A named method brings its own space. Each further arm makes a claim harder to earn."
     yield from ("arms:", *(_refits(job) if starter.labels else ["  baseline: {}"]))
-    for advice in audit.advice:
+    for advice in audit.advice if job.trains else ():
         if starter.labels and advice.fits:
             if not (methods := tuple(m for m in advice.methods if m not in _REFITS)):
                 continue

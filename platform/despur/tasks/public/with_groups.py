@@ -50,6 +50,10 @@ class GroupTask(Task):
     positive: ClassVar[int | None] = 1
     keeps_rows = True
 
+    def __post_init__(self) -> None:
+        if self.aux and not self.attribute_in_train:
+            raise ValueError("`aux` is chosen by train's attribute, so needs `attribute_in_train`")
+
     @abstractmethod
     def read(self, folder: Path | None) -> Rows: ...
 
