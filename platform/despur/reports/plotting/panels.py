@@ -110,5 +110,9 @@ def _entitle(axes: Axes, panel: Panel) -> None:
     # Long names at the left push the axes right, and their title with them.
     indent = max((len(label.get_text()) for label in axes.get_yticklabels()), default=0)
     room = int((panel.width - 0.45 - 0.068 * indent) * 12)
-    lines = textwrap.wrap(drawable(panel.title), max(12, room))
+    title = drawable(panel.title)
+    if max(map(len, title.split()), default=0) > room:
+        # A metric's name breaks after its split, and not in the middle of a word.
+        title = title.replace("/", "/ ")
+    lines = [line.replace("/ ", "/") for line in textwrap.wrap(title, max(12, room))]
     axes.set_title("\n".join(lines).replace("\n, ", ",\n"))
