@@ -19,7 +19,7 @@ def _held(step):
 
         import despur
 
-        gate, work = Path(os.environ["DESPUR_TEST_TURNSTILE"]), worker.config["work"]
+        gate, work = Path(os.environ["DESPUR_TEST_TURNSTILE"]), worker._left[0].bare
         arrival = {
             "run": str(work.spec.key),
             "node": ray.get_runtime_context().get_node_id(),
