@@ -66,7 +66,7 @@ def main(device: torch.device) -> None:
     print_hardware()
     pretrained = runs.random_pretrained(sizes={} if device.type == "cuda" else runs.SMALL)
     corpus = runs.random_corpus(2000, vocabulary=pretrained.config["vocab_size"], typical=36)
-    precision, size = best_precision(device), 10 if device.type == "cuda" else 2
+    precision, size = best_precision(device, narrow=True), 10 if device.type == "cuda" else 2
     settings = {"steps": 1000, "batch_size": 32, "lr": 2e-5, "precision": precision}
     start = partial(runs.make_run, pretrained=pretrained, corpus=corpus, device=device, **settings)
     ours = {name: start(method) for name, method in METHODS.items()}

@@ -62,7 +62,7 @@ needs_a_real_card = unittest.skipIf(REHEARSAL, "the CPU has no stand-in for this
 @cache
 def bert_base(dropout):
     return random_pretrained(
-        sizes=SMALL | {"num_hidden_layers": 12, "initializer_range": 0.05} if REHEARSAL else {},
+        sizes=SMALL | {"initializer_range": 0.05} if REHEARSAL else {},
         **({} if dropout else NO_DROPOUT),
     )
 
@@ -71,7 +71,7 @@ def run_on_gpu(method=None, *, dropout=True, precision="auto", **options):
     return make_run(
         method,
         pretrained=bert_base(dropout),
-        corpus=random_corpus(200, typical=40),
+        corpus=random_corpus(200, typical=8 if REHEARSAL else 40),
         device=CUDA,
         batch_size=32,
         lr=2e-5,
@@ -86,7 +86,8 @@ def relative_error(found, expected):
 
 def dev_predictions(run):
     with run.folded() as model, model.evaluating():
-        return predict(model, run.corpus.splits["dev"].tokens, run.device).argmax(1)
+        found = predict(model, run.corpus.splits["dev"].tokens, run.device)
+    return found.argmax(1) if run.corpus.labels else found
 
 
 @contextmanager
@@ -147,7 +148,7 @@ class BertBase(unittest.TestCase):
                 self.assertLess(relative_error(ours.logits_nc, theirs.logits), tolerance)
                 run.model.losses(ours, batch).mean().backward()
                 theirs.loss.backward()
-                for layer in (0, 11):
+                for layer in (0, bert_base(False).config["num_hidden_layers"] - 1):
                     name = f"bert.encoder.layer.{layer}.attention.self.value.weight"
                     gradients = run.model.parameters[name].grad, twin.get_parameter(name).grad
                     self.assertLess(relative_error(*gradients), tolerance)

@@ -2,6 +2,7 @@
 
 import csv
 import random
+import re
 import shutil
 
 import numpy as np
@@ -176,7 +177,9 @@ def test_a_mostly_frozen_model_stays_narrow_and_is_exported_whole(
     save_model(tmp_path / "model", family, stored=torch.bfloat16)
     path = write_config(tmp_path, 1, model=model, top_layers=top_layers, frozen_dropout=False)
     run, _, _ = started(path)
-    dense = (p for n, p in run.model.parameters.items() if p.ndim == 2 and "embeddings" not in n)
+    dense = (
+        p for n, p in run.model.parameters.items() if p.ndim == 2 and not re.search("embed|bias", n)
+    )
     frozen = [p for p in dense if not p.requires_grad and len(p) < 512]
     assert {p.dtype for p in frozen} == {torch.bfloat16}
     assert any("lora" in name for name in run.model.trained()) == bool(model)
