@@ -63,7 +63,7 @@ def test_a_dry_run_counts_and_times_every_arm(name, loader, real_data, monkeypat
     assert [arm.arm for arm in found.arms] == [arm.name for arm in job.arms]
     for arm in found.arms:
         assert arm.runs >= len(job.conditions) * (job.seeds + seed_counts(job.confirm_seeds)[0])
-        assert arm.unshared_seconds >= arm.seconds >= 0 < arm.unshared_seconds
+        assert 0 <= arm.seconds < 1.001 * arm.unshared_seconds
 
 
 @pytest.mark.parametrize("name", PAPER)

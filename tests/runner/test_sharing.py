@@ -1,5 +1,6 @@
 """Shared trainings and frozen layers: each is computed once, and none changes a result."""
 
+import json
 import random
 import threading
 from dataclasses import replace
@@ -185,3 +186,17 @@ def test_a_checkpoint_is_written_while_the_driver_goes_on(tmp_path):
     writer.discard(key)
     writer.close()
     assert writer.read(key) is None
+
+
+def test_a_study_from_before_the_setting_goes_on_with_its_dropout(job, tmp_path):
+    small = job | {"arms": {"plain": {}}, "seeds": 1, "confirm_seeds": 0}
+    with_dropout = small | {"train": job["train"] | {"frozen_dropout": True}}
+    study = despur.run(with_dropout, out=tmp_path / "study", in_process=True)
+    stored = json.loads((study / "study.json").read_text())
+    del stored["job"]["train"]["frozen_dropout"], stored["job"]["train"]["frozen_cache_gb"]
+    (study / "study.json").write_text(json.dumps(stored))
+    despur.run(small | {"seeds": 2}, out=study, in_process=True)
+    assert len({key.config_id for key in Store.open(study).recorded()}) == 1
+    without = small | {"seeds": 2, "train": job["train"] | {"frozen_dropout": False}}
+    with pytest.raises(despur.InputError, match="frozen_dropout was true"):
+        despur.run(without, out=study, in_process=True)

@@ -124,10 +124,14 @@ def _comparable(manifest: Manifest) -> dict[str, Any]:
         dimension = manifest.space(arm).get("model.name")
         return list(map(str, dimension.points())) if dimension else []
 
+    def freezes(arm: str) -> bool:
+        return job["train"]["top_layers"] is not None or "train.top_layers" in manifest.space(arm)
+
     return {
         "model": _held(ModelSettings, job["model"]) | {"weights": weights(job["model"]["name"])},
         "train": _held(TrainSettings, job["train"])
-        | {"eval_precision": job["train"]["eval_precision"].replace("auto", "fp32")},
+        | {"eval_precision": job["train"]["eval_precision"].replace("auto", "fp32")}
+        | {"frozen_dropout": None},
         "search": _held(SearchSettings, asdict(manifest.search)),
         "select": job["select"],
         "select's direction": manifest.objective.direction,
@@ -137,6 +141,7 @@ def _comparable(manifest: Manifest) -> dict[str, Any]:
             | {"budget": None, "start": None}
             | {"method": {key: term(settings) for key, settings in arm["method"].items()}}
             | {"weights": [weights(n) for n in models(name)]}
+            | {"train.frozen_dropout": job["train"]["frozen_dropout"] if freezes(name) else None}
             for name, arm in job["arms"].items()
         },
     }
