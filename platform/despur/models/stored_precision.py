@@ -35,8 +35,10 @@ def own_copy(array: NDArray[Any]) -> Tensor:
 def linear(values: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
     if weight.dtype == torch.float32:
         if _suits_onednn(values, weight):
-            product_th = F.linear(values.flatten(0, -2).to_mkldnn(), weight, bias).to_dense()
-            return product_th.unflatten(0, values.shape[:-1])
+            product_th: Tensor = F.linear(
+                values.flatten(0, -2).to_mkldnn(), weight, bias
+            ).to_dense()
+            return product_th.view(*values.shape[:-1], -1)
         return F.linear(values, weight, bias)
     kind = values.device.type
     if kind != "meta" and torch.is_autocast_enabled(kind):
@@ -71,7 +73,7 @@ def keep_narrow(module: nn.Module, *, is_table: bool) -> bool:
     """
     forward: Any = module.forward
     if is_table:
-        module.forward = lambda *given, **named: forward(*given, **named).float()  # type: ignore[method-assign]
+        module.forward = lambda *given, **named: forward(*given, **named).float()
     elif is_dense(module):
         module.forward = partial(_dense, module)
     return is_table or is_dense(module)

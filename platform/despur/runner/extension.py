@@ -6,6 +6,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from despur import catalogue
 from despur.config.job import Job
 from despur.config.parsing import shown
 from despur.config.search_settings import Budget, SearchSettings
@@ -116,7 +117,9 @@ def _comparable(manifest: Manifest) -> dict[str, Any]:
         found = (f for label, f in manifest.models.items() if label.rpartition("@")[0] == name)
         return manifest.models.get(name) or next(found, name)
 
-    def term(settings: dict[str, Any]) -> dict[str, Any]:
+    def term(name: str, settings: dict[str, Any]) -> dict[str, Any]:
+        if kind := catalogue.component("terms", name):
+            settings = settings | _held(kind.settings_type, settings)
         encoder = settings.get("encoder")
         return settings | ({"encoder": weights(encoder)} if isinstance(encoder, str) else {})
 
@@ -139,7 +142,7 @@ def _comparable(manifest: Manifest) -> dict[str, Any]:
         "arms": {
             name: arm
             | {"budget": None, "start": None}
-            | {"method": {key: term(settings) for key, settings in arm["method"].items()}}
+            | {"method": {key: term(key, settings) for key, settings in arm["method"].items()}}
             | {"weights": [weights(n) for n in models(name)]}
             | {"train.frozen_dropout": job["train"]["frozen_dropout"] if freezes(name) else None}
             for name, arm in job["arms"].items()
