@@ -128,7 +128,7 @@ def test_the_biased_model_trains_on_its_own_rows_of_train_and_no_others(settings
     [one] = auxiliary_models_of(
         make_config({"bias_model": settings}), 0, corpus, random_pretrained(), {}
     )
-    [split] = one.start({}, CPU).corpus.splits.values()
+    [split] = one.start(CPU).corpus.splits.values()
     assert one.seen_n.sum() == len(split.tokens) == rows
     assert split.gold.labels.tolist() == corpus.splits["train"].gold.labels[one.seen_n].tolist()
 

@@ -50,7 +50,7 @@ def test_the_librarys_classifier_with_the_folded_weights_reads_the_latents_mean(
 
 def test_a_head_that_it_cant_be_folded_into_is_refused():
     pretrained = random_pretrained("modernbert", pad_token_id=0)
-    with pytest.raises(InputError, match=r"head\.dense\.bias, which this model's head lacks"):
+    with pytest.raises(InputError, match=r"a bias beside head\.dense\.weight"):
         make_run({"vae": {}}, pretrained=pretrained)
 
 
