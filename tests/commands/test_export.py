@@ -7,7 +7,7 @@ import yaml
 from despur.commands.export import export
 from despur.conclusions.comparison import compare
 from despur.errors import InputError, StudyError
-from despur.models.classifier import Inputs
+from despur.models.inputs import Inputs
 from despur.reports.exports.model_card import Exported, model_card
 from despur.reports.tables.estimates import noise_note
 from despur.reports.tables.formats import markdown
@@ -54,7 +54,7 @@ def test_the_card_of_an_unconfirmed_and_retrained_model_says_both(tmp_path):
     card = (folder / "model/README.md").read_text(encoding="utf-8")
     assert "UNCONFIRMED" in card and "trained again" in card and "<b>" not in card
     assert str(tmp_path) not in card and '"text_pair"' in card
-    assert Inputs.read(folder / "model") == Inputs(2, ["premise", "hypothesis"])
+    assert Inputs.read(folder / "model") == Inputs(2, ("premise", "hypothesis"))
     assert any("metrics differ" in line for line in told)
 
 

@@ -16,8 +16,8 @@ from despur.cli.main import app
 from despur.commands import predict as predicting
 from despur.data.tables.reading import column_names, read_table
 from despur.errors import InputError
-from despur.models.classifier import Inputs
 from despur.models.export import write_encoder, write_model
+from despur.models.inputs import Inputs
 from support.documents import document_corpus, toy_tokenizer
 from support.own_files import WORDS, call, pairs, write_csv
 from support.runs import SMALL, make_run, random_pretrained
@@ -37,7 +37,7 @@ def model(tmp_path_factory):
     torch.manual_seed(0)
     config = transformers.BertConfig(**SMALL, id2label=dict(enumerate(LABELS)))
     transformers.BertForSequenceClassification(config).save_pretrained(folder)
-    Inputs(2, ["premise", "hypothesis"]).write(folder)
+    Inputs(2, ("premise", "hypothesis")).write(folder)
     return folder
 
 

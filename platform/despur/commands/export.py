@@ -9,8 +9,8 @@ from despur.conclusions.comparison import Comparison, compare
 from despur.config.yaml_files import dump_yaml
 from despur.errors import InputError, StudyError
 from despur.hashing import canonical
-from despur.models.classifier import Inputs
 from despur.models.export import write_model
+from despur.models.inputs import Inputs
 from despur.reports.exports.model_card import Exported, model_card
 from despur.runner.weights import stored_weights
 from despur.runner.winners import (

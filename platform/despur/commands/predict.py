@@ -11,8 +11,9 @@ from despur.data.tables.headers import USUAL, USUAL_TEXTS
 from despur.data.tables.reading import column_names, is_named_as_table, stream_table
 from despur.data.tables.writing import Batch, check_target, write_table, write_text
 from despur.errors import InputError
-from despur.models.classifier import Classifier, Inputs
+from despur.models.classifier import Classifier
 from despur.models.files import find_model
+from despur.models.inputs import Inputs
 from despur.progress import Advance, Bar, no_bar
 
 Tell = Callable[[str], None]

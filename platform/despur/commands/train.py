@@ -10,9 +10,9 @@ import torch
 
 from despur.config.job_file import gives_length, read_config
 from despur.errors import InputError
-from despur.models.classifier import Inputs
 from despur.models.export import write_encoder, write_model
 from despur.models.hardware import training_device
+from despur.models.inputs import Inputs
 from despur.runner import lengths
 from despur.runner.in_process import train_here
 from despur.runner.inputs import InputLoader

@@ -1,8 +1,6 @@
-"""An exported classifier, loaded through the library, and what it knows of its input columns."""
+"""A classifier, loaded through the library."""
 
-import json
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass
 from itertools import groupby
 from pathlib import Path
 
@@ -12,38 +10,16 @@ import torch
 from despur.data.long_pairs import shortened
 from despur.data.readability import UNREADABLE, unknown_shares
 from despur.data.tokens import blank_text
-from despur.errors import InputError, StudyError, describe
+from despur.errors import InputError, StudyError
 from despur.metrics.evaluator import Floats
 from despur.models import files
 from despur.models.hardware import best_device
+from despur.models.inputs import Inputs as Inputs
 from despur.models.pretrained import own_length, positions_of
 from despur.models.stored_precision import speed_up_inference
 from despur.progress import Advance
 
-_INPUTS = "despur.json"
 _BATCH_TOKENS, _TOKENISED_AT_ONCE = 4096, 256
-
-
-@dataclass(frozen=True)
-class Inputs:
-    texts: int | None = None
-    """How many texts a row has."""
-    columns: Sequence[str] = ()
-    """Their columns' names, if the model was trained on a user's files."""
-
-    def write(self, folder: Path) -> None:
-        (folder / _INPUTS).write_text(json.dumps(asdict(self), indent=1), encoding="utf-8")
-
-    @classmethod
-    def read(cls, folder: Path) -> "Inputs":
-        """Nothing is known of a model that came from elsewhere."""
-        if not (folder / _INPUTS).exists():
-            return cls()
-        try:
-            stored = json.loads((folder / _INPUTS).read_bytes())
-            return cls(stored["texts"], [str(name) for name in stored["columns"]])
-        except (ValueError, KeyError, TypeError, RecursionError) as error:
-            raise InputError(f"{folder / _INPUTS}: damaged ({describe(error)})") from None
 
 
 class Classifier:
