@@ -45,7 +45,7 @@ def hparams(events):
 
 
 def test_every_scored_config_has_a_row_with_its_count_of_seeds(tmp_path):
-    store = simulate(tmp_path, JOB, views=True)[0]
+    store = simulate(tmp_path, JOB)[0]
     rows, outcomes = hparams(watch(store)), store.outcomes(PLACE)
     assert {1, 3} <= {outcome.seeds for outcome in outcomes if outcome.mean is not None}
     assert any(outcome.stopped for outcome in outcomes)
@@ -62,7 +62,7 @@ def test_every_scored_config_has_a_row_with_its_count_of_seeds(tmp_path):
 def test_a_stopped_config_that_goes_on_gets_files_that_sort_later(
     tmp_path,
 ):
-    store = simulate(tmp_path, JOB, views=True)[0]
+    store = simulate(tmp_path, JOB)[0]
     board = Board(store, ["dev/accuracy"])
     stopped = next(outcome.proposal for outcome in store.outcomes(PLACE) if outcome.stopped)
     whole = store.whole_record(RunKey(store.choice(PLACE).winner.config_id, 0))

@@ -182,7 +182,11 @@ DOZEN = {f"arm {n}": {"method": {"alignment": {"beta": n + 1}}} for n in range(1
     [
         ({}, {"stop_after": 0}, "No winner has a result yet"),
         ({}, {"stop_after": 5}, "unfinished, 5 of"),
-        ({}, {"score": lambda order, split: "failed"}, "No arm has a winner"),
+        (
+            {},
+            {"score": lambda order, split: f"failed: {'ab'[order.key.seed]}"},
+            "No arm has a winner",
+        ),
         ({"arms": {"alone": {}}, "seeds": 1, "confirm_seeds": 0}, {}, "nothing to compare"),
         ({"arms": DOZEN, "seeds": 1, "confirm_seeds": 1}, {}, "One seed can't tell"),
     ],

@@ -28,7 +28,7 @@ def first_config_diverges(order, split):
 
 @pytest.fixture(scope="module")
 def store(tmp_path_factory):
-    return simulate(tmp_path_factory.mktemp("views"), JOB, first_config_diverges, views=True)[0]
+    return simulate(tmp_path_factory.mktemp("views"), JOB, first_config_diverges)[0]
 
 
 def test_the_table_has_a_row_for_each_arm_run_split_and_metric(store):
@@ -54,7 +54,7 @@ def test_the_table_has_a_row_for_each_arm_run_split_and_metric(store):
 
 def test_after_a_second_look_only_its_confirm_runs_are_the_winners(tmp_path):
     simulate(tmp_path, small_job())
-    simulate(tmp_path, small_job(seeds=3), views=True)
+    simulate(tmp_path, small_job(seeds=3))
     rows = pq.read_table(tmp_path / "results.parquet").to_pylist()
     found = {(r["look"], r["seed"] // 10**6, r["winner"]) for r in rows if r["phase"] == "confirm"}
     assert found == {(1, 1, False), (2, 2, True)}
@@ -104,6 +104,6 @@ def test_everything_else_is_rebuilt_from_the_runs_and_the_proposals(store, tmp_p
     shutil.copy(source / "study.json", tmp_path)
     for name in ("runs", "proposals"):
         shutil.copytree(source / name, tmp_path / name)
-    assert simulate(tmp_path, JOB, views=True)[1] == []
+    assert simulate(tmp_path, JOB)[1] == []
     assert pq.read_table(tmp_path / "results.parquet") == pq.read_table(source / "results.parquet")
     assert load_board(tmp_path).Runs() == load_board(source).Runs()

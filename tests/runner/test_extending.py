@@ -11,7 +11,6 @@ from despur.conclusions.comparison import compare
 from despur.conclusions.status import current_status
 from despur.errors import InputError, StudyError
 from despur.models.files import download
-from despur.models.pretrained import ModelSettings
 from despur.runner.recovery import FailureWatch
 from despur.storage.records import Record, RunKey
 from despur.storage.store import SearchKey, Store, record_path
@@ -22,7 +21,7 @@ from support.studies import small_job, truth
 
 @pytest.fixture
 def study(tmp_path):
-    simulate(tmp_path / "study", small_job(), views=True)
+    simulate(tmp_path / "study", small_job())
     return tmp_path / "study"
 
 
@@ -133,8 +132,6 @@ def test_weights_are_compared_by_content_not_by_place(study, tmp_path):
 def test_a_second_encoder_may_move_but_not_change(tmp_path):
     def job(name):
         arms = {"baseline": {}, "mixed": {"method": {"mixed_capacity": {"encoder": str(name)}}}}
-        # As the check of a real run does, before the study is described.
-        loader().model(ModelSettings(name=str(name)))
         return small_job(arms=arms)
 
     source = download(small_job()["model"]["name"])
@@ -191,7 +188,8 @@ def test_the_proposals_after_a_damaged_one_are_kept(study):
 
 
 def test_a_choice_without_a_winner_is_no_look(tmp_path):
-    simulate(tmp_path, small_job(), lambda order, split: "failed")
+    # Runs that all fail alike would stop the study.
+    simulate(tmp_path, small_job(), lambda order, split: f"failed: {'ab'[order.key.seed]}")
     store, _ = simulate(tmp_path, changed("seeds", 3), retry_failed=True)
     assert (store.look("").number, compare(store).complete) == (1, True)
 

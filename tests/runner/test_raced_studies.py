@@ -58,12 +58,12 @@ def journal(store, name):
 
 @pytest.fixture(scope="module")
 def plain(tmp_path_factory):
-    return simulate(tmp_path_factory.mktemp("plain"), raced(), views=True)
+    return simulate(tmp_path_factory.mktemp("plain"), raced())
 
 
 @pytest.fixture(scope="module")
 def hard(tmp_path_factory):
-    return simulate(tmp_path_factory.mktemp("hard"), everything(), trade_off, views=True)[0]
+    return simulate(tmp_path_factory.mktemp("hard"), everything(), trade_off)[0]
 
 
 def copy(store, tmp_path):
@@ -181,7 +181,7 @@ def test_an_arm_that_wants_a_run_which_another_stopped_gets_it_whole(tmp_path, l
 @pytest.mark.parametrize("racing", [True, False])
 def test_the_winner_is_the_best_config_within_the_cost(tmp_path, racing):
     job = raced(seeds=2, runs=24, max_cost=2, racing=racing)
-    store, _ = simulate(tmp_path, job, trade_off, views=True)
+    store, _ = simulate(tmp_path, job, trade_off)
     baseline = winning(store, BASELINE)
     assert store.floor(ALIGNED) == pytest.approx(baseline.ordinary - 0.02)
     winner = winning(store, ALIGNED)
@@ -220,7 +220,7 @@ def test_an_arm_of_one_config_is_held_to_the_cost_too(tmp_path, beta, wins):
 
 
 def test_two_objectives_give_every_seed_to_both_ends_of_the_front(tmp_path):
-    store, _ = simulate(tmp_path, raced(runs=24, ordinary="dev/accuracy"), trade_off, views=True)
+    store, _ = simulate(tmp_path, raced(runs=24, ordinary="dev/accuracy"), trade_off)
     front = search_summary.front(store, ALIGNED)
     assert front[0].proposal == store.choice(ALIGNED).winner
     assert front[0].proposal.values[BETA] > 3
@@ -277,7 +277,7 @@ def test_a_conditional_setting_is_varied_only_where_it_is_active(tmp_path, sampl
         "train.decay": ["none", "cosine"],
         "train.warmup": {"values": [0, 0.2, 0.3], "when": {"train.decay": "cosine"}},
     }
-    store, trained = simulate(tmp_path, job, views=True)
+    store, trained = simulate(tmp_path, job)
     searched = [o.config.train for o in trained if o.config.method and o.key.seed == 0]
     points = [("none", 0.1), ("cosine", 0), ("cosine", 0.2), ("cosine", 0.3)]
     assert Counter((train.decay, train.warmup) for train in searched) == dict.fromkeys(points, 2)

@@ -29,7 +29,7 @@ def test_only_the_confirm_seeds_are_trained_until_the_job_asks_for_more(tmp_path
 
 
 def test_such_a_study_is_read_like_any_other(tmp_path):
-    store, _ = simulate(tmp_path, small_job(arms=ARMS, seeds=0), views=True)
+    store, _ = simulate(tmp_path, small_job(arms=ARMS, seeds=0))
     comparison = compare(store, detail=True)
     assert comparison.confirmed
     assert comparison.answer.startswith("aligned beats baseline")

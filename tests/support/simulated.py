@@ -2,20 +2,17 @@
 
 import math
 import random
-from dataclasses import replace
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
+from unittest import mock
 
-from despur.commands.views import Views
+from despur.commands.run import run
 from despur.config.job_file import parse_job
 from despur.config.yaml_files import Document
-from despur.runner import extension, resume
+from despur.runner.executor import Request
 from despur.runner.inputs import InputLoader
-from despur.runner.objectives import check_objectives
-from despur.runner.recovery import mend
-from despur.runner.schedule import Schedule
-from despur.runner.warm_start import with_starts
-from despur.storage.folder import Folder
+from despur.runner.run_spec import Report
 from despur.storage.records import RUNG_CURVE, Record, SplitResult
 from despur.storage.store import Store
 
@@ -23,6 +20,9 @@ SPLITS = {"dev": "dev", "dev_shifted": "dev", "test": "test", "test_shifted": "t
 
 
 class Silent:
+    def stage(self, text):
+        pass
+
     def note(self, text):
         pass
 
@@ -42,48 +42,64 @@ def peak_at_beta_one(order, split):
     return mean + random.Random(f"{order.key}{split}").gauss(0, 0.01)
 
 
-def simulate(
-    path,
-    job,
-    score=peak_at_beta_one,
-    *,
-    workers=1,
-    stop_after=None,
-    retry_failed=False,
-    views=False,
-):
-    """Runs end in random order. `score` may also be a status. Returns the store and the orders."""
+class FakeExecutor:
+    """Ends its runs in random order, with made-up scores.
+
+    `score` may also give a status, such as "failed" or "failed: its cause".
+    """
+
+    request = Request(1, 0)
+
+    def __init__(self, score=peak_at_beta_one, workers=1, stop_after=None):
+        self._score, self._workers, self._stop_after = score, workers, stop_after
+        self._under_way, self._chance = [], random.Random(workers)
+        self.trained = []
+
+    @property
+    def running(self):
+        return len(self._under_way)
+
+    def best_precision(self, narrow):
+        return "fp32"
+
+    def poll(self, take):
+        if len(self.trained) == self._stop_after:
+            raise KeyboardInterrupt
+        while self.running < self._workers and (work := take()):
+            self._under_way.append(work)
+        work = self._under_way.pop(self._chance.randrange(self.running))
+        self.trained.append(work.spec)
+        return [(work, self.ended(work))]
+
+    def ended(self, work):
+        return Report(record=_record(work.spec, self._score))
+
+
+def run_with(executor, path, job, *, data=None, retry_failed=False):
+    """The real `run`. An executor cuts it short as a user does, with `KeyboardInterrupt`."""
     job = parse_job(Document("job", job), Path(path), "job")
-    job = replace(job, select=job.select or "dev_shifted/accuracy")
-    job = check_objectives(job, loader())
-    folder = Folder(Path(path))
-    with folder.driving():
-        old = resume.existing_manifest(folder)
-        job = with_starts(job, old)
-        manifest = resume.describe_study(job, loader(), old)
-        if old:
-            extension.check_only_adds(old, manifest, folder.path)
-            extension.check_runs_hold(job, loader(), Store(folder, old))
-        store = resume.open_store(folder, manifest, loader())
-        mend(store, retry_failed=retry_failed)
-        schedule = Schedule(job, loader(), store)
-        running, trained, chance = [], [], random.Random(workers)
-        while schedule.has_work() and len(trained) != stop_after:
-            while len(running) < workers and (order := schedule.take()):
-                running.append(order)
-            order = running.pop(chance.randrange(len(running)))
-            store.add_record(_record(order, score))
-            schedule.finish(order.key)
-            trained.append(order)
-        if views:
-            Views(job, loader(), store, Silent()).finish()
-    return store, trained
+    with suppress(KeyboardInterrupt):
+        run(job, Path(path), Silent(), data=data, retry_failed=retry_failed, executor=executor)
+    return Store.open(Path(path))
+
+
+def run_simulated(executor, path, job, *, retry_failed=False):
+    """These studies share one loader, since reading the model takes longer than all the rest."""
+    with mock.patch("despur.commands.run.InputLoader", return_value=loader()):
+        return run_with(executor, path, job, retry_failed=retry_failed)
+
+
+def simulate(path, job, score=peak_at_beta_one, *, workers=1, stop_after=None, retry_failed=False):
+    """Returns the store, and the specs of the runs in the order in which they ended."""
+    executor = FakeExecutor(score, workers, stop_after)
+    return run_simulated(executor, path, job, retry_failed=retry_failed), executor.trained
 
 
 def _record(order, score):
     values = {split: score(order, split) for split in SPLITS}
     if isinstance(values["dev"], str):
-        return Record(order.key, values["dev"], "made to fail", 1.0)
+        status, _, cause = values["dev"].partition(": ")
+        return Record(order.key, status, cause or "made to fail", 1.0)
     rungs = []
     for step, bar in order.halving.bars.items() if order.halving else ():
         rungs.append((step, values["dev_shifted"] * step / 12))

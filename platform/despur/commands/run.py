@@ -64,7 +64,9 @@ def run(
     mirror: str | None = None,
     retry_failed: bool = False,
     in_process: bool = False,
+    executor: Executor | None = None,
 ) -> Store:
+    """Without an `executor`, the runs train on Ray, or in this process if that is asked for."""
     if in_process and address:
         raise InputError("--in-process trains here and --address on a cluster; give one of them")
     folder = Folder(out)
@@ -85,9 +87,8 @@ def run(
         if copy and (restored := copy.restore(folder)):
             display.note(f"{restored:,} file(s) were restored from the mirror.")
         old = resume.existing_manifest(folder)
-        executor = None
         if old is None:
-            executor = _executor(job, address, in_process, display, stack)
+            executor = executor or _executor(job, address, in_process, display, stack)
             job = _pin_hardware(job, loader, executor)
         job = resume.inherit(job, old)
         manifest = resume.describe_study(job, loader, old)
