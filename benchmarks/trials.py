@@ -4,7 +4,7 @@ import numpy as np
 
 from despur.conclusions.interim import still_open
 from despur.conclusions.verdicts import Evidence, judge
-from despur.config.confirm_seeds import AUTO
+from despur.config.search_settings import AUTO_SEED_COUNTS
 from despur.stats import contrasts, intervals
 from despur.stats.scores import Collapses, Scores
 from worlds import SEEDS, scores, scores_on, worst_group
@@ -35,16 +35,24 @@ def _holds(found, truth):
 
 def _sequentially(arms):
     """What `confirm_seeds: auto` does with these arms, of which all seeds are known."""
-    counts = [AUTO[0]] * len(arms)
-    for look, count in enumerate(AUTO):
+    counts = [AUTO_SEED_COUNTS[0]] * len(arms)
+    for look, count in enumerate(AUTO_SEED_COUNTS):
         table = {HEADLINE: [arm.only(range(n)) for arm, n in zip(arms, counts, strict=True)]}
-        if count == AUTO[-1]:
+        if count == AUTO_SEED_COUNTS[-1]:
             break
-        found = still_open(_evidence(table, AUTO[: look + 1]), "0", HEADLINE, len(arms) - 1, AUTO)
+        found = still_open(
+            _evidence(table, AUTO_SEED_COUNTS[: look + 1]),
+            "0",
+            HEADLINE,
+            len(arms) - 1,
+            AUTO_SEED_COUNTS,
+        )
         if not (going_on := [i for i in map(int, found) if counts[i] == count]):
             break
-        counts = [AUTO[look + 1] if i in (0, *going_on) else n for i, n in enumerate(counts)]
-    return _rows(table, AUTO[: look + 1]), np.mean(counts)
+        counts = [
+            AUTO_SEED_COUNTS[look + 1] if i in (0, *going_on) else n for i, n in enumerate(counts)
+        ]
+    return _rows(table, AUTO_SEED_COUNTS[: look + 1]), np.mean(counts)
 
 
 def identical_arms(generator, published, test_set, noise, arms):
@@ -123,7 +131,7 @@ def adding_seeds(generator, published, noise):
 
 def ten_arms(generator, published, test_set, noise, gain):
     """One of nine arms gains on the baseline, and the rest don't."""
-    runs = published.draw(generator, noise, 10, AUTO[-1])
+    runs = published.draw(generator, noise, 10, AUTO_SEED_COUNTS[-1])
     cells, _, _ = test_set(generator, published, runs, helps=False)
     cells[1] += gain
     arms = [scores_on(test_set, arm) for arm in cells]

@@ -4,7 +4,7 @@ The Python API is the names here, `despur.extend` and `despur.functional`. Other
 internal.
 """
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 from despur.api import audit, export, load_study, predict, register, results, run
 from despur.errors import InputError, StudyError

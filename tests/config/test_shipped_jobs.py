@@ -8,8 +8,8 @@ import pytest
 
 from despur import catalogue
 from despur.commands import plan
-from despur.config.confirm_seeds import seed_counts
 from despur.config.job_file import find_job, read_job
+from despur.config.search_settings import seed_counts
 from despur.config.space import size
 from despur.runner.inputs import InputLoader
 from support.encoder import TINY

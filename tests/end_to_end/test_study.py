@@ -70,7 +70,7 @@ def test_an_export_loads_in_transformers_and_train_repeats_it_exactly(
         a == data.labels[b] for a, b in zip(labels, data.splits["test"].gold.labels, strict=True)
     )
     # The library runs in fp32, and so does BERT-tiny on any CPU.
-    assert store.manifest.job["train"]["precision"] == "fp32" or torch.cuda.is_available()
+    assert store.manifest.job.train["precision"] == "fp32" or torch.cuda.is_available()
     slack = 0.05 if torch.cuda.is_available() else 0
     assert right / 100 == pytest.approx(record.splits["test"].metrics["accuracy"], abs=slack)
 

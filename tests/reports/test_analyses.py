@@ -132,7 +132,7 @@ def test_the_curve_holds_each_winners_confirmed_mean(grid):
 
 def test_the_leak_curve_has_the_line_of_the_token_alone(grid):
     comparison, manifest = compare(grid), Store.open(grid.folder.path).manifest
-    manifest.job["task"]["name"] = "snli_leak"
+    manifest.job.task["name"] = "snli_leak"
     for condition, rate in zip(manifest.conditions, (0, 0.7), strict=True):
         condition.values["task.leak_rate"] = rate
         del condition.values["task.shortcut_rate"]

@@ -340,8 +340,8 @@ def test_a_dry_run_takes_its_noise_from_the_study_or_from_published_runs(study, 
     job, size = store.manifest.job, compare(store).conditions[0].rows[-1].detectable
     assert f"{100 * size:.1f} points on test_shifted" in forecast(job, study[0])
     assert "isn't known yet" in forecast(job, tmp_path)
-    assert "no difference can be told" in forecast(job | {"confirm_seeds": 1}, study[0])
-    paper = job | {"task": {"name": "mnli"}, "model": {"name": "google-bert/bert-base-uncased"}}
+    assert "no difference can be told" in forecast(replace(job, confirm_seeds=1), study[0])
+    paper = replace(job, task={"name": "mnli"}, model={"name": "google-bert/bert-base-uncased"})
     assert "6.8 points on hans" in forecast(paper, study[0])
 
 

@@ -62,7 +62,7 @@ def plan(
     notes = ["Racing may take fewer."] if any(job.budget(arm).raced for arm in job.arms) else []
     if job.confirm_seeds == "auto":
         notes.append(f"Most arms stop well before their {job.most_confirm_seeds} confirm seeds.")
-    notes += [forecast(job.document(), study), *preflight.notes(job, job.conditions[0], loader)]
+    notes += [forecast(job.stored(), study), *preflight.notes(job, job.conditions[0], loader)]
     budgets = {arm.name: job.budget(arm).describe() for arm in job.arms}
     return Plan(
         estimate(timed, loader, device, store), budgets, device_name(device), workers, notes

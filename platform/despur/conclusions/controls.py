@@ -17,7 +17,7 @@ def against_control(
     A method must beat every control, so picking the best one needs no correction.
     """
     others = [arm for arm in manifest.budgets if arm != manifest.baseline]
-    methods = [arm for arm in others if set(manifest.job["arms"][arm]["method"]) not in CONTROLS]
+    methods = [arm for arm in others if set(manifest.job.arms[arm].method) not in CONTROLS]
     scores = evidence.scores.get(headline or "", {})
     if headline is None or not (found := [a for a in others if a in scores and a not in methods]):
         return None, []

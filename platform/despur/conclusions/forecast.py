@@ -1,13 +1,12 @@
 """The smallest effect that a job could detect, before it runs, where its noise is known."""
 
 import math
-from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 from despur.conclusions.comparison import compare
 from despur.conclusions.verdicts import levels_at
-from despur.config.confirm_seeds import seed_counts
+from despur.config.search_settings import seed_counts
+from despur.config.stored_job import StoredJob
 from despur.metrics.metric import Metric, label, parts
 from despur.stats.intervals import Estimate
 from despur.stats.power import detectable
@@ -17,10 +16,11 @@ from despur.storage.store import MANIFEST, Store
 PUBLISHED = {("mnli", "bert-base-uncased"): {"hans/accuracy": 0.0236, "test/accuracy": 0.0024}}
 
 
-def forecast(job: Mapping[str, Any], study: Path | None) -> str:
-    """`job` is a resolved job's document, and `study` the folder that it would run into."""
-    seeds = (counts := seed_counts(job["confirm_seeds"]))[-1]
-    comparisons = (len(job["arms"]) - 1) * math.prod(map(len, job["conditions"].values()))
+def forecast(job: StoredJob, study: Path | None) -> str:
+    """`study` is the folder that the job would run into."""
+    counts = seed_counts(job.confirm_seeds)
+    seeds = counts[-1]
+    comparisons = (len(job.arms) - 1) * math.prod(map(len, job.conditions.values()))
     if not comparisons:
         return "With one arm there is nothing to compare."
     if seeds < 2:
@@ -44,12 +44,13 @@ def forecast(job: Mapping[str, Any], study: Path | None) -> str:
 
 
 def _from_study(
-    job: Mapping[str, Any], study: Path | None
+    job: StoredJob, study: Path | None
 ) -> tuple[dict[Metric, list[Estimate]], str] | None:
     if study is None or not (study / MANIFEST).is_file():
         return None
     store = Store.open(study)
-    if any(store.manifest.job[part]["name"] != job[part]["name"] for part in ("task", "model")):
+    stored = store.manifest.job
+    if stored.task["name"] != job.task["name"] or stored.model["name"] != job.model["name"]:
         return None
     comparison = compare(store, brief=True)
     rows = (row for condition in comparison.conditions for row in condition.rows)
@@ -61,9 +62,9 @@ def _from_study(
     return {store.manifest.metric(str(comparison.headline)): estimates}, source
 
 
-def _published(job: Mapping[str, Any]) -> tuple[dict[Metric, list[Estimate]], str] | None:
-    known = PUBLISHED.get((job["task"]["name"], job["model"]["name"].rpartition("/")[2]))
-    if known is None or job["task"].get("train_rows"):
+def _published(job: StoredJob) -> tuple[dict[Metric, list[Estimate]], str] | None:
+    known = PUBLISHED.get((job.task["name"], job.model["name"].rpartition("/")[2]))
+    if known is None or job.task.get("train_rows"):
         return None
     source = (
         "going by the seed noise of 100 published runs of plain fine-tuning (McCoy, Min and "

@@ -117,7 +117,7 @@ def _basis(store: Store) -> list[object]:
     sizes = [path.stat().st_size for path in runs.glob("*.parquet")]
     return [
         manifest.basis,
-        manifest.job["confirm_seeds"],
+        manifest.job.confirm_seeds,
         len([*store.folder.path.glob("proposals/**/interim-*")]) if manifest.seed_counts[1:] else 0,
         len(manifest.conditions),
         len(sizes),

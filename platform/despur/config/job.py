@@ -5,9 +5,9 @@ from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Literal
 
 from despur.config import space as spaces
-from despur.config.confirm_seeds import ConfirmSeeds, seed_counts
-from despur.config.search_settings import Budget, SearchSettings
+from despur.config.search_settings import Budget, ConfirmSeeds, SearchSettings, seed_counts
 from despur.config.space import Space, Values
+from despur.config.stored_job import StoredArm, StoredJob
 from despur.config.yaml_files import Document
 from despur.models.pretrained import ModelSettings
 from despur.settings import Settings, setting
@@ -96,33 +96,33 @@ class Job:
         parts = sections(self.model, self.train, arm.method)
         return {k: getattr(parts[k.rpartition(".")[0]], k.rpartition(".")[2]) for k in arm.space}
 
+    def stored(self) -> StoredJob:
+        conditions = {
+            key: list(dict.fromkeys(condition.values[key] for condition in self.conditions))
+            for key in self.conditions[0].values
+        }
+        arms = {}
+        for arm in self.arms:
+            method = {name: asdict(settings) for name, settings in arm.method.items()}
+            arms[arm.name] = StoredArm(method, arm.space, arm.budget, arm.start)
+        return StoredJob(
+            name=self.name,
+            task=asdict(self.conditions[0].task),
+            conditions=conditions,
+            model=asdict(self.model),
+            train=asdict(self.train),
+            arms=arms,
+            search=self.search,
+            select=self.select,
+            headline=self.headline,
+            seeds=self.seeds,
+            confirm_seeds=self.confirm_seeds,
+            resources=asdict(self.resources),
+        )
+
     def document(self) -> dict[str, Any]:
         """The job as a job file holds it, with every default and space written out."""
-        keys = self.conditions[0].values
-        return {
-            "name": self.name,
-            "task": asdict(self.conditions[0].task),
-            "conditions": {
-                k: list(dict.fromkeys(c.values[k] for c in self.conditions)) for k in keys
-            },
-            "model": asdict(self.model),
-            "train": asdict(self.train),
-            "arms": {
-                arm.name: {
-                    "method": {name: asdict(term) for name, term in arm.method.items()},
-                    "space": {key: dimension.document() for key, dimension in arm.space.items()},
-                    "budget": arm.budget,
-                    "start": None if arm.start is None else list(map(dict, arm.start)),
-                }
-                for arm in self.arms
-            },
-            "search": asdict(self.search),
-            "select": self.select,
-            "headline": self.headline,
-            "seeds": self.seeds,
-            "confirm_seeds": self.confirm_seeds,
-            "resources": asdict(self.resources),
-        }
+        return self.stored().document()
 
 
 def sections(

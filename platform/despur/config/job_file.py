@@ -12,13 +12,12 @@ from typing import Any
 from despur import catalogue
 from despur.config.arms import read_arms
 from despur.config.conditions import read_conditions
-from despur.config.confirm_seeds import ConfirmSeeds
 from despur.config.job import Job, Resources
 from despur.config.job_checks import check_job
 from despur.config.method_file import read_method
 from despur.config.overrides import override
 from despur.config.parsing import check_name, mapping, parse, shown
-from despur.config.search_settings import SearchSettings
+from despur.config.search_settings import ConfirmSeeds, SearchSettings
 from despur.config.yaml_files import Document, read_yaml
 from despur.data.paths import beside
 from despur.errors import InputError, suggest

@@ -1,4 +1,4 @@
-"""A job's `search` keys, and the budget that they give an arm."""
+"""A job's `search` keys, the budget that they give an arm, and its `confirm_seeds`."""
 
 import math
 from dataclasses import dataclass
@@ -10,6 +10,14 @@ from despur.settings import Settings, setting
 DEFAULT_CONFIGS = 16
 # The share of a budget in runs that is kept for the final, if few seeds were raced before it.
 _FINAL_SHARE, _LONG_FINAL_SHARE = 0.2, 0.4
+
+ConfirmSeeds = int | Literal["auto"]
+AUTO_SEED_COUNTS = (5, 8, 11, 15)
+
+
+def seed_counts(given: ConfirmSeeds) -> tuple[int, ...]:
+    """How many confirm seeds an arm has at each test. Only open arms go on to the next."""
+    return AUTO_SEED_COUNTS if given == "auto" else (given,)
 
 
 @dataclass(frozen=True, kw_only=True)

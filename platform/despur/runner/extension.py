@@ -10,6 +10,7 @@ from despur import catalogue
 from despur.config.job import Job
 from despur.config.parsing import shown
 from despur.config.search_settings import Budget, SearchSettings
+from despur.config.stored_job import Section, StoredArm
 from despur.errors import InputError
 from despur.hashing import canonical
 from despur.models.pretrained import ModelSettings
@@ -17,13 +18,14 @@ from despur.runner.inputs import InputLoader
 from despur.runner.resume import own_versions
 from despur.settings import Settings, stated
 from despur.storage.folder import CHECKPOINTS
-from despur.storage.manifest import FORMAT, Manifest
+from despur.storage.manifest import Manifest
 from despur.storage.store import SearchKey, Store
 from despur.training.config import TrainSettings
 
 
 def check_only_adds(old: Manifest, new: Manifest, path: Path) -> None:
-    _refuse(_changes(old, new), path, old)
+    changes = [*_changed_settings(old, new), *_smaller_budgets(old, new), *_changed_data(old, new)]
+    _refuse(changes, path, old)
 
 
 def check_runs_hold(job: Job, loader: InputLoader, store: Store) -> None:
@@ -57,36 +59,45 @@ def _changed_code(job: Job, store: Store) -> Iterator[str]:
 
 
 def _refuse(changes: Iterable[str], path: Path, old: Manifest) -> None:
-    if listed := "".join(f"\n  - {change}" for change in list(dict.fromkeys(changes))[:10]):
-        upgraded = (
+    listed = "".join(f"\n  - {change}" for change in list(dict.fromkeys(changes))[:10])
+    if not listed:
+        return
+    message = (
+        f"{path}: this job would change what the study's runs mean:{listed}\n"
+        "A study may only gain seeds, budget, arms and conditions. Choose another --out, or "
+        "name the study's folder in the job's place to go on with the job that it stores."
+    )
+    if old.began_in_another_release:
+        message += (
             f" If nothing was changed: despur {old.versions['despur']} stored this study, and "
             "trained or scored it in a way that has since been corrected (see CHANGELOG.md). "
             "`results`, `report` and `export` still read it."
         )
-        raise InputError(
-            f"{path}: this job would change what the study's runs mean:{listed}\n"
-            "A study may only gain seeds, budget, arms and conditions. Choose another --out, or "
-            "name the study's folder in the job's place to go on with the job that it stores."
-            + upgraded
-            * (old.format < FORMAT)
-        )
+    raise InputError(message)
 
 
-def _changes(old: Manifest, new: Manifest) -> Iterator[str]:
-    # Data and weights are compared by content, so a file or a model's folder may move.
+def _changed_settings(old: Manifest, new: Manifest) -> Iterator[str]:
     before, after = _comparable(old), _comparable(new)
-    yield from _differences(before, after | {"arms": _kept(after["arms"], before["arms"])}, "")
+    after["arms"] = {name: arm for name, arm in after["arms"].items() if name in old.budgets}
+    yield from _differences(before, after, "")
     if old.baseline != new.baseline:
         yield f"the baseline was {old.baseline!r}; add new arms after it"
-    before, after = old.job, new.job
-    if after["seeds"] < before["seeds"]:
-        yield f"seeds was {before['seeds']}, and is now only {after['seeds']}"
-    if after["confirm_seeds"] != before["confirm_seeds"] and new.seed_counts[0] < old.confirm_seeds:
-        stated = f"auto, up to {old.confirm_seeds}" if old.seed_counts[1:] else old.confirm_seeds
-        yield f"confirm_seeds was {stated}, and is now only {new.seed_counts[0]}"
-    for arm in filter(new.budgets.__contains__, old.budgets):
-        yield from _shrunk(arm, old.budget(arm), new.budget(arm))
 
+
+def _smaller_budgets(old: Manifest, new: Manifest) -> Iterator[str]:
+    if new.job.seeds < old.job.seeds:
+        yield f"seeds was {old.job.seeds}, and is now only {new.job.seeds}"
+    if new.job.confirm_seeds != old.job.confirm_seeds and new.seed_counts[0] < old.confirm_seeds:
+        was = str(old.confirm_seeds)
+        if old.job.confirm_seeds == "auto":
+            was = f"auto, up to {was}"
+        yield f"confirm_seeds was {was}, and is now only {new.seed_counts[0]}"
+    for arm in old.budgets:
+        if arm in new.budgets:
+            yield from _shrunk(arm, old.budget(arm), new.budget(arm))
+
+
+def _changed_data(old: Manifest, new: Manifest) -> Iterator[str]:
     conditions = {condition.name: condition for condition in new.conditions}
     for was in old.conditions:
         if (now := conditions.get(was.name)) is None:
@@ -95,7 +106,7 @@ def _changes(old: Manifest, new: Manifest) -> Iterator[str]:
         for name in dict.fromkeys([*was.splits, *now.splits]):
             if was.splits.get(name) != now.splits.get(name):
                 yield f"the task's split {name!r} is not what it was"
-        if [label.casefold() for label in was.labels] != [x.casefold() for x in now.labels]:
+        if [*map(str.casefold, was.labels)] != [*map(str.casefold, now.labels)]:
             yield f"the labels were {shown(was.labels)}"
 
 
@@ -110,53 +121,51 @@ def _shrunk(arm: str, was: Budget, now: Budget) -> Iterator[str]:
 
 
 def _comparable(manifest: Manifest) -> dict[str, Any]:
+    """What a study must keep. Data and weights count by content, so their files may move."""
     job = manifest.job
-
-    def weights(name: str) -> str:
-        """A model's label is its name, or that with @ and a revision."""
-        found = (f for label, f in manifest.models.items() if label.rpartition("@")[0] == name)
-        return manifest.models.get(name) or next(found, name)
-
-    def term(name: str, settings: dict[str, Any]) -> dict[str, Any]:
-        if kind := catalogue.component("terms", name):
-            settings = settings | _held(kind.settings_type, settings)
-        encoder = settings.get("encoder")
-        return settings | ({"encoder": weights(encoder)} if isinstance(encoder, str) else {})
-
-    def models(arm: str) -> list[str]:
-        dimension = manifest.space(arm).get("model.name")
-        return list(map(str, dimension.points())) if dimension else []
-
-    def freezes(arm: str) -> bool:
-        return job["train"]["top_layers"] is not None or "train.top_layers" in manifest.space(arm)
-
+    train = _held(TrainSettings, job.train)
+    train["eval_precision"] = train["eval_precision"].replace("auto", "fp32")
+    # It counts only in the arms that freeze layers.
+    del train["frozen_dropout"]
     return {
-        "model": _held(ModelSettings, job["model"]) | {"weights": weights(job["model"]["name"])},
-        "train": _held(TrainSettings, job["train"])
-        | {"eval_precision": job["train"]["eval_precision"].replace("auto", "fp32")}
-        | {"frozen_dropout": None},
-        "search": _held(SearchSettings, asdict(manifest.search)),
-        "select": job["select"],
+        "model": _held(ModelSettings, job.model)
+        | {"weights": _weights(manifest, job.model["name"])},
+        "train": train,
+        "search": _held(SearchSettings, asdict(job.search)),
+        "select": job.select,
         "select's direction": manifest.objective.direction,
-        "headline": job.get("headline"),
-        "arms": {
-            name: arm
-            | {"budget": None, "start": None}
-            | {"method": {key: term(key, settings) for key, settings in arm["method"].items()}}
-            | {"weights": [weights(n) for n in models(name)]}
-            | {"train.frozen_dropout": job["train"]["frozen_dropout"] if freezes(name) else None}
-            for name, arm in job["arms"].items()
-        },
+        "headline": job.headline,
+        "arms": {name: _comparable_arm(manifest, arm) for name, arm in job.arms.items()},
     }
 
 
-def _held(kind: type[Settings], stored: dict[str, Any]) -> dict[str, Any]:
-    """The values that a study must keep."""
+def _comparable_arm(manifest: Manifest, arm: StoredArm) -> dict[str, Any]:
+    method = {}
+    for name, settings in arm.method.items():
+        if term := catalogue.component("terms", name):
+            settings = settings | _held(term.settings_type, settings)
+        if isinstance(encoder := settings.get("encoder"), str):
+            settings = settings | {"encoder": _weights(manifest, encoder)}
+        method[name] = settings
+    models = arm.space["model.name"].points() if "model.name" in arm.space else ()
+    train = manifest.job.train
+    freezes = train["top_layers"] is not None or "train.top_layers" in arm.space
+    return {
+        "method": method,
+        "space": arm.document()["space"],
+        "weights": [_weights(manifest, str(name)) for name in models],
+        "train.frozen_dropout": train["frozen_dropout"] if freezes else None,
+    }
+
+
+def _weights(manifest: Manifest, name: str) -> str:
+    """The model's fingerprint. It is stored under its name, or that with @ and a revision."""
+    revisions = (f for label, f in manifest.models.items() if label.rpartition("@")[0] == name)
+    return manifest.models.get(name) or next(revisions, name)
+
+
+def _held(kind: type[Settings], stored: Section) -> Section:
     return stated(kind, stored, "config", "study")
-
-
-def _kept(arms: dict[str, Any], names: dict[str, Any]) -> dict[str, Any]:
-    return {name: arm for name, arm in arms.items() if name in names}
 
 
 def _differences(before: Any, after: Any, key: str) -> Iterator[str]:

@@ -19,7 +19,7 @@ def with_starts(job: Job, old: Manifest | None) -> Job:
     """The other study is read only for arms that the study `old` doesn't have yet."""
     if job.search.start_from is None:
         return job
-    stored = {name: arm.get("start") or () for name, arm in old.job["arms"].items()} if old else {}
+    stored = {name: arm.start or () for name, arm in old.job.arms.items()} if old else {}
     starts = {
         arm.name: stored.get(arm.name) if arm.start is None else arm.start for arm in job.arms
     }
@@ -38,8 +38,8 @@ def with_starts(job: Job, old: Manifest | None) -> Job:
 
 def _best_configs(other: Store, arm: Arm) -> list[Values]:
     """From the arm of this name, or else from those with the same terms. Winners come first."""
-    theirs = other.manifest.job["arms"]
-    alike = [name for name in theirs if set(theirs[name]["method"]) == set(arm.method)]
+    theirs = other.manifest.job.arms
+    alike = [name for name in theirs if set(theirs[name].method) == set(arm.method)]
     names = [arm.name] if arm.name in alike else alike
     search_keys = [search_key for search_key in other.search_keys() if search_key.arm in names]
     ranked = sorted(
@@ -50,7 +50,7 @@ def _best_configs(other: Store, arm: Arm) -> list[Values]:
     found: list[Values] = []
     for _, i, trial in ranked:
         tried = other.proposals(search_keys[i])[trial].values
-        values = other.manifest.settings(search_keys[i].arm, tried, arm.space)
+        values = other.manifest.job.settings(search_keys[i].arm, tried, arm.space)
         held = {
             k: spaces.own_value(d, values[k]) for k, d in arm.space.items() if d.holds(values[k])
         }

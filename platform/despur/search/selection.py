@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NewType
 
-from despur.config.confirm_seeds import ConfirmSeeds, seed_counts
+from despur.config.search_settings import ConfirmSeeds, seed_counts
 from despur.config.space import Values
 
 DevScore = NewType("DevScore", float)

@@ -1,24 +1,22 @@
 """`study.json`: what a study is of. Reading it needs neither torch nor the data."""
 
-import copy
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
-from functools import cached_property, reduce
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from despur import __version__
-from despur.config import space as spaces
-from despur.config.confirm_seeds import seed_counts
-from despur.config.search_settings import Budget, SearchSettings
-from despur.config.space import Space, Value, Values
+from despur.config.search_settings import Budget, SearchSettings, seed_counts
+from despur.config.space import Space, Values
+from despur.config.stored_job import StoredJob
 from despur.errors import InputError
 from despur.hashing import digest
 from despur.metrics.metric import Metric
 from despur.storage import migrations
 
-FORMAT = 2
+FORMAT = migrations.FORMAT
 
 
 @dataclass(frozen=True)
@@ -29,7 +27,7 @@ class SplitFacts:
     copies: int = field(default=0, compare=False)
     """Rows that were left out, since an earlier split has them."""
     counted_copies: int = field(default=0, compare=False)
-    """Such rows that its figures do count. Only a study of format 1 has any."""
+    """Such rows that its figures do count, as those of early releases did."""
     groups: Mapping[str, int] = field(default_factory=dict, compare=False)
     """How many rows each group has."""
     grouped_by: str = field(default="", compare=False)
@@ -49,8 +47,7 @@ class ConditionFacts:
 class Manifest:
     id: str
     """Random. It tells a study from another of the same job."""
-    job: dict[str, Any]
-    """The resolved job, which the job parser reads back."""
+    job: StoredJob
     budgets: Mapping[str, int]
     """The most configs that each arm tries. The first arm is the baseline."""
     conditions: list[ConditionFacts]
@@ -61,12 +58,21 @@ class Manifest:
     versions: Mapping[str, str]
     metrics: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
     """The `direction` and `unit` of each SPLIT/METRIC but the shares of which more is better."""
+    truncation_side: Literal["right"] | None = None
+    """Where its runs cut long rows, if they didn't ask the tokenizer."""
     format: int = FORMAT
-    """That in which it was stored."""
+
+    def __post_init__(self) -> None:
+        if isinstance(self.job, dict):
+            object.__setattr__(self, "job", StoredJob.from_document(self.job))
+
+    @property
+    def began_in_another_release(self) -> bool:
+        return self.versions["despur"] != __version__
 
     @property
     def name(self) -> str:
-        return str(self.job["name"])
+        return self.job.name
 
     @property
     def baseline(self) -> str:
@@ -74,7 +80,7 @@ class Manifest:
 
     @property
     def select(self) -> str:
-        return str(self.job["select"])
+        return str(self.job.select)
 
     def metric(self, name: str) -> Metric:
         return Metric(name, **self.metrics.get(name, {"direction": "higher"}))
@@ -89,20 +95,20 @@ class Manifest:
 
     @property
     def seeds(self) -> range:
-        return range(self.job["seeds"])
+        return range(self.job.seeds)
 
     @property
     def seed_counts(self) -> tuple[int, ...]:
-        return seed_counts(self.job["confirm_seeds"])
+        return seed_counts(self.job.confirm_seeds)
 
     @property
     def confirm_seeds(self) -> int:
         """The most."""
         return self.seed_counts[-1]
 
-    @cached_property
+    @property
     def search(self) -> SearchSettings:
-        return SearchSettings(**self.job["search"])
+        return self.job.search
 
     @property
     def chosen_by(self) -> str:
@@ -114,11 +120,10 @@ class Manifest:
         return f"{self.select}, among configs that cost at most {limit} against the baseline"
 
     def space(self, arm: str) -> Space:
-        return {k: spaces.from_document(d) for k, d in self.job["arms"][arm]["space"].items()}
+        return self.job.arms[arm].space
 
     def budget(self, arm: str) -> Budget:
-        factor = self.job["arms"][arm].get("budget", 1)
-        return Budget(self.search, len(self.seeds), spaces.size(self.space(arm)), factor)
+        return self.job.budget(arm)
 
     @cached_property
     def basis(self) -> str:
@@ -131,48 +136,27 @@ class Manifest:
         }
         return digest([dict(self.budgets), len(self.seeds), *([limits] if limits else [])])
 
-    @cached_property
+    @property
     def varied(self) -> list[str]:
-        return sorted({key for arm in self.job["arms"].values() for key in arm["space"]})
-
-    def settings(self, arm: str, values: Values, keys: Iterable[str] | None = None) -> Values:
-        """A config's value for `keys`, or all that any arm varies. None where it lacks the term."""
-        found: dict[str, Value] = {}
-        for key in self.varied if keys is None else keys:
-            node: Any = self.job | self.job["arms"][arm]
-            for part in key.split("."):
-                node = (node or {}).get(part)
-            found[key] = values.get(key, node)
-        return found
+        return self.job.varied
 
     def config(self, condition: ConditionFacts, arm: str, values: Values) -> dict[str, Any]:
-        """A proposal's config, as a config file holds it."""
-        parts = {key: self.job[key] for key in ("task", "model", "train", "select")}
-        config = copy.deepcopy(parts | {"method": self.job["arms"][arm]["method"]})
-        for key, value in {**condition.values, **values}.items():
-            *path, name = key.split(".")
-            reduce(dict.__getitem__, path, config)[name] = value
-        return config
+        return self.job.config(arm, {**condition.values, **values})
 
     def to_json(self) -> bytes:
-        return json.dumps(asdict(self) | {"format": FORMAT}, indent=1).encode()
+        data = asdict(self) | {"job": self.job.document(), "format": migrations.FORMAT}
+        return json.dumps(data, indent=1).encode()
 
     @classmethod
     def read(cls, path: Path) -> "Manifest":
         try:
             data = json.loads(path.read_bytes())
-            if (number := data["format"]) > FORMAT:
-                raise InputError(
-                    f"{path}: this study has format {number}, and despur {__version__} reads "
-                    f"formats up to {FORMAT}; upgrade despur to open it"
-                )
-            if number == 1:
-                migrations.upgrade_manifest(data)
-            # Before there was this setting, every layer applied dropout.
-            data["job"]["train"].setdefault("frozen_dropout", True)
+            migrations.upgrade_manifest(data, path)
             for condition in data["conditions"]:
                 condition["splits"] = {k: SplitFacts(**v) for k, v in condition["splits"].items()}
-            return cls(**data | {"conditions": [ConditionFacts(**c) for c in data["conditions"]]})
+            data["conditions"] = [ConditionFacts(**facts) for facts in data["conditions"]]
+            data["job"] = StoredJob.from_document(data["job"])
+            return cls(**data)
         except (FileNotFoundError, NotADirectoryError):
             raise InputError(f"{path.parent}: not a study folder; it has no {path.name}") from None
         except (ValueError, LookupError, TypeError, AttributeError) as error:

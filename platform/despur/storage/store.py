@@ -7,11 +7,11 @@ damaged file counts as missing, and is listed in `damaged`.
 import json
 import math
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
-from despur.config.confirm_seeds import seed_counts
+from despur.config.search_settings import seed_counts
 from despur.search.selection import (
     Choice,
     Entry,
@@ -27,7 +27,7 @@ from despur.search.selection import (
 )
 from despur.storage.folder import CHECKPOINTS, RUNS, Folder, folder_name
 from despur.storage.manifest import Manifest
-from despur.storage.migrations import collapse_from_predictions
+from despur.storage.migrations import upgrade_record
 from despur.storage.records import Record, RunKey, from_parquet, to_parquet
 
 MANIFEST = "study.json"
@@ -79,8 +79,8 @@ class Store:
         """Without its curves."""
         if key not in self._records:
             whole = self.whole_record(key)
-            if whole and whole.collapse is None and self._confirms_a_classifier(key):
-                whole = replace(whole, collapse=collapse_from_predictions(self.folder.path, whole))
+            if whole and self._confirms_a_classifier(key):
+                whole = upgrade_record(whole, self.folder.path)
             self._records[key] = whole and whole.without_curves()
         return self._records[key]
 
@@ -239,7 +239,7 @@ class Store:
 
     def look(self, condition: str) -> Look:
         manifest = self.manifest
-        return current_look(self._looks(condition), manifest.basis, manifest.job["confirm_seeds"])
+        return current_look(self._looks(condition), manifest.basis, manifest.job.confirm_seeds)
 
     def searches_shown(self, condition: str) -> int:
         """How many sets of winners have had their test metrics shown."""

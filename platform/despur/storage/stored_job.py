@@ -1,6 +1,5 @@
 """The job that a study stores, which outlasts its file and changes to what despur ships."""
 
-import copy
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -15,7 +14,7 @@ from despur.storage.store import MANIFEST
 
 
 def stored_document(folder: Path, manifest: Manifest) -> Document:
-    return Document(str(folder / MANIFEST), copy.deepcopy(manifest.job))
+    return Document(str(folder / MANIFEST), manifest.job.document())
 
 
 def stored_job(

@@ -34,7 +34,7 @@ def curves(manifest: Manifest, comparison: Comparison, key: str, metric: str) ->
         for row in condition.rows:
             if f"{row.split}/{row.metric}" == metric:
                 found.setdefault(others, {}).setdefault(row.arm, {})[at] = row.estimate
-    leak = (manifest.job["task"]["name"], key) == ("snli_leak", "task.leak_rate")
+    leak = (manifest.job.task["name"], key) == ("snli_leak", "task.leak_rate")
     leak &= metric.endswith("/accuracy")
     declared = manifest.metric(metric)
     return [Curve(key, declared, others, points, leak) for others, points in found.items()]

@@ -34,10 +34,10 @@ def measured(store: Store) -> dict[SearchKey, Measured]:
     for search_key in store.search_keys():
         if (runs := history(store, search_key)) and CURVES["uniform"] in runs.curves:
             values, prefix = runs.proposal.values, "method.decorrelation."
-            settings = job["arms"][search_key.arm]["method"]["decorrelation"] | {
+            settings = job.arms[search_key.arm].method["decorrelation"] | {
                 key.removeprefix(prefix): v for key, v in values.items() if key.startswith(prefix)
             }
-            size: Any = values.get("train.batch_size", job["train"]["batch_size"])
+            size: Any = values.get("train.batch_size", job.train["batch_size"])
             found[search_key] = Measured(settings, size, runs.curves)
     return found
 

@@ -54,13 +54,13 @@ def runs_table(store: Store) -> Any:
             phase = "search" if look is None else "confirm"
             about = (record.status, record.error, record.seconds, record.device)
             runs.append((*search_key, proposal.trial, *record.key, phase, look, winner, *about))
-            varied = manifest.settings(search_key.arm, proposal.values)
+            varied = manifest.job.settings(search_key.arm, proposal.values, manifest.job.varied)
             settings.append({**conditions[search_key.condition], **varied})
 
     owner = pa.array(owners, pa.int64())
     columns = {name: column.take(owner) for name, column in _columns(runs, _RUN).items()}
     columns |= _columns(metrics, _METRIC)
-    for key in [*manifest.conditions[0].values, *manifest.varied]:
+    for key in [*manifest.conditions[0].values, *manifest.job.varied]:
         columns[key] = _setting_column([values[key] for values in settings]).take(owner)
     return pa.table(columns)
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from despur.analysis.audit.findings import Audit
-from despur.config.confirm_seeds import AUTO
+from despur.config.search_settings import AUTO_SEED_COUNTS
 from despur.config.yaml_files import quoted
 from despur.models.choosing import BERT_TINY, Starter
 from despur.reports.tables.audit import main_finding
@@ -49,7 +49,7 @@ def job_text(job: FirstJob) -> str:
 def rows_trained_on(audit: Audit, train_rows: int) -> int:
     """Over all of the study's runs, roughly."""
     arms = 1 + sum(len(one.methods) if one.each else 1 for one in audit.advice if one.fits)
-    return arms * (_RUNS + AUTO[0] + 1) * _steps(audit, train_rows) * _BATCH
+    return arms * (_RUNS + AUTO_SEED_COUNTS[0] + 1) * _steps(audit, train_rows) * _BATCH
 
 
 def _steps(audit: Audit, train_rows: int) -> int:

@@ -127,10 +127,10 @@ class Board:
     def _numeric(self) -> dict[str, bool]:
         """Whether each hparam is a number in every arm, be it varied there or fixed."""
         manifest = self._store.manifest
-        samples: dict[str, list[Value]] = {"arm": [""], **manifest.job["conditions"]}
+        samples: dict[str, list[Value]] = {"arm": [""], **manifest.job.conditions}
         for arm in manifest.budgets:
             space = manifest.space(arm)
-            for key, fixed in manifest.settings(arm, {}).items():
+            for key, fixed in manifest.job.settings(arm, {}, manifest.job.varied).items():
                 samples.setdefault(key, []).extend(space[key].edges() if key in space else [fixed])
         return {
             key: all(type(value) in (int, float) for value in values if value is not None)
@@ -149,9 +149,9 @@ class Board:
     def _session(self, search_key: SearchKey, proposal: Proposal) -> Any:
         manifest = self._store.manifest
         condition = next(c for c in manifest.conditions if c.name == search_key.condition)
-        settings = manifest.settings(search_key.arm, proposal.values)
+        settings = manifest.job.settings(search_key.arm, proposal.values, manifest.job.varied)
         # A conditional setting that this config doesn't use is left blank.
-        unused = manifest.job["arms"][search_key.arm]["space"].keys() - proposal.values.keys()
+        unused = manifest.space(search_key.arm).keys() - proposal.values.keys()
         values = {
             key: value if self._numeric[key] else written(value)
             for key, value in {"arm": search_key.arm, **condition.values, **settings}.items()

@@ -65,9 +65,9 @@ def _training(study: Study, condition: ConditionResult) -> list[Part]:
 
 
 def _diagnostics(study: Study, condition: ConditionResult) -> list[Part]:
-    arms, logged = study.store.manifest.job["arms"].values(), _logged(study, condition)
+    arms, logged = study.store.manifest.job.arms.values(), _logged(study, condition)
     found: list[Part] = []
-    for term in dict.fromkeys(term for arm in arms for term in arm["method"]):
+    for term in dict.fromkeys(term for arm in arms for term in arm.method):
         names = {n: n.removeprefix(f"{term}/") for n in logged if n.startswith(f"{term}/")}
         panels: dict[tuple[str, ...], Panel] = {
             (condition.name, name): _panel(study, condition, name, own)

@@ -30,7 +30,7 @@ def section(study: Study) -> Section:
     facts.append(
         ", ".join(f"{name} {version}" for name, version in manifest.versions.items()) + "."
     )
-    job = Folded("The job", [Code(dump_yaml(manifest.job), "job.yaml")])
+    job = Folded("The job", [Code(dump_yaml(manifest.job.document()), "job.yaml")])
     splits = TextTable("The data", header, list(rows), range(2, 3))
     return Section(
         "reproduce", "How to reproduce it", [Text(lead), Code(commands), job, splits, Notes(facts)]
