@@ -1,6 +1,7 @@
 """The errors that reach a user as a message, without a traceback."""
 
 import difflib
+import re
 from collections.abc import Iterable
 
 
@@ -15,9 +16,16 @@ class StudyError(Exception):
 def suggest(word: str, known: Iterable[str], *, if_none: str = "there are none") -> str:
     """The end of a message about an unknown name: its likely spelling, or else all the names."""
     names = list(known)
-    if close := difflib.get_close_matches(word, names, n=1):
+    close = difflib.get_close_matches(word, names, n=1)
+    if close and not (_negates(word, close[0]) or _negates(close[0], word)):
         return f"did you mean {close[0]!r}?"
     return "expected one of: " + ", ".join(names) if names else if_none
+
+
+def _negates(word: str, other: str) -> bool:
+    """Such a name is spelt much like the other, and means the opposite."""
+    negated = rf"(non|not|no|un|in|im|ir|il|dis|anti)[\W_]*{re.escape(other)}"
+    return bool(re.fullmatch(negated, word, re.IGNORECASE))
 
 
 def check_known(flag: str, names: Iterable[str], known: Iterable[str], what: str) -> None:

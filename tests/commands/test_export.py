@@ -9,6 +9,7 @@ from despur.conclusions.comparison import compare
 from despur.errors import InputError, StudyError
 from despur.models.inputs import Inputs
 from despur.reports.exports.model_card import Exported, model_card
+from despur.reports.sharing import Redaction
 from despur.reports.tables.estimates import noise_note
 from despur.reports.tables.formats import markdown
 from despur.runner.winners import winning_runs
@@ -67,8 +68,11 @@ def test_the_card_names_no_encoders_folder(study):
         "method": {"bias_model": {"source": "weak", "encoder": "/home/private/small"}},
     }
     card = model_card(
-        Exported(run.search_key, config, run.labels, 1, run.record, False, store.manifest.metric),
+        Exported(
+            run.search_key, config, run.labels, Inputs(1), run.record, False, store.manifest.metric
+        ),
         compare(store),
+        Redaction.of_study(store, config),
     )
     assert "name: big" in card and "encoder: small" in card
     assert "private" not in card and "base_model" not in card

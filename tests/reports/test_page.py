@@ -81,7 +81,7 @@ def write_predictions(store, right):
 
 @pytest.fixture(scope="module")
 def drawn(store):
-    return page(store)
+    return page(store, examples=True)
 
 
 def sections(html):
@@ -136,7 +136,7 @@ def test_no_search_runs_test_metric_reaches_the_page(store, drawn, tmp_path):
     oracle = analyse_sensitivity(other, [], [BETA], ["test"], oracle=True)
     assert {row["value"] for row in oracle.rows} == {0.123}
     write_analysis(other, replace(oracle, name="peek"))
-    assert page(other)[0] == drawn[0]
+    assert page(other, examples=True)[0] == drawn[0]
     with pytest.raises(ValueError, match="not a dev split"):
         trials(other, SearchKey("", ARM), "test/accuracy")
 
@@ -200,7 +200,9 @@ def test_a_study_of_any_shape_has_a_page(tmp_path, changed, options, phrase):
 def test_a_gap_and_a_bias_are_drawn_in_their_own_units(tmp_path):
     """As in coreference, where the ordinary split has no accuracy."""
     store = simulate(tmp_path, small_job(search={"configs": 1}))[0]
-    store.manifest.job["headline"] = "test_shifted/gap"
+    store.manifest = replace(
+        store.manifest, job=replace(store.manifest.job, headline="test_shifted/gap")
+    )
     store.manifest.metrics["test_shifted/gap"] = {"direction": "zero"}
     store.manifest.metrics["test_shifted/bias_mean"] = {"direction": "zero", "unit": "number"}
     for record in map(store.whole_record, store.recorded()):

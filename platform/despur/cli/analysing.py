@@ -33,12 +33,15 @@ def report(
     figures: Annotated[
         bool, typer.Option("--figures", help="Also save each figure as SVG and PDF.")
     ] = False,
+    examples: Annotated[
+        bool, typer.Option("--examples", help="Quote rows, and show paths and error messages.")
+    ] = False,
 ) -> None:
     """Write STUDY/report.html, one page that works offline, mid-study too."""
     store = _open(study)
     from despur.reports.html.document import FIGURES, write_report
 
-    print(write_report(store, figures=figures))
+    print(write_report(store, figures=figures, examples=examples))
     if figures:
         print(study / FIGURES)
 

@@ -60,7 +60,7 @@ class Progress:
     def show(self, study_status: StudyStatus, running: int) -> None:
         line = progress_line(study_status)
         if not study_status.complete:
-            line += f", {running} training" if running else ", waiting for workers"
+            line += f", {running} training" if running else ", waiting for a run to start"
         if self._live:
             bar = Table.grid(padding=(0, 1))
             done = ProgressBar(study_status.runs, study_status.runs_done, width=24)

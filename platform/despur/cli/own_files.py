@@ -166,7 +166,8 @@ def audit(
     else:
         print(model_audit.audit_text(own))
     if html is not None:
-        write_text(html, [audit_page(own)])
+        paths = filter(None, [model, file, *(dev or ()), *(test or ()), aux, shifted])
+        write_text(html, [audit_page(own, paths)])
     if breaches := [breach for limit in limits if (breach := limit.breach(own.metrics))]:
         tell("\n".join(breaches))
         raise typer.Exit(1)

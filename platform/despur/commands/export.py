@@ -12,6 +12,7 @@ from despur.hashing import canonical
 from despur.models.export import write_model
 from despur.models.inputs import Inputs
 from despur.reports.exports.model_card import Exported, model_card
+from despur.reports.sharing import Redaction
 from despur.runner.weights import stored_weights
 from despur.runner.winners import (
     Tell,
@@ -86,9 +87,11 @@ def _describe(
     inputs.write(folder / "model")
     retrained = record is not run.record
     exported = Exported(
-        run.search_key, document, run.labels, inputs.texts, record, retrained, store.manifest.metric
+        run.search_key, document, run.labels, inputs, record, retrained, store.manifest.metric
     )
-    (folder / "model/README.md").write_text(model_card(exported, results), encoding="utf-8")
+    (folder / "model/README.md").write_text(
+        model_card(exported, results, Redaction.of_study(store, document)), encoding="utf-8"
+    )
     comment = (
         f"# Config {record.key.config_id}, chosen by {store.manifest.chosen_by}.\n"
         f"# The model beside it: despur train config.yaml --seed {record.key.seed}\n"

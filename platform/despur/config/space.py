@@ -3,6 +3,7 @@
 import itertools
 import json
 import math
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -155,9 +156,8 @@ def written(value: Value) -> str:
 
 
 def brief(values: Values) -> str:
-    """Values under the shortest names that tell them apart, as in `lr=0.0002 beta=5`."""
-    last = [key.rpartition(".")[2] for key in values]
+    """As in `lr=0.0002 bias_model.lr=0.001`. A name means the same setting in every arm."""
     return " ".join(
-        f"{name if last.count(name) == 1 else key.removeprefix('method.')}={written(value)}"
-        for name, (key, value) in zip(last, values.items(), strict=True)
+        f"{re.sub('^(train|method|task)[.]', '', key)}={written(value)}"
+        for key, value in values.items()
     )

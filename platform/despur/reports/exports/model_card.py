@@ -3,12 +3,14 @@
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any
 
 from despur.conclusions.comparison import Comparison
 from despur.config.yaml_files import dump_yaml
 from despur.metrics.metric import Metric, is_detail
+from despur.models.inputs import Inputs
+from despur.models.pretrained import plain_class
+from despur.reports.sharing import Redaction
 from despur.reports.tables import comparison_table
 from despur.reports.tables.formats import as_markdown, markdown
 from despur.storage.records import Record
@@ -21,8 +23,8 @@ class Exported:
     config: Mapping[str, Any]
     """As a config file holds it."""
     labels: Sequence[str]
-    """Empty for a coreference model."""
-    texts: int | None
+    """The model's, in its order. Empty for a coreference model."""
+    inputs: Inputs
     record: Record
     """The run that made these weights."""
     retrained: bool
@@ -30,28 +32,27 @@ class Exported:
     """Looks up a SPLIT/METRIC."""
 
 
-def model_card(model: Exported, comparison: Comparison) -> str:
-    """It names no path, since a card is made to be published."""
-    config = _without_paths(model.config)
+def model_card(model: Exported, comparison: Comparison, redact: Redaction) -> str:
+    """It holds no path and no row, since a card is made to be published."""
+    config = redact.settings(model.config)
     base = config["model"]["name"]
     front: dict[str, object] = {"library_name": "transformers", "tags": ["despur"]}
     if model.labels:
         front["pipeline_tag"] = "text-classification"
     if base == model.config["model"]["name"]:
         front["base_model"] = base
-    task = config.pop("task")["name"]
-    terms = " + ".join(config.get("method") or ()) or "no debiasing"
     about = (
-        f"{base}, fine-tuned on the task {task} with {terms}. It is the winner of the arm "
-        f"{model.search_key} in the despur study {comparison.name}."
+        f"{_origin(config)}. It is the winner of the arm {model.search_key} in the despur study "
+        f"{comparison.name}."
     )
+    del config["task"]
     parts = [
         f"---\n{dump_yaml(front)}---",
         f"# {markdown(comparison.name)}: {markdown(str(model.search_key))}",
         f"This is {markdown(about)}",
         *_use(model),
         "## Results",
-        _results(model, comparison),
+        _results(model, comparison, redact),
         "## These weights",
         _own_run(model),
         "## Training",
@@ -60,28 +61,40 @@ def model_card(model: Exported, comparison: Comparison) -> str:
     return "\n\n".join(parts) + "\n"
 
 
-def _without_paths(value: Any) -> Any:
-    """A term, too, may name an encoder by its folder."""
-    if isinstance(value, Mapping):
-        return {key: _without_paths(item) for key, item in value.items()}
-    return Path(value).name if isinstance(value, str) and Path(value).is_absolute() else value
+def _origin(config: Mapping[str, Any]) -> str:
+    base, task = config["model"]["name"], config["task"]["name"]
+    terms, train = " + ".join(config.get("method") or ()), config.get("train", {})
+    if 0 not in (train.get("steps"), train.get("epochs")):
+        return f"{base}, fine-tuned on the task {task} with {terms or 'no debiasing'}"
+    if terms:
+        return f"{base}, with only its last layer changed, by {terms} on the task {task}"
+    return f"{base} as it was, scored on the task {task}"
 
 
 def _use(model: Exported) -> list[str]:
     command = _fenced("sh", "despur predict PATH_TO_THIS_FOLDER FILE\n")
     if not model.labels:
         return ["## Use", command]
-    row = '{"text": first, "text_pair": second}' if model.texts == 2 else "text"
+    row = '{"text": first, "text_pair": second}' if model.inputs.texts == 2 else "text"
     code = (
         "from transformers import pipeline\n\n"
         'classify = pipeline("text-classification", "PATH_TO_THIS_FOLDER")\n'
         f"classify({row}, truncation=True)\n"
     )
-    labels = ", ".join(model.labels[:50]) + (", and more" if model.labels[50:] else "")
-    return ["## Use", f"Its labels: {markdown(labels)}.", _fenced("python", code), command]
+    names = [
+        label if plain_class(label) == plain_class(in_data) else f"{label} ({in_data} in the data)"
+        for label, in_data in zip(model.labels, model.inputs.labels or model.labels, strict=True)
+    ]
+    labels = ", ".join(names[:50]) + (", and more" if names[50:] else "")
+    return [
+        "## Use",
+        f"Its labels, in order: {markdown(labels)}.",
+        _fenced("python", code),
+        command,
+    ]
 
 
-def _results(model: Exported, comparison: Comparison) -> str:
+def _results(model: Exported, comparison: Comparison, redact: Redaction) -> str:
     """This arm's rows and the baseline's. The answer and the corrections are the whole study's."""
     condition = next(c for c in comparison.conditions if c.name == model.search_key.condition)
     arms = (comparison.baseline, model.search_key.arm)
@@ -91,24 +104,30 @@ def _results(model: Exported, comparison: Comparison) -> str:
     if not comparison.complete:
         notes.insert(0, "The study hadn't finished when this was written, so figures may change.")
     table = comparison_table.main_table(comparison, condition, detail=False)
-    return as_markdown(condition.answer, [table], notes).rstrip()
+    table = replace(table, title=redact(table.title), notes=[*map(redact, table.notes)])
+    return as_markdown(redact(condition.answer), [table], [*map(redact, notes)]).rstrip()
 
 
 def _own_run(model: Exported) -> str:
-    key, declared = model.record.key, model.declared
+    """Dev rows chose these weights, or even fitted them, so its dev scores would flatter it."""
+    record, declared = model.record, model.declared
     figures = ", ".join(
         f"{name}/{metric} {declared(f'{name}/{metric}').shown(value)}"
-        for name, split in model.record.splits.items()
+        for name, split in record.splits.items()
         for metric, value in split.metrics.items()
-        if not is_detail(metric)
+        if split.role == "test" and not is_detail(metric)
     )
-    collapsed = f" It collapsed to {model.record.collapse} on dev." * model.record.collapsed
-    again = " The study didn't hold them, so they were trained again." if model.retrained else ""
-    return markdown(
-        f"The results are means over seeds. These weights are one run's: config {key.config_id} "
-        f"with seed {key.seed}, chosen on no test score.{collapsed}{again} "
-        f"By themselves they score: {figures}."
-    )
+    sentences = [
+        f"The results are means over seeds. These weights are one run's: config "
+        f"{record.key.config_id} with seed {record.key.seed}, chosen on no test score."
+    ]
+    if record.collapsed:
+        sentences.append(f"It collapsed to {record.collapse} on dev.")
+    if model.retrained:
+        sentences.append("The study had no sound copy of them, so they were trained again.")
+    if figures:
+        sentences.append(f"By themselves they score: {figures}.")
+    return markdown(" ".join(sentences))
 
 
 def _fenced(language: str, code: str) -> str:

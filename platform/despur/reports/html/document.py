@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from despur import __version__
+from despur.config.stored_job import StoredJob
 from despur.reports.html import pictures
 from despur.reports.html.parts import Figures, Study
 from despur.reports.html.sections import (
@@ -45,18 +46,20 @@ SECTIONS = (
 )
 
 
-def write_report(store: Store, *, figures: bool = False) -> Path:
-    """With `figures`, also saves each as SVG and PDF."""
-    html, files = page(store, ["pdf"] if figures else [])
+def write_report(store: Store, *, figures: bool = False, examples: bool = False) -> Path:
+    """With `figures`, also saves each as SVG and PDF. Only `examples` lets rows and paths in."""
+    html, files = page(store, ["pdf"] if figures else [], examples=examples)
     for name, content in files.items() if figures else ():
         store.folder.write(Path(FIGURES, name), content, durable=False)
     store.folder.write(NAME, html.encode(), durable=False)
     return store.folder.path / NAME
 
 
-def page(store: Store, formats: Iterable[Format] = ()) -> tuple[str, dict[str, bytes]]:
+def page(
+    store: Store, formats: Iterable[Format] = (), *, examples: bool = False
+) -> tuple[str, dict[str, bytes]]:
     """The page, and its figures' files by name."""
-    study, drawn = Study.read(store), pictures.Pictures(formats)
+    study, drawn = Study.read(store, examples=examples), pictures.Pictures(formats)
     functions = {
         "image": drawn.image,
         "embedded": pictures.embedded,
@@ -68,6 +71,8 @@ def page(store: Store, formats: Iterable[Format] = ()) -> tuple[str, dict[str, b
     html = render(
         "page.html",
         functions,
+        study.redaction or str,
+        summaries={arm: _summary(store.manifest.job, arm) for arm in study.pens},
         comparison=study.comparison,
         job=store.manifest.job,
         chosen_by=store.manifest.chosen_by,
@@ -80,6 +85,14 @@ def page(store: Store, formats: Iterable[Format] = ()) -> tuple[str, dict[str, b
 
 def _key_of(figures: Figures) -> dict[str, Pen]:
     return {name: pen for panel in figures.panels.values() for name, pen in panel.legend.items()}
+
+
+def _summary(job: StoredJob, arm: str) -> str:
+    terms, space = " + ".join(job.arms[arm].method), job.arms[arm].space
+    for key, value in job.settings(arm, {}, ["train.steps", "train.epochs"]).items():
+        if set(space[key].edges() if key in space else [value]) == {0}:
+            return f"{terms}, without fine-tuning" if terms else "the model as it is"
+    return terms or "plain fine-tuning"
 
 
 def _state(study: Study) -> str:

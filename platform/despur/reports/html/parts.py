@@ -8,6 +8,7 @@ from despur.conclusions.status import StudyStatus, study_status
 from despur.reports.analyses.histories import History, history
 from despur.reports.plotting.panels import Panel
 from despur.reports.plotting.style import Pen, pens
+from despur.reports.sharing import Redaction
 from despur.reports.tables.formats import TextTable
 from despur.storage.store import SearchKey, Store
 
@@ -19,12 +20,20 @@ class Study:
     study_status: StudyStatus
     histories: Mapping[SearchKey, History]
     pens: Mapping[str, Pen]
+    redaction: Redaction | None
+    """None if the user has asked for a page with rows and paths."""
 
     @classmethod
-    def read(cls, store: Store) -> "Study":
+    def read(cls, store: Store, *, examples: bool = False) -> "Study":
         histories = {key: found for key in store.search_keys() if (found := history(store, key))}
         comparison = compare(store, detail=True)
-        return cls(store, comparison, study_status(store), histories, pens(store.manifest.budgets))
+        redaction = None if examples else Redaction.of_study(store)
+        arms = pens(store.manifest.budgets)
+        return cls(store, comparison, study_status(store), histories, arms, redaction)
+
+    @property
+    def shows_examples(self) -> bool:
+        return self.redaction is None
 
 
 @dataclass(frozen=True)

@@ -1,20 +1,27 @@
 """A model's audit as one page, and audits and results as a notebook shows them."""
 
+from collections.abc import Iterable
+from pathlib import Path
+
 from despur import __version__
 from despur.analysis.model_audit.findings import ModelAudit
 from despur.conclusions.comparison import Comparison
 from despur.reports.html.templating import render
+from despur.reports.sharing import Redaction
 from despur.reports.tables import comparison_table, model_audit
 from despur.reports.tables.groups import control_tables, group_tables
 
 
-def audit_page(audit: ModelAudit) -> str:
+def audit_page(audit: ModelAudit, paths: Iterable[str | Path]) -> str:
+    """`paths` are those that the user typed, of which the page shows only the last part."""
+    files = (str(path).partition("#")[0] for path in paths)
+    local = [path for path in files if Path(path).expanduser().exists()]
     return render(
         "audit.html",
+        redact=Redaction.of_paths(local),
         audit=audit,
         answer=model_audit.answer(audit),
         tables=model_audit.tables(audit),
-        next_step=model_audit.next_step(audit),
         version=__version__,
     )
 

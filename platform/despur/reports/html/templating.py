@@ -1,16 +1,28 @@
 """Fills a template, so that users' text stays text."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import jinja2
 
 
-def render(template: str, functions: Mapping[str, Any] = {}, **values: Any) -> str:
+def render(
+    template: str,
+    functions: Mapping[str, Any] = {},
+    redact: Callable[[str], str] = str,
+    **values: Any,
+) -> str:
+    """`redact` is applied to every text that fills it."""
+
+    def finalize(value: object) -> object:
+        # A macro's output is markup, which has been through here already.
+        return redact(value) if type(value) is str else value
+
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("despur.reports.html"),
         autoescape=True,
+        finalize=finalize,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
+from pathlib import PurePath
 
 from matplotlib.axis import Axis
 from matplotlib.ticker import FuncFormatter, MaxNLocator
@@ -39,6 +40,9 @@ def setting_name(key: str) -> str:
 def rounded(value: Value) -> str:
     if isinstance(value, float):
         return f"{value:.3g}".replace("e-0", "e-").replace("e+0", "e")
+    # Figures get published, so a model's folder shows only as its name.
+    if isinstance(value, str) and PurePath(value).is_absolute():
+        return PurePath(value).name
     return written(value)
 
 

@@ -13,6 +13,8 @@ def section(study: Study) -> Section:
         return Section("failures", "Failures", [Text("No run has failed or diverged."), damaged])
     rows = [[f.where, f.status, f"{f.runs:,}", f.cause] for f in failures[:_MOST]]
     notes = ["A config with a failed or diverged search run cannot win."]
+    if not study.shows_examples:
+        notes.append("`despur status STUDY` has each failure's whole message.")
     if len(failures) > _MOST:
         notes.append(f"results.parquet has {len(failures) - _MOST} more causes.")
     title = f"{sum(failure.runs for failure in failures):,} run(s) ended badly"

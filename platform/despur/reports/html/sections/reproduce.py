@@ -30,7 +30,11 @@ def section(study: Study) -> Section:
     facts.append(
         ", ".join(f"{name} {version}" for name, version in manifest.versions.items()) + "."
     )
-    job = Folded("The job", [Code(dump_yaml(manifest.job.document()), "job.yaml")])
+    document = manifest.job.document()
+    if study.redaction and (shared := study.redaction.settings(document)) != document:
+        lead += " It names files and models without their folders, so put them beside it."
+        document = shared
+    job = Folded("The job", [Code(dump_yaml(document), "job.yaml")])
     splits = TextTable("The data", header, list(rows), range(2, 3))
     return Section(
         "reproduce", "How to reproduce it", [Text(lead), Code(commands), job, splits, Notes(facts)]

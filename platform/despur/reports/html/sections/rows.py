@@ -22,9 +22,12 @@ def section(study: Study) -> Section | None:
     found = by_condition(study, lambda condition: _condition(study, condition))
     lead = (
         "A row is fixed if most of an arm's confirm seeds get it right and most of the baseline's "
-        "get it wrong, and broken if the reverse. Seed noise alone moves some rows each way. The "
-        "examples are the rows on which the most seeds changed, so they are not typical ones."
+        "get it wrong, and broken if the reverse. Seed noise alone moves some rows each way. "
     )
+    if study.shows_examples:
+        lead += "The examples are the rows on which the most seeds changed, not typical ones."
+    else:
+        lead += "To quote some of them, make the report with --examples."
     if not found:
         lead = "The study holds no confirm runs' predictions, so there are no rows to show."
     return Section("rows", "The rows that the winner fixed and broke", [Text(lead), *found])
@@ -50,6 +53,8 @@ def _condition(study: Study, condition: ConditionResult) -> list[Part]:
     shown: list[Part] = [
         TextTable(f"Rows, against {comparison.baseline}", header, table, range(2, 8))
     ]
+    if not study.shows_examples:
+        return shown
 
     leading = max(rivals, key=lambda row: (row.verdict == "better", row.gain))
     facts = next(c for c in study.store.manifest.conditions if c.name == condition.name)

@@ -1,0 +1,12 @@
+import pytest
+
+from despur.errors import suggest
+
+
+@pytest.mark.parametrize(
+    ("word", "known"),
+    [("non-entailment", "entailment"), ("toxic", "not_toxic"), ("Unhelpful", "helpful")],
+)
+def test_a_names_opposite_is_never_offered_as_its_spelling(word, known):
+    assert suggest(word, [known, "other"]) == f"expected one of: {known}, other"
+    assert suggest(known + "t", [known, "other"]) == f"did you mean {known!r}?"
