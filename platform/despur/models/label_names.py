@@ -1,35 +1,80 @@
-"""Matches a classifier's labels to those of a user's file, by name and never by position."""
+"""Matches a classifier's labels to those of a user's file."""
 
 import shlex
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from despur.errors import InputError
 from despur.models.pretrained import plain_class
 
+_LEAST_SHARE_IN_FILE = 0.9
+
 
 def in_files_terms(
-    own: Sequence[str], in_file: Sequence[str], given: Sequence[str], source: str
+    labels: Sequence[str],
+    in_file: Sequence[str],
+    given: Sequence[str],
+    source: str,
+    trained_as: Sequence[str] = (),
 ) -> list[str]:
-    """The file's name for each of the model's labels. `given` holds MODEL=FILE pairs."""
+    """The file's name for each of the model's labels.
+
+    `given` holds MODEL=FILE pairs. Without any, an export's labels take the names that they were
+    `trained_as`, if the file uses those.
+    """
     spelt = {plain_class(name): name for name in reversed(in_file)}
-    known, renamed = [*map(plain_class, own)], dict[str, str]()
+    renamed = _renamed(labels, given)
+    names = [renamed.get(plain_class(label), label) for label in labels]
+    if not given and len(trained_as) == len(labels) and spelt.keys() <= _plain(trained_as):
+        names = list(trained_as)
+    if unmatched := [name for plain, name in spelt.items() if plain not in _plain(names)]:
+        pairs = zip(labels, names, strict=True)
+        free = [label for label, name in pairs if plain_class(name) not in spelt] or labels
+        raise InputError(
+            f"{source}: the model has no label named {_listed(sorted(unmatched))}; its own are "
+            f"{_listed(labels)}. Give the file's name for each, as in {_example(free[:3])}"
+        )
+    if _matched_only_by_number(labels, names, renamed, spelt.values()):
+        raise InputError(
+            f"{source}: the model has {len(labels)} labels and the file {len(spelt)}, so the same "
+            f"number may not mean the same class. Give the file's name for each of "
+            f"{_listed(labels)}; several may share one, as in {_example(labels[:5])}"
+        )
+    return [spelt.get(plain_class(name), name) for name in names]
+
+
+def _renamed(labels: Sequence[str], given: Sequence[str]) -> dict[str, str]:
+    known, renamed = _plain(labels), dict[str, str]()
     for pair in given:
         cuts = (i for i, character in enumerate(pair) if character == "=")
         if (cut := next((i for i in cuts if plain_class(pair[:i]) in known), None)) is None:
             raise InputError(
-                f"--labels {pair}: expected MODEL=FILE, where MODEL is one of {_listed(own)}"
+                f"--labels {pair}: expected MODEL=FILE, where MODEL is one of {_listed(labels)}"
             )
         if renamed.setdefault(plain_class(pair[:cut]), pair[cut + 1 :]) != pair[cut + 1 :]:
             raise InputError(f"--labels gives {pair[:cut]!r} two names")
-    names = [renamed.get(plain, name) for plain, name in zip(known, own, strict=True)]
-    if unmatched := [name for plain, name in spelt.items() if plain not in map(plain_class, names)]:
-        free = [a for a, b in zip(own, names, strict=True) if plain_class(b) not in spelt] or own
-        example = shlex.join(f"{name}=NAME" for name in free[:3])
-        raise InputError(
-            f"{source}: the model has no label named {_listed(sorted(unmatched))}; its own are "
-            f"{_listed(own)}. Give the file's name for each, as in --labels {example}"
-        )
-    return [spelt.get(plain_class(name), name) for name in names]
+    return renamed
+
+
+def _matched_only_by_number(
+    labels: Sequence[str], names: Sequence[str], renamed: Collection[str], in_file: Collection[str]
+) -> bool:
+    """A file that lacks some of a model's numbered classes may count its own differently."""
+    if len(labels) <= 2 or len(in_file) > _LEAST_SHARE_IN_FILE * len(labels):
+        return False
+    numbers = _plain([name for name in in_file if not name.casefold().startswith("label_")])
+    return any(
+        plain_class(name) == str(place) and str(place) in numbers
+        for place, (label, name) in enumerate(zip(labels, names, strict=True))
+        if plain_class(label) not in renamed
+    )
+
+
+def _plain(names: Sequence[str]) -> set[str]:
+    return set(map(plain_class, names))
+
+
+def _example(labels: Sequence[str]) -> str:
+    return "--labels " + shlex.join(f"{label}=NAME" for label in labels)
 
 
 def _listed(names: Sequence[str]) -> str:
