@@ -17,9 +17,9 @@ from despur.data.coref.corpus_folders import read_split
 from despur.data.coref.documents import Document
 from despur.metrics.coreference import Partitions
 from despur.models.pretrained import ModelSettings, load_pretrained
+from despur.targets.spans import SpanRanking, Spans
 from despur.tasks.base import TaskData
 from despur.tasks.coref import Coref
-from despur.tasks.coreference.span_ranking import SpanRanking
 from despur.tasks.coreference.splits import document_split
 from despur.training.config import Config, TrainSettings
 from despur.training.corpus import CorpusTokeniser
@@ -36,7 +36,9 @@ def start(documents: Sequence[Document], head: SpanRanking, length: int, **train
     pretrained, tokenizer = load_pretrained(model)
     gold = Partitions([document.clusters for document in documents])
     splits = {role: document_split(role, documents, gold) for role in ("train", "dev")}
-    corpus = CorpusTokeniser(tokenizer, length).encode(TaskData((), splits, None, head=head))
+    corpus = CorpusTokeniser(tokenizer, length).encode(
+        TaskData((), splits, None, special_target=Spans(head))
+    )
     config = Config(Coref(name="coref"), model, TrainSettings(batch_size=1, **train), {})
     return Run(config, 0, corpus, pretrained, CPU)
 

@@ -14,7 +14,7 @@ from despur.models.files import download
 from despur.runner.recovery import FailureWatch
 from despur.storage.records import Record, RunKey
 from despur.storage.store import SearchKey, Store, record_path
-from despur.tasks.coreference.span_ranking import SpanRanking
+from despur.targets.spans import SpanRanking, Spans
 from support.simulated import loader, peak_at_beta_one, simulate
 from support.studies import small_job, truth
 
@@ -147,7 +147,9 @@ def test_a_second_encoder_may_move_but_not_change(tmp_path):
 def test_a_change_that_only_the_config_ids_show_is_refused(study, monkeypatch):
     before = (study / "study.json").read_bytes()
     data = loader().data
-    monkeypatch.setattr(loader(), "data", lambda task: replace(data(task), head=SpanRanking()))
+    monkeypatch.setattr(
+        loader(), "data", lambda task: replace(data(task), special_target=Spans(SpanRanking()))
+    )
     monkeypatch.setattr("despur.runner.preflight.notes", lambda *_: [])
     with pytest.raises(InputError, match="baseline would now train otherwise"):
         simulate(study, small_job() | {"name": "renamed"})

@@ -9,8 +9,8 @@ import transformers
 from despur.data.coref.conll import write_conll
 from despur.data.coref.documents import Document, ordered
 from despur.metrics.coreference import Partitions
+from despur.targets.spans import SpanRanking, Spans
 from despur.tasks.base import TaskData
-from despur.tasks.coreference.span_ranking import SpanRanking
 from despur.tasks.coreference.splits import document_split
 from despur.tasks.swapping import with_swaps
 from despur.training.corpus import CorpusTokeniser
@@ -56,7 +56,9 @@ def document_data(documents=None, **head):
     documents = documents or [random_document(seed, 1 + seed % 5) for seed in range(12)]
     gold = Partitions([document.clusters for document in documents])
     splits = {role: document_split(role, documents, gold) for role in ("train", "dev")}
-    return with_swaps(TaskData((), splits, "dev/f1", head=SpanRanking(**HEAD | head)))
+    return with_swaps(
+        TaskData((), splits, "dev/f1", special_target=Spans(SpanRanking(**HEAD | head)))
+    )
 
 
 def document_corpus(documents=None, max_length=16, **head):

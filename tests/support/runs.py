@@ -14,6 +14,7 @@ from despur.metrics.grouped import Grouped
 from despur.metrics.groups import NO_YES, Attribute
 from despur.metrics.metric import WORST
 from despur.models.pretrained import ModelSettings, Pretrained
+from despur.targets.one_class import OneClass
 from despur.tasks.base import Task
 from despur.terms.auxiliary.weak_learner import weak_learner_of
 from despur.training import checkpoint
@@ -95,7 +96,7 @@ def random_corpus(rows=50, **shape):
         gold = Labels(tokens.ids[tokens.offsets[:-1] + 1].astype(np.int64) % len(LABELS))
         splits[role] = EncodedSplit(role, tokens, None if role == "aux" else gold, role)
     reachable = np.union1d(*(splits[role].tokens.vocabulary() for role in ("train", "aux")))
-    return Corpus(LABELS, splits, reachable)
+    return Corpus(OneClass(LABELS), splits, reachable)
 
 
 def grouped_corpus(rows=50, classes=3):
@@ -109,7 +110,7 @@ def grouped_corpus(rows=50, classes=3):
             gold = Grouped(labels, classes=LABELS[:classes], positive=1, attribute=attribute)
             split = replace(split, gold=gold.with_group_metrics())
         splits[name] = split
-    return replace(corpus, labels=LABELS[:classes], splits=splits, select=f"dev/{WORST}")
+    return replace(corpus, target=OneClass(LABELS[:classes]), splits=splits, select=f"dev/{WORST}")
 
 
 def first_batch(corpus, rows=8, device=CPU):

@@ -10,6 +10,7 @@ import numpy as np
 from despur.data.tokens import Tokens
 from despur.metrics.classification import Labels
 from despur.models.head import all_logits
+from despur.targets.one_class import OneClass
 from despur.training.corpus import Corpus, EncodedSplit
 from support.runs import CPU, NO_DROPOUT, SPECIAL, finish, make_run, random_pretrained
 
@@ -37,7 +38,9 @@ def _split(role, agreement, seed):
 
 def trained_on_shortcut(method, **train):
     splits = [_split("train", 0.92, 0), _split("aux", 0.5, 1), _split("dev", 0.5, 2)]
-    corpus = Corpus(("no", "yes"), {split.role: split for split in splits}, np.arange(2, 22))
+    corpus = Corpus(
+        OneClass(("no", "yes")), {split.role: split for split in splits}, np.arange(2, 22)
+    )
     pretrained = random_pretrained(sizes=_SIZES, **NO_DROPOUT)
     train = {"steps": 60, "batch_size": 64, "lr": 6e-3, "log_every": 10} | train
     return finish(make_run(method, pretrained=pretrained, corpus=corpus, **train))

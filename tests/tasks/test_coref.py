@@ -15,8 +15,8 @@ from despur.data.coref.documents import Resolved, ordered
 from despur.errors import InputError
 from despur.metrics.coreference import Partitions
 from despur.models.pretrained import ModelSettings
+from despur.targets.spans import HeadSettings
 from despur.tasks.coref import Coref
-from despur.tasks.coreference.span_ranking import HeadSettings
 from despur.tasks.coreference.winobias import PERCENT_WOMEN
 from despur.terms.augmentation import AugmentationSettings
 from despur.training.config import Config, TrainSettings, config_id

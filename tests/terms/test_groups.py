@@ -226,7 +226,7 @@ def test_no_row_of_dev_is_scored_by_a_layer_that_was_fitted_on_it(name, monkeypa
 
     monkeypatch.setattr(catalogue.component("terms", name), "refit", marking)
     trained, after = before_and_after(run, {name: {}})
-    scorers = after.predictions["dev"][:, 0].astype(int)
+    scorers = after.outputs["dev"][:, 0].astype(int)
     *by_fold, whole = fits
     assert len(whole) == 100
     assert [len(whole - seen) for seen in by_fold] == np.bincount(scorers).tolist()
@@ -244,8 +244,8 @@ def test_a_refit_is_scored_as_its_exported_weights_would_be(method, kind):
     for name in filter(None, after.layer_names):
         run.model.parameters[name].detach().copy_(torch.tensor(after.weights[name]))
     exported = outputs(run.model, run.corpus, "test", CPU, "fp32")["test"][1]
-    np.testing.assert_allclose(exported, after.predictions["test"], atol=1e-4)
-    assert not np.allclose(exported, trained.predictions["test"], atol=1e-3)
+    np.testing.assert_allclose(exported, after.outputs["test"], atol=1e-4)
+    assert not np.allclose(exported, trained.outputs["test"], atol=1e-3)
 
 
 @pytest.mark.parametrize("seed", range(5))

@@ -19,6 +19,7 @@ from despur.models.label_names import in_files_terms
 from despur.models.pretrained import ModelSettings, load_pretrained
 from despur.reports.exports.starter_job import SEEN_BEFORE, FirstJob, job_text, rows_trained_on
 from despur.reports.tables.audit import main_finding
+from despur.targets.one_class import OneClass
 from despur.tasks.base import TaskData
 from despur.tasks.files import Files
 from despur.tasks.own_files.sources import Columns, SplitFile, read_splits
@@ -165,7 +166,7 @@ def _own_fit(model: str, labels: Sequence[str], data: TaskData, folder: Path, so
             f"{model}: not a trained classifier. To fine-tune it, leave --model out and name it "
             "in the job"
         )
-    if not pretrained.gives_one_label:
+    if not isinstance(pretrained.head.target, OneClass):
         raise InputError(f"{model}: not a classifier that gives each row one of several labels")
     names = in_files_terms(pretrained.head.labels, data.labels, labels, source)
     if sorted(names) != sorted(data.labels):

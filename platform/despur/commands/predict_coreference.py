@@ -19,7 +19,7 @@ from despur.errors import InputError, StudyError, describe
 from despur.models.coref.model import CoreferenceModel
 from despur.models.hardware import best_device
 from despur.models.pretrained import ModelSettings, load_pretrained, own_length
-from despur.tasks.coreference.span_ranking import HEAD_SETTINGS, HEAD_WEIGHTS, SpanRanking
+from despur.targets.spans import HEAD_SETTINGS, HEAD_WEIGHTS, SpanRanking, Spans
 from despur.training import evaluation
 from despur.training.building import build_model
 from despur.training.config import TrainSettings
@@ -64,7 +64,7 @@ class _Resolver:
         pretrained, self._tokenizer = load_pretrained(ModelSettings(name=str(folder.resolve())))
         self._folder, self._length = folder, own_length(pretrained.positions, self._tokenizer)
         # Nothing is trained, so no row of the embedding table need be a parameter.
-        corpus, self._device = Corpus((), {}, np.arange(0), head), best_device()
+        corpus, self._device = Corpus(Spans(head), {}, np.arange(0)), best_device()
         model = build_model(TrainSettings(), corpus, pretrained, self._device)
         assert isinstance(model, CoreferenceModel)
         self._model = model

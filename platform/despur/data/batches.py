@@ -49,6 +49,8 @@ class Batch:
     words: Words | None = None
     frozen: tuple[Integers, FrozenStates] | None = None
     """The frozen layers' states for these rows, after the very `ids_t` that they are of."""
+    columns_nk: NDArray[np.bool_] | None = None
+    """Each row's labels, if the data has several label columns."""
 
     @classmethod
     def gather(
@@ -161,8 +163,9 @@ class Shuffled:
         name: str,
         swaps: Tokens | None = None,
         mirror: bool = False,
+        columns: NDArray[np.bool_] | None = None,
     ) -> None:
-        self._swaps, self._mirror = swaps, mirror
+        self._swaps, self._mirror, self._columns = swaps, mirror, columns
         self._tokens, self._labels, self._device = tokens, labels, device
         self._size = min(size, len(tokens))
         self._seed, self._name = seed, name
@@ -178,7 +181,10 @@ class Shuffled:
         return self.of_rows(rows_n)
 
     def of_rows(self, rows_n: Integers) -> Batch:
-        return Batch.gather(self._tokens, rows_n, self._labels, self._device)
+        batch = Batch.gather(self._tokens, rows_n, self._labels, self._device)
+        if self._columns is None:
+            return batch
+        return replace(batch, columns_nk=self._columns[rows_n])
 
     def beside(self, batch: Batch, number: int) -> Batch:
         """The batch to compare with one of `train`: its own rows' copies, if these are they."""
@@ -192,7 +198,8 @@ class Shuffled:
         rows, count = batch.split_rows, len(self._tokens)
         mixed = Batch.gather(self._swaps, rows + count * chosen, None, self._device)
         words = mixed.words and replace(mixed.words, rows_b=rows)
-        return replace(mixed, rows_n=mixed.rows_n % count, labels_n=batch.labels_n, words=words)
+        labels: dict[str, Any] = {"labels_n": batch.labels_n, "columns_nk": batch.columns_nk}
+        return replace(mixed, rows_n=mixed.rows_n % count, words=words, **labels)
 
 
 def by_length(tokens: Tokens, budget: int, device: torch.device) -> Iterator[Batch]:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from despur.data.encoding import encodings
 from despur.data.tokens import Integers
 
 UNREADABLE = 0.5
@@ -46,28 +47,24 @@ class Reading:
 
 def read_sample(tokenizer: Any, texts: Sequence[Sequence[str]]) -> Reading:
     """`texts` are one column or two. It turns the tokenizer's truncation off."""
-    backend, size = tokenizer.backend_tokenizer, len(texts[0])
-    backend.no_padding()
-    backend.no_truncation()
+    size = len(texts[0])
     # A fixed stride would see only one kind of row in a file whose kinds take turns.
     rows = np.random.default_rng(0).choice(size, min(size, _SAMPLE_ROWS), replace=False)
     lengths: list[int] = []
     unknown = []
     for start in range(0, len(rows), 100):
-        inputs = [
-            tuple(column[row][:_SAMPLE_CHARACTERS] for column in texts)
-            for row in rows[start : start + 100]
-        ]
-        encodings = backend.encode_batch([row if len(row) == 2 else row[0] for row in inputs])
-        lengths += map(len, encodings)
-        unknown.append(unknown_shares(encodings, tokenizer.unk_token_id))
+        some = rows[start : start + 100]
+        columns = [[column[row][:_SAMPLE_CHARACTERS] for row in some] for column in texts]
+        encoded = encodings(tokenizer, columns, offsets=True)
+        lengths += map(len, encoded)
+        unknown.append(unknown_shares(encoded, tokenizer.unk_token_id))
     return Reading(np.array(lengths), np.concatenate(unknown))
 
 
-def unknown_shares(encodings: Sequence[Any], unknown_id: int | None) -> NDArray[np.float64]:
+def unknown_shares(encoded: Sequence[Any], unknown_id: int | None) -> NDArray[np.float64]:
     """By characters, since one unknown token can stand for a whole sentence without spaces."""
-    shares = np.zeros(len(encodings))
-    for row, encoding in enumerate(encodings):
+    shares = np.zeros(len(encoded))
+    for row, encoding in enumerate(encoded):
         if unknown_id in (ids := encoding.ids):
             sizes = np.diff(encoding.offsets).ravel()
             shares[row] = sizes[np.array(ids) == unknown_id].sum() / max(1, sizes.sum())

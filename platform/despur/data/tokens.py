@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from despur.data.encoding import encodings
 from despur.data.frozen_states import FrozenStates
 from despur.data.long_pairs import shortened
 
@@ -75,28 +76,21 @@ def blank_text(tokenizer: Any) -> str:
 def tokenise(tokenizer: Any, texts: Sequence[Sequence[str]], max_length: int) -> Tokens:
     """Encodes one text column, or two as a pair, as the library's own call would."""
     texts = shortened(tokenizer, texts, max_length)
-    backend = tokenizer.backend_tokenizer
-    backend.no_padding()
-    backend.enable_truncation(
-        max_length, strategy="longest_first", direction=tokenizer.truncation_side
-    )
     # A decoder reads no types, but nothing else shows where its second text begins.
     typed = "token_type_ids" in tokenizer.model_input_names or not tokenizer.cls_token
-    blank = backend.encode(blank_text(tokenizer))
+    (blank,) = encodings(tokenizer, [[blank_text(tokenizer)]], max_length)
     dtype = id_type(tokenizer)
 
     ids, lengths, first_segment, truncated = [], [], [], 0
     for start in range(0, len(texts[0]), _CHUNK):
         columns = [column[start : start + _CHUNK] for column in texts]
-        inputs = list(zip(*columns, strict=True)) if len(columns) == 2 else columns[0]
-        rows = [row if len(row) else blank for row in backend.encode_batch_fast(inputs)]
+        rows = [row if len(row) else blank for row in encodings(tokenizer, columns, max_length)]
         ids.append(np.fromiter(chain.from_iterable(row.ids for row in rows), dtype))
         lengths.append(np.fromiter(map(len, rows), np.int32))
         first_segment.append(
             np.fromiter((row.type_ids.count(0) for row in rows), np.int32) if typed else lengths[-1]
         )
         truncated += sum(len(row) == max_length and bool(row.overflowing) for row in rows)
-    backend.no_truncation()
 
     return Tokens(
         ids=np.concatenate(ids),

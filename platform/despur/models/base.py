@@ -9,26 +9,32 @@ from typing import Any
 
 import numpy as np
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
 from despur.data.batches import Batch
 from despur.models.hardware import Precision
+from despur.targets.base import Target
 
 
 @dataclass(frozen=True)
 class Output:
+    target: Target
     embedded: Callable[[], Tensor]
     features_nd: Tensor
     """Z, the vector that the head reads, in fp32: the state at [CLS] or the end, or the mean."""
-    logits_nc: Tensor
-    """It has no columns if the task has no labels."""
+    outputs_nk: Tensor
+    """What the head's last layer gives. It has no columns if the target has no outputs."""
     states: Callable[[], Tensor]
     """Computes the last layer's state at every token (t × d), which most methods never need."""
     last_input_nh: Tensor | None = None
     """What the layer that gives the logits reads."""
     frozen_td: Tensor | None = None
     """What the frozen layers gave, if the pass began there."""
+
+    @property
+    def logits_nc(self) -> Tensor:
+        """The class logits."""
+        return self.target.class_logits(self.outputs_nk)
 
     @property
     def embedded_td(self) -> Tensor:
@@ -39,13 +45,14 @@ class Output:
         """Of `first.followed_by(second)`: each batch's own."""
         rows, tokens, states = len(first), len(first.ids_t), cache(self.states)
 
-        def part(own_rows: slice, own_tokens: slice) -> Output:
+        def part(its_rows: slice, its_tokens: slice) -> Output:
             return Output(
-                lambda: self.embedded()[own_tokens],
-                self.features_nd[own_rows],
-                self.logits_nc[own_rows],
-                lambda: states()[own_tokens],
-                None if self.last_input_nh is None else self.last_input_nh[own_rows],
+                self.target,
+                lambda: self.embedded()[its_tokens],
+                self.features_nd[its_rows],
+                self.outputs_nk[its_rows],
+                lambda: states()[its_tokens],
+                None if self.last_input_nh is None else self.last_input_nh[its_rows],
             )
 
         return part(slice(rows), slice(tokens)), part(slice(rows, None), slice(tokens, None))
@@ -54,6 +61,7 @@ class Output:
 class Model(ABC):
     """An encoder with a head, which classifies rows unless a subclass says otherwise."""
 
+    target: Target
     parameters: dict[str, Tensor]
     """Under the names that the library's sequence classification model uses."""
     prefix: str
@@ -110,16 +118,15 @@ class Model(ABC):
 
     def losses(self, output: Output, batch: Batch) -> Tensor:
         """The task loss of each row."""
-        assert batch.labels_n is not None
-        return F.cross_entropy(output.logits_nc, batch.send(batch.labels_n), reduction="none")
+        return self.target.losses(output.outputs_nk, batch)
 
     def predict(self, batches: Iterable[Batch]) -> Any:
-        """In the order of the split, each row's logits."""
-        rows, logits = zip(*((b.rows_n, self(b).logits_nc) for b in batches), strict=True)
-        return torch.cat(logits).float().cpu().numpy()[np.argsort(np.concatenate(rows))]
+        """In the order of the split, each row's outputs."""
+        rows, outputs = zip(*((b.rows_n, self(b).outputs_nk) for b in batches), strict=True)
+        return torch.cat(outputs).float().cpu().numpy()[np.argsort(np.concatenate(rows))]
 
-    def all_finite(self, predictions: Any) -> bool:
-        return bool(np.isfinite(predictions).all())
+    def all_finite(self, outputs: Any) -> bool:
+        return bool(np.isfinite(outputs).all())
 
     @contextmanager
     def evaluating(self, precision: Precision | None = None) -> Iterator[None]:

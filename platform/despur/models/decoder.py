@@ -17,6 +17,7 @@ from despur.models.freezing import Freezing
 from despur.models.hardware import Precision
 from despur.models.library import LibraryModel, close
 from despur.models.packed.length_groups import cuts
+from despur.targets.base import Target
 
 # Each group reads every weight once more, which takes about as long as this many tokens do.
 _GROUP_COST, _MOST_GROUPS = 64, 6
@@ -28,18 +29,18 @@ class DecoderModel(LibraryModel):
     def __init__(
         self,
         freezing: Freezing,
-        labels: tuple[str, ...],
+        target: Target,
         device: torch.device,
         precision: Precision,
         *,
         recompute: bool = False,
     ) -> None:
-        super().__init__(freezing, labels, device, precision, recompute=recompute)
+        super().__init__(freezing, target, device, precision, recompute=recompute)
         with self.evaluating("fp32"):
             self._try_out(device)
             alone, _ = self._trial_batches(device)
-            own = self.module(input_ids=alone.send(alone.ids_t[None]), use_cache=False).logits
-            if not close(self.whole(alone).logits_nc, own):
+            expected = self.module(input_ids=alone.send(alone.ids_t[None]), use_cache=False).logits
+            if not close(self.whole(alone).outputs_nk, expected):
                 raise self._refusal("doesn't classify from its last token; use another model")
 
     def whole(self, batch: Batch) -> Output:
@@ -51,9 +52,9 @@ class DecoderModel(LibraryModel):
     def frozen_output(self, batch: Batch) -> Tensor:
         embedded_td, parts = self._embed(batch), []
         for tokens_nl, _ in _groups(batch):
-            with self._computing(batch.device), self._up_to_boundary() as found:
+            with self._computing(batch.device), self._up_to_boundary() as states:
                 self._decode(embedded_td[batch.send(tokens_nl)])
-            parts += found
+            parts += states
         return _packed(batch, parts)
 
     def _classify(self, batch: Batch, frozen_td: Tensor | None) -> Output:
@@ -66,9 +67,15 @@ class DecoderModel(LibraryModel):
             states_td = _packed(batch, parts)
             features_nd = states_td[batch.send(self._last_tokens(batch))]
             read_nd = self.into_head(features_nd) if self.into_head else features_nd
-            logits_nc = self.module.score(read_nd).float()
+            outputs_nk = self.module.score(read_nd).float()
         return Output(
-            lambda: embedded_td, features_nd, logits_nc, lambda: states_td, read_nd, frozen_td
+            self.target,
+            lambda: embedded_td,
+            features_nd,
+            outputs_nk,
+            lambda: states_td,
+            read_nd,
+            frozen_td,
         )
 
     def _embed(self, batch: Batch) -> Tensor:

@@ -12,12 +12,14 @@ from despur.models.base import Output
 from despur.models.freezing import Freezing
 from despur.models.hardware import Precision
 from despur.models.library import LibraryModel, close
+from despur.targets.base import Target
 
 
 def input_names(config: Any, tokenizer: Any) -> list[str]:
     """Those of a tokenizer's outputs that the model can take."""
-    typed = _has_types(config) and "token_type_ids" in tokenizer.model_input_names
-    return ["input_ids", *["token_type_ids"] * typed, "attention_mask"]
+    if _has_types(config) and "token_type_ids" in tokenizer.model_input_names:
+        return ["input_ids", "token_type_ids", "attention_mask"]
+    return ["input_ids", "attention_mask"]
 
 
 def _has_types(config: Any) -> bool:
@@ -28,17 +30,17 @@ class EncoderModel(LibraryModel):
     def __init__(
         self,
         freezing: Freezing,
-        labels: tuple[str, ...],
+        target: Target,
         device: torch.device,
         precision: Precision,
         *,
         recompute: bool = False,
     ) -> None:
-        super().__init__(freezing, labels, device, precision, recompute=recompute)
+        super().__init__(freezing, target, device, precision, recompute=recompute)
         encoder = self.module.base_model
         self._embeddings = getattr(encoder, "embeddings", None) or encoder.get_input_embeddings()
-        self._by_mean = bool(labels) and freezing.pretrained.pools_by_mean
-        dense = self._dense_layers_of_head() if labels else [torch.nn.Identity()]
+        self._by_mean = bool(target.outputs) and freezing.pretrained.pools_by_mean
+        dense = self._dense_layers_of_head() if target.outputs else [torch.nn.Identity()]
         self._dense, self._last = dense[0], dense[-1]
         with self.evaluating("fp32"):
             self._try_out(device)
@@ -73,17 +75,18 @@ class EncoderModel(LibraryModel):
         if self._by_mean:
             features_nd = batch.mean(seen["states"])
         return Output(
+            target=self.target,
             embedded=lambda: seen["embedded"],
             features_nd=features_nd,
-            logits_nc=result.get("logits", seen["states"][:, 0, :0]).float(),
+            outputs_nk=result.get("logits", seen["states"][:, 0, :0]).float(),
             states=lambda: seen["states"].flatten(0, 1).index_select(0, real_t),
             last_input_nh=seen.get("last"),
         )
 
     def frozen_output(self, batch: Batch) -> Tensor:
-        with self._computing(batch.device), self._up_to_boundary() as found:
+        with self._computing(batch.device), self._up_to_boundary() as states:
             self.module.base_model(**self._inputs(batch))
-        return found[0].flatten(0, 1)[batch.send(np.flatnonzero(batch.real_nl))].float()
+        return states[0].flatten(0, 1)[batch.send(np.flatnonzero(batch.real_nl))].float()
 
     def above(self, batch: Batch, frozen: Tensor) -> Output:
         with self._from_boundary(batch.pad(frozen)):

@@ -12,9 +12,10 @@ from torch import Tensor
 from despur.models.coref.model import HEAD, SETTINGS
 from despur.models.encoder import input_names
 from despur.models.files import load_tokenizer, quiet_transformers
-from despur.models.library import classifier_config
+from despur.models.library import library_config
 from despur.models.pretrained import Pretrained
-from despur.tasks.coreference.span_ranking import HEAD_SETTINGS, HEAD_WEIGHTS
+from despur.targets.one_class import OneClass
+from despur.targets.spans import HEAD_SETTINGS, HEAD_WEIGHTS
 
 _TOKENIZER = "tokenizer_config.json"
 
@@ -39,7 +40,7 @@ def write_model(
     library, stored = quiet_transformers(), json.loads((encoder / "config.json").read_bytes())
     heads = library.models.auto.modeling_auto
     if labels:
-        config = classifier_config(stored, labels)
+        config = library_config(stored, OneClass(labels))
         architectures = heads.MODEL_FOR_SEQUENCE_CLASSIFICATION_MAPPING_NAMES
     else:
         config, architectures = library.AutoConfig.for_model(**stored), heads.MODEL_MAPPING_NAMES

@@ -32,6 +32,7 @@ def layer_names(model: Model, place: int) -> tuple[str, str | None]:
 
 
 def all_logits(model: Model, tokens: Tokens, device: torch.device) -> Tensor:
+    """Each row's class logits."""
     return for_every_row(model, tokens, device, lambda output, _: output.logits_nc)
 
 
@@ -51,10 +52,10 @@ def in_order(
     tokens: Tokens, device: torch.device, compute: Callable[[Batch], list[Tensor]]
 ) -> list[Tensor]:
     """Each of the values that `compute` gives for a batch's rows, over all rows in their order."""
-    rows, found = [], []
+    rows, parts = [], []
     for batch in by_length(tokens, BUDGET[device.type], device):
         rows.append(batch.rows_n)
         # A view would keep all of the batch's states alive.
-        found.append([values.clone() for values in compute(batch)])
+        parts.append([values.clone() for values in compute(batch)])
     places_n = send(np.argsort(np.concatenate(rows)), device)
-    return [torch.cat(values)[places_n] for values in zip(*found, strict=True)]
+    return [torch.cat(values)[places_n] for values in zip(*parts, strict=True)]

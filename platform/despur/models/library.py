@@ -1,6 +1,6 @@
 """What the models that run through the library's own forward pass have in common."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from typing import Any
 
@@ -17,20 +17,11 @@ from despur.models.files import quiet_transformers
 from despur.models.freezing import LAYER, Freezing
 from despur.models.hardware import Precision, autocast
 from despur.models.stored_precision import keep_narrow, own_copy, speed_up_inference, tensor_of
+from despur.targets.base import Target
 
 
-def classifier_config(config: dict[str, Any], labels: tuple[str, ...]) -> Any:
-    """The library's config for this encoder with a head for these labels."""
-    names = {
-        "id2label": dict(enumerate(labels)),
-        "label2id": {label: number for number, label in enumerate(labels)},
-        "problem_type": "single_label_classification",
-        "dtype": "float32",
-        "return_dict": True,
-    }
-    # A checkpoint may tell `pipeline` to skip the softmax.
-    kept = {key: value for key, value in config.items() if key != "function_to_apply"}
-    return quiet_transformers().AutoConfig.for_model(**(kept | names))
+def library_config(pretrained: Mapping[str, Any], target: Target) -> Any:
+    return quiet_transformers().AutoConfig.for_model(**target.config(pretrained))
 
 
 class _AtBoundaryError(Exception):
@@ -41,21 +32,21 @@ class LibraryModel(Model):
     def __init__(
         self,
         freezing: Freezing,
-        labels: tuple[str, ...],
+        target: Target,
         device: torch.device,
         precision: Precision,
         *,
         recompute: bool = False,
     ) -> None:
-        self._freezing, self._labels = freezing, labels
+        self._freezing, self.target = freezing, target
         self.module = self._in_place() if freezing.mostly_frozen else self._copied()
         self.prefix = self.module.base_model_prefix + "."
-        self._outer = "" if labels else self.prefix
+        self._outer = "" if target.outputs else self.prefix
         if freezing.lora:
             lora.add_adapters(self.module, freezing)
         self._settle_parameters()
         speed_up_inference(self.module.base_model)
-        head = freezing.pretrained.head.weights_for(labels)
+        head = freezing.pretrained.head.weights_for(target)
         self.module.load_state_dict({n: own_copy(a) for n, a in head.items()}, strict=False)
         self.module.to(device)
         if recompute and self.module.supports_gradient_checkpointing:
@@ -69,7 +60,7 @@ class LibraryModel(Model):
         self._layers = [
             module
             for name, module in self.module.base_model.named_modules()
-            if (found := LAYER.search(f"{name}.")) and found.end() > len(name)
+            if (match := LAYER.search(f"{name}.")) and match.end() > len(name)
         ]
         self._mode: bool | None = None
         self._extra_outputs: int | None = None
@@ -86,28 +77,25 @@ class LibraryModel(Model):
     def _with_factors(self, weights: dict[str, Tensor]) -> dict[str, Tensor]:
         return lora.with_factors(self.module, weights, self._outer)
 
-    def _config(self) -> Any:
-        stated = self._freezing.pretrained.config
-        if self._labels:
-            return classifier_config(stated, self._labels)
-        return quiet_transformers().AutoConfig.for_model(**(stated | {"dtype": "float32"}))
-
     def _copied(self) -> Any:
-        library = quiet_transformers()
-        kind = library.AutoModelForSequenceClassification if self._labels else library.AutoModel
-        module, arrays = kind.from_config(self._config()), self._freezing.pretrained.weights
-        module.base_model.load_state_dict({n: tensor_of(a) for n, a in arrays.items()}, False)
+        library, pretrained = quiet_transformers(), self._freezing.pretrained
+        kind = library.AutoModel
+        if self.target.outputs:
+            kind = library.AutoModelForSequenceClassification
+        module = kind.from_config(library_config(pretrained.config, self.target))
+        tensors = {name: tensor_of(array) for name, array in pretrained.weights.items()}
+        module.base_model.load_state_dict(tensors, strict=False)
         return module
 
     def _in_place(self) -> Any:
         """On the pretrained arrays themselves, which the runs of a node share."""
-        library, config = quiet_transformers(), self._config()
-        kinds = library.MODEL_MAPPING
-        if self._labels:
-            kinds = library.MODEL_FOR_SEQUENCE_CLASSIFICATION_MAPPING
-        kind = kinds[type(config)]
-        prefix = f"{kind.base_model_prefix}." if self._labels else ""
-        tensors = {prefix + n: tensor_of(a) for n, a in self._freezing.pretrained.weights.items()}
+        library, pretrained = quiet_transformers(), self._freezing.pretrained
+        config = library_config(pretrained.config, self.target)
+        kind, prefix = library.MODEL_MAPPING[type(config)], ""
+        if self.target.outputs:
+            kind = library.MODEL_FOR_SEQUENCE_CLASSIFICATION_MAPPING[type(config)]
+            prefix = f"{kind.base_model_prefix}."
+        tensors = {prefix + name: tensor_of(array) for name, array in pretrained.weights.items()}
         dtype = next(t.dtype for t in tensors.values() if t.is_floating_point())
         return kind.from_pretrained(None, config=config, state_dict=tensors, dtype=dtype)
 
@@ -141,16 +129,16 @@ class LibraryModel(Model):
     @contextmanager
     def _up_to_boundary(self) -> Iterator[list[Tensor]]:
         """A forward pass in here ends early, and leaves the frozen layers' states in the list."""
-        found: list[Tensor] = []
+        states: list[Tensor] = []
 
         def stop(module: object, arguments: object, output: Any) -> None:
             self._extra_outputs = None if isinstance(output, Tensor) else len(output) - 1
-            found.append(output if isinstance(output, Tensor) else output[0])
+            states.append(output if isinstance(output, Tensor) else output[0])
             raise _AtBoundaryError
 
         last = self._layers[self._freezing.fixed_layers - 1]
         with last.register_forward_hook(stop), suppress(_AtBoundaryError):
-            yield found
+            yield states
 
     @contextmanager
     def _from_boundary(self, states_nld: Tensor | None) -> Iterator[None]:

@@ -3,22 +3,20 @@
 The arrays travel to the workers, which therefore need neither the hub nor the user's folder.
 """
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
-from numpy.typing import NDArray
-
 from despur.data.paths import beside
 from despur.errors import InputError
 from despur.hashing import digest
-from despur.models import files
+from despur.models import adapters, files
+from despur.models.trained_head import Head as Head
+from despur.models.trained_head import Weights, output_names, trained_target, why_no_classifier
+from despur.models.trained_head import plain_class as plain_class
 from despur.settings import Settings, in_id, required, setting
-from despur.tasks.own_files.classes import plain_label
-
-Weights = dict[str, NDArray[Any]]
+from despur.targets.base import Target
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -64,35 +62,6 @@ class ModelSettings(Settings):
         return replace(self, name=str(local)) if is_local else self
 
 
-def plain_class(name: str) -> str:
-    """LABEL_0 is what the library calls class 0 if it was given no names."""
-    return re.sub(r"^label_(?=\d+$)", "", plain_label(name))
-
-
-@dataclass(frozen=True)
-class Head:
-    """The part of the library's sequence classifier that a checkpoint holds beyond its encoder."""
-
-    inner: Weights = field(default_factory=dict)
-    """All below the layer that gives the logits. A masked language model may have some."""
-    last: Weights = field(default_factory=dict)
-    """The layer that gives the logits, with a row for each of `labels`."""
-    labels: tuple[str, ...] = ()
-
-    def rows_for(self, labels: Sequence[str]) -> list[int] | None:
-        """The last layer's row for each label, or None if it was trained on other labels."""
-        own, wanted = ([*map(plain_class, names)] for names in (self.labels, labels))
-        if own and len(set(own)) == len(own) and sorted(own) == sorted(wanted):
-            return [own.index(name) for name in wanted]
-        return None
-
-    def weights_for(self, labels: Sequence[str]) -> Weights:
-        """What a classifier of these labels starts from. The rest of its head is drawn."""
-        if (rows := self.rows_for(labels)) is None:
-            return self.inner if labels else {}
-        return self.inner | {name: array[rows] for name, array in self.last.items()}
-
-
 @dataclass(frozen=True)
 class Pretrained:
     config: dict[str, Any]
@@ -108,40 +77,43 @@ class Pretrained:
 
     def with_labels(self, names: Sequence[object]) -> "Pretrained":
         """The classifier with other names for its labels."""
-        if len(names) != len(own := self.head.labels):
-            has = f"{len(own)}: {', '.join(own[:30])}" if own else "no trained head"
+        if len(names) != len(labels := self.head.labels):
+            has = f"{len(labels)}: {', '.join(labels[:30])}" if labels else "no trained head"
             raise InputError(f"this gives {len(names)} label(s), and the model has {has}")
         return replace(self, head=replace(self.head, labels=tuple(map(str, names))))
-
-    @property
-    def gives_one_label(self) -> bool:
-        """False for a head that was trained for several labels in a row, or for regression."""
-        kind = self.config.get("problem_type") or "single_label_classification"
-        return len(self.head.labels) > 1 and kind == "single_label_classification"
 
     @property
     def pools_by_mean(self) -> bool:
         """Whether its classifier reads the mean of a row's tokens, and not [CLS]."""
         return self.config.get("classifier_pooling") == "mean"
 
-    def identity(self, labels: Sequence[str]) -> str:
-        """A hash of what a run on these labels starts from, and of how it reads a row."""
-        use = {
-            "head": sorted(self.head.weights_for(labels)),
-            "rows": self.head.rows_for(labels),
+    def identity(self, target: Target) -> str:
+        """A hash of what a run for this target starts from, and of how it reads a row."""
+        use: dict[str, object] = {
+            "head": sorted(self.head.weights_for(target)),
+            "rows": self.head.rows_for(target),
             "mean": self.pools_by_mean,
             "left": self.truncates_left,
         }
-        return digest([self.fingerprint, use]) if labels and any(use.values()) else self.fingerprint
+        if (details := target.identity()) is not None:
+            use["target"] = details
+        if target.outputs and any(use.values()):
+            return digest([self.fingerprint, use])
+        return self.fingerprint
 
 
 def load_pretrained(settings: ModelSettings) -> tuple[Pretrained, Any]:
     """The model and its tokenizer."""
     folder, where = files.download(settings.name, settings.revision), settings.label
-    files.check_files(folder, where)
+    with adapters.plain_model(folder, where) as plain:
+        return _load(plain, where, adapters.fingerprint(folder, where))
+
+
+def _load(folder: Path, where: str, fingerprint: str) -> tuple[Pretrained, Any]:
     tokenizer = files.load_tokenizer(folder, where)
     dtype = files.stored_dtype(folder)
-    model, missing = files.load_model("AutoModel", folder, where, dtype)
+    encoder = files.load_model("AutoModel", folder, where, dtype)
+    model, missing = encoder.model, encoder.missing
 
     config = model.config.to_dict() | {"dtype": "float32"}
     head, is_decoder = Head(), False
@@ -154,8 +126,6 @@ def load_pretrained(settings: ModelSettings) -> tuple[Pretrained, Any]:
             f"{where}: neither an encoder that opens each row with a [CLS] token, nor a decoder "
             "that transformers can classify with"
         )
-    if not hasattr(tokenizer, "backend_tokenizer"):
-        raise InputError(f"{where}: its tokenizer has no fast form; add a tokenizer.json")
     if len(tokenizer) > config.get("vocab_size", len(tokenizer)):
         raise InputError(
             f"{where}: its tokenizer has {len(tokenizer):,} tokens, but the model only "
@@ -167,7 +137,7 @@ def load_pretrained(settings: ModelSettings) -> tuple[Pretrained, Any]:
     pretrained = Pretrained(
         config,
         _arrays(model, missing),
-        files.fingerprint(folder),
+        fingerprint,
         head,
         positions_of(model),
         tokenizer.truncation_side == "left",
@@ -178,12 +148,12 @@ def load_pretrained(settings: ModelSettings) -> tuple[Pretrained, Any]:
 
 def _padding_id(config: dict[str, Any], tokenizer: Any, where: str) -> int:
     """A decoder reads its last token that isn't this one, so it mustn't close every row."""
-    if (own := config.get("pad_token_id")) is not None and 0 <= own < len(tokenizer):
-        return int(own)
+    if (stated := config.get("pad_token_id")) is not None and 0 <= stated < len(tokenizer):
+        return int(stated)
     closing = tokenizer("a")["input_ids"][-1]
     for kind in ("pad", "eos", "unk", "bos"):
-        if (found := getattr(tokenizer, f"{kind}_token_id")) not in (None, closing):
-            return int(found)
+        if (token := getattr(tokenizer, f"{kind}_token_id")) not in (None, closing):
+            return int(token)
     raise InputError(f"{where}: its tokenizer has no special token to pad rows with")
 
 
@@ -211,21 +181,27 @@ def _load_head(folder: Path, where: str, model_type: str, dtype: str) -> tuple[H
     names = files.quiet_transformers().models.auto.modeling_auto
     if model_type not in names.MODEL_FOR_SEQUENCE_CLASSIFICATION_MAPPING_NAMES:
         return Head(), False
-    kind = "AutoModelForSequenceClassification"
-    model, missing = files.load_model(kind, folder, where, dtype, ignore_mismatched_sizes=True)
+    loaded = files.load_classifier(folder, where, dtype)
+    model = loaded.model
     encoder = {
         name for name in model.state_dict() if name.startswith(model.base_model_prefix + ".")
     }
-    inner = _arrays(model, missing | encoder, widened=True)
+    inner = _arrays(model, loaded.missing | encoder, widened=True)
     dense = (name for name, m in model.named_modules() if isinstance(m, torch.nn.Linear))
     *_, layer = (name for name in dense if f"{name}.weight" not in encoder)
     last = {name: inner.pop(name) for name in list(inner) if name.startswith(layer + ".")}
-    labels = (str(name) for _, name in sorted(model.config.id2label.items()))
-    return Head(inner, last, tuple(labels)) if last else Head(inner), layer == "score"
+    is_decoder = layer == "score"
+    if flaw := why_no_classifier(loaded):
+        return Head(inner, flaw=flaw), is_decoder
+    head = Head(inner, last, output_names(model.config))
+    try:
+        return replace(head, target=trained_target(model.config)), is_decoder
+    except InputError as error:
+        return replace(head, flaw=str(error)), is_decoder
 
 
 def _arrays(model: Any, but: set[str], *, widened: bool = False) -> Weights:
     from despur.models.stored_precision import array_of
 
-    own = ((name, tensor) for name, tensor in model.state_dict().items() if name not in but)
-    return {name: array_of(t.float() if widened else t).copy() for name, t in own}
+    kept = ((name, tensor) for name, tensor in model.state_dict().items() if name not in but)
+    return {name: array_of(t.float() if widened else t).copy() for name, t in kept}

@@ -17,7 +17,7 @@ from despur.runner.run_spec import Checkpoint, Report
 from despur.storage.predictions import run_files
 from despur.storage.records import RUNG_CURVE, Record, SplitResult, Status
 from despur.training import checkpoint
-from despur.training.evaluation import NotFiniteError, Outputs
+from despur.training.evaluation import NotFiniteError, with_gold
 from despur.training.frozen_layers import with_frozen_states
 from despur.training.loop import Run
 from despur.training.refitting import refitted
@@ -133,12 +133,7 @@ class Attempt:
         spec, corpus = self._spec, self._inputs.corpus
         hardware.configure(self._device, self._config.train.threads or torch.get_num_threads())
         trained = refitted(trained, self._config, self._seed, corpus)
-        found: Outputs = {
-            name: (split.gold, trained.predictions[name])
-            for role in ("dev", "test")
-            for name, split in corpus.splits.items()
-            if split.role == role and split.gold is not None
-        }
+        found = with_gold(corpus, trained.outputs)
         on_dev = {name: own for name, own in found.items() if corpus.splits[name].role == "dev"}
         for name, (_, predictions) in on_dev.items() if trained.inputs else ():
             if not np.isfinite(predictions).all():
@@ -153,7 +148,7 @@ class Attempt:
         return Report(
             record=replace(record, warnings=trained.warnings),
             weights=serialise(trained.weights) if spec.keep_weights else None,
-            files=run_files(spec.key, corpus, found) if spec.keep_predictions else {},
+            files=run_files(spec.key, corpus, trained.outputs) if spec.keep_predictions else {},
             gpu_memory=hardware.peak_memory_share(self._device) if self._run else None,
         )
 
@@ -163,9 +158,8 @@ class Attempt:
             return None
         split, _, metric = halving.select.name.partition("/")
         so_far = trained_so_far(run, ["dev"], for_refit=self._config.refits())
-        predictions = refitted(so_far, self._config, self._seed, run.corpus).predictions[split]
-        gold = run.corpus.splits[split].gold
-        assert gold is not None
+        so_far = refitted(so_far, self._config, self._seed, run.corpus)
+        gold, predictions = with_gold(run.corpus, so_far.outputs)[split]
         run.logbook.add(RUNG_CURVE, step, score := gold.score(predictions)[metric])
         if (bar := halving.bars[step]) is None or halving.select.sign * score >= bar:
             return None

@@ -13,6 +13,9 @@ from despur.errors import InputError
 from despur.models.choosing import MULTILINGUAL
 from despur.models.pretrained import ModelSettings, Pretrained, load_pretrained
 from despur.runner.requirements import unmet_need
+from despur.targets.base import Target
+from despur.targets.one_class import OneClass
+from despur.targets.several_labels import SeveralLabels
 from despur.tasks.base import Split, Task, TaskData
 from despur.tasks.own_files.copies import without_copies
 from despur.tasks.validation import faults, metric_names, no_such_metric
@@ -86,6 +89,14 @@ class InputLoader:
                 raise self._source.error(("model", "labels"), str(error)) from None
         return self._relabelled[named]
 
+    def target(self, config: Config) -> Target:
+        """The task's, unless the model is a multi-label one and keeps its outputs."""
+        data, head = self.data(config.task), self.model(config.model)[0].head
+        try:
+            return head.target_for(data.target, data.positive, data.output)
+        except InputError as error:
+            raise self._source.error(("task", "positive"), str(error)) from None
+
     def fingerprints(self) -> Mapping[str, str]:
         return {label: pretrained.fingerprint for label, (pretrained, _) in self._models.items()}
 
@@ -108,11 +119,15 @@ class InputLoader:
             if (longest := pretrained.positions) and model.max_length > longest:
                 cause = f"{model.name} takes at most {longest} tokens, not {model.max_length}"
                 raise self._source.error(("model", "max_length"), cause)
+            if not (data.target.whole_rows or tokenizer.is_fast):
+                cause = f"this task needs a fast tokenizer, and {model.name} has none"
+                raise self._source.error(("model", "name"), cause)
             self._check_reads(model, data.splits, ("model", "name"))
             tokeniser = self._tokenisers.setdefault(
                 model, CorpusTokeniser(tokenizer, model.max_length)
             )
-            self._inputs[key] = RunInputs(tokeniser.encode(data), pretrained)
+            corpus = tokeniser.encode(data, self.target(config))
+            self._inputs[key] = RunInputs(corpus, pretrained)
         wanted = filter(None, map(weak_learner_of, config.method.values()))
         weak_encoders = {which: self._weak_encoder(config, which) for which in wanted}
         return replace(self._inputs[key], weak_encoders=weak_encoders)
@@ -123,9 +138,9 @@ class InputLoader:
             # As for the main model, the weights count and their name doesn't.
             if isinstance(settings, WeakLearnerSettings):
                 which = settings.weak_learner
-                weights = self._cut(config, which).identity(data.labels) if which else ""
+                weights = self._cut(config, which).identity(OneClass(data.labels)) if which else ""
                 method[name] = replace(settings, encoder=weights, layers=None)
-        main = self.model(config.model)[0].identity(data.labels)
+        main = self.model(config.model)[0].identity(self.target(config))
         return config_id(replace(config, method=method), data, main)
 
     def notes(self, config: Config) -> list[str]:
@@ -161,30 +176,40 @@ class InputLoader:
                 self._check_reads(ModelSettings(name=which.encoder), train, (*key, name, "encoder"))
 
     def _check_head(self, config: Config) -> None:
-        pretrained, labels = self.model(config.model)[0], self.data(config.task).labels
-        if (head := pretrained.head).rows_for(labels):
-            if config.train.leaves_untouched and not pretrained.gives_one_label:
-                cause = "without training, the model must give each row one of several labels"
-                raise self._source.error(("model", "name"), cause)
-            return
-        own, wanted = (shown(list(names)) for names in (head.labels, labels))
-        if config.model.labels is not None:
+        head, target = self.model(config.model)[0].head, self.target(config)
+        keeps_head = head.rows_for(target) is not None
+        names, wanted = shown(list(head.labels)), shown(list(target.outputs))
+        if config.model.labels is not None and not keeps_head:
             raise self._source.error(("model", "labels"), f"the task's labels are {wanted}")
-        if config.train.leaves_untouched:
-            has = f"its labels are {own}; name them in model.labels" if head.labels else "has none"
-            raise self._source.error(
-                ("model", "name"),
-                f"without training, the model must be a classifier of {wanted}, and {has}",
+        if not config.train.leaves_untouched or (keeps_head and type(head.target) is type(target)):
+            return
+        if head.target is None:
+            cause = head.flaw
+        elif isinstance(head.target, SeveralLabels):
+            cause = (
+                f"it says yes or no to each of {names}. The task needs two labels, and "
+                "task.positive or model.labels must say which output they are about"
             )
+        elif keeps_head:
+            cause = "it gives each row just one of them"
+        else:
+            cause = f"its labels are {names}; name them in model.labels"
+        raise self._source.error(
+            ("model", "name"),
+            f"without training, the model must be a classifier of {wanted}, and {cause}",
+        )
 
     def _head_note(self, config: Config) -> list[str]:
-        head, labels = self.model(config.model)[0].head, self.data(config.task).labels
-        if not (head.labels and labels):
+        head, target = self.model(config.model)[0].head, self.target(config)
+        if not (head.labels and target.outputs):
             return []
-        if head.rows_for(labels):
-            return ["The model's own head has the task's labels, so training starts from it."]
-        own, wanted = (shown(list(names)) for names in (head.labels, labels))
-        return [f"The model's head is replaced, since its labels are {own} and not {wanted}."]
+        if head.rows_for(target) is None:
+            names, wanted = shown(list(head.labels)), shown(list(target.outputs))
+            return [f"The model's head is replaced, since its labels are {names} and not {wanted}."]
+        if isinstance(target, SeveralLabels) and not target.columns:
+            output, yes = target.names[target.positive or 0], target.classes[target.yes]
+            return [f"The model keeps its head, whose output {output!r} means the label {yes!r}."]
+        return ["The model's own head has the task's labels, so training starts from it."]
 
     def _check_reads(self, model: ModelSettings, splits: Mapping[str, Split], key: Key) -> None:
         for name, split in splits.items():
@@ -217,7 +242,8 @@ class InputLoader:
             assert train is not None
             assert encoded is not None
             # Sizes of one family share a tokenizer, which then needn't run again.
-            same = own.backend_tokenizer.to_str() == main.backend_tokenizer.to_str()
+            same = own.is_fast and main.is_fast
+            same = same and own.backend_tokenizer.to_str() == main.backend_tokenizer.to_str()
             same &= own.model_input_names == main.model_input_names
             same &= own.truncation_side == main.truncation_side
             tokens = encoded.tokens if same else tokenise(own, train.texts, model.max_length)

@@ -22,14 +22,14 @@ def fitted_length(configs: Sequence[Config], loader: InputLoader, source: Docume
     for config in configs:
         (pretrained, tokenizer), data = loader.model(config.model), loader.data(config.task)
         own = own_length(pretrained.positions, tokenizer)
-        if pretrained.head.rows_for(data.labels):
+        if pretrained.head.rows_for(loader.target(config)):
             start, allowed = own, _MOST_CUT
         else:
             start, allowed = min(own, USUAL), _MOST_CUT_BY_USUAL
         starts.append(start)
         limits += filter(None, [pretrained.positions])
         # Documents are divided into segments, and none is cut.
-        for name, split in data.splits.items() if data.head is None else ():
+        for name, split in data.splits.items() if data.target.whole_rows else ():
             readings.append((name, found := loader.reading(config.model, split)))
             if found.share_cut(start) > allowed:
                 starts.append(found.fitting_length())

@@ -59,7 +59,7 @@ def _lacking(config: Config, data: TaskData) -> dict[Need, str]:
             f"needs a gender-swapped copy of train; {task} has none (for `files`, set "
             "task.swap_gender)"
         )
-    if data.head is not None:
+    if not data.target.whole_rows:
         lacking["whole_rows"] = f"works on whole rows, and {task} cuts its documents into segments"
     if config.train.batch_size < 2:
         lacking["several_rows"] = (

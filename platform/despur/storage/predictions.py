@@ -2,7 +2,8 @@
 
     predictions/CONFIG-SEED.parquet            split, row, prediction, right
     predictions/influence/CONFIG-SEED.parquet  split, metric, influence (a list, one per cluster)
-    predictions/logits/CONFIG-SEED.parquet     split, logits (a list, one per class), in row order
+    predictions/logits/CONFIG-SEED.parquet     split, logits (a list, one per class), in row order;
+                                               and `outputs`, the head's, if those aren't classes
     predictions/rows/FINGERPRINT.parquet       text, text_pair, answer, cluster
     predictions/groups/FINGERPRINT.parquet     group, rows (a list)
 
@@ -54,12 +55,14 @@ def groups_path(fingerprint: str) -> Path:
     return Path("predictions", "groups", f"{fingerprint}.parquet")
 
 
-def run_files(
-    key: RunKey, corpus: "Corpus", outputs: Mapping[str, tuple["Evaluator", Any]]
-) -> dict[Path, bytes]:
+def run_files(key: RunKey, corpus: "Corpus", outputs: Mapping[str, Any]) -> dict[Path, bytes]:
+    """`outputs` are the head's, by split."""
+    target = corpus.target
     rows: dict[str, list[Any]] = {"split": [], "row": [], "prediction": [], "right": []}
     influence: Influence = {}
-    for name, (gold, predictions) in outputs.items():
+    for name, values in outputs.items():
+        gold, predictions = corpus.splits[name].gold, target.predictions(values)
+        assert gold is not None
         right = gold.right(predictions).tolist()
         rows["split"] += [name] * len(right)
         rows["row"] += range(len(right))
@@ -67,10 +70,14 @@ def run_files(
         rows["right"] += right
         influence |= _influence(name, gold, predictions, corpus.splits[name].clusters)
     files = {predictions_path(key): _parquet(rows), influence_path(key): _influence_file(influence)}
-    if corpus.labels and all(predictions.ndim == 2 for _, predictions in outputs.values()):
-        logits_nc = np.concatenate([predictions for _, predictions in outputs.values()])
-        lists = pa.FixedSizeListArray.from_arrays(logits_nc.ravel(), logits_nc.shape[1])
-        files[logits_path(key)] = _parquet({"split": rows["split"], "logits": lists})
+    if target.outputs and all(values.ndim == 2 for values in outputs.values()):
+        outputs_nk = np.concatenate(list(outputs.values()))
+        columns = {"split": rows["split"]}
+        if target.classes:
+            columns["logits"] = _lists(target.class_logits(outputs_nk))
+        if target.outputs != target.classes:
+            columns["outputs"] = _lists(outputs_nk)
+        files[logits_path(key)] = _parquet(columns)
     return files
 
 
@@ -101,11 +108,14 @@ def read_predictions(study: Path, key: RunKey) -> Any:
     return _read(study / predictions_path(key))
 
 
-def read_logits(study: Path, key: RunKey, split: str) -> NDArray[np.float32] | None:
-    """Rows × classes. None for coreference, and for a run that was stored in format 1."""
-    if (table := _read(study / logits_path(key))) is None:
+def read_logits(
+    study: Path, key: RunKey, split: str, column: str = "logits"
+) -> NDArray[np.float32] | None:
+    """Rows × classes, or rows × `outputs`. None if the run has none, or they weren't stored."""
+    table = _read(study / logits_path(key))
+    if table is None or column not in table.column_names:
         return None
-    lists = table["logits"].combine_chunks()
+    lists = table[column].combine_chunks()
     logits_nc = _floats(lists.flatten()).reshape(len(lists), -1)
     return logits_nc.compress(np.array(table["split"].to_pylist()) == split, axis=0)
 
@@ -139,6 +149,10 @@ def _influence(
 def _influence_file(influence: Influence) -> bytes:
     splits, metrics = [split for split, _ in influence], [metric for _, metric in influence]
     return _parquet({"split": splits, "metric": metrics, "influence": list(influence.values())})
+
+
+def _lists(values_nk: NDArray[Any]) -> Any:
+    return pa.FixedSizeListArray.from_arrays(values_nk.ravel(), values_nk.shape[1])
 
 
 def _floats(values: Any) -> NDArray[np.float32]:

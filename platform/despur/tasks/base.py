@@ -15,7 +15,8 @@ from despur.data.coref.documents import Document
 from despur.data.tokens import Integers
 from despur.metrics.evaluator import Evaluator
 from despur.settings import Settings
-from despur.tasks.coreference.span_ranking import SpanRanking
+from despur.targets.base import Target
+from despur.targets.one_class import OneClass
 
 Role = Literal["train", "aux", "dev", "test"]
 
@@ -61,14 +62,26 @@ class TaskData:
     """What a reader of the results should know: rows dropped, data generated."""
     headline: str | None = None
     """The default SPLIT/METRIC, on a test split, by which the study's answer is judged."""
-    head: SpanRanking | None = None
-    """The head that the model needs, if it isn't a classifier of the labels."""
+    special_target: Target | None = None
+    """What the model is to predict, if not one of the labels."""
+    output: str | None = None
+    """The output of a multi-label model that two labels are about, if the task names one."""
     swapped: Split | None = None
     """`train` row for row with the genders swapped, if the task offers that."""
     lacks: Mapping[str, str] = field(default_factory=dict)
     """Why a SPLIT or SPLIT/METRIC that the task usually has is missing."""
     copies: Mapping[str, int] | None = None
     """By split, the rows left out as copies of an earlier split's. None if none were sought."""
+
+    @property
+    def target(self) -> Target:
+        return self.special_target or OneClass(self.labels)
+
+    @property
+    def positive(self) -> int | None:
+        """The class that counts as a positive, if one does."""
+        train = self.with_role("train")
+        return getattr(train and train.gold, "positive", None)
 
     def with_role(self, role: Role) -> Split | None:
         return next((split for split in self.splits.values() if split.role == role), None)

@@ -15,9 +15,9 @@ from despur.errors import InputError, suggest
 from despur.metrics.coreference import Partitions
 from despur.settings import setting
 from despur.streams import stream
+from despur.targets.spans import HeadSettings, SpanRanking, Spans
 from despur.tasks.base import Role, Split, Task, TaskData
 from despur.tasks.coreference import occupation_bias
-from despur.tasks.coreference.span_ranking import HeadSettings, SpanRanking
 from despur.tasks.coreference.splits import document_split
 from despur.tasks.coreference.winobias import Pair, pair_split, read_halves
 from despur.tasks.swapping import with_swaps
@@ -97,7 +97,7 @@ class Coref(Task):
             select=f"{chief}_dev/worst_accuracy" if self.winobias else "dev/f1",
             notes=tuple(notes),
             headline=f"{chief}/worst_accuracy" if self.winobias else "test/f1",
-            head=SpanRanking(**asdict(self.head), singletons=self.singletons),
+            special_target=Spans(SpanRanking(**asdict(self.head), singletons=self.singletons)),
         )
         return with_swaps(data, anonymise=self.anonymise)
 

@@ -88,7 +88,7 @@ class MixedCapacity(Term[MixedCapacitySettings]):
     def __init__(self, settings: MixedCapacitySettings, context: Context) -> None:
         super().__init__(settings, context)
         self.lr, self._last_layer = settings.lr, head_layer(context.model, -1)
-        classes = len(context.model.parameters[self._last_layer[1]])
+        classes = context.classes
         if classes > _MAX_CLASSES:
             raise InputError(f"mixed_capacity takes at most {_MAX_CLASSES} classes, not {classes}")
         assert context.train_labels is not None
@@ -122,10 +122,14 @@ class MixedCapacity(Term[MixedCapacitySettings]):
         x_nc = all_logits(model, some_rows(self.context.train_tokens, chosen_n), device)
         labels_n = send(self._labels[chosen_n], device)
         theta_fc = refit(x_nc[None], labels_n, self.prior_c, self.settings.refit_penalty)[0]
-        weight_cd, bias_c = (model.parameters[name].double() for name in self._last_layer)
+        weight_kd, bias_k = (model.parameters[name].double() for name in self._last_layer)
+        target = model.target
+        weight_cd, bias_c = target.class_logits(weight_kd.T).T, target.class_logits(bias_k)
         weight_cd = weight_cd + theta_fc[:-1].T @ weight_cd
         bias_c = bias_c + affine(bias_c[None], theta_fc)[0] + self.prior_c
-        return dict(zip(self._last_layer, (weight_cd, bias_c), strict=True))
+        weight_kd = target.with_class_logits(weight_kd.T, weight_cd.T).T
+        bias_k = target.with_class_logits(bias_k, bias_c)
+        return dict(zip(self._last_layer, (weight_kd, bias_k), strict=True))
 
     def state(self) -> dict[str, Tensor]:
         return {name: p for name, p in self.small.parameters.items() if p.requires_grad}

@@ -20,6 +20,8 @@ from despur.models.head import all_logits, for_every_row
 from despur.models.pretrained import Pretrained
 from despur.settings import in_id
 from despur.streams import derive, stream
+from despur.targets.base import Target
+from despur.targets.one_class import OneClass
 from despur.terms.auxiliary.recipes import FineTuned, Fitted, Logits, Mask, Prepared, Probe, Recipe
 from despur.terms.auxiliary.weak_learner import WeakLearner
 from despur.training.config import ID_VERSION, Config
@@ -42,7 +44,7 @@ class AuxiliaryModel(Stage):
     pretrained: Pretrained
     tokens: Tokens
     labels_n: Integers
-    classes: tuple[str, ...]
+    target: Target
     fingerprint: str
     """That of `train`."""
     dev: EncodedSplit | None = None
@@ -52,9 +54,14 @@ class AuxiliaryModel(Stage):
     def key(self) -> str:
         recipe, train = self.recipe, in_id(self.config.train)
         how = [recipe.text, train] if isinstance(recipe, FineTuned) else recipe.name
-        data = [self.fingerprint, len(self.classes), recipe.rows, *self.config.model.shaping()]
+        data = [
+            self.fingerprint,
+            len(self.target.classes),
+            recipe.rows,
+            *self.config.model.shaping(),
+        ]
         data += [self.dev.fingerprint] if self.dev else []
-        return digest([ID_VERSION, self.seed, data, self.pretrained.identity(self.classes), how])
+        return digest([ID_VERSION, self.seed, data, self.pretrained.identity(self.target), how])
 
     @cached_property
     def seen_n(self) -> Mask:
@@ -77,7 +84,7 @@ class AuxiliaryModel(Stage):
             return None
         tokens, gold = some_rows(self.shown, self.seen_n), Labels(self.labels_n[self.seen_n])
         splits = {"train": EncodedSplit("train", tokens, gold, self.fingerprint)}
-        corpus = Corpus(self.classes, splits, tokens.vocabulary())
+        corpus = Corpus(self.target, splits, tokens.vocabulary())
         seed = derive(self.seed, "beforehand")
         run = Run(self.config, seed, corpus, self.pretrained, device, recompute=recompute)
         if isinstance(self.recipe, Probe):
@@ -87,7 +94,7 @@ class AuxiliaryModel(Stage):
     def finish(self, run: Run | None, device: torch.device) -> Artifact:
         if isinstance(self.recipe, Fitted):
             logits_nc = self.recipe.fit(
-                self.shown, self.labels_n, len(self.classes), self.seen_n, self.pretrained
+                self.shown, self.labels_n, len(self.target.classes), self.seen_n, self.pretrained
             )
         elif isinstance(self.recipe, Probe):
             assert run is not None
@@ -105,7 +112,7 @@ class AuxiliaryModel(Stage):
     def stand_in(self) -> Prepared:
         """What a model that learnt nothing would give. For checking and timing a run."""
         rows = len(self.tokens) + (len(self.dev.tokens) if self.dev else 0)
-        return Prepared(np.zeros((rows, len(self.classes)), np.float32), self.seen_n)
+        return Prepared(np.zeros((rows, len(self.target.classes)), np.float32), self.seen_n)
 
     def _probed(self, probe: Probe, run: Run) -> Logits:
         parts = [(self.tokens, self.labels_n)]
@@ -113,7 +120,13 @@ class AuxiliaryModel(Stage):
             parts.append((self.dev.tokens, self.dev.gold.labels))
         states = [for_every_row(run.model, own, run.device, _mean_state) for own, _ in parts]
         labels_m = torch.tensor(np.concatenate([labels_n for _, labels_n in parts])).long()
-        given = (torch.cat(states).cpu(), labels_m, len(self.tokens), len(self.classes), run.seed)
+        given = (
+            torch.cat(states).cpu(),
+            labels_m,
+            len(self.tokens),
+            len(self.target.classes),
+            run.seed,
+        )
         return probe.fit(*given).numpy()
 
 
@@ -134,11 +147,11 @@ def auxiliary_models_of(
         recipes = catalogue.component("terms", term).recipes(settings, len(train.tokens))
         for name, recipe in recipes.items():
             assert isinstance(train.gold, Labels)
-            encoder = WeakEncoder(pretrained, train.tokens)
+            encoder, target = WeakEncoder(pretrained, train.tokens), corpus.target.of_classes()
             if isinstance(recipe, FineTuned) and recipe.weak_learner:
-                encoder = weak_encoders[recipe.weak_learner]
+                encoder, target = weak_encoders[recipe.weak_learner], OneClass(corpus.labels)
             model = (_plain(config, recipe), seed, encoder.pretrained, encoder.tokens)
-            data = (train.gold.labels, corpus.labels, train.fingerprint)
+            data = (train.gold.labels, target, train.fingerprint)
             dev = corpus.selecting(config.select)[1] if isinstance(recipe, Probe) else None
             found.append(AuxiliaryModel(term, name, recipe, *model, *data, dev))
     return found

@@ -11,6 +11,7 @@ from despur.models.encoder import EncoderModel
 from despur.models.freezing import Freezing
 from despur.models.packed.model import PackedModel, is_narrow, supports
 from despur.models.pretrained import Lora, Pretrained
+from despur.targets.spans import Spans
 from despur.training.config import TrainSettings
 from despur.training.corpus import Corpus
 
@@ -35,17 +36,20 @@ def build_model(
     recompute: bool = False,
 ) -> Model:
     """New weights come from torch's generator, which the caller seeds."""
-    labels, precision = corpus.labels, settings.precision
+    target, precision = corpus.target, settings.precision
     if precision == "auto":
         precision = hardware.best_precision(device, narrow=is_narrow(pretrained.config))
-    if pretrained.is_decoder and not labels:
+    if pretrained.is_decoder and isinstance(target, Spans):
         raise InputError("coreference reads the words after a mention, which a decoder can't")
     freezing = freezing_of(settings, pretrained, lora)
     model: Model
     if is_packed(freezing):
-        given = (freezing, labels, corpus.reachable, device, precision)
-        model = PackedModel(*given, recompute=recompute)
+        model = PackedModel(
+            freezing, target, corpus.reachable, device, precision, recompute=recompute
+        )
     else:
         kind = DecoderModel if pretrained.is_decoder else EncoderModel
-        model = kind(freezing, labels, device, precision, recompute=recompute)
-    return model if corpus.head is None else CoreferenceModel(model, corpus.head, device)
+        model = kind(freezing, target, device, precision, recompute=recompute)
+    if isinstance(target, Spans):
+        return CoreferenceModel(model, target, device)
+    return model

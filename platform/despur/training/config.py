@@ -154,7 +154,7 @@ def config_id(config: Config, data: TaskData, pretrained: str) -> str:
                 name: stated(type(own), asdict(own), *get_args(Scope))
                 for name, own in config.method.items()
             },
-            "head": data.head and asdict(data.head),
+            "head": data.target.identity(),
             "swapped": data.swapped and data.swapped.fingerprint,
             "groups": _grouping(train) if "train_groups" in config.needs() else None,
             "dev": _dev_read(config, data) if config.reads_dev() else None,

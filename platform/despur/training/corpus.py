@@ -14,8 +14,8 @@ from despur.data.tokens import Integers, Tokens, tokenise
 from despur.metrics.classification import Labels
 from despur.metrics.evaluator import Evaluator
 from despur.metrics.metric import Metric, parts
+from despur.targets.base import Target
 from despur.tasks.base import Role, Split, TaskData
-from despur.tasks.coreference.span_ranking import SpanRanking
 
 
 @dataclass(frozen=True)
@@ -29,17 +29,20 @@ class EncodedSplit:
 
 @dataclass(frozen=True)
 class Corpus:
-    labels: tuple[str, ...]
+    target: Target
     splits: Mapping[str, EncodedSplit]
     reachable: Integers
     """The token ids in `train` and `aux`, whatever the method, so that arms compute alike."""
-    head: SpanRanking | None = None
     swaps: Tokens | None = None
     """`train`'s rows, and then their gender-swapped copies."""
     mirror: bool = False
     """Whether `aux` is those copies."""
     select: str | None = None
     """The task's own."""
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        return self.target.classes
 
     def with_role(self, role: Role) -> EncodedSplit | None:
         return next((split for split in self.splits.values() if split.role == role), None)
@@ -71,7 +74,8 @@ class CorpusTokeniser:
         self._tokenizer, self._max_length = tokenizer, max_length
         self._known: dict[tuple[str, bool], Tokens] = {}
 
-    def encode(self, data: TaskData) -> Corpus:
+    def encode(self, data: TaskData, target: Target | None = None) -> Corpus:
+        """`target` is the task's own, unless the model's head makes it another."""
         splits = {
             name: EncodedSplit(s.role, self._tokens(s), s.gold, s.fingerprint, s.clusters)
             for name, s in data.splits.items()
@@ -84,7 +88,7 @@ class CorpusTokeniser:
             mirror = aux is not None and aux.texts is data.swapped.texts
             seen.append(swaps)
         reachable = reduce(np.union1d, (tokens.vocabulary() for tokens in seen))
-        return Corpus(data.labels, splits, reachable, data.head, swaps, mirror, data.select)
+        return Corpus(target or data.target, splits, reachable, swaps, mirror, data.select)
 
     def _tokens(self, split: Split) -> Tokens:
         answers = split.documents is not None and split.role == "train"

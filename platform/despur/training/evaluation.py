@@ -1,5 +1,6 @@
 """Predictions and metrics of a model on the splits of a corpus."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import torch
@@ -21,29 +22,43 @@ class NotFiniteError(ArithmeticError):
     """The model's outputs or its loss are infinite or NaN."""
 
 
-def predict(model: Model, tokens: Tokens, device: torch.device) -> Any:
-    """Each row's prediction, in the form that its task's `Evaluator` reads."""
+def head_outputs(model: Model, tokens: Tokens, device: torch.device) -> Any:
     return model.predict(by_length(tokens, BUDGET[device.type], device))
 
 
-def outputs(
-    model: Model,
-    corpus: Corpus,
-    role: Role,
-    device: torch.device,
-    precision: Precision,
-) -> Outputs:
-    """The right answers and the predictions of each split with this role."""
-    found = {}
+def predict(model: Model, tokens: Tokens, device: torch.device) -> Any:
+    """Each row's prediction, in the form that its task's `Evaluator` reads."""
+    return model.target.predictions(head_outputs(model, tokens, device))
+
+
+def split_outputs(
+    model: Model, corpus: Corpus, role: Role, device: torch.device, precision: Precision
+) -> dict[str, Any]:
+    """The head's outputs on each labelled split with this role."""
+    by_split = {}
     with model.evaluating(precision):
         for name, split in corpus.splits.items():
             if split.role == role and split.gold is not None:
-                predictions = predict(model, split.tokens, device)
+                by_split[name] = head_outputs(model, split.tokens, device)
                 # On a test split such rows only count as wrong, lest it disqualify a config.
-                if role == "dev" and not model.all_finite(predictions):
+                if role == "dev" and not model.all_finite(by_split[name]):
                     raise NotFiniteError(f"the model's outputs on {name} are not finite")
-                found[name] = (split.gold, predictions)
-    return found
+    return by_split
+
+
+def with_gold(corpus: Corpus, by_split: Mapping[str, Any]) -> Outputs:
+    """Each split's right answers, and the predictions that the head's outputs on it make."""
+    return {
+        name: (gold, corpus.target.predictions(values))
+        for name, values in by_split.items()
+        if (gold := corpus.splits[name].gold) is not None
+    }
+
+
+def outputs(
+    model: Model, corpus: Corpus, role: Role, device: torch.device, precision: Precision
+) -> Outputs:
+    return with_gold(corpus, split_outputs(model, corpus, role, device, precision))
 
 
 def evaluate(

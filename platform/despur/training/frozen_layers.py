@@ -77,7 +77,7 @@ class FrozenShard(Stage):
 def frozen_shards(config: Config, corpus: Corpus, pretrained: Pretrained) -> list[FrozenShard]:
     """Of the splits that fit within the bound, `train` first. The others are computed as needed."""
     freezing = freezing_of(config.train, pretrained, config.model.lora)
-    if not freezing.fixed_layers or corpus.head is not None or config.train.leaves_untouched:
+    if not freezing.fixed_layers or not corpus.target.whole_rows or config.train.leaves_untouched:
         return []
     shards, room = [], config.train.frozen_cache_gb * 1e9
     roles = ["train", "aux", "dev", "test"]

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from contextlib import AbstractContextManager
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -16,7 +17,7 @@ from despur.models.pretrained import Pretrained
 from despur.streams import derive
 from despur.terms.auxiliary.recipes import Prepared
 from despur.terms.auxiliary.weak_learner import WeakLearner
-from despur.terms.base import Step
+from despur.terms.base import Step, Term
 from despur.training.best_step import BestStep, looks_every
 from despur.training.building import build_model
 from despur.training.config import Config
@@ -77,7 +78,7 @@ class Run:
         self.model.differentiable_embeddings = bool(self.method.needing("saliency"))
         self.model.differentiable_frozen = bool(self.method.needing("frozen_saliency"))
         own_pass = config.needs() & {"saliency", "frozen_saliency", "head_input"}
-        self.joins_passes = device.type != "cpu" and corpus.head is None and not own_pass
+        self.joins_passes = device.type != "cpu" and corpus.target.whole_rows and not own_pass
 
         # The terms' parameters are clipped apart, so that they can't shrink the model's steps.
         trained = self.model.trained()
@@ -142,7 +143,7 @@ class Run:
         step = Step(self.steps_done, part, number, batch, output, losses_n, original, beside)
         for name in self.method.needing("task_loss"):
             self._seed(name, "losses", number)
-            step = replace(step, losses_n=self.terms[name].row_losses(step))
+            step = replace(step, losses_n=self._replaced_losses(self.terms[name], step))
 
         weighted_n, penalties = step.losses_n, []
         for name, term in self.terms.items():
@@ -155,6 +156,13 @@ class Run:
         self.logbook.log("loss/task", losses_n.mean())
         self.logbook.log("loss/total", loss)
         return loss
+
+    def _replaced_losses(self, term: Term[Any], step: Step) -> Tensor:
+        """A term that reads classes replaces only their part of the loss."""
+        losses_n = term.row_losses(step)
+        if "class_labels" in term.needs_with(term.settings):
+            return self.corpus.target.losses(step.output.outputs_nk, step.batch, losses_n)
+        return losses_n
 
     def _batch(self, number: int) -> Batch:
         for name in self.method.needing("rows"):

@@ -18,6 +18,7 @@ from despur.metrics.groups import NO_YES, Attribute
 from despur.models import hardware
 from despur.models.base import Model
 from despur.streams import derive, stream
+from despur.targets.one_class import OneClass
 from despur.terms.auxiliary.recipes import GROUP_FINDER, Prepared
 from despur.terms.auxiliary.weak_learner import WeakLearner
 from despur.terms.base import Context, Need, Term
@@ -110,7 +111,7 @@ class Method:
 
     def _weak_model(self, which: WeakLearner) -> tuple[Model, Tokens]:
         encoder, settings = self._weak_encoders[which], replace(self._settings, top_layers=None)
-        corpus = Corpus(self._corpus.labels, {}, encoder.tokens.vocabulary())
+        corpus = Corpus(OneClass(self._corpus.labels), {}, encoder.tokens.vocabulary())
         return build_model(settings, corpus, encoder.pretrained, self._device), encoder.tokens
 
     def _own_optimiser(self, parameters: Iterable[Tensor], lr: float) -> AdamW:

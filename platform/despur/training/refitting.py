@@ -35,10 +35,10 @@ Refit = Callable[[LastLayer, HeldOut], LastLayer]
 
 
 def refitted(trained: Trained, config: Config, seed: int, corpus: Corpus) -> Trained:
-    """With the predictions and the weights that the new layer gives."""
+    """With the outputs and the weights that the new layer gives."""
     if not config.refits():
         return trained
-    head, name = trained.head, corpus.selecting(config.select)[0]
+    target, head, name = corpus.target, trained.head, corpus.selecting(config.select)[0]
     if not all(np.isfinite(x).all() for x in (trained.inputs[name], head.get("inputs", 0))):
         raise NotFiniteError("the model's outputs on held-out rows are not finite")
     inputs_nh, weight_ch = (x.astype(np.float64) for x in (trained.inputs[name], head["weight"]))
@@ -47,11 +47,15 @@ def refitted(trained: Trained, config: Config, seed: int, corpus: Corpus) -> Tra
 
     def by_terms(need: Need) -> Refit:
         def refit(layer: LastLayer, rows: HeldOut) -> LastLayer:
+            weight_hk, bias_k = layer.weight_ch.T, layer.bias_c
+            of_classes = LastLayer(target.class_logits(weight_hk).T, target.class_logits(bias_k))
             for term, settings in sorted(config.method.items()):
                 kind = catalogue.component("terms", term)
                 if need in kind.needs_with(settings) and len(rows.labels_n):
-                    layer = kind.refit(settings, layer, rows, partial(stream, seed, term))
-            return _as_stored(layer, ones_h)
+                    of_classes = kind.refit(settings, of_classes, rows, partial(stream, seed, term))
+            weight_hk = target.with_class_logits(weight_hk, of_classes.weight_ch.T)
+            bias_k = target.with_class_logits(bias_k, of_classes.bias_c)
+            return _as_stored(LastLayer(weight_hk.T, bias_k), ones_h)
 
         return refit
 
@@ -71,7 +75,7 @@ def refitted(trained: Trained, config: Config, seed: int, corpus: Corpus) -> Tra
     changed = {name: value.astype(np.float32) for name, value in values if name and trained.weights}
     return replace(
         trained,
-        predictions={split: own_nc.astype(np.float32) for split, own_nc in logits.items()},
+        outputs={split: own_nc.astype(np.float32) for split, own_nc in logits.items()},
         weights={**trained.weights, **changed},
     )
 
@@ -107,7 +111,7 @@ def _in_folds(
 
     strata_n = gold.labels if groups_n is None else groups_n
     folds_n = folds(strata_n, split.clusters, FOLDS, stream(seed, "folds"))
-    logits_nc = np.zeros((len(folds_n), len(classes)))
+    logits_nc = np.zeros((len(folds_n), len(layer.bias_c)))
     for fold in np.unique(folds_n):
         others = fitted(np.flatnonzero(folds_n != fold))
         logits_nc[folds_n == fold] = others.logits(inputs_nh[folds_n == fold])

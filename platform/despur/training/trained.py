@@ -17,20 +17,20 @@ from despur.models.head import in_order, layer_names
 from despur.models.stored_precision import array_of
 from despur.tasks.base import Role
 from despur.training.curves import Curves
-from despur.training.evaluation import outputs
+from despur.training.evaluation import split_outputs
 from despur.training.loop import Run
 from despur.training.stages import Artifact
 
 Arrays = Mapping[str, NDArray[Any]]
 
 PREFIX = "trained-"
-_SETS = ("predictions", "inputs", "head", "weights")
+_SETS = ("outputs", "inputs", "head", "weights")
 
 
 @dataclass(frozen=True)
 class Trained:
-    predictions: Mapping[str, Any]
-    """By split."""
+    outputs: Mapping[str, Any]
+    """The head's, by split."""
     inputs: Arrays = field(default_factory=dict)
     """What the last layer reads, by split."""
     head: Arrays = field(default_factory=dict)
@@ -69,8 +69,8 @@ def trained_so_far(
             with model.evaluating(precision):
                 found = _with_inputs(run, model, roles)
         else:
-            parts = (outputs(model, corpus, role, run.device, precision) for role in roles)
-            found = Trained({name: own for part in parts for name, (_, own) in part.items()})
+            parts = (split_outputs(model, corpus, role, run.device, precision) for role in roles)
+            found = Trained({name: own for part in parts for name, own in part.items()})
         stored = model.stored() if with_weights else {}
         weights = {name: array_of(w.detach().to("cpu", copy=True)) for name, w in stored.items()}
     return replace(found, weights=weights, steps=run.steps_done, curves=run.logbook.curves)
@@ -80,16 +80,16 @@ def _with_inputs(run: Run, model: Model, roles: Collection[Role]) -> Trained:
     def read(batch: Batch) -> list[Tensor]:
         output = model(batch)
         assert output.last_input_nh is not None
-        return [output.logits_nc, output.last_input_nh]
+        return [output.outputs_nk, output.last_input_nh]
 
     def through(tokens: Tokens) -> list[NDArray[Any]]:
         return [values.float().cpu().numpy() for values in in_order(tokens, run.device, read)]
 
-    logits, inputs = {}, {}
+    outputs, inputs = {}, {}
     for role in roles:
         for name, split in run.corpus.splits.items():
             if split.role == role and split.gold is not None:
-                logits[name], inputs[name] = through(split.tokens)
+                outputs[name], inputs[name] = through(split.tokens)
     names = layer_names(model, -1)
     head = {
         kind: model.parameters[name].detach().cpu().numpy().copy()
@@ -102,4 +102,4 @@ def _with_inputs(run: Run, model: Model, roles: Collection[Role]) -> Trained:
             head |= {"held_out": np.flatnonzero(rows_n), "inputs": through(held_out)[1]}
     if inferred := run.method.inferred.get("dev"):
         head["inferred"] = inferred.values_n
-    return Trained(logits, inputs, head, layer_names=names)
+    return Trained(outputs, inputs, head, layer_names=names)

@@ -24,7 +24,7 @@ from despur.data.coref.segments import KINDS
 from despur.data.coref.words import Words
 from despur.data.tokens import Integers, starts
 from despur.models.coref.mentions import FEATURE_SCALE, take
-from despur.tasks.coreference.span_ranking import SpanRanking
+from despur.targets.spans import SpanRanking
 
 _BLOCK = 256
 _DISTANCES = (0, 1, 2, 3, 4, 7, 15, 31, 63)

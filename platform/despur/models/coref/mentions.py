@@ -24,7 +24,7 @@ from despur.data.coref.segments import KINDS, SHAPES
 from despur.data.coref.words import Words
 from despur.data.tokens import Integers, ranges, starts
 from despur.models.packed.attention import dropout
-from despur.tasks.coreference.span_ranking import SpanRanking
+from despur.targets.spans import SpanRanking
 
 FEATURE_SCALE = 0.3
 """The spread of a new feature's embedding, large enough to count from the first step."""

@@ -32,7 +32,7 @@ from despur.models.coref.antecedents import AntecedentScorer, Facts, Links
 from despur.models.coref.decoding import Choices, decode
 from despur.models.coref.mentions import MentionScorer, prune, take
 from despur.models.hardware import Precision
-from despur.tasks.coreference.span_ranking import SpanRanking
+from despur.targets.spans import Spans
 
 HEAD = "coreference."
 SETTINGS = HEAD + "settings"
@@ -52,9 +52,10 @@ class Ranked:
 
 
 class CoreferenceModel(Model):
-    def __init__(self, encoder: Model, settings: SpanRanking, device: torch.device) -> None:
-        """`encoder` is a model without labels, and so without a head."""
-        self.encoder, self.settings = encoder, settings
+    def __init__(self, encoder: Model, target: Spans, device: torch.device) -> None:
+        """`encoder` is a model without a head."""
+        settings = self.settings = target.head
+        self.encoder, self.target = encoder, target
         self.prefix, self.width = encoder.prefix, encoder.width
         self.embedding_width, self.precision = encoder.embedding_width, encoder.precision
         self.mentions = MentionScorer(self.width, settings)
@@ -120,8 +121,8 @@ class CoreferenceModel(Model):
             found.update(zip(words.rows_b.tolist(), resolved, strict=True))
         return [found[row] for row in sorted(found)]
 
-    def all_finite(self, predictions: list[Resolved | None]) -> bool:
-        return None not in predictions
+    def all_finite(self, outputs: list[Resolved | None]) -> bool:
+        return None not in outputs
 
     def weights(self) -> dict[str, Tensor]:
         """The encoder's are under the names that the library's bare encoder uses."""

@@ -26,6 +26,7 @@ from despur.models.freezing import Freezing
 from despur.models.hardware import Precision, autocast
 from despur.models.packed.attention import Attention, dropout
 from despur.models.stored_precision import linear, own_copy, tensor_of
+from despur.targets.base import Target
 
 _FAMILIES = {"bert": "bert", "roberta": "roberta", "xlm-roberta": "roberta", "camembert": "roberta"}
 # Each family's head: a dense layer with tanh, then the logits.
@@ -52,14 +53,14 @@ class PackedModel(Model):
     def __init__(
         self,
         freezing: Freezing,
-        labels: tuple[str, ...],
+        target: Target,
         reachable: Integers,
         device: torch.device,
         precision: Precision,
         *,
         recompute: bool = False,
     ) -> None:
-        pretrained = freezing.pretrained
+        self.target, pretrained = target, freezing.pretrained
         config = self._config = pretrained.config
         self._family = _FAMILIES[config["model_type"]]
         self.precision, self._recompute, self._freezing = precision, recompute, freezing
@@ -73,7 +74,7 @@ class PackedModel(Model):
             for name, array in pretrained.weights.items()
             if self._family == "bert" or not name.startswith("pooler.")
         }
-        arrays |= pretrained.head.weights_for(labels)
+        arrays |= pretrained.head.weights_for(target)
         self._words = self.prefix + "embeddings.word_embeddings.weight"
         self._pretrained_words, self._reachable = arrays[self._words], reachable
         self._slots: Integers | None = None
@@ -86,8 +87,7 @@ class PackedModel(Model):
             rows = own_copy(self._pretrained_words[reachable])
             arrays[self._words] = F.pad(rows, (0, 0, 0, 1), value=1).numpy()
 
-        self._classifies = bool(labels)
-        sizes = (self.width, len(labels)) if labels else ()
+        sizes = (self.width, len(target.outputs)) if target.outputs else ()
         for layer, size in zip(_HEADS[self._family], sizes, strict=False):
             weight = torch.randn(size, self.width) * config["initializer_range"]
             arrays.setdefault(f"{layer}.weight", weight.numpy())
@@ -175,12 +175,14 @@ class PackedModel(Model):
         embedded: Callable[[], Tensor],
         states: Callable[[], Tensor],
     ) -> Output:
-        hidden_nh, logits_nc = None, features_nd[:, :0]
-        if self._classifies:
+        hidden_nh, outputs_nk = None, features_nd[:, :0]
+        if self.target.outputs:
             with autocast(batch.device, self.precision):
                 hidden_nh = self._below_logits(features_nd)
-                logits_nc = self._linear(_HEADS[self._family][1], hidden_nh)
-        return Output(embedded, features_nd.float(), logits_nc.float(), states, hidden_nh)
+                outputs_nk = self._linear(_HEADS[self._family][1], hidden_nh)
+        return Output(
+            self.target, embedded, features_nd.float(), outputs_nk.float(), states, hidden_nh
+        )
 
     def _attention(self, batch: Batch, rate: float) -> Attention:
         return Attention(batch, self._config["num_attention_heads"], self.width, rate)

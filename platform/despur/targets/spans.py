@@ -1,8 +1,10 @@
-"""The settings of the head that coreference needs. Its mathematics is in models/coreference.py."""
+"""Coreference: the answers are spans of a document. The head and its loss are in models/coref/."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
+from typing import Any
 
 from despur.settings import Settings, setting
+from despur.targets.base import Target
 
 HEAD_SETTINGS, HEAD_WEIGHTS = "coreference.json", "coreference.safetensors"
 """The head's files in an exported model's folder."""
@@ -22,3 +24,18 @@ class HeadSettings(Settings):
 @dataclass(frozen=True, kw_only=True)
 class SpanRanking(HeadSettings):
     singletons: bool = setting(False, "Whether a mention without a link is predicted.")
+
+
+@dataclass(frozen=True)
+class Spans(Target):
+    head: SpanRanking
+
+    classes = ()
+    whole_rows = False
+
+    @property
+    def outputs(self) -> tuple[str, ...]:
+        return ()
+
+    def identity(self) -> dict[str, Any]:
+        return asdict(self.head)

@@ -1,0 +1,158 @@
+"""The head that a checkpoint holds: what it was trained to give, and how a task can use it."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from numpy.typing import NDArray
+
+from despur.errors import InputError, suggest
+from despur.models import files
+from despur.targets.base import Target
+from despur.targets.one_class import OneClass
+from despur.targets.several_labels import MULTI_LABEL, SeveralLabels
+from despur.tasks.own_files.classes import plain_label
+
+Weights = dict[str, NDArray[Any]]
+
+_UNNAMED = re.compile(r"^label_(?=\d+$)")
+_OTHER_HEADS = ("ForTokenClassification", "ForMultipleChoice", "ForQuestionAnswering")
+# Checkpoints often keep these from pretraining, and no classifier's answers depend on them.
+_LEFTOVERS = ("cls.", "lm_head.", "lm_predictions.", "mask_predictions.", "vocab_")
+
+
+def plain_class(name: str) -> str:
+    """LABEL_0 is what the library calls class 0 if it was given no names."""
+    return _UNNAMED.sub("", plain_label(name))
+
+
+@dataclass(frozen=True)
+class Head:
+    """The part of the library's sequence classifier that a checkpoint holds beyond its encoder."""
+
+    inner: Weights = field(default_factory=dict)
+    """All below the last layer. A masked language model may have some."""
+    last: Weights = field(default_factory=dict)
+    """The layer that gives the outputs, with a row for each of `labels`."""
+    labels: tuple[str, ...] = ()
+    """The outputs' names, or those that `model.labels` gives them."""
+    target: Target | None = None
+    """What it was trained to give, if it can be used as it is."""
+    flaw: str = "it has no trained head"
+    """Why it can't, if so."""
+
+    def rows_for(self, target: Target) -> list[int] | None:
+        """The last layer's row for each of the target's outputs. None if it has other outputs."""
+        if isinstance(target, SeveralLabels) and self.target == SeveralLabels(target.names):
+            return list(range(len(self.labels)))
+        names, wanted = [*map(plain_class, self.labels)], [*map(plain_class, target.outputs)]
+        if names and len(set(names)) == len(names) and sorted(names) == sorted(wanted):
+            return [names.index(name) for name in wanted]
+        return None
+
+    def weights_for(self, target: Target) -> Weights:
+        """What a model for this target starts from. The rest of its head is drawn."""
+        if (rows := self.rows_for(target)) is None:
+            return self.inner if target.outputs else {}
+        return self.inner | {name: array[rows] for name, array in self.last.items()}
+
+    def target_for(self, wanted: Target, yes: int | None, output: str | None) -> Target:
+        """A multi-label model keeps all its outputs, if the task's labels are about some of them.
+
+        `yes` and `output` are as for `one_output`.
+        """
+        if not isinstance(self.target, SeveralLabels):
+            return wanted
+        if not isinstance(wanted, SeveralLabels):
+            return one_output(self.target, self.labels, wanted.classes, yes, output) or wanted
+        names, columns = [*map(plain_label, self.labels)], [*map(plain_label, wanted.names)]
+        if not set(columns) <= set(names):
+            return wanted
+        places = tuple(names.index(column) for column in columns)
+        positive = None if wanted.positive is None else places[wanted.positive]
+        return replace(wanted, names=self.target.names, columns=places, positive=positive)
+
+
+def one_output(
+    target: SeveralLabels,
+    renamed: Sequence[str],
+    classes: Sequence[str],
+    yes: int | None,
+    output: str | None,
+) -> SeveralLabels | None:
+    """The model's target for data with two classes. None if nothing says what they are about.
+
+    They are about the `output` that the user names, or the one that has a class's name, or the only
+    one. That class means yes, and otherwise the positive class does, whose number is `yes`.
+    `renamed` holds the outputs' names after the user's renaming.
+    """
+    if len(classes) != 2:
+        return None
+    plain_classes = [plain_label(name) for name in classes]
+    # LABEL_0 is the first output, and says nothing about the class 0.
+    class_of = {
+        number: plain_classes.index(plain_label(name))
+        for number, name in enumerate(renamed)
+        if plain_label(name) in plain_classes
+    }
+    if output is not None:
+        names = [plain_label(name) for name in target.names]
+        if plain_label(output) not in names:
+            raise InputError(f"the model has no output {output!r}; {suggest(output, target.names)}")
+        positive = names.index(plain_label(output))
+    elif class_of:
+        positive = next((n for n, c in class_of.items() if c == yes), min(class_of))
+    elif len(target.names) == 1:
+        positive = 0
+    else:
+        return None
+    yes = class_of.get(positive, yes)
+    if yes is None:
+        return None
+    return replace(target, positive=positive, classes=tuple(classes), yes=yes)
+
+
+def output_names(config: Any) -> tuple[str, ...]:
+    """In order of their numbers, which some configs count from 1."""
+    return tuple(str(name) for _, name in sorted(config.id2label.items()))
+
+
+def trained_target(config: Any) -> Target:
+    """What a classifier's config says that its outputs are, by the rule of `pipeline`."""
+    names = output_names(config)
+    if config.problem_type == "regression":
+        raise InputError("it was trained for regression, so its outputs aren't probabilities")
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+        raise InputError(
+            f"its config.json gives several outputs the name {repeated[0]!r}; make the names in "
+            "id2label distinct"
+        )
+    if config.problem_type == MULTI_LABEL or len(names) == 1:
+        return SeveralLabels(names)
+    return OneClass(names)
+
+
+def why_no_classifier(loaded: files.Loaded) -> str | None:
+    """The library loads almost any checkpoint as a sequence classifier, and then gives nonsense."""
+    config, library = loaded.model.config, files.quiet_transformers()
+    for name in map(str, config.architectures or ()):
+        if name.endswith(_OTHER_HEADS):
+            return f"it is a {name}, which doesn't classify whole rows"
+        if name not in dir(library):
+            return f"it is a {name}, a class of its own, and a model's code is never run"
+    if any(kind.startswith("AutoModel") for kind in getattr(config, "auto_map", None) or ()):
+        return "its config.json names a class of its own, and a model's code is never run"
+    for name, shape in loaded.misshapen.items():
+        return (
+            f"its {name} has {shape[0]} rows, and its config.json has {config.num_labels} labels; "
+            "name each output in id2label"
+        )
+    if loaded.missing:
+        return f"its weights lack {min(loaded.missing)}"
+    of_encoder = loaded.model.base_model_prefix + "."
+    if unused := [n for n in loaded.unused if not n.startswith((of_encoder, *_LEFTOVERS))]:
+        kind = type(loaded.model).__name__
+        return f"it has a head of its own, with {min(unused)}, which {kind} would leave out"
+    return None
