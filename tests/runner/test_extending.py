@@ -239,7 +239,7 @@ def test_a_study_stops_if_its_first_runs_all_fail_alike(tmp_path, causes, stops)
 
 def test_a_newer_format_is_refused_clearly(study):
     manifest = json.loads((study / "study.json").read_text())
-    (study / "study.json").write_text(json.dumps({"format": 3, "other": manifest}))
+    (study / "study.json").write_text(json.dumps({"format": 4, "other": manifest}))
     for opening in (lambda: Store.open(study), lambda: simulate(study, small_job())):
-        with pytest.raises(InputError, match=r"has format 3.*up to 2; upgrade"):
+        with pytest.raises(InputError, match=r"has format 4.*up to 3; upgrade"):
             opening()
