@@ -1,12 +1,16 @@
 """What holds for every family: from a checkpoint, through training, to the exported model."""
 
 import csv
+import json
 import random
 import re
 import shutil
 
 import numpy as np
+import peft
 import pytest
+import safetensors.torch
+import sentencepiece
 import torch
 import transformers
 
@@ -17,6 +21,8 @@ from despur.data import tensor_files
 from despur.data.batches import Batch
 from despur.errors import InputError
 from despur.models import base
+from despur.models.classifier import Classifier
+from despur.models.files import find_model
 from despur.runner.inputs import InputLoader
 from despur.runner.preflight import check
 from despur.training import checkpoint
@@ -249,3 +255,212 @@ def test_an_architecture_that_would_be_misread_is_refused_before_training(
     job = read_job(path)
     with pytest.raises(InputError, match=cause):
         check(job, InputLoader(None, job.source))
+
+
+TEXTS = ["w1 w2 w3", "w4", "w5 w6 w7", "w8 w9 w10 w11 w12"]
+
+
+def edit_json(path, **changes):
+    path.write_text(json.dumps(json.loads(path.read_text()) | changes))
+
+
+def piped(folder, texts=TEXTS):
+    classify = transformers.pipeline("text-classification", str(folder), top_k=None)
+    names = [name for _, name in sorted(classify.model.config.id2label.items())]
+    scores = [{a["label"]: a["score"] for a in answers} for answers in classify(texts)]
+    return [[row[name] for name in names] for row in scores]
+
+
+@pytest.mark.parametrize("family", ["bert", "roberta", "gpt2"])
+@pytest.mark.parametrize(
+    ("labels", "problem_type"), [(LABELS, "multi_label_classification"), (["LABEL_0"], None)]
+)
+def test_outputs_with_sigmoids_equal_pipelines(tmp_path, family, labels, problem_type):
+    folder = save_model(tmp_path / "model", family, labels, problem_type=problem_type)
+    np.testing.assert_allclose(Classifier(folder).probabilities([TEXTS]), piped(folder), atol=1e-6)
+
+
+def save_adapter(folder, base, targets=None, **options):
+    """Returns the adapted model, as peft itself computes it."""
+    lora = peft.LoraConfig(task_type="SEQ_CLS", init_lora_weights=False, target_modules=targets)
+    adapted = peft.get_peft_model(library_classifier(base, **options), lora).eval()
+    with torch.no_grad():
+        for name, parameter in adapted.named_parameters():
+            if "modules_to_save" in name:
+                parameter.add_(torch.randn_like(parameter) / 10)
+    adapted.save_pretrained(folder)
+    return adapted
+
+
+def logits_of(model, folder, texts):
+    tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
+    rows = (tokenizer(t, truncation=True, max_length=LENGTH, return_tensors="pt") for t in texts)
+    with torch.no_grad():
+        return torch.cat([model(**row).logits for row in rows])
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning:peft")
+@pytest.mark.parametrize("base", ["base", "model"], ids=["alone", "with weights"])
+@pytest.mark.parametrize(
+    ("family", "targets"), [("bert", None), ("distilbert", ["q_lin", "v_lin"]), ("gpt2", None)]
+)
+def test_an_adapter_and_its_base_are_one_model_in_every_command(
+    tmp_path, monkeypatch, family, targets, base
+):
+    base = save_model(tmp_path / base, family, LABELS)
+    plain = logits_of(library_classifier(base), base, TEXTS)
+    adapted = save_adapter(tmp_path / "model", base, targets)
+    expected = logits_of(adapted, base, TEXTS)
+    assert (expected - plain).abs().max() > 0.1
+    classifier = Classifier(find_model(str(tmp_path / "model")))
+    assert classifier.labels == LABELS
+    np.testing.assert_allclose(classifier.outputs([TEXTS]), expected, atol=1e-4)
+    _, output, rows = started(path := write_config(tmp_path))
+    torch.testing.assert_close(
+        output.logits_nc, logits_of(adapted, base, rows[0]), rtol=0, atol=1e-4
+    )
+    assert_all_agree(tmp_path, path, monkeypatch)
+
+
+def test_an_adapter_may_bring_the_head_but_no_weight_is_left_to_chance(tmp_path):
+    base = save_model(tmp_path / "base", "roberta")
+    adapted = save_adapter(tmp_path / "model", base, num_labels=3)
+    outputs = Classifier(tmp_path / "model").outputs([TEXTS])
+    np.testing.assert_allclose(outputs, logits_of(adapted, base, TEXTS), atol=1e-4)
+    # A masked language model has no pooler, and peft doesn't save the one that it trained with.
+    save_adapter(tmp_path / "other", save_model(tmp_path / "bert", "bert"))
+    with pytest.raises(InputError, match=r"lack bert\.pooler"):
+        Classifier(tmp_path / "other")
+
+
+def test_an_adapters_weights_are_part_of_a_configs_id(tmp_path):
+    base, ids = save_model(tmp_path / "base", "bert", LABELS), []
+    for seed in (0, 0, 1):
+        torch.manual_seed(seed)
+        save_adapter(tmp_path / "model", base)
+        config, source = read_config(write_config(tmp_path))
+        ids.append(InputLoader(None, source).config_id(config))
+    assert ids[0] == ids[1] != ids[2]
+
+
+@pytest.mark.parametrize(
+    ("changes", "cause"),
+    [
+        ({"base_model_name_or_path": "/no/such"}, "an adapter for /no/such: no such folder"),
+        ({"peft_type": "PREFIX_TUNING"}, "only plain LoRA"),
+        ({"target_modules": ["query"]}, "doesn't fit the base model"),
+        ({"r": 3}, "could not be merged"),
+        (None, "Pickled weights"),
+    ],
+)
+def test_an_adapter_that_cannot_be_merged_is_refused(tmp_path, changes, cause):
+    save_adapter(folder := tmp_path / "model", save_model(tmp_path / "base", "bert", LABELS))
+    if changes is None:
+        (folder / "adapter_model.safetensors").rename(folder / "adapter_model.bin")
+    else:
+        edit_json(folder / "adapter_config.json", **changes)
+    with pytest.raises(InputError, match=cause):
+        Classifier(folder)
+
+
+def cached(cache, name, revision, commit):
+    """The folder of a commit in a hub cache."""
+    repository = cache / f"models--{name.replace('/', '--')}"
+    (repository / "refs").mkdir(parents=True, exist_ok=True)
+    (repository / "refs" / revision).write_text(commit * 40)
+    return repository / "snapshots" / (commit * 40)
+
+
+def test_a_hub_name_may_have_a_revision_or_be_an_adapter(tmp_path, monkeypatch):
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    save_model(cached(tmp_path, "some/model", "main", "a"), "bert", ["x", "y"])
+    old = save_model(cached(tmp_path, "some/model", "v1", "b"), "bert", LABELS)
+    assert Classifier(find_model("some/model")).labels == ["x", "y"]
+    assert Classifier(find_model("some/model@v1")).labels == LABELS
+    _, output, rows = started(write_config(tmp_path, model={"name": "some/model@v1"}))
+    expected = logits_of(library_classifier(old), old, rows[0])
+    torch.testing.assert_close(output.logits_nc, expected, rtol=0, atol=1e-4)
+
+    adapted = save_adapter(folder := cached(tmp_path, "some/adapter", "main", "c"), old)
+    edit_json(folder / "adapter_config.json", base_model_name_or_path="some/model", revision="v1")
+    outputs = Classifier(find_model("some/adapter")).outputs([TEXTS])
+    np.testing.assert_allclose(outputs, logits_of(adapted, old, TEXTS), atol=1e-4)
+
+
+def add_weight(folder):
+    tensors = safetensors.torch.load_file(path := folder / "model.safetensors")
+    safetensors.torch.save_file(tensors | {"hidden.weight": torch.ones(32, 32)}, path)
+
+
+@pytest.mark.parametrize(
+    ("changes", "cause"),
+    [
+        ({"architectures": ["BertForTokenClassification"]}, "doesn't classify whole rows"),
+        ({"architectures": ["BertWithMeanPooling"]}, "a class of its own"),
+        ({"auto_map": {"AutoModelForSequenceClassification": "a.B"}}, "a class of its own"),
+        (None, r"a head of its own, with hidden\.weight"),
+        ({"problem_type": "regression"}, "regression"),
+        ({"id2label": {0: "a", 1: "b", 2: "b"}}, "several outputs the name 'b'"),
+        ({"id2label": {0: "LABEL_0", 1: "LABEL_1"}}, "3 rows, and its config.json has 2 labels"),
+    ],
+)
+def test_a_model_that_is_no_plain_classifier_is_never_scored_as_one(tmp_path, changes, cause):
+    folder = save_model(tmp_path / "model", "bert", LABELS)
+    if changes is None:
+        add_weight(folder)
+    else:
+        edit_json(folder / "config.json", **changes)
+    with pytest.raises(InputError, match=cause):
+        Classifier(folder)
+    config, source = read_config(write_config(tmp_path, steps=0))
+    with pytest.raises(InputError, match=cause):
+        InputLoader(None, source).check_needs(config, ("method",))
+
+
+def test_labels_that_are_numbered_from_one_keep_their_order(tmp_path, monkeypatch):
+    folder = save_model(tmp_path / "model", "bert", LABELS)
+    expected = piped(folder)
+    edit_json(folder / "config.json", id2label={3: "c", 1: "a", 2: "b"})
+    classifier = Classifier(folder)
+    assert classifier.labels == LABELS
+    np.testing.assert_allclose(classifier.probabilities([TEXTS]), expected, atol=1e-6)
+    assert_all_agree(tmp_path, write_config(tmp_path), monkeypatch)
+
+
+def test_bart_reads_a_row_that_holds_its_end_token(tmp_path):
+    folder = save_model(tmp_path / "model", "roberta")
+    sizes = {"d_model": 16, "encoder_layers": 1, "decoder_layers": 1, "init_std": 0.5}
+    config = transformers.BartConfig(vocab_size=64, encoder_ffn_dim=8, decoder_ffn_dim=8, **sizes)
+    transformers.BartForSequenceClassification(config).save_pretrained(folder)
+    texts = ["w1 w2 w3", "w1 [SEP] w3"]
+    expected = piped(folder, texts)
+    np.testing.assert_allclose(Classifier(folder).probabilities([texts]), expected, atol=1e-6)
+
+
+def write_sentencepiece(folder):
+    with (folder / "sentencepiece.bpe.model").open("wb") as file:
+        sentencepiece.SentencePieceTrainer.train(
+            sentence_iterator=iter(WORDS), model_writer=file, vocab_size=16, minloglevel=2
+        )
+    return "XLMRobertaTokenizer"
+
+
+def write_bpe_codes(folder):
+    pieces = [*WORDS[:10], *(f"{word}@@" for word in WORDS[:4]), *"0123456789"]
+    (folder / "vocab.txt").write_text("".join(f"{piece} 1\n" for piece in pieces))
+    merges = [f"w {digit}{end} 1\n" for end in ("</w>", "") for digit in range(10)]
+    (folder / "bpe.codes").write_text("".join(merges))
+    return "BertweetTokenizer"
+
+
+@pytest.mark.parametrize("texts", [1, 2], ids=["text", "pair"])
+@pytest.mark.parametrize("write", [write_sentencepiece])
+def test_a_tokenizer_needs_no_tokenizer_json(tmp_path, monkeypatch, write, texts):
+    folder = save_model(tmp_path / "model", "roberta", LABELS)
+    (folder / "tokenizer.json").unlink()
+    (folder / "tokenizer_config.json").write_text(json.dumps({"tokenizer_class": write(folder)}))
+    _, output, rows = started(path := write_config(tmp_path, texts))
+    logits, _ = library_outputs(library_classifier(folder), folder, rows)
+    torch.testing.assert_close(output.logits_nc, logits, rtol=0, atol=1e-4)
+    assert_all_agree(tmp_path, path, monkeypatch)

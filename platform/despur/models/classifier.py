@@ -105,19 +105,28 @@ class Classifier:
                 "their text is unknown to its tokenizer ([UNK]), so their predictions mean nothing."
             )
 
-    def _encode(self, texts: Sequence[Sequence[str]]) -> list[dict[str, list[int]]]:
+    def read(self, texts: Sequence[Sequence[str]]) -> list[list[int]]:
+        """The token ids that the model sees of each row. It adds nothing to the `notes`."""
+        return [row["input_ids"] for row in self._encode(texts, counted=False)]
+
+    def _encode(
+        self, texts: Sequence[Sequence[str]], *, counted: bool = True
+    ) -> list[dict[str, list[int]]]:
         rows, texts = [], shortened(self._tokenizer, texts, self.max_length)
         for start in range(0, len(texts[0]), _TOKENISED_AT_ONCE):
             columns = [column[start : start + _TOKENISED_AT_ONCE] for column in texts]
             encoded = self._tokenizer(*columns, truncation=True, max_length=self.max_length)
-            encodings = encoded.encodings or slow_encodings(
-                self._tokenizer, columns, self.max_length
-            )
-            self.truncated += sum(bool(row.overflowing) for row in encodings)
-            shares = unknown_shares(encodings, self._tokenizer.unk_token_id)
-            self.unreadable += int((shares >= UNREADABLE).sum())
+            if counted:
+                self._count(
+                    encoded.encodings or slow_encodings(self._tokenizer, columns, self.max_length)
+                )
             rows += [
                 dict(zip(encoded, row, strict=True)) for row in zip(*encoded.values(), strict=True)
             ]
         blank = blank_text(self._tokenizer)
         return [row if row["input_ids"] else dict(self._tokenizer(blank)) for row in rows]
+
+    def _count(self, encodings: Sequence[Any]) -> None:
+        self.truncated += sum(bool(row.overflowing) for row in encodings)
+        shares = unknown_shares(encodings, self._tokenizer.unk_token_id)
+        self.unreadable += int((shares >= UNREADABLE).sum())

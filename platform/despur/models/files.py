@@ -195,6 +195,11 @@ def has_vocabulary(folder: Path) -> bool:
     return bool(_files(folder, _VOCABULARY))
 
 
+def read_vocabulary(folder: Path) -> dict[str, bytes]:
+    paths = _files(folder, (*_VOCABULARY, *_MORE_VOCABULARY))
+    return {path.name: path.read_bytes() for path in paths}
+
+
 def model_files(folder: Path) -> list[Path]:
     return _files(folder, ("config.json", _INDEX, *_WEIGHTS))
 

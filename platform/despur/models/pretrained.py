@@ -74,6 +74,8 @@ class Pretrained:
     """The most tokens that a row may have, if the architecture sets a limit."""
     truncates_left: bool = False
     is_decoder: bool = False
+    vocabulary: dict[str, bytes] = field(default_factory=dict)
+    """A slow tokenizer's files, since the library doesn't write all such tokenizers back whole."""
 
     def with_labels(self, names: Sequence[object]) -> "Pretrained":
         """The classifier with other names for its labels."""
@@ -142,6 +144,7 @@ def _load(folder: Path, where: str, fingerprint: str) -> tuple[Pretrained, Any]:
         positions_of(model),
         tokenizer.truncation_side == "left",
         is_decoder,
+        {} if tokenizer.is_fast else files.read_vocabulary(folder),
     )
     return pretrained, tokenizer
 
