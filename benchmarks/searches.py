@@ -14,19 +14,24 @@ from despur.config.search_settings import Budget, SearchSettings
 from despur.config.space import Values
 from despur.search.proposer import Proposer, distributions
 from despur.search.racing import Race
-from despur.search.selection import Outcome, Proposal, Result, Turn, best
+from despur.search.selection import Proposal, Result, Trial, Turn, leader
 from landscapes import SEEDS, Landscape
 
 Picks = dict[int, tuple[Values | None, int]]
 """By budget: the pick, and the runs that it took."""
 
 
+def trained(landscape: Landscape, number: int, values: Values, seeds: int) -> Trial:
+    results = [Result(landscape.run(values, seed)) for seed in range(seeds)]
+    return Trial.of(Proposal(number, "", values), results, seeds)
+
+
 def grid(landscape: Landscape) -> Picks:
     outcomes = [
-        Outcome.of(Proposal(trial, "", values), [landscape.run(values, s) for s in range(SEEDS)])
+        trained(landscape, trial, values, SEEDS)
         for trial, values in enumerate(spaces.grid(landscape.grid, {}))
     ]
-    return {len(outcomes) * SEEDS: (best(outcomes).proposal.values, len(outcomes) * SEEDS)}
+    return {len(outcomes) * SEEDS: (leader(outcomes).proposal.values, len(outcomes) * SEEDS)}
 
 
 def halving(landscape: Landscape, sizes_by_budget: Mapping[int, Sequence[int]], **placed) -> Picks:
@@ -58,11 +63,10 @@ def optuna_alone(
     while len(outcomes) < wanted and len(study.get_trials(deepcopy=False)) < 3 * wanted:
         trial = study.ask(space)
         values = {key: trial.params[key] for key in space}
-        proposal = Proposal(trial.number, "", values)
-        outcome = Outcome.of(proposal, [landscape.run(values, seed) for seed in range(seeds)])
+        outcome = trained(landscape, trial.number, values, seeds)
         outcomes.setdefault(tuple(values.values()), outcome)
         study.tell(trial, -1 if outcome.score is None else outcome.score)
-    tops = {runs: best(list(outcomes.values())[: runs // seeds]) for runs in budgets}
+    tops = {runs: leader(list(outcomes.values())[: runs // seeds]) for runs in budgets}
     return {
         runs: (top and top.proposal.values, min(runs, len(outcomes) * seeds))
         for runs, top in tops.items()
@@ -107,9 +111,9 @@ def _search(
         ledger.add(turn)
         turns.append(turn)
     while (decision := race.decide(proposals)) != "over":
-        if decision.lessons is not None:
+        if decision.observations is not None:
             if len(proposals) == len(ledger.counts):
-                values = proposer.propose(proposals, decision.lessons)
+                values = proposer.propose(proposals, decision.observations)
                 proposals.append(Proposal(len(proposals), "", values))
             turns.append(decision.turn)
         ledger.add(decision.turn)

@@ -18,9 +18,9 @@ from despur.data.batches import by_length
 from despur.errors import InputError
 from despur.metrics.metric import Metric
 from despur.reports.analyses import by_condition
-from despur.reports.analyses.trials import Trial, leader
 from despur.reports.plotting.panels import render
 from despur.runner import winners
+from despur.search.selection import Proposal, Trial, leader
 from despur.storage.predictions import read_predictions
 from despur.storage.records import RunKey
 from despur.storage.store import SearchKey, Store
@@ -111,11 +111,10 @@ def test_an_oracle_view_waits_for_the_end_of_the_study(tmp_path):
 
 
 def test_seeds_with_opposite_gaps_dont_make_a_config_the_best():
-    wild, steady = (
-        Trial(None, "complete", {0: -0.3, 1: 0.3}),
-        Trial(None, "complete", {0: 0.1, 1: 0.1}),
-    )
-    assert leader([wild, steady], Metric("winobias/gap", "zero")) is steady
+    gap = Metric("winobias/gap", "zero")
+    wild = Trial(Proposal(0, "", {}), gap, {0: -0.3, 1: 0.3}, all_seeds=2)
+    steady = Trial(Proposal(1, "", {}), gap, {0: 0.1, 1: 0.1}, all_seeds=2)
+    assert leader([wild, steady]) is steady
 
 
 def test_the_curve_holds_each_winners_confirmed_mean(grid):

@@ -8,6 +8,7 @@ from tensorboard.context import RequestContext
 from tensorboard.plugins import base_plugin
 from tensorboard.plugins.hparams import api_pb2, backend_context, list_session_groups
 
+from despur.conclusions.history import History
 from despur.reports.exports.tensorboard import Board
 from despur.storage.records import Record, RunKey
 from despur.storage.store import SearchKey
@@ -46,17 +47,17 @@ def hparams(events):
 
 def test_every_scored_config_has_a_row_with_its_count_of_seeds(tmp_path):
     store = simulate(tmp_path, JOB)[0]
-    rows, outcomes = hparams(watch(store)), store.outcomes(PLACE)
-    assert {1, 3} <= {outcome.seeds for outcome in outcomes if outcome.mean is not None}
-    assert any(outcome.stopped for outcome in outcomes)
-    for outcome in outcomes:
-        row = rows.get(f"aligned trial {outcome.proposal.trial}")
-        assert (row is None) == (outcome.mean is None)
+    rows, trials = hparams(watch(store)), History(store, PLACE).trials()
+    assert {1, 3} <= {trial.seeds for trial in trials if trial.value is not None}
+    assert any(trial.stopped for trial in trials)
+    for trial in trials:
+        row = rows.get(f"aligned trial {trial.number}")
+        assert (row is None) == (trial.value is None)
         if row:
             settings, metrics = row
-            assert metrics["seeds"] == outcome.seeds
-            assert metrics["dev_shifted/accuracy"] == pytest.approx(outcome.mean)
-            assert (PENALTY in settings) == (outcome.proposal.values[DISTANCE] == "wasserstein")
+            assert metrics["seeds"] == trial.seeds
+            assert metrics["dev_shifted/accuracy"] == pytest.approx(trial.value)
+            assert (PENALTY in settings) == (trial.proposal.values[DISTANCE] == "wasserstein")
 
 
 def test_a_stopped_config_that_goes_on_gets_files_that_sort_later(
@@ -64,7 +65,7 @@ def test_a_stopped_config_that_goes_on_gets_files_that_sort_later(
 ):
     store = simulate(tmp_path, JOB)[0]
     board = Board(store, ["dev/accuracy"])
-    stopped = next(outcome.proposal for outcome in store.outcomes(PLACE) if outcome.stopped)
+    stopped = next(trial.proposal for trial in History(store, PLACE).trials() if trial.stopped)
     whole = store.whole_record(RunKey(store.choice(PLACE).winner.config_id, 0))
     name, folder = f"aligned trial {stopped.trial}", f"aligned/trial-{stopped.trial:03}"
 

@@ -5,13 +5,12 @@ import numpy as np
 import pytest
 
 from despur.config.space import Choices, Range
-from despur.reports.analyses.trials import Trial
 from despur.reports.plotting.heat import bands, cells
 from despur.reports.plotting.histories import MOST_POINTS, summarised
 from despur.reports.plotting.lettering import drawable, name_ticks, short
 from despur.reports.plotting.panels import Panel, render
 from despur.reports.plotting.style import pens
-from despur.search.selection import Proposal
+from despur.search.selection import Proposal, Result, Trial
 
 NAMES = [r"$\bad{$ and $5", "_hidden", "<b>&amp;", "去偏 🙂", "50%"]
 
@@ -51,5 +50,5 @@ def test_a_heat_map_bands_a_range_by_its_own_scale(beta, column):
     space = {"beta": Range(0.01, 10, log=True), "ratio": Choices((4, 1, 2))}
     across, up = bands("beta", space, [beta] * 9), bands("ratio", space, [4])
     assert (across.names, up.names) == (["0.01–0.1", "0.1–1", "1–10"], ["1", "2", "4"])
-    trial = Trial(Proposal(0, "", {"beta": beta, "ratio": 4}), "complete", {0: 0.5})
+    trial = Trial.of(Proposal(0, "", {"beta": beta, "ratio": 4}), [Result(0.5)], 1)
     assert cells([trial], across, up) == {(column, 2): [trial]}

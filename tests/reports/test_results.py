@@ -218,7 +218,7 @@ def test_after_racing_the_ordinary_choice_is_judged_on_shared_seeds(tmp_path):
         simulate(tmp_path / "a", job, favouring_few_seeds)[0], detail=True
     ).conditions
     assert max(alike.searches[0].tried, key=lambda config: config.ordinary).seeds == 1
-    assert alike.ordinary_baseline.chosen.trial == alike.winners[0].trial
+    assert alike.ordinary_baseline.chosen.number == alike.winners[0].trial
 
     (apart,) = compare(simulate(tmp_path / "b", job, seed_0_is_good)[0]).conditions
     found = apart.ordinary_baseline
@@ -262,7 +262,7 @@ def test_the_oracle_picks_on_the_test_split_and_measures_the_flattery(study):
     ]
     honest = [order for order in aligned if order.key.seed >= 2]
     peeked, honest = (fmean(score(o, "test_shifted") for o in runs) for runs in (picked, honest))
-    assert (arm.pick.score, arm.flattery) == pytest.approx((peeked, peeked - honest))
+    assert (arm.pick.value, arm.flattery) == pytest.approx((peeked, peeked - honest))
 
 
 @pytest.mark.parametrize("style", STYLES)
@@ -297,7 +297,7 @@ def test_the_oracle_picks_the_smallest_gap_and_says_that_it_shows_sizes(tmp_path
         store.add_record(replace(record, splits={**record.splits, "test": test}))
     store.manifest.metrics["test/gap"] = {"direction": "zero"}
     view = oracle(store, "test/gap")
-    assert (view.arms[1].pick.score, view.arms[0].honest) == pytest.approx((0.001, 0.5))
+    assert (view.arms[1].pick.value, view.arms[0].honest) == pytest.approx((0.001, 0.5))
     assert "distances from zero" in view.notes[-1]
 
 

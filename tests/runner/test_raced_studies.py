@@ -10,7 +10,8 @@ import pyarrow.parquet as pq
 import pytest
 from optuna.storages.journal import JournalFileBackend, JournalStorage
 
-from despur.conclusions import search_summary
+from despur.conclusions import search_review
+from despur.conclusions.history import History
 from despur.conclusions.status import study_status
 from despur.errors import InputError
 from despur.storage.records import RunKey
@@ -48,7 +49,7 @@ def everything():
 
 
 def winning(store, search_key):
-    return store.outcomes(search_key)[store.choice(search_key).winner.trial]
+    return History(store, search_key).trials()[store.choice(search_key).winner.trial]
 
 
 def journal(store, name):
@@ -97,7 +98,9 @@ def test_the_table_the_journal_and_the_standing_count_each_configs_own_seeds(pla
     counts = [seeds[proposal.config_id] for proposal in store.proposals(ALIGNED)]
     assert states == [("COMPLETE" if n == 3 else "PRUNED", n) for n in counts]
     assert (study.best_trial.number, study.best_value) == (choice.winner.trial, choice.score)
-    assert [o.score is not None for o in store.outcomes(ALIGNED)] == [n == 3 for n in counts]
+    assert [trial.complete for trial in History(store, ALIGNED).trials()] == [
+        n == 3 for n in counts
+    ]
 
     found = study_status(store)
     assert found.complete
@@ -114,12 +117,14 @@ def test_a_search_under_way_shows_its_budget_and_its_leader(tmp_path):
 @pytest.mark.parametrize("job", [raced(runs=26), raced(seeds=4), raced(runs=None, hours=0.016)])
 def test_an_extended_race_keeps_its_past_and_confirms_on_new_seeds(tmp_path, plain, job):
     path = copy(plain[0], tmp_path)
-    before = list(plain[0].entries(ALIGNED))
+    before = list(History(plain[0], ALIGNED).planned_runs())
     if job["search"]["runs"] is None:
         path = tmp_path / "hours"
-        before = list(simulate(path, raced(runs=None, hours=0.008))[0].entries(ALIGNED))
+        before = list(
+            History(simulate(path, raced(runs=None, hours=0.008))[0], ALIGNED).planned_runs()
+        )
     store, trained = simulate(path, job, workers=3)
-    after = list(store.entries(ALIGNED))
+    after = list(History(store, ALIGNED).planned_runs())
     assert after[: len(before)] == before
     assert len(after) > len(before)
     assert winning(store, ALIGNED).seeds == job["seeds"]
@@ -151,11 +156,11 @@ def test_a_damaged_turn_or_proposal_is_made_again(tmp_path, plain, name):
 
 
 def test_a_stopped_run_never_passes_for_a_finished_one(hard):
-    stopped = [(p, o) for p in (ALIGNED, TWIN) for o in hard.outcomes(p) if o.stopped]
+    stopped = [(p, o) for p in (ALIGNED, TWIN) for o in History(hard, p).trials() if o.stopped]
     assert stopped
-    for search_key, outcome in stopped:
-        assert (outcome.mean, outcome.score, outcome.seeds) == (None, None, 1)
-        assert journal(hard, search_key.arm).trials[outcome.proposal.trial].state.name == "PRUNED"
+    for search_key, trial in stopped:
+        assert (trial.value, trial.score, trial.seeds) == (None, None, 1)
+        assert journal(hard, search_key.arm).trials[trial.number].state.name == "PRUNED"
     rows = pq.read_table(hard.folder.path / "results.parquet").to_pylist()
     assert {(r["value"], r["winner"]) for r in rows if r["status"] == "stopped"} == {(None, False)}
     assert not study_status(hard).failures
@@ -175,7 +180,7 @@ def test_an_arm_that_wants_a_run_which_another_stopped_gets_it_whole(tmp_path, l
     assert winner.config_id == store.proposals(ALIGNED)[3].config_id
     assert store.record(RunKey(winner.config_id, 0)).status == "ok"
     # To the first arm it is stopped still, or its choices would depend on the other's timing.
-    assert store.outcomes(ALIGNED)[3].stopped
+    assert History(store, ALIGNED).trials()[3].stopped
 
 
 @pytest.mark.parametrize("racing", [True, False])
@@ -183,9 +188,9 @@ def test_the_winner_is_the_best_config_within_the_cost(tmp_path, racing):
     job = raced(seeds=2, runs=24, max_cost=2, racing=racing)
     store, _ = simulate(tmp_path, job, trade_off)
     baseline = winning(store, BASELINE)
-    assert store.floor(ALIGNED) == pytest.approx(baseline.ordinary - 0.02)
+    assert History(store, ALIGNED).floor() == pytest.approx(baseline.ordinary - 0.02)
     winner = winning(store, ALIGNED)
-    assert winner.ordinary >= store.floor(ALIGNED)
+    assert winner.ordinary >= History(store, ALIGNED).floor()
     # Two points buy a beta of 0.1, where the defaults' 5 scores far more.
     assert 0.04 < winner.proposal.values[BETA] < 0.12
     assert journal(store, "aligned").best_trial.number == winner.proposal.trial
@@ -198,7 +203,7 @@ def test_an_arm_that_always_costs_too_much_has_no_winner_and_is_no_failure(tmp_p
     store, trained = simulate(tmp_path, raced(max_cost=1), costly)
     assert store.choice(ALIGNED).winner is None
     assert len(trained) <= 18 + 3 + 1
-    assert "at most 1 point(s) of dev/accuracy" in search_summary.why_no_winner(store, ALIGNED)
+    assert "at most 1 point(s) of dev/accuracy" in search_review.why_no_winner(store, ALIGNED)
     assert (study_status(store).complete, study_status(store).failed) == (True, False)
 
 
@@ -209,7 +214,7 @@ def test_without_a_baseline_no_cost_can_be_judged(tmp_path):
     for workers in (1, 9):
         store, _ = simulate(tmp_path / str(workers), raced(1, max_cost=1), score, workers=workers)
         assert (store.choice(ALIGNED).winner, len(store.proposals(ALIGNED))) == (None, 3)
-    assert "baseline" in search_summary.why_no_winner(store, ALIGNED)
+    assert "baseline" in search_review.why_no_winner(store, ALIGNED)
 
 
 @pytest.mark.parametrize(("beta", "wins"), [(0.02, True), (5, False)])
@@ -221,7 +226,8 @@ def test_an_arm_of_one_config_is_held_to_the_cost_too(tmp_path, beta, wins):
 
 def test_two_objectives_give_every_seed_to_both_ends_of_the_front(tmp_path):
     store, _ = simulate(tmp_path, raced(runs=24, ordinary="dev/accuracy"), trade_off)
-    front = search_summary.front(store, ALIGNED)
+    trials = History(store, ALIGNED).trials()
+    front = [trials[number] for number in search_review.front(trials)]
     assert front[0].proposal == store.choice(ALIGNED).winner
     assert front[0].proposal.values[BETA] > 3
     assert front[-1].proposal.values[BETA] < 0.1

@@ -14,7 +14,7 @@ from despur.search import estimates, halving
 from despur.search.leaderboard import Leaderboard
 from despur.search.proposer import Proposer
 from despur.search.racing import Race
-from despur.search.selection import Outcome, Proposal, Result, unbeaten
+from despur.search.selection import Proposal, Result, Trial, pareto_front
 
 LINE = {"x": Range(0.0, 1.0)}
 
@@ -30,8 +30,8 @@ def race(result=noisy_peak, space=LINE, seeds=5, **keys):
     budget = Budget(settings, seeds, spaces.size(space))
     found = Race(space, budget, lambda run: result(proposals[run.trial].values, run.seed))
     while (decision := found.decide(proposals)) != "over":
-        if decision.lessons is not None:
-            values = proposer.propose(proposals, decision.lessons)
+        if decision.observations is not None:
+            values = proposer.propose(proposals, decision.observations)
             proposals.append(Proposal(len(proposals), "", values))
         found.ledger.add(decision.turn)
     return found, proposals, found.winner(proposals)
@@ -135,11 +135,11 @@ def test_the_sampler_is_told_scores_without_the_luck_of_one_seed():
         results = {t: [Result(chance.gauss(0, 1))] for t in range(30)}
         for trial in sorted(results, key=lambda t: -results[t][0].score)[:7]:
             results[trial].append(Result(chance.gauss(0, 1)))
-        outcomes = [Outcome.so_far(proposals[t], own, 5) for t, own in results.items()]
-        lessons = Leaderboard(LINE, outcomes, results).lessons()
+        trials = [Trial.of(proposals[t], own, 5) for t, own in results.items()]
+        observations = Leaderboard(LINE, trials).observations()
         for gaps, scores in (
             (raw, [np.mean([r.score for r in own]) for own in results.values()]),
-            (told, [lesson.score for lesson in lessons]),
+            (told, [observation.score for observation in observations]),
         ):
             gaps.append(max(scores) - np.mean(scores))
     assert np.mean(told) < np.mean(raw) / 2
@@ -192,7 +192,7 @@ def test_the_front_equals_its_definition():
                 for other, q in points.items()
             )
         }
-        assert set(unbeaten(points)) == expected
+        assert set(pareto_front(points)) == expected
 
 
 @pytest.mark.parametrize(

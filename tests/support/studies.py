@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from despur.conclusions.history import History
 from despur.storage.store import Store
 from support.encoder import TINY
 
@@ -81,7 +82,7 @@ def truth(study):
         search_key: (
             store.proposals(search_key),
             store.choices(search_key),
-            list(store.entries(search_key)),
+            list(History(store, search_key).planned_runs()),
         )
         for search_key in store.search_keys()
     }

@@ -3,42 +3,31 @@
 No display but this and `analyse sensitivity --oracle` shows a losing config's test metrics.
 """
 
-import math
 from dataclasses import dataclass
 from statistics import fmean
 
 from despur.conclusions.comparison import Comparison, compare
-from despur.conclusions.search_review import own_records
-from despur.config.space import Values
+from despur.conclusions.history import History
+from despur.conclusions.verdicts import Row
 from despur.errors import InputError, suggest
 from despur.metrics.metric import Metric, parts
-from despur.search.selection import Proposal
-from despur.storage.records import Record
-from despur.storage.store import Store
-
-
-@dataclass(frozen=True)
-class Peeked:
-    trial: int
-    settings: Values
-    seeds: int
-    score: float
-    """The test metric's mean over the search seeds. For a gap or a bias, its mean size."""
+from despur.search.selection import Trial
+from despur.storage.store import SearchKey, Store
 
 
 @dataclass(frozen=True)
 class OracleArm:
     condition: str
     arm: str
-    pick: Peeked
+    pick: Trial
     """The config that is best on the test split."""
-    winner: Peeked
+    winner: Trial
     """The config that the dev split chose."""
     honest: float
     """The same mean over the winner's runs in `despur results`."""
     flattery: float
     """How much better the pick looks than that."""
-    configs: list[Peeked]
+    configs: list[Trial]
 
 
 @dataclass(frozen=True)
@@ -66,30 +55,21 @@ def after_the_fact(store: Store) -> Comparison:
 def oracle(store: Store, name: str) -> Oracle:
     """`name` is SPLIT/METRIC, or a split, for its main metric."""
     comparison = after_the_fact(store)
-    rows = {(c.name, r.arm, r.name): r for c in comparison.conditions for r in c.rows}
-    known = list(dict.fromkeys(row.name for row in rows.values() if row.role == "test"))
-    name = next((other for other in known if parts(other)[0] == name), name)
-    if name not in known:
-        hint = suggest(name, known, if_none="it has none")
-        raise InputError(f"--oracle: {name!r} is not a test metric of this study; {hint}")
-
+    name = _test_metric(comparison, name)
     metric = store.manifest.metric(name)
-    sign, arms, notes = metric.sign, [], []
+    rows = {(c.name, r.arm): r for c in comparison.conditions for r in c.rows if r.name == name}
+    source = "fresh seeds" if comparison.confirmed else "its search seeds (UNCONFIRMED)"
+    notes = [
+        f"Honest is the score, over {source}, of the winner that {comparison.select} chose. "
+        "Flattery is how much better the pick looks: partly a truly better config, partly luck."
+    ]
+    arms = []
     for search_key in store.search_keys():
-        choice, row = store.choice(search_key), rows.get((*search_key, name))
-        proposals, runs = store.proposals(search_key), own_records(store, search_key)
-        configs = {t: c for t, own in runs.items() if (c := _peek(proposals[t], own, metric))}
-        if not (
-            row and not row.lost and choice and choice.winner and choice.winner.trial in configs
-        ):
+        if arm := _oracle_arm(store, search_key, metric, rows.get(search_key)):
+            arms.append(arm)
+        else:
             notes.append(f"{search_key} has no winner with all its runs to set its pick against.")
-            continue
-        pick = max(configs.values(), key=lambda config: sign * config.score)
-        honest = fmean(map(metric.size, row.by_seed.values()))
-        winner, flattery = configs[choice.winner.trial], sign * (pick.score - honest)
-        arms.append(OracleArm(*search_key, pick, winner, honest, flattery, list(configs.values())))
-
-    if any(arm.pick.seeds < len(store.manifest.seeds) for arm in arms):
+    if not all(arm.pick.complete for arm in arms):
         notes.append("Racing gave most configs few seeds, which leaves luck more room: see n.")
     if metric.direction == "zero":
         notes.append("Each figure is the mean of the runs' distances from zero.")
@@ -97,18 +77,32 @@ def oracle(store: Store, name: str) -> Oracle:
         f"ORACLE: these configs were chosen on {name}, a test split, after the fact. Their scores "
         "are biased, and are not results."
     )
-    source = "fresh seeds" if comparison.confirmed else "its search seeds (UNCONFIRMED)"
-    notes.insert(
-        0,
-        f"Honest is the score, over {source}, of the winner that {comparison.select} chose. "
-        "Flattery is how much better the pick looks: partly a truly better config, partly luck.",
-    )
     return Oracle(name, warning, comparison.name, arms, notes, metric)
 
 
-def _peek(proposal: Proposal, records: list[Record], metric: Metric) -> Peeked | None:
-    split, name = parts(metric.name)
-    values = [record.splits[split].metrics[name] for record in records]
-    score = round(fmean(map(metric.size, values)), 12)
-    found = Peeked(proposal.trial, proposal.values, len(values), score)
-    return found if math.isfinite(score) else None
+def _test_metric(comparison: Comparison, name: str) -> str:
+    rows = (row for condition in comparison.conditions for row in condition.rows)
+    known = list(dict.fromkeys(row.name for row in rows if row.role == "test"))
+    name = next((other for other in known if parts(other)[0] == name), name)
+    if name not in known:
+        hint = suggest(name, known, if_none="it has none")
+        raise InputError(f"--oracle: {name!r} is not a test metric of this study; {hint}")
+    return name
+
+
+def _oracle_arm(
+    store: Store, search_key: SearchKey, metric: Metric, row: Row | None
+) -> OracleArm | None:
+    history = History(store, search_key)
+    runs = {trial.number: trial.seeds for trial in history.trials()}
+    trials = history.trials_by(metric.name, oracle=True)
+    trials = [trial for trial in trials if len(trial.by_seed) == runs[trial.number]]
+    won = history.winner()
+    winner = next((trial for trial in trials if trial.proposal == won), None)
+    if winner is None or row is None or row.lost:
+        return None
+    pick = max(trials, key=lambda trial: trial.score or 0)
+    assert pick.value is not None
+    honest = fmean(map(metric.size, row.by_seed.values()))
+    flattery = metric.sign * (pick.value - honest)
+    return OracleArm(search_key.condition, search_key.arm, pick, winner, honest, flattery, trials)

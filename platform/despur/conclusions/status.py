@@ -5,10 +5,10 @@ from collections import Counter
 from dataclasses import asdict, dataclass
 from statistics import fmean
 
-from despur.conclusions.search_summary import is_too_costly
+from despur.conclusions.history import History
+from despur.config.search_settings import Budget
 from despur.config.space import Values
 from despur.metrics.metric import Metric
-from despur.search.selection import Outcome, best
 from despur.storage.folder import RUNS, SNAPSHOT
 from despur.storage.records import Record, RunKey
 from despur.storage.store import SearchKey, Store
@@ -93,8 +93,8 @@ def study_status(store: Store, workers: int = 1) -> StudyStatus:
     )
 
 
-def write_snapshot(store: Store, found: StudyStatus) -> None:
-    content = {"basis": _basis(store), "standing": asdict(found)}
+def write_snapshot(store: Store, status: StudyStatus) -> None:
+    content = {"basis": _basis(store), "standing": asdict(status)}
     store.folder.write(SNAPSHOT, json.dumps(content).encode(), durable=False)
 
 
@@ -126,62 +126,66 @@ def _basis(store: Store) -> list[object]:
 
 
 def _arm_status(store: Store, search_key: SearchKey) -> tuple[ArmStatus, list[Record]]:
-    manifest, choice = store.manifest, store.choice(search_key)
-    budget, ordered = manifest.budget(search_key.arm), list(store.entries(search_key))
-    keys = [RunKey(p.config_id, entry.seed) for p, entry in ordered if store.result(p, entry)]
-    waiting = {p.trial for p, entry in ordered if store.result(p, entry) is None}
-    searched, configs, planned = len(keys), len(store.proposals(search_key)), len(ordered)
-    confirming = store.confirm_seeds(search_key)
-    if choice and choice.winner:
-        keys += [RunKey(choice.winner.config_id, seed) for seed in confirming]
-    records = [record for key in keys if (record := store.record(key))]
-    seconds = [
-        record.seconds - record.shared_seconds for record in records if record.status == "ok"
-    ]
-    configs_done = len({proposal.trial for proposal, _ in ordered} - waiting)
-    if choice and not manifest.seeds:
-        configs_done = configs
+    """Also returns the records of the arm's runs."""
+    history = History(store, search_key)
+    choice, planned, unfinished = history.choice(), history.search_runs(), history.unfinished()
+    records = _ended_search_runs(history)
+    configs, runs = len(history.proposals), len(planned)
+    configs_done = len({proposal.trial for proposal, _ in planned} - unfinished)
     if choice is None:
-        spent = [record.seconds for record in records[:searched]]
-        # Hours say nothing of the number of runs until one has been timed.
-        if spent or not budget.hours:
-            planned = max(planned, budget.most_runs(fmean(spent) if spent else None))
-        runs_per_config = 1 if manifest.search.racing else max(1, len(manifest.seeds))
-        configs = min(
-            max(configs, budget.configs), configs + (planned - len(ordered)) // runs_per_config
+        configs, runs = _most_to_expect(
+            store.manifest.budget(search_key.arm), configs, runs, records
         )
-    if choice is None or choice.winner:
-        planned += manifest.confirm_seeds if store.may_get_seeds(search_key) else len(confirming)
+    elif not store.manifest.seeds:
+        configs_done = configs
 
-    if choice is None or waiting:
+    if choice is None or choice.winner:
+        seeds = history.confirm_seeds()
+        runs += store.manifest.confirm_seeds if history.may_get_seeds() else len(seeds)
+        if choice and choice.winner:
+            records += history.records(choice.winner, seeds)
+
+    if choice is None or unfinished:
         phase = "search"
     elif choice.winner:
-        phase = "confirm" if len(records) < planned else "done"
+        phase = "confirm" if len(records) < runs else "done"
     else:
-        phase = "too costly" if is_too_costly(store, search_key) else "no winner"
-    top = _leader(store.outcomes(search_key), store.floor(search_key), ended=phase != "search")
-    found = ArmStatus(
+        phase = "too costly" if history.is_too_costly() else "no winner"
+    leader = history.leader()
+    seconds = [r.seconds - r.shared_seconds for r in records if r.status == "ok"]
+    status = ArmStatus(
         condition=search_key.condition,
         arm=search_key.arm,
         phase=phase,
         configs_done=configs_done,
         configs=configs,
         runs_done=len(records),
-        runs=planned,
-        best=manifest.as_select(top.mean if top else None),
-        best_values=top.proposal.values if top else {},
+        runs=runs,
+        best=leader.value if leader else None,
+        best_values=leader.settings if leader else {},
         seconds_per_run=fmean(seconds) if seconds else None,
     )
-    return found, records
+    return status, records
 
 
-def _leader(outcomes: list[Outcome], floor: float | None, *, ended: bool) -> Outcome | None:
-    """While no config has every seed, the best of those with the most."""
-    if (top := best(outcomes, floor)) or ended:
-        return top
-    partial = [
-        (-o.seeds, -o.mean, i)
-        for i, o in enumerate(outcomes)
-        if o.mean is not None and o.meets(floor)
-    ]
-    return outcomes[min(partial)[2]] if partial else None
+def _ended_search_runs(history: History) -> list[Record]:
+    records = []
+    for proposal, run in history.planned_runs():
+        if history.result(proposal, run):
+            records += history.records(proposal, [run.seed])
+    return records
+
+
+def _most_to_expect(
+    budget: Budget, configs: int, runs: int, ended: list[Record]
+) -> tuple[int, int]:
+    """The configs and the runs that a search may come to, from those that it has planned."""
+    most_runs = runs
+    if ended:
+        most_runs = max(runs, budget.most_runs(fmean(record.seconds for record in ended)))
+    # Hours say nothing of the number of runs until one has been timed.
+    elif not budget.hours:
+        most_runs = max(runs, budget.most_runs())
+    runs_per_config = 1 if budget.settings.racing else max(1, budget.seeds)
+    affordable = configs + (most_runs - runs) // runs_per_config
+    return min(max(configs, budget.configs), affordable), most_runs

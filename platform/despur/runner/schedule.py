@@ -6,20 +6,20 @@ A fresh study, a resumed one and an extended one all take this one path.
 from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
 from typing import Literal
 
 from despur.conclusions.comparison import open_arms
+from despur.conclusions.history import History, Looks
 from despur.config.job import Arm, Condition, Job
 from despur.errors import InputError
 from despur.runner.inputs import InputLoader
 from despur.runner.run_spec import Halving, RunSpec
 from despur.runner.sharing import Sharing
 from despur.search.halving import rung_steps
-from despur.search.leaderboard import Lesson
+from despur.search.leaderboard import Observation
 from despur.search.proposer import Proposer
 from despur.search.racing import Decision, Race
-from despur.search.selection import Choice, DevScore, Entry, Proposal, Turn
+from despur.search.selection import Choice, PlannedRun, Proposal, Result, Turn
 from despur.storage.records import RunKey
 from despur.storage.store import SearchKey, Store
 from despur.training.config import Config
@@ -30,15 +30,16 @@ class _Search:
     condition: Condition
     arm: Arm
     search_key: SearchKey
+    history: History
     proposer: Proposer
     race: Race
 
 
 @dataclass(frozen=True)
 class _Want:
-    search_key: SearchKey
+    search: _Search
     proposal: Proposal
-    entry: Entry
+    run: PlannedRun
     spec: RunSpec
 
 
@@ -67,22 +68,27 @@ class Schedule:
 
     def wanted_by(self, key: RunKey) -> list[tuple[SearchKey, Proposal]]:
         """Arms that propose one config share its runs."""
-        return [(want.search_key, want.proposal) for want in self._wanted[key]]
+        return [(want.search.search_key, want.proposal) for want in self._wanted[key]]
 
     def finish(self, key: RunKey) -> None:
         """To be called once the run's record is in the store."""
         # One arm's bars may have stopped a run that another arm wants to see further.
         for want in self._wanted.pop(key):
-            if self._store.result(want.proposal, want.entry) is None:
+            if want.search.history.result(want.proposal, want.run) is None:
                 self._want(want)
 
     def _begin(self, condition: Condition, arm: Arm) -> _Search:
-        job, store, search_key = self._job, self._store, SearchKey(condition.name, arm.name)
-        race = Race(arm.space, job.budget(arm), partial(store.result_in, search_key))
+        job, search_key = self._job, SearchKey(condition.name, arm.name)
+        history = History(self._store, search_key)
+
+        def result(run: PlannedRun) -> Result | None:
+            return history.result(history.proposals[run.trial], run)
+
+        race = Race(arm.space, job.budget(arm), result)
         if job.search.max_cost is not None and arm is not job.arms[0]:
             race.floors = "unknown"
         proposer = Proposer(arm.space, job.defaults(arm), job.search, arm.start or ())
-        return _Search(condition, arm, search_key, proposer, race)
+        return _Search(condition, arm, search_key, history, proposer, race)
 
     def _refill(self) -> None:
         """The searches take turns, so that all of them advance and none is left for the end."""
@@ -102,22 +108,23 @@ class Schedule:
         store, keys = self._store, [SearchKey(condition, arm.name) for arm in self._job.arms]
         if not all(key in self._chosen for key in keys):
             return False
-        winners = {key: won for key in keys if (c := store.choice(key)) and (won := c.winner)}
-        for key, won in winners.items():
-            if not all(
-                store.record(RunKey(won.config_id, s)) for s in store.confirm_seeds(key)[:count]
-            ):
+        searches = (self._chosen[key] for key in keys)
+        winners = [(search, winner) for search in searches if (winner := search.history.winner())]
+        for search, winner in winners:
+            seeds = search.history.confirm_seeds()[:count]
+            if len(search.history.records(winner, seeds)) < len(seeds):
                 return False
+        look, arms = Looks(store, condition).current, open_arms(store, condition, count)
         # A stored decision differs only if a failed run has since been tried again.
-        if (arms := open_arms(store, condition, count)) != store.kept_open(keys[0], count):
-            store.keep_open(keys[0], count, arms)
+        if arms != store.open_arms(condition, look, count):
+            store.add_open_arms(condition, look, count, arms)
         most = min(later for later in store.manifest.seed_counts if later > count)
-        for key, won in winners.items():
-            self._confirm(self._chosen[key], won, store.confirm_seeds(key)[:most])
+        for search, winner in winners:
+            self._confirm(search, winner, search.history.confirm_seeds()[:most])
         return True
 
     def _confirm(self, search: _Search, winner: Proposal, seeds: range) -> None:
-        self._order(search, winner, [Entry(winner.trial, seed) for seed in seeds])
+        self._order(search, winner, [PlannedRun(winner.trial, seed) for seed in seeds])
 
     def _advance(self, search: _Search) -> Literal["ordered", "chosen"] | None:
         store, search_key, race = self._store, search.search_key, search.race
@@ -127,10 +134,10 @@ class Schedule:
             return self._choose(search, store.proposals(search_key)[0])
         baseline_has_chosen = store.baseline(search_key.condition) in self._chosen
         if race.floors == "unknown" and baseline_has_chosen:
-            race.floors = store.floors(search_key) or "unknown"
+            race.floors = search.history.floors() or "unknown"
 
         proposals, number = store.proposals(search_key), len(race.ledger.turns)
-        if (turn := store.turn(search_key, number)) is None:
+        if (turn := search.history.turn(number)) is None:
             decision = race.decide(proposals)
             if decision == "wait":
                 in_vain = race.floors == "unknown" and baseline_has_chosen
@@ -140,43 +147,44 @@ class Schedule:
                     return self._choose(search, None)
                 return self._choose(search, top.proposal, top.score)
             turn = self._enact(search, decision)
-        for entry in race.ledger.add(turn):
-            self._order(search, proposals[entry.trial], [entry])
+        for run in race.ledger.add(turn):
+            self._order(search, proposals[run.trial], [run])
         return "ordered"
 
     def _enact(self, search: _Search, decision: Decision) -> Turn:
         store, ledger = self._store, search.race.ledger
         # A driver that was killed may have left the proposal without its turn.
         proposed = len(store.proposals(search.search_key))
-        if decision.lessons is not None and proposed == len(ledger.counts):
-            self._propose(search, decision.lessons)
+        if decision.observations is not None and proposed == len(ledger.counts):
+            self._propose(search, decision.observations)
         if self._job.search.racing:
             store.add_turn(search.search_key, len(ledger.turns), decision.turn)
         return decision.turn
 
-    def _propose(self, search: _Search, lessons: Sequence[Lesson]) -> None:
+    def _propose(self, search: _Search, observations: Sequence[Observation]) -> None:
         earlier = self._store.proposals(search.search_key)
-        values = search.proposer.propose(earlier, lessons)
+        values = search.proposer.propose(earlier, observations)
         config = self._job.config(search.condition, search.arm, values)
         proposal = Proposal(len(earlier), self._loader.config_id(config), values)
         self._store.add_proposal(search.search_key, proposal)
 
     def _choose(
-        self, search: _Search, winner: Proposal | None, score: DevScore | None = None
+        self, search: _Search, winner: Proposal | None, score: float | None = None
     ) -> Literal["chosen"]:
         store, search_key = self._store, search.search_key
-        choice = Choice(store.look(search_key.condition), winner, score)
+        choice = Choice(search.history.look(), winner, score)
         # A stored choice differs only if a failed run has since been tried again.
-        if choice != store.choice(search_key):
+        if choice != search.history.choice():
             store.add_choice(search_key, choice)
         if winner:
             self._confirm(search, winner, choice.look.seeds[: store.manifest.seed_counts[0]])
         self._chosen[search_key] = search
         return "chosen"
 
-    def _order(self, search: _Search, proposal: Proposal, entries: list[Entry]) -> None:
+    def _order(self, search: _Search, proposal: Proposal, runs: list[PlannedRun]) -> None:
         store = self._store
-        if not (missing := [entry for entry in entries if store.result(proposal, entry) is None]):
+        missing = [run for run in runs if search.history.result(proposal, run) is None]
+        if not missing:
             return
         config = self._job.config(search.condition, search.arm, proposal.values)
         if self._loader.config_id(config) != proposal.config_id:
@@ -184,30 +192,31 @@ class Schedule:
                 f"{store.folder.path}: trial {proposal.trial} of {search.search_key} was "
                 f"proposed for other weights than {config.model.label} now has"
             )
-        for entry in missing:
-            confirms = entry.seed not in store.manifest.seeds
+        for run in missing:
+            confirms = run.seed not in store.manifest.seeds
+            halving = self._halving(config, run)
             spec = RunSpec(
-                RunKey(proposal.config_id, entry.seed),
+                RunKey(proposal.config_id, run.seed),
                 config,
                 keep_weights=confirms,
                 keep_predictions=confirms,
-                halving=(halving := self._halving(config, entry)),
+                halving=halving,
                 # Where a run may be stopped early depends on its own refit.
-                shared=None if halving else self._sharing.key(config, entry.seed),
+                shared=None if halving else self._sharing.key(config, run.seed),
             )
-            self._want(_Want(search.search_key, proposal, entry, spec))
+            self._want(_Want(search, proposal, run, spec))
 
     def _want(self, want: _Want) -> None:
         if want.spec.key not in self._wanted:
             self._queue.append(want.spec)
         self._wanted.setdefault(want.spec.key, []).append(want)
 
-    def _halving(self, config: Config, entry: Entry) -> Halving | None:
+    def _halving(self, config: Config, run: PlannedRun) -> Halving | None:
         """Every first run scores itself at the rungs, since it may set later runs' bars."""
-        if not self._job.search.halving or entry.seed:
+        if not self._job.search.halving or run.seed:
             return None
         train = self._loader.data(config.task).with_role("train")
         assert train is not None
         steps = rung_steps(self._job.search.grace, config.train.total_steps(len(train)))
-        bars = dict.fromkeys(steps) | dict(zip(steps, entry.bars, strict=False))
+        bars = dict.fromkeys(steps) | dict(zip(steps, run.bars, strict=False))
         return Halving(self._store.manifest.objective, bars)

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
-from despur.conclusions.search_summary import estimates
+from despur.conclusions.history import History
 from despur.config import space as spaces
 from despur.config.job import Arm, Job
 from despur.config.space import Values
@@ -47,19 +47,20 @@ def _best_configs(other: Store, arm: Arm) -> list[Values]:
         for i, search_key in enumerate(search_keys)
         for rank, trial in enumerate(_ranking(other, search_key))
     )
-    found: list[Values] = []
+    configs: list[Values] = []
     for _, i, trial in ranked:
         tried = other.proposals(search_keys[i])[trial].values
         values = other.manifest.job.settings(search_keys[i].arm, tried, arm.space)
         held = {
             k: spaces.own_value(d, values[k]) for k, d in arm.space.items() if d.holds(values[k])
         }
-        if held and (config := spaces.active(arm.space, held)) not in found:
-            found.append(config)
-    return found[:_MOST]
+        if held and (config := spaces.active(arm.space, held)) not in configs:
+            configs.append(config)
+    return configs[:_MOST]
 
 
 def _ranking(other: Store, search_key: SearchKey) -> list[int]:
-    scores, choice = estimates(other, search_key), other.choice(search_key)
-    winner = choice.winner.trial if choice and choice.winner else None
+    history = History(other, search_key)
+    scores, won = history.estimates(), history.winner()
+    winner = won.trial if won else None
     return sorted(scores, key=lambda trial: (trial != winner, -scores[trial], trial))[:_MOST]

@@ -82,9 +82,9 @@ def _table(scores: Sequence[Sequence[float | None]], paired: bool) -> tuple[Floa
     """Configs by seeds, and where it has a run."""
     table = np.full((len(scores), max(map(len, scores))), math.nan)
     present = np.zeros_like(table)
-    for i, own in enumerate(scores):
-        table[i, : len(own)] = [math.nan if score is None else score for score in own]
-        present[i, : len(own)] = 1
+    for i, row in enumerate(scores):
+        table[i, : len(row)] = [math.nan if score is None else score for score in row]
+        present[i, : len(row)] = 1
     shifts = np.zeros(table.shape[1])
     for seed in range(1, table.shape[1] if paired else 0):
         gaps = table[:, seed] - table[:, 0]
@@ -136,15 +136,16 @@ def _posterior(
 
 def _kernels(space: Space, configs: Sequence[Values]) -> Floats:
     """Half of each is the settings' separate effects, which few runs can show in a large space."""
-    own = np.eye(len(configs))
+    identity = np.eye(len(configs))
     varied = [(key, dimension) for key, dimension in space.items() if dimension.size() > 1]
     if not varied:
-        return own[None]
+        return identity[None]
     squared = np.array([_distances(key, dimension, configs) ** 2 for key, dimension in varied])
     kernels = []
     for reach, share in _KERNELS:
         alike = np.exp(squared / (-2 * reach**2))
-        kernels.append((1 - share) * (alike.prod(axis=0) + alike.mean(axis=0)) / 2 + share * own)
+        smooth = (1 - share) * (alike.prod(axis=0) + alike.mean(axis=0)) / 2
+        kernels.append(smooth + share * identity)
     return np.array(kernels)
 
 

@@ -1,11 +1,11 @@
-"""The configs in a race, as some of their results show them: who leads, and who could still win."""
+"""The trials of a race by their estimated scores: which is the favourite, and which could win."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from despur.config.space import Space
 from despur.search.estimates import MOST_ESTIMATED, Estimates, estimate
-from despur.search.selection import Outcome, Proposal, Result, mean_floor, unbeaten
+from despur.search.selection import Proposal, Trial, mean_floor, pareto_front
 
 # A config could still win while it is less than this many standard errors behind.
 _REACH = 1.0
@@ -14,7 +14,7 @@ _MOST_RACED, _BEST = 20, 20
 
 
 @dataclass(frozen=True)
-class Lesson:
+class Observation:
     """What the sampler is told of a config."""
 
     proposal: Proposal
@@ -26,97 +26,95 @@ class Lesson:
 
 
 class Leaderboard:
+    """Its methods take and give trials' numbers."""
+
     def __init__(
         self,
         space: Space,
-        outcomes: Iterable[Outcome],
-        results: Mapping[int, Sequence[Result]],
+        trials: Iterable[Trial],
         floors: Sequence[float] | None = None,
         *,
         latest: bool = True,
     ) -> None:
-        """`floors` are the constraint, for each seed. A field that is cut down keeps the `latest`
-        configs if the sampler is to learn from it, and else more of the best."""
-        self._space, self._results, self._floors = space, results, floors
-        self._outcomes = {outcome.proposal.trial: outcome for outcome in outcomes}
+        """`floors` are the constraint, for each seed. A long search is cut down: to the `latest`
+        configs if the sampler is to learn from it, and else to more of the best."""
+        self._floors = floors
+        self._trials = {trial.number: trial for trial in trials}
         self._floor = mean_floor(floors) if floors else None
-        self._trials = self._shortlist(latest)
-        self.alive = [t for t in self._trials if self._outcomes[t].mean is not None]
+        self._shortlist = _shortlist(self._trials, self._floor, latest)
+        self.alive = [number for number in self._shortlist if self._trials[number].by_seed]
         # A stopped run has no final score, where one that diverged counts as a middling one.
-        modelled = [t for t in self._trials if not self._outcomes[t].stopped]
-        self._row = {trial: row for row, trial in enumerate(modelled)}
-        self._second: Estimates | None = None
+        modelled = [self._trials[n] for n in self._shortlist if not self._trials[n].stopped]
+        self._row = {trial.number: row for row, trial in enumerate(modelled)}
+        self._ordinary: Estimates | None = None
         if self.alive:
-            self._scores = self._estimate([[r.score for r in results[t]] for t in modelled])
-            if self._outcomes[self.alive[0]].ordinary is not None:
-                self._second = self._estimate(list(map(self._seconds, modelled)), not floors)
+            configs = [trial.settings for trial in modelled]
+            self._scores = estimate(space, configs, [trial.scores for trial in modelled])
+            if self._trials[self.alive[0]].ordinary is not None:
+                ordinary = [self._ordinary_scores(trial) for trial in modelled]
+                self._ordinary = estimate(space, configs, ordinary, paired=not floors)
 
-    def score(self, trial: int) -> float:
-        return float(self._scores.means[self._row[trial]])
+    def score(self, number: int) -> float:
+        return float(self._scores.means[self._row[number]])
 
-    def is_full(self, trial: int) -> bool:
-        return self._outcomes[trial].score is not None
+    def is_complete(self, number: int) -> bool:
+        return self._trials[number].complete
 
-    def is_allowed(self, trial: int, reach: float = 0) -> bool:
+    def is_allowed(self, number: int, reach: float = 0) -> bool:
         """Whether the config meets the constraint: by its mean if it has every seed."""
-        if self._floor is None or self.is_full(trial):
-            return self._outcomes[trial].meets(self._floor)
-        assert self._second is not None
-        row = self._row[trial]
-        return bool(self._second.means[row] + (reach and reach * self._second.error(row)) >= 0)
+        if self._floor is None or self.is_complete(number):
+            return self._trials[number].meets(self._floor)
+        assert self._ordinary is not None
+        margin = reach * self._ordinary.error(self._row[number]) if reach else 0
+        return self._ordinary_mean(number) + margin >= 0
 
     def contenders(self, among: Iterable[int]) -> list[int]:
-        """The leader, and then those that could still beat it, the best first."""
-        pool = [trial for trial in among if self.is_allowed(trial, _REACH)]
-        pool.sort(key=lambda trial: (-self.score(trial), trial))
+        """The favourite, and then those that could still beat it, the best first."""
+        pool = [number for number in among if self.is_allowed(number, _REACH)]
+        pool.sort(key=lambda number: (-self.score(number), number))
         if not pool:
             return []
-        leader = next(filter(self.is_allowed, pool), pool[0])
-        return [leader, *(t for t in pool if t != leader and self._could_beat(t, leader))]
+        favourite = next(filter(self.is_allowed, pool), pool[0])
+        return [favourite, *(n for n in pool if n != favourite and self._could_beat(n, favourite))]
 
     def front(self, among: Iterable[int]) -> list[int]:
         """The estimated Pareto front, from its ordinary end."""
-        return unbeaten({t: (self._second_mean(t), self.score(t)) for t in among})
+        return pareto_front({n: (self._ordinary_mean(n), self.score(n)) for n in among})
 
-    def lessons(self) -> list[Lesson]:
-        return [self._lesson(trial) for trial in self._trials]
+    def observations(self) -> list[Observation]:
+        return [self._observation(self._trials[number]) for number in self._shortlist]
 
-    def _lesson(self, trial: int) -> Lesson:
-        outcome = self._outcomes[trial]
-        if outcome.mean is None:
-            return Lesson(outcome.proposal, None)
+    def _observation(self, trial: Trial) -> Observation:
+        if not trial.by_seed:
+            return Observation(trial.proposal, None)
+        score = self.score(trial.number)
         if self._floors:
-            return Lesson(outcome.proposal, self.score(trial), excess=-self._second_mean(trial))
-        second = self._second_mean(trial) if self._second else None
-        return Lesson(outcome.proposal, self.score(trial), second)
+            return Observation(trial.proposal, score, excess=-self._ordinary_mean(trial.number))
+        ordinary = self._ordinary_mean(trial.number) if self._ordinary else None
+        return Observation(trial.proposal, score, ordinary)
 
-    def _could_beat(self, trial: int, leader: int) -> bool:
-        error = self._scores.error_between(self._row[trial], self._row[leader])
-        return self.score(trial) + _REACH * error > self.score(leader)
+    def _could_beat(self, number: int, other: int) -> bool:
+        error = self._scores.error_between(self._row[number], self._row[other])
+        return self.score(number) + _REACH * error > self.score(other)
 
-    def _second_mean(self, trial: int) -> float:
-        assert self._second is not None
-        return float(self._second.means[self._row[trial]])
+    def _ordinary_mean(self, number: int) -> float:
+        assert self._ordinary is not None
+        return float(self._ordinary.means[self._row[number]])
 
-    def _seconds(self, trial: int) -> list[float | None]:
-        """The second metric; under a constraint, how far it is above each seed's floor."""
-        floors = self._floors
-        return [
-            None if run.ordinary is None else run.ordinary - (floors[seed] if floors else 0)
-            for seed, run in enumerate(self._results[trial])
-        ]
+    def _ordinary_scores(self, trial: Trial) -> Sequence[float | None]:
+        """Under a constraint, how far each is above its seed's floor."""
+        if not self._floors:
+            return trial.ordinary_scores
+        pairs = zip(trial.ordinary_scores, self._floors, strict=False)
+        return [None if score is None else score - floor for score, floor in pairs]
 
-    def _estimate(self, scores: list[list[float | None]], paired: bool = True) -> Estimates:
-        configs = [self._outcomes[trial].proposal.values for trial in self._row]
-        return estimate(self._space, configs, scores, paired=paired)
 
-    def _shortlist(self, latest: bool) -> list[int]:
-        outcomes = self._outcomes
-        if len(outcomes) <= MOST_ESTIMATED:
-            return sorted(outcomes)
-        means = {t: o.mean for t, o in outcomes.items() if o.mean is not None}
-        best = sorted(means, key=lambda t: (not outcomes[t].meets(self._floor), -means[t], t))
-        raced = sorted(best, key=lambda trial: -outcomes[trial].seeds)
-        rest = sorted(outcomes, reverse=True) if latest else best
-        kept = dict.fromkeys([*raced[:_MOST_RACED], *best[:_BEST], *rest])
-        return sorted(list(kept)[:MOST_ESTIMATED])
+def _shortlist(trials: Mapping[int, Trial], floor: float | None, latest: bool) -> list[int]:
+    if len(trials) <= MOST_ESTIMATED:
+        return sorted(trials)
+    scores = {number: trial.score for number, trial in trials.items() if trial.score is not None}
+    best = sorted(scores, key=lambda n: (not trials[n].meets(floor), -scores[n], n))
+    most_raced = sorted(best, key=lambda number: -trials[number].seeds)
+    rest = sorted(trials, reverse=True) if latest else best
+    kept = dict.fromkeys([*most_raced[:_MOST_RACED], *best[:_BEST], *rest])
+    return sorted(list(kept)[:MOST_ESTIMATED])

@@ -22,7 +22,7 @@ from optuna.trial import FrozenTrial, TrialState, create_trial
 from despur.config import space as spaces
 from despur.config.search_settings import SearchSettings
 from despur.config.space import Choices, Space, Value, Values
-from despur.search.leaderboard import Lesson
+from despur.search.leaderboard import Observation
 from despur.search.selection import Proposal
 from despur.streams import derive
 
@@ -33,15 +33,15 @@ _BEST, _LATEST = 25, 100
 
 
 def distributions(space: Space) -> dict[str, BaseDistribution]:
-    found: dict[str, BaseDistribution] = {}
+    converted: dict[str, BaseDistribution] = {}
     for key, dim in space.items():
         if isinstance(dim, Choices):
-            found[key] = CategoricalDistribution(dim.values)
+            converted[key] = CategoricalDistribution(dim.values)
         elif isinstance(dim.step, int):
-            found[key] = IntDistribution(int(dim.low), int(dim.high), dim.log, dim.step)
+            converted[key] = IntDistribution(int(dim.low), int(dim.high), dim.log, dim.step)
         else:
-            found[key] = FloatDistribution(dim.low, dim.high, dim.log, dim.step)
-    return found
+            converted[key] = FloatDistribution(dim.low, dim.high, dim.log, dim.step)
+    return converted
 
 
 class _Shared(dict[str, BaseDistribution]):
@@ -67,18 +67,20 @@ class Proposer:
         self._proposed: set[tuple[tuple[str, Value], ...]] = set()
         self._counted = 0
 
-    def propose(self, earlier: Sequence[Proposal], lessons: Sequence[Lesson]) -> Values:
+    def propose(self, earlier: Sequence[Proposal], observations: Sequence[Observation]) -> Values:
         """The next config, never one already proposed."""
         self._proposed.update(self._point(p.values) for p in earlier[self._counted :])
         trial = self._counted = len(earlier)
         if self._grid is not None:
             return next(filter(self._is_new, self._grid))
 
-        informed = self._settings.learns and lessons and trial >= self._settings.startup
+        informed = self._settings.learns and observations and trial >= self._settings.startup
         for attempt in range(100):
             seed = derive(self._settings.seed, "proposal", trial, attempt) % 2**32
             if informed and attempt < 3:
-                study = self._informed(seed, lessons, earlier[lessons[-1].proposal.trial + 1 :])
+                study = self._informed(
+                    seed, observations, earlier[observations[-1].proposal.trial + 1 :]
+                )
             else:
                 study = optuna.create_study(sampler=self._sampler(seed, informed=False))
             drawn = study.ask(self._distributions).params
@@ -90,27 +92,29 @@ class Proposer:
         return next(filter(self._is_new, spaces.grid(self._space, self._defaults)))
 
     def _informed(
-        self, seed: int, lessons: Sequence[Lesson], unseen: Sequence[Proposal]
+        self, seed: int, observations: Sequence[Observation], unseen: Sequence[Proposal]
     ) -> optuna.Study:
-        two = self._settings.two_objectives
         # Samplers ignore failed trials, and would propose a diverging region again. So those are
         # told a little less than the worst score: much less would swamp a Gaussian process.
-        worst = _below([lesson.score for lesson in lessons])
-        worst_ordinary = _below([lesson.ordinary for lesson in lessons])
-        excesses = [lesson.excess for lesson in lessons if lesson.excess is not None]
+        worst = _below([observation.score for observation in observations])
+        worst_ordinary = _below([observation.ordinary for observation in observations])
+        excesses = [
+            observation.excess for observation in observations if observation.excess is not None
+        ]
 
-        def score(lesson: Lesson) -> float:
-            return worst if lesson.score is None else lesson.score
+        def score(observation: Observation) -> float:
+            return worst if observation.score is None else observation.score
 
-        older = sorted(lessons[:-_LATEST], key=lambda x: (max(0, x.excess or 0), -score(x)))
+        older = sorted(observations[:-_LATEST], key=lambda x: (max(0, x.excess or 0), -score(x)))
+        objectives = 2 if self._settings.two_objectives else 1
         study = optuna.create_study(
-            directions=["maximize"] * (1 + two), sampler=self._sampler(seed, informed=True)
+            directions=["maximize"] * objectives, sampler=self._sampler(seed, informed=True)
         )
-        for lesson in [*older[:_BEST], *lessons[-_LATEST:]]:
-            ordinary = worst_ordinary if lesson.ordinary is None else lesson.ordinary
-            told = self._trial(lesson.proposal, [score(lesson), ordinary][: 1 + two])
+        for observation in [*older[:_BEST], *observations[-_LATEST:]]:
+            ordinary = worst_ordinary if observation.ordinary is None else observation.ordinary
+            told = self._trial(observation.proposal, [score(observation), ordinary][:objectives])
             if excesses:
-                excess = max(*excesses, 1e-9) if lesson.excess is None else lesson.excess
+                excess = max(*excesses, 1e-9) if observation.excess is None else observation.excess
                 told.set_constraint("cost", excess)
             study.add_trial(told)
         # Proposals inside the window count as running, which keeps the sampler from crowding them.

@@ -1,12 +1,14 @@
-"""Turns dev scores into choices. Nothing here can be handed a test metric."""
+"""A search's proposals, turns and trials, and the rule by which a winner is chosen."""
 
-import math
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import NewType
+from dataclasses import dataclass, replace
+from functools import cached_property
+from statistics import fmean
+from typing import Literal, NewType
 
 from despur.config.search_settings import ConfirmSeeds, seed_counts
 from despur.config.space import Values
+from despur.metrics.metric import Metric
 
 DevScore = NewType("DevScore", float)
 """A metric of a dev split, negated if lower is better. Only a run's record makes one."""
@@ -14,7 +16,11 @@ DevScore = NewType("DevScore", float)
 Bars = tuple[float | None, ...]
 """At each rung, the score below which a run stops, if there is one."""
 
-_SEEDS_PER_LOOK = 1_000_000
+State = Literal["complete", "partial", "stopped", "failed"]
+"""Every seed ended well; so far all have; a run was stopped early; a run diverged or failed."""
+
+_SCORE = Metric("score", "higher")
+_SEED_BLOCK = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -35,7 +41,7 @@ class Turn:
 
 
 @dataclass(frozen=True)
-class Entry:
+class PlannedRun:
     """A run that a turn orders."""
 
     trial: int
@@ -47,21 +53,21 @@ class Ledger:
     """The turns so far, and the runs that each added."""
 
     def __init__(self) -> None:
-        self.turns: list[list[Entry]] = []
+        self.turns: list[list[PlannedRun]] = []
         self.counts: list[int] = []
         """How many seeds each trial has been given."""
         self.runs = 0
 
-    def add(self, turn: Turn) -> list[Entry]:
+    def add(self, turn: Turn) -> list[PlannedRun]:
         self.counts += [0] * (max(turn.seeds) + 1 - len(self.counts))
-        entries = []
+        runs = []
         for trial, count in sorted(turn.seeds.items()):
             seeds = range(self.counts[trial], count)
-            entries += [Entry(trial, seed, () if seed else turn.bars) for seed in seeds]
+            runs += [PlannedRun(trial, seed, () if seed else turn.bars) for seed in seeds]
             self.counts[trial] += len(seeds)
-        self.turns.append(entries)
-        self.runs += len(entries)
-        return entries
+        self.turns.append(runs)
+        self.runs += len(runs)
+        return runs
 
 
 @dataclass(frozen=True)
@@ -77,57 +83,109 @@ class Result:
 
 
 @dataclass(frozen=True)
-class Outcome:
-    """What a proposal's seeds have shown."""
+class Trial:
+    """A proposal, and what its runs have shown on one metric."""
 
     proposal: Proposal
-    score: DevScore | None
-    """The mean, if every seed has run and ended well. Only a config with a score can win."""
-    mean: DevScore | None
-    """Over the seeds that have run, or None if any of them diverged, failed or was stopped."""
-    ordinary: DevScore | None
-    """The same mean, of the second metric if there is one."""
-    seeds: int
-    stopped: bool
+    metric: Metric
+    runs: Mapping[int, float | None]
+    """By seed, the metric's value, or None if the run diverged, failed or was stopped."""
+    all_seeds: int
+    """How many runs a config needs to win."""
+    stopped: bool = False
+    ordinary_scores: Sequence[DevScore | None] = ()
+    """Each run's score on the second metric, if there is one."""
 
     @classmethod
-    def of(cls, proposal: Proposal, scores: Sequence[DevScore | None]) -> "Outcome":
-        """From every seed's score."""
-        return cls.so_far(proposal, [Result(score) for score in scores], len(scores))
+    def of(
+        cls, proposal: Proposal, results: Sequence[Result], all_seeds: int, select: Metric = _SCORE
+    ) -> "Trial":
+        """From the results of seed 0 and on."""
+        values = [None if r.score is None else select.sign * r.score for r in results]
+        stopped = any(result.stopped for result in results)
+        ordinary_scores = [result.ordinary for result in results]
+        return cls(proposal, select, dict(enumerate(values)), all_seeds, stopped, ordinary_scores)
 
-    @classmethod
-    def so_far(cls, proposal: Proposal, results: Sequence[Result], full: int) -> "Outcome":
-        mean = _mean([result.score for result in results])
-        return cls(
-            proposal,
-            score=mean if len(results) == full else None,
-            mean=mean,
-            ordinary=_mean([result.ordinary for result in results]),
-            seeds=len(results),
-            stopped=any(result.stopped for result in results),
-        )
+    @property
+    def number(self) -> int:
+        return self.proposal.trial
+
+    @property
+    def settings(self) -> Values:
+        return self.proposal.values
+
+    @property
+    def seeds(self) -> int:
+        return len(self.runs)
+
+    @cached_property
+    def by_seed(self) -> dict[int, float]:
+        """Empty if a run ended badly, since the surviving seeds would flatter the config."""
+        values = {seed: value for seed, value in self.runs.items() if value is not None}
+        return values if len(values) == len(self.runs) else {}
+
+    @property
+    def state(self) -> State:
+        if not self.by_seed:
+            return "stopped" if self.stopped else "failed"
+        return "complete" if self.seeds == self.all_seeds else "partial"
+
+    @property
+    def complete(self) -> bool:
+        return self.state == "complete"
+
+    @property
+    def mean(self) -> float:
+        return fmean(self.by_seed.values())
+
+    @cached_property
+    def value(self) -> float | None:
+        """The mean by which configs are compared: for a gap or a bias, that of its size."""
+        return _rounded_mean([self.metric.size(value) for value in self.by_seed.values()])
+
+    @property
+    def score(self) -> float | None:
+        """The same, negated if less is better."""
+        return None if self.value is None else self.metric.sign * self.value
+
+    @property
+    def scores(self) -> list[float | None]:
+        """Each run's."""
+        sign, size = self.metric.sign, self.metric.size
+        return [None if value is None else sign * size(value) for value in self.runs.values()]
+
+    @cached_property
+    def ordinary(self) -> float | None:
+        return _rounded_mean(self.ordinary_scores)
+
+    def first(self, seeds: int) -> "Trial":
+        """As it was with only so many runs."""
+        runs = {seed: value for seed, value in self.runs.items() if seed < seeds}
+        return replace(self, runs=runs, ordinary_scores=self.ordinary_scores[:seeds])
 
     def meets(self, floor: float | None) -> bool:
         return floor is None or (self.ordinary is not None and self.ordinary >= floor)
 
 
-def _mean(scores: Sequence[DevScore | None]) -> DevScore | None:
-    finished = [score for score in scores if score is not None]
-    if len(finished) < len(scores):
+def _rounded_mean(values: Sequence[float | None]) -> float | None:
+    known = [value for value in values if value is not None]
+    if not known or len(known) < len(values):
         return None
     # Rounded, so that equal accuracies tie whatever the order of their sum.
-    return DevScore(round(math.fsum(finished) / len(finished), 12))
+    return round(fmean(known), 12)
 
 
-def best(outcomes: Iterable[Outcome], floor: float | None = None) -> Outcome | None:
-    """The highest score whose `ordinary` reaches the floor. Ties go to the earlier proposal."""
-    allowed = (outcome for outcome in outcomes if outcome.meets(floor))
-    scored = [(-o.score, o.proposal.trial, o) for o in allowed if o.score is not None]
-    return min(scored)[2] if scored else None
+def leader(trials: Iterable[Trial], floor: float | None = None) -> Trial | None:
+    """Of the trials that reach the floor, the best of those with the most seeds.
+
+    Ties go to the earlier proposal. A leader wins only if it is complete.
+    """
+    allowed = [trial for trial in trials if trial.by_seed and trial.meets(floor)]
+    return max(allowed, key=lambda trial: (trial.seeds, trial.score, -trial.number), default=None)
 
 
-def unbeaten(points: Mapping[int, tuple[float, float]]) -> list[int]:
-    """The trials on the Pareto front, by falling first value. Of equal points, the earliest."""
+def pareto_front(points: Mapping[int, tuple[float, float]]) -> list[int]:
+    """The trials that no other beats on both values, by falling first value. Ties: the earliest."""
     front: list[int] = []
     for trial in sorted(points, key=lambda t: (-points[t][0], -points[t][1], t)):
         if not front or points[trial][1] > points[front[-1]][1]:
@@ -137,12 +195,15 @@ def unbeaten(points: Mapping[int, tuple[float, float]]) -> list[int]:
 
 def mean_floor(floors: Sequence[float]) -> float:
     """The least mean that a winner may have, given the least for each seed."""
-    return round(math.fsum(floors) / len(floors), 12)
+    return round(fmean(floors), 12)
 
 
 @dataclass(frozen=True)
 class Look:
-    """One occasion on which a condition's winners are chosen and their test metrics shown."""
+    """One occasion on which a condition's winners' test metrics are shown.
+
+    A new one begins when a study is extended: with new winners, or with more confirm seeds.
+    """
 
     number: int
     basis: str
@@ -161,22 +222,22 @@ class Choice:
     look: Look
     winner: Proposal | None
     """None if no config finished all its seeds, or none that did meets the constraint."""
-    score: DevScore | None
+    score: float | None
 
 
 def current_look(earlier: Iterable[Look], basis: str, confirm_seeds: ConfirmSeeds) -> Look:
-    """Search seeds count from 0, and each look's from its own million, so they never meet."""
+    """Search seeds count from 0, and each set of winners has a million of its own."""
     latest = max(earlier, key=lambda look: look.number, default=None)
     if latest is None:
-        return Look(1, basis, _SEEDS_PER_LOOK, confirm_seeds)
+        return Look(1, basis, _SEED_BLOCK, confirm_seeds)
     if (latest.basis, latest.confirm_seeds) == (basis, confirm_seeds):
         return latest
     number = latest.number + 1
     # More confirm seeds alone leave the winners as they were, so their runs still count.
-    first_seed = latest.first_seed if latest.basis == basis else number * _SEEDS_PER_LOOK
+    first_seed = latest.first_seed if latest.basis == basis else number * _SEED_BLOCK
     return Look(number, basis, first_seed, confirm_seeds)
 
 
-def at_one_look(seed: int, other: int) -> bool:
-    """Whether two confirm seeds are of one choice of winners."""
-    return seed // _SEEDS_PER_LOOK == other // _SEEDS_PER_LOOK
+def confirm_same_winners(seed: int, other: int) -> bool:
+    """Whether two confirm seeds belong to one choice of winners."""
+    return seed // _SEED_BLOCK == other // _SEED_BLOCK

@@ -8,22 +8,16 @@ import json
 import math
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import asdict
+from importlib import import_module
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
-from despur.config.search_settings import seed_counts
 from despur.search.selection import (
     Choice,
-    Entry,
-    Ledger,
     Look,
-    Outcome,
     Proposal,
-    Result,
     Turn,
-    at_one_look,
-    current_look,
-    mean_floor,
+    confirm_same_winners,
 )
 from despur.storage.folder import CHECKPOINTS, RUNS, Folder, folder_name
 from despur.storage.manifest import Manifest
@@ -70,10 +64,6 @@ class Store:
 
     def baseline(self, condition: str) -> SearchKey:
         return SearchKey(condition, self.manifest.baseline)
-
-    def reported_seeds(self, condition: str) -> range:
-        """The current look's confirm seeds, or the search's if it has none."""
-        return self.look(condition).seeds or self.manifest.seeds
 
     def record(self, key: RunKey) -> Record | None:
         """Without its curves."""
@@ -124,7 +114,7 @@ class Store:
         """The same config's other runs at the same look, whose weights the study holds."""
         paths = (self.folder.path / "models").glob(f"{key.config_id}-*.safetensors")
         seeds = (int(seed) for path in paths if (seed := path.stem.partition("-")[2]).isdecimal())
-        others = (s for s in seeds if s != key.seed and at_one_look(s, key.seed))
+        others = (s for s in seeds if s != key.seed and confirm_same_winners(s, key.seed))
         records = (self.record(RunKey(key.config_id, seed)) for seed in others)
         return [record for record in records if record and record.status == "ok"]
 
@@ -150,76 +140,22 @@ class Store:
         self._read_further(search_key)
 
     def turn(self, search_key: SearchKey, number: int) -> Turn | None:
-        """None if it hasn't been decided. Without racing, a turn is a proposal with every seed."""
-        proposed = len(self.proposals(search_key))
-        if not self.manifest.search.racing:
-            return Turn({number: len(self.manifest.seeds)}) if number < proposed else None
-        found = self._turns.setdefault(search_key, [])
-        while len(found) <= number:
-            turn = self._read(_turn_path(search_key, len(found)), _parse_turn)
+        """Only a raced search stores its turns."""
+        proposed, turns = len(self.proposals(search_key)), self._turns.setdefault(search_key, [])
+        while len(turns) <= number:
+            turn = self._read(_turn_path(search_key, len(turns)), _parse_turn)
             # Damage to a proposal leaves the turns from there on to be decided again.
             if turn is None or max(turn.seeds) >= proposed:
                 return None
-            found.append(turn)
-        return found[number]
+            turns.append(turn)
+        return turns[number]
 
     def add_turn(self, search_key: SearchKey, number: int, turn: Turn) -> None:
         self.folder.write(_turn_path(search_key, number), _json(asdict(turn)))
         self._turns.setdefault(search_key, [])[number:] = [turn]
 
-    def entries(self, search_key: SearchKey) -> Iterator[tuple[Proposal, Entry]]:
-        """The search's runs, ended or not, in the order in which they were decided."""
-        ledger, proposals = Ledger(), self.proposals(search_key)
-        while turn := self.turn(search_key, len(ledger.turns)):
-            yield from ((proposals[entry.trial], entry) for entry in ledger.add(turn))
-
     def search_runs(self, search_key: SearchKey) -> list[tuple[Proposal, RunKey]]:
-        return [(p, RunKey(p.config_id, entry.seed)) for p, entry in self.entries(search_key)]
-
-    def result(
-        self, proposal: Proposal, entry: Entry, ordinary: str | None = None
-    ) -> Result | None:
-        """None until the run has gone as far as the entry's bars let it."""
-        manifest, record = self.manifest, self.record(RunKey(proposal.config_id, entry.seed))
-        second = ordinary or manifest.search.ordinary
-        cost = manifest.metric(second) if second else None
-        return record.result(manifest.objective, cost, entry.bars) if record else None
-
-    def result_in(self, search_key: SearchKey, entry: Entry) -> Result | None:
-        return self.result(self.proposals(search_key)[entry.trial], entry)
-
-    def results(
-        self, search_key: SearchKey, ordinary: str | None = None
-    ) -> dict[int, list[Result]]:
-        """By trial, those of this search's own runs, from seed 0 up to one that hasn't ended."""
-        found: dict[int, list[Result]] = {}
-        for proposal, entry in self.entries(search_key):
-            follows = entry.seed == len(found.get(entry.trial, ()))
-            if follows and (result := self.result(proposal, entry, ordinary)):
-                found.setdefault(entry.trial, []).append(result)
-        return found
-
-    def outcomes(self, search_key: SearchKey, ordinary: str | None = None) -> list[Outcome]:
-        """One for each config with a result, however many seeds it has."""
-        proposals, full = self.proposals(search_key), len(self.manifest.seeds)
-        results = self.results(search_key, ordinary)
-        return [Outcome.so_far(proposals[trial], own, full) for trial, own in results.items()]
-
-    def floors(self, search_key: SearchKey) -> list[float] | None:
-        """For each seed, the baseline's winner's `ordinary` less the cost that is allowed."""
-        cost, baseline = self.manifest.search.max_cost, self.baseline(search_key.condition)
-        if cost is None or search_key == baseline:
-            return None
-        choice = self.choice(baseline)
-        if choice is None or (winner := choice.winner) is None:
-            return None
-        results = (self.result(winner, Entry(winner.trial, seed)) for seed in self.manifest.seeds)
-        floors = [r.ordinary - cost / 100 for r in results if r and r.ordinary is not None]
-        return floors if len(floors) == len(self.manifest.seeds) else None
-
-    def floor(self, search_key: SearchKey) -> float | None:
-        """The least mean `ordinary` that this arm's winner may have, once that is known."""
-        return mean_floor(floors) if (floors := self.floors(search_key)) else None
+        return self._history(search_key).search_runs()
 
     def choices(self, search_key: SearchKey) -> list[Choice]:
         """One for each look at which the arm's search had ended, oldest first."""
@@ -237,60 +173,47 @@ class Store:
         self.folder.write(name, _json(asdict(choice)))
         earlier[:] = [*(c for c in earlier if c.look.number != choice.look.number), choice]
 
-    def look(self, condition: str) -> Look:
-        manifest = self.manifest
-        return current_look(self._looks(condition), manifest.basis, manifest.job.confirm_seeds)
-
-    def searches_shown(self, condition: str) -> int:
-        """How many sets of winners have had their test metrics shown."""
-        return len({look.first_seed for look in [*self._looks(condition), self.look(condition)]})
-
-    def tested_seeds(self, condition: str) -> list[range]:
-        """The seeds of each test of the current winners, whether made already or planned."""
-        now = self.look(condition)
-        looks = [
-            look for look in [*self._looks(condition), now] if look.first_seed == now.first_seed
-        ]
-        counts = {count for look in looks for count in seed_counts(look.confirm_seeds) if count}
-        return [now.seeds[:count] for count in sorted(counts)]
-
-    def confirm_seeds(self, search_key: SearchKey) -> range:
-        """Those that the arm's winner has been given so far."""
-        *interim, most = self.manifest.seed_counts
-        stops = (n for n in interim if search_key.arm not in (self.kept_open(search_key, n) or ()))
-        return self.look(search_key.condition).seeds[: next(stops, most)]
-
-    def may_get_seeds(self, search_key: SearchKey) -> bool:
-        """Whether it is still to be decided if the arm's winner goes on."""
-        choice, count = self.choice(search_key), len(self.confirm_seeds(search_key))
-        undecided = (
-            count < self.manifest.confirm_seeds and self.kept_open(search_key, count) is None
-        )
-        return undecided and (choice is None or choice.winner is not None)
-
-    def kept_open(self, search_key: SearchKey, seeds: int) -> list[str] | None:
-        """The condition's arms that went on after so many confirm seeds. None until decided."""
-        if (name := self._interim_path(search_key, seeds)) not in self._interims:
+    def open_arms(self, condition: str, look: Look, seeds: int) -> list[str] | None:
+        """The arms that went on after so many confirm seeds. None until that is decided."""
+        if (name := self._interim_path(condition, look, seeds)) not in self._interims:
             self._interims[name] = self._read(name, lambda text: list(json.loads(text)["open"]))
         return self._interims[name]
 
-    def keep_open(self, search_key: SearchKey, seeds: int, arms: list[str]) -> None:
-        self.folder.write(name := self._interim_path(search_key, seeds), _json({"open": arms}))
+    def add_open_arms(self, condition: str, look: Look, seeds: int, arms: list[str]) -> None:
+        name = self._interim_path(condition, look, seeds)
+        self.folder.write(name, _json({"open": arms}))
         self._interims[name] = arms
 
-    def _interim_path(self, search_key: SearchKey, seeds: int) -> Path:
-        look, baseline = self.look(search_key.condition), self.baseline(search_key.condition)
-        return Path("proposals", baseline.path, f"interim-{look.number:03}-{seeds:03}.json")
+    def _interim_path(self, condition: str, look: Look, seeds: int) -> Path:
+        folder = self.baseline(condition).path
+        return Path("proposals", folder, f"interim-{look.number:03}-{seeds:03}.json")
 
-    def _looks(self, condition: str) -> list[Look]:
-        """Without a winner there was no test metric to look at."""
-        arms = (SearchKey(condition, arm) for arm in self.manifest.budgets)
-        return [choice.look for key in arms for choice in self.choices(key) if choice.winner]
+    def _history(self, search_key: SearchKey) -> Any:
+        return import_module("despur.conclusions.history").History(self, search_key)
+
+    def _looks(self, condition: str) -> Any:
+        return import_module("despur.conclusions.history").Looks(self, condition)
+
+    def look(self, condition: str) -> Look:
+        return self._looks(condition).current
+
+    def reported_seeds(self, condition: str) -> range:
+        return self._looks(condition).reported_seeds()
+
+    def searches_shown(self, condition: str) -> int:
+        return self._looks(condition).searches_shown()
+
+    def tested_seeds(self, condition: str) -> list[range]:
+        return self._looks(condition).tested_seeds()
+
+    def confirm_seeds(self, search_key: SearchKey) -> range:
+        return self._history(search_key).confirm_seeds()
+
+    def may_get_seeds(self, search_key: SearchKey) -> bool:
+        return self._history(search_key).may_get_seeds()
 
     def choice(self, search_key: SearchKey) -> Choice | None:
-        """The arm's choice at the current look, once it is made."""
-        look = self.look(search_key.condition)
-        return next((choice for choice in self.choices(search_key) if choice.look == look), None)
+        return self._history(search_key).choice()
 
     def _read_further(self, search_key: SearchKey) -> None:
         found = self._proposals[search_key]

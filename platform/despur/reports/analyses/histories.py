@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from despur.reports.analyses.trials import leader, trials
+from despur.conclusions.history import History
 from despur.search.selection import Proposal
 from despur.storage.records import RunKey
 from despur.storage.store import SearchKey, Store
@@ -12,23 +12,23 @@ Points = Sequence[tuple[int, float]]
 
 
 @dataclass(frozen=True)
-class History:
+class Curves:
     proposal: Proposal
     curves: Mapping[str, Mapping[int, Points]]
     """By name, then by seed. A run logs no test metric."""
 
 
-def history(store: Store, search_key: SearchKey) -> History | None:
+def history(store: Store, search_key: SearchKey) -> Curves | None:
     """The winner's confirm runs. Until there are any, the leading config's search runs."""
-    manifest, choice = store.manifest, store.choice(search_key)
-    if choice is not None:
+    search = History(store, search_key)
+    if choice := search.choice():
         proposal, confirming = choice.winner, choice.look.seeds
     else:
-        leading = leader(trials(store, search_key, manifest.select), manifest.objective)
-        proposal, confirming = leading.proposal if leading else None, range(0)
+        leader = search.leader()
+        proposal, confirming = leader.proposal if leader else None, range(0)
     if proposal is None:
         return None
-    for seeds in (confirming, manifest.seeds):
+    for seeds in (confirming, store.manifest.seeds):
         curves: dict[str, dict[int, Points]] = {}
         for seed in seeds:
             record = store.whole_record(RunKey(proposal.config_id, seed))
@@ -36,5 +36,5 @@ def history(store: Store, search_key: SearchKey) -> History | None:
                 for name, points in record.curves.items():
                     curves.setdefault(name, {})[seed] = points
         if curves:
-            return History(proposal, curves)
+            return Curves(proposal, curves)
     return None

@@ -3,23 +3,24 @@
 from collections.abc import Sequence
 from typing import Any
 
+from despur.conclusions.history import History, split_role
 from despur.config.space import written
 from despur.reports.analyses.stored import Analysis
-from despur.reports.analyses.trials import leader, split_role, trials
 from despur.reports.plotting.effects import Level, Searched, effect_panel, held
 from despur.reports.plotting.lettering import short
 from despur.reports.plotting.style import pens
+from despur.search.selection import leader
 from despur.storage.store import SearchKey, Store
 
 
 def searched(store: Store, search_key: SearchKey, metric: str, *, oracle: bool = False) -> Searched:
     """By the `select` metric the best config is the winner, once there is one."""
-    found = trials(store, search_key, metric, oracle=oracle)
-    declared = store.manifest.metric(metric)
-    best = leader(found, declared)
-    if metric == store.manifest.select and (choice := store.choice(search_key)):
-        best = next((trial for trial in found if trial.proposal == choice.winner), None)
-    return Searched(declared, found, best, pens(store.manifest.budgets)[search_key.arm])
+    history, manifest = History(store, search_key), store.manifest
+    trials = history.trials_by(metric, oracle=oracle)
+    best = leader(trials)
+    if metric == manifest.select and (choice := history.choice()):
+        best = next((trial for trial in trials if trial.proposal == choice.winner), None)
+    return Searched(manifest.metric(metric), trials, best, pens(manifest.budgets)[search_key.arm])
 
 
 def baseline_level(
@@ -36,7 +37,7 @@ def varied(found: Searched) -> list[str]:
     """The settings that have taken more than one value so far."""
     seen: dict[str, set[object]] = {}
     for trial in found.trials:
-        for key, value in trial.proposal.values.items():
+        for key, value in trial.settings.items():
             seen.setdefault(key, set()).add(value)
     return [key for key, values in seen.items() if len(values) > 1]
 
@@ -66,19 +67,19 @@ def sensitivity(
 
 def _rows(search_key: SearchKey, found: Searched, key: str, oracle: bool) -> list[dict[str, Any]]:
     split, _, metric = found.metric.name.partition("/")
-    alike = {trial.proposal.trial for trial in held(found, key)}
+    alike = {trial.number for trial in held(found, key)}
     rows = []
     for trial in found.trials:
-        if key in trial.proposal.values:
-            at = trial.proposal.values[key]
+        if key in trial.settings:
+            at = trial.settings[key]
             about = {
                 "condition": search_key.condition,
                 "arm": search_key.arm,
-                "trial": trial.proposal.trial,
+                "trial": trial.number,
                 "setting": key,
                 "at": written(at),
                 "at_number": float(at) if isinstance(at, int | float) else None,
-                "others_held": trial.proposal.trial in alike,
+                "others_held": trial.number in alike,
                 "oracle": oracle,
                 "split": split,
                 "metric": metric,

@@ -6,9 +6,10 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from despur.conclusions.history import History
 from despur.config.space import Value, written
 from despur.search.selection import Proposal
-from despur.storage.records import Record, RunKey
+from despur.storage.records import Record
 from despur.storage.store import SearchKey, Store
 
 NAME = "results.parquet"
@@ -69,19 +70,13 @@ def _runs(
     store: Store, search_key: SearchKey
 ) -> Iterator[tuple[Proposal, Record, int | None, bool]]:
     """Each run with its look, if it confirms, and whether it is of the current winner."""
-    current = store.choice(search_key)
-    for proposal, key in sorted(store.search_runs(search_key), key=lambda run: run[0].trial):
+    history = History(store, search_key)
+    current, winner = history.choice(), history.winner()
+    for proposal, key in sorted(history.search_runs(), key=lambda run: run[0].trial):
         if record := store.record(key):
-            yield proposal, record, None, current is not None and current.winner == proposal
-    confirming = {
-        RunKey(choice.winner.config_id, seed): (choice.winner, choice)
-        for choice in store.choices(search_key)
-        for seed in choice.look.seeds
-        if choice.winner
-    }
-    for key, (proposal, choice) in confirming.items():
-        if record := store.record(key):
-            yield proposal, record, choice.look.number, choice == current
+            yield proposal, record, None, proposal == winner
+    for choice, proposal, record in history.confirm_records():
+        yield proposal, record, choice.look.number, choice == current
 
 
 def _columns(rows: Sequence[tuple[Any, ...]], kinds: dict[str, Any]) -> dict[str, Any]:

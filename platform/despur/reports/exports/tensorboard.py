@@ -21,7 +21,7 @@ from tensorboard.compat.proto.summary_pb2 import Summary
 from tensorboard.plugins.hparams import summary_v2 as hparams
 from tensorboard.summary.writer.record_writer import RecordWriter
 
-from despur.conclusions.search_review import search_records
+from despur.conclusions.history import History
 from despur.config.space import Value, written
 from despur.search.selection import Proposal
 from despur.storage.records import RUNG_CURVE, Record, RunKey
@@ -84,7 +84,7 @@ class Board:
     def _write_mean(self, search_key: SearchKey, proposal: Proposal) -> None:
         """Under racing a config gains seeds one by one, and each count gets a file of its own."""
         store, folder = self._store, self._trial_folder(search_key, proposal)
-        records = search_records(store, proposal)
+        records = History(store, search_key).records(proposal, store.manifest.seeds)
         if not records or any(record.status != "ok" for record in records):
             self._remove_events(folder, but=None)
             return

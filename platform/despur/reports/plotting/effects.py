@@ -8,10 +8,10 @@ from matplotlib.axes import Axes
 
 from despur.config.space import Dimension
 from despur.metrics.metric import Metric
-from despur.reports.analyses.trials import Trial
 from despur.reports.plotting.panels import Panel
 from despur.reports.plotting.scales import Scale, metric_axis
 from despur.reports.plotting.style import INK, MUTED, Pen
+from despur.search.selection import Trial
 
 BEST = Pen(INK, "o", "none", hollow=True)
 _UNSCORED = {
@@ -43,26 +43,24 @@ def held(searched: Searched, key: str) -> list[Trial]:
     """The scored configs that equal the best in every setting but this one."""
     if searched.best is None:
         return []
-    others = {**searched.best.proposal.values, key: None}
+    others = {**searched.best.settings, key: None}
     return [
         trial
         for trial in searched.trials
-        if trial.by_seed
-        and key in trial.proposal.values
-        and {**trial.proposal.values, key: None} == others
+        if trial.by_seed and key in trial.settings and {**trial.settings, key: None} == others
     ]
 
 
 def effect_panel(
     title: str, searched: Searched, key: str, dimension: Dimension, level: Level | None
 ) -> Panel:
-    shown = replace(searched, trials=[t for t in searched.trials if key in t.proposal.values])
-    scale = Scale(key, dimension, (trial.proposal.values[key] for trial in shown.trials))
+    shown = replace(searched, trials=[t for t in searched.trials if key in t.settings])
+    scale = Scale(key, dimension, (trial.settings[key] for trial in shown.trials))
     line = sorted(
-        (trial for trial in held(searched, key) if trial.state == "complete"),
-        key=lambda trial: scale.at(trial.proposal.values[key]),
+        (trial for trial in held(searched, key) if trial.complete),
+        key=lambda trial: scale.at(trial.settings[key]),
     )
-    if len({trial.proposal.values[key] for trial in line}) < 2:
+    if len({trial.settings[key] for trial in line}) < 2:
         line = []
     legend = config_legend(shown)
     if line:
@@ -71,7 +69,7 @@ def effect_panel(
         legend[level.name] = Pen(level.pen.colour, dashes=":")
 
     def draw(axes: Axes) -> None:
-        places = [scale.at(trial.proposal.values[key]) for trial in shown.trials]
+        places = [scale.at(trial.settings[key]) for trial in shown.trials]
         if scale.range is None and len(places) > len(set(places)):
             # Configs that share a listed value would hide each other.
             shifts = np.random.default_rng(0).uniform(-0.2, 0.2, len(places))
@@ -81,7 +79,7 @@ def effect_panel(
             ]
         draw_configs(axes, shown, places, alpha=0.35 if line else 0.8)
         if line:
-            xs = [scale.at(trial.proposal.values[key]) for trial in line]
+            xs = [scale.at(trial.settings[key]) for trial in line]
             means = [trial.mean for trial in line]
             dashes = "-" if scale.ordered else "none"
             axes.plot(xs, means, **searched.pen.line(linestyle=dashes, marker="o"))

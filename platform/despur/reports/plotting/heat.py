@@ -10,12 +10,12 @@ from matplotlib.colors import to_rgba
 from matplotlib.patches import Rectangle
 
 from despur.config.space import Space, Value
-from despur.reports.analyses.trials import Trial
 from despur.reports.plotting.effects import Searched
 from despur.reports.plotting.lettering import name_ticks, short
 from despur.reports.plotting.panels import Panel
 from despur.reports.plotting.scales import Scale, name_evenly, rounded, setting_name
 from despur.reports.plotting.style import FAINT, INK, MUTED
+from despur.search.selection import Trial
 
 _MOST_CELLS = 10
 # Scores less than this apart don't get the whole range of shades.
@@ -49,7 +49,7 @@ def cells(
 ) -> dict[tuple[int, int], list[Trial]]:
     found: dict[tuple[int, int], list[Trial]] = {}
     for trial in trials:
-        values = trial.proposal.values
+        values = trial.settings
         place = x_bands.cell[values[x_bands.key]], y_bands.cell[values[y_bands.key]]
         found.setdefault(place, []).append(trial)
     return found
@@ -57,10 +57,10 @@ def cells(
 
 def heat_panel(title: str, searched: Searched, space: Space, keys: Sequence[str]) -> Panel | None:
     """None unless two scored configs have both settings."""
-    scored = [t for t in searched.trials if t.by_seed and set(keys) <= set(t.proposal.values)]
+    scored = [t for t in searched.trials if t.by_seed and set(keys) <= set(t.settings)]
     if len(scored) < 2:
         return None
-    both = (bands(key, space, [trial.proposal.values[key] for trial in scored]) for key in keys)
+    both = (bands(key, space, [trial.settings[key] for trial in scored]) for key in keys)
     x_bands, y_bands = sorted(both, key=lambda found: len(found.names))
     grouped = cells(scored, x_bands, y_bands)
     means = {place: fmean(trial.mean for trial in own) for place, own in grouped.items()}
@@ -73,7 +73,7 @@ def heat_panel(title: str, searched: Searched, space: Space, keys: Sequence[str]
             if searched.best in grouped[x, y]:
                 axes.add_patch(Rectangle((x - 0.5, y - 0.5), 1, 1, fill=False, ec=INK, zorder=3))
             if len(x_bands.names) <= _MOST_CELLS:
-                settled = any(trial.state == "complete" for trial in grouped[x, y])
+                settled = any(trial.complete for trial in grouped[x, y])
                 look = {"style": "normal" if settled else "italic", "color": INK, "size": 7.5}
                 axes.text(x, y, searched.metric.shown(mean), look, ha="center", va="center")
         axes.set(xlim=(-0.52, len(x_bands.names) - 0.48), ylim=(-0.52, len(y_bands.names) - 0.48))

@@ -15,15 +15,15 @@ from despur.reports.plotting.style import MUTED, Pen, in_whole_numbers
 
 def progress_panel(title: str, searched: Searched) -> Panel:
     """Only a config with all its seeds counts as the best so far. One seed may be luck."""
-    complete = [trial for trial in searched.trials if trial.state == "complete"]
+    complete = [trial for trial in searched.trials if trial.complete]
     legend = config_legend(searched) | ({"best so far": Pen(MUTED)} if complete else {})
 
     def draw(axes: Axes) -> None:
-        numbers = [trial.proposal.trial for trial in searched.trials]
+        numbers = [trial.number for trial in searched.trials]
         if complete:
             better = max if searched.metric.direction == "higher" else min
             best = list(accumulate((trial.mean for trial in complete), better))
-            steps = [*(trial.proposal.trial for trial in complete), numbers[-1]]
+            steps = [*(trial.number for trial in complete), numbers[-1]]
             axes.step(steps, [*best, best[-1]], where="post", color=searched.pen.colour, lw=1.1)
         draw_configs(axes, searched, numbers, alpha=0.8)
         axes.set_xlabel("trial")

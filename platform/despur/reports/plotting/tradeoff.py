@@ -56,30 +56,29 @@ def configs_panel(
     title: str,
     searches: Sequence[ArmSearch],
     select: Metric,
-    seeds: int,
-    floors: Mapping[str, float],
     pens: Mapping[str, Pen],
 ) -> Panel:
     """Every config's search scores, with a line along each arm's Pareto front."""
     legend = {search.arm: replace(pens[search.arm], dashes="none") for search in searches}
     legend["Pareto front"] = Pen(MUTED)
-    if any(config.seeds < seeds for search in searches for config in search.tried):
+    if any(trial.seeds < trial.all_seeds for search in searches for trial in search.tried):
         legend["fewer seeds"] = Pen(MUTED, "o", "none", hollow=True)
+    floors = {search.floor for search in searches if search.floor is not None}
     if floors:
         legend["the constraint"] = Pen(MUTED, dashes=":")
 
     def draw(axes: Axes) -> None:
         for search in searches:
-            pen, scored = pens[search.arm], [c for c in search.tried if c.score is not None]
-            for hollow in (True, False):
-                if own := [(c.ordinary, c.score) for c in scored if (c.seeds < seeds) == hollow]:
-                    style = replace(pen, hollow=hollow).dots(ms=3.8, mew=0.7, alpha=0.75)
-                    axes.plot(*zip(*own, strict=True), **style)
-            if front := sorted((c.ordinary, c.score) for c in scored if c.trial in search.front):
+            pen, trials = pens[search.arm], search.tried
+            for state in ("partial", "complete"):
+                if points := [(t.ordinary, t.value) for t in trials if t.state == state]:
+                    dot = replace(pen, hollow=state == "partial")
+                    axes.plot(*zip(*points, strict=True), **dot.dots(ms=3.8, mew=0.7, alpha=0.75))
+            if front := sorted((t.ordinary, t.value) for t in trials if t.number in search.front):
                 axes.plot(
                     *zip(*front, strict=True), color=pen.colour, lw=1.1, drawstyle="steps-pre"
                 )
-        for floor in set(floors.values()):
+        for floor in floors:
             axes.axvline(floor, color=MUTED, linestyle=":", lw=1.2)
         metric_axis(axes.xaxis, Metric(searches[0].ordinary or "", "higher"))
         metric_axis(axes.yaxis, select)

@@ -1,8 +1,7 @@
 """A comparison as JSON, CSV, Markdown or LaTeX."""
 
-import json
 from collections.abc import Mapping
-from dataclasses import asdict, replace
+from dataclasses import replace
 
 from despur.conclusions.comparison import Comparison, ConditionResult
 from despur.conclusions.verdicts import Row
@@ -11,7 +10,7 @@ from despur.metrics.definitions import defined
 from despur.metrics.metric import is_detail, label
 from despur.reports.tables import details
 from despur.reports.tables.estimates import interval, mean_and_sd, noise_note
-from despur.reports.tables.formats import TextTable, as_csv, as_latex, as_markdown
+from despur.reports.tables.formats import TextTable, as_csv, as_json, as_latex, as_markdown
 from despur.reports.tables.groups import control_tables, group_tables
 
 
@@ -83,7 +82,7 @@ def main_table(comparison: Comparison, condition: ConditionResult, *, detail: bo
 
 
 def to_json(comparison: Comparison) -> str:
-    return json.dumps(asdict(comparison), indent=1) + "\n"
+    return as_json(comparison)
 
 
 def to_csv(comparison: Comparison) -> str:

@@ -91,10 +91,10 @@ def _fronts(select: Metric, searches: list[ArmSearch]) -> TextTable:
     ordinary = Metric(next((s.ordinary for s in searches if s.ordinary), ""), "higher")
     rows = []
     for search in searches:
-        configs = {config.trial: config for config in search.tried}
+        configs = {config.number: config for config in search.tried}
         for config in map(configs.__getitem__, search.front):
-            scores = [_score(select, config.score), _score(ordinary, config.ordinary)]
-            counts = [str(config.trial), str(config.seeds)]
+            scores = [_score(select, config.value), _score(ordinary, config.ordinary)]
+            counts = [str(config.number), str(config.seeds)]
             rows.append([search.arm, *counts, *scores, brief(config.settings)])
     header = ["arm", "trial", "n", select.name, ordinary.name, "settings"]
     note = (

@@ -2,10 +2,13 @@
 
 import csv
 import io
+import json
 import re
 from collections.abc import Container, Iterable, Sequence
-from dataclasses import dataclass, replace
-from typing import Literal
+from dataclasses import dataclass, fields, replace
+from typing import Any, Literal
+
+from despur.search.selection import Trial
 
 Style = Literal["table", "json", "csv", "markdown", "latex"]
 
@@ -34,6 +37,21 @@ def one_line(text: str) -> str:
 def printable(text: str) -> str:
     """A user's text, unable to steer the terminal."""
     return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
+def as_json(value: object) -> str:
+    """Of nested dataclasses."""
+    return json.dumps(value, default=_json_object, indent=1) + "\n"
+
+
+def _json_object(value: Any) -> dict[str, Any]:
+    if not isinstance(value, Trial):
+        return {field.name: getattr(value, field.name) for field in fields(value)}
+    trial: dict[str, Any] = {"trial": value.number, "settings": value.settings}
+    trial |= {"seeds": value.seeds, "score": value.value}
+    if value.ordinary_scores:
+        trial["ordinary"] = value.ordinary
+    return trial
 
 
 def as_csv(rows: Iterable[Sequence[object]]) -> str:

@@ -1,39 +1,39 @@
 """The oracle view in each format. Every table and every row of CSV says that it is one."""
 
-import json
-from dataclasses import asdict, replace
+from dataclasses import replace
 
 from despur.conclusions.oracle import Oracle
 from despur.config.space import brief
-from despur.reports.tables.formats import TextTable, as_csv, as_latex, as_markdown
+from despur.reports.tables.formats import TextTable, as_csv, as_json, as_latex, as_markdown
 from despur.storage.store import SearchKey
 
 
 def tables(view: Oracle, *, detail: bool) -> list[TextTable]:
     metric = view.metric
     title = f"ORACLE view of {view.name}, chosen on {view.oracle}"
-    title += ", in %" * metric.is_share
+    if metric.is_share:
+        title += ", in %"
     picks, configs = [], []
     for arm in view.arms:
         name, pick = str(SearchKey(arm.condition, arm.arm)), arm.pick
-        figures = [metric.shown(pick.score), str(pick.seeds)]
+        figures = [metric.shown(pick.value or 0), str(pick.seeds)]
         figures += [metric.shown(arm.honest), metric.shown(arm.flattery, "+")]
         settings = "the winner" if pick == arm.winner else brief(pick.settings)
         picks.append([name, str(len(arm.configs)), *figures, settings])
         configs += [
-            [name, str(c.trial), metric.shown(c.score), str(c.seeds), brief(c.settings)]
+            [name, str(c.number), metric.shown(c.value or 0), str(c.seeds), brief(c.settings)]
             for c in arm.configs
         ]
     header = ["arm", "configs", "oracle", "n", "honest", "flattery", "oracle's pick"]
-    found = [TextTable(title, header, picks, range(1, 6), view.notes)]
+    shown = [TextTable(title, header, picks, range(1, 6), view.notes)]
     if detail:
         header = ["arm", "trial", "oracle", "n", "settings"]
-        found.append(TextTable(f"{title}, every config", header, configs, range(1, 4)))
-    return found
+        shown.append(TextTable(f"{title}, every config", header, configs, range(1, 4)))
+    return shown
 
 
 def to_json(view: Oracle) -> str:
-    return json.dumps(asdict(view), indent=1) + "\n"
+    return as_json(view)
 
 
 def to_csv(view: Oracle) -> str:
@@ -41,8 +41,8 @@ def to_csv(view: Oracle) -> str:
     table: list[list[object]] = [[*names, "oracle_pick", "winner", "honest", "flattery"]]
     for arm in view.arms:
         for config in arm.configs:
-            row: list[object] = ["oracle", view.oracle, arm.condition, arm.arm, config.trial]
-            row += [brief(config.settings), config.seeds, config.score]
+            row: list[object] = ["oracle", view.oracle, arm.condition, arm.arm, config.number]
+            row += [brief(config.settings), config.seeds, config.value]
             row += [str(config == other).lower() for other in (arm.pick, arm.winner)]
             table.append([*row, arm.honest, arm.flattery if config == arm.pick else None])
     return as_csv(table)

@@ -5,7 +5,6 @@ from despur.metrics.metric import WORST, parts
 from despur.reports.html.parts import Figures, Part, Section, Study, Text, by_condition, titled
 from despur.reports.plotting.panels import Panel
 from despur.reports.plotting.tradeoff import configs_panel, winners_panel
-from despur.storage.store import SearchKey
 
 
 def section(study: Study) -> Section | None:
@@ -34,14 +33,8 @@ def _condition(study: Study, condition: ConditionResult) -> list[Part]:
         panels[condition.name, "winners"] = winners_panel(title, pairs, study.pens)
     searches = [search for search in condition.searches if search.front]
     if any(len(search.tried) > 1 for search in searches):
-        floors = {s.arm: store.floor(SearchKey(condition.name, s.arm)) for s in searches}
         panels[condition.name, "search"] = configs_panel(
-            titled("The search", condition.name),
-            searches,
-            store.manifest.objective,
-            len(store.manifest.seeds),
-            {arm: floor for arm, floor in floors.items() if floor is not None},
-            study.pens,
+            titled("The search", condition.name), searches, store.manifest.objective, study.pens
         )
     return [Figures(panels, large=True)] if panels else []
 
