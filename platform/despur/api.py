@@ -4,7 +4,7 @@ import html
 import json
 import os
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -16,6 +16,8 @@ from despur.errors import InputError, StudyError
 if TYPE_CHECKING:
     import pandas
     import pyarrow
+
+    from despur.data.tables.reading import TableSource
 
 StrPath = str | os.PathLike[str]
 Rows = Any
@@ -60,20 +62,18 @@ def run(
     from despur.reports.tables.terminal import failure_lines
     from despur.runner.resume import existing_manifest
     from despur.storage.folder import Folder, default_folder
-    from despur.storage.frames import without_frames
+    from despur.storage.frames import keeping_frames, without_frames
 
     folder, data_folder = None if out is None else Path(out), _data_folder(data)
     if isinstance(job, Mapping):
         folder = folder or default_folder(str(job.get("name") or "study"))
         keys, frames = without_frames(job, folder)
-        parsed, study = parse_job(_document(keys), Path.cwd(), "study"), Folder(folder)
-        existing_manifest(study)
-        for name in (name for name in frames if not (folder / name).exists()):
-            folder.mkdir(parents=True, exist_ok=True)
-            study.write(name, frames[name])
+        parsed = parse_job(_document(keys), Path.cwd(), "study")
+        existing_manifest(Folder(folder))
     else:
         parsed, folder, data_folder = running.locate(os.fspath(job), (), folder, data_folder)
-    with Progress() as progress, settings_kept():
+        frames = {}
+    with keeping_frames(Folder(folder), frames), Progress() as progress, settings_kept():
         store = running.run(
             parsed,
             folder,
@@ -169,29 +169,34 @@ def export(
 
 
 def predict(
-    model: StrPath, rows: "Rows | Sequence[str]", *, text: str | Sequence[str] = ()
+    model: StrPath,
+    rows: "Rows | Iterable[str]",
+    *,
+    text: str | Sequence[str] = (),
+    encoding: str | None = None,
 ) -> "pandas.DataFrame":
-    """The rows, with each one's `prediction` and probabilities. A list holds texts."""
+    """The rows, with each one's `prediction` and probabilities. A list or a column holds texts."""
     import pandas as pd
 
     from despur.cli.messages import tell
-    from despur.commands import predict as predicting
+    from despur.commands.predict import predictions
     from despur.data.tables.frames import as_pandas, is_frame
+    from despur.data.tables.writing import as_arrow
     from despur.progress import bar
 
-    if isinstance(rows, list | tuple | pd.Series):
-        rows, text = pd.DataFrame({"text": rows}), "text"
-    with _as_file(rows) as path, tempfile.TemporaryDirectory() as scratch:
-        out = Path(scratch, "answers.parquet")
-        predicting.predict(os.fspath(model), path, out, _listed(text), tell, bar)
-        found = pd.read_parquet(out)
-    if not is_frame(rows):
-        return found
+    if isinstance(rows, Iterable) and not (isinstance(rows, str | Mapping) or is_frame(rows)):
+        texts = rows if isinstance(rows, pd.Series) else list(rows)
+        rows, text = pd.DataFrame({"text": texts}), "text"
+    source, is_file = _source(rows, encoding), not is_frame(rows)
+    with predictions(os.fspath(model), source, _listed(text), tell, bar, whole=is_file) as table:
+        predicted = as_arrow(*table).read_pandas()
+    if is_file:
+        return predicted
     # The caller's own columns keep their types and their index.
-    own = as_pandas(rows)
-    answers = found.loc[:, "prediction":].set_axis(own.index)
-    own = own.rename(columns={name: f"input_{name}" for name in answers.columns})
-    return pd.concat([own, answers], axis=1)
+    given = as_pandas(rows)
+    answers = predicted.loc[:, "prediction":].set_axis(given.index)
+    given = given.rename(columns={name: f"input_{name}" for name in answers.columns})
+    return pd.concat([given, answers], axis=1)
 
 
 def register(name: str, component: type) -> None:
@@ -222,9 +227,21 @@ def _listed(given: str | Sequence[str]) -> Sequence[str]:
     return [str(given)] if isinstance(given, str | int) else list(map(str, given))
 
 
+def _source(rows: Rows, encoding: str | None) -> "TableSource":
+    from despur.data.tables.frames import Frame, is_frame
+    from despur.data.tables.reading import TableFile
+
+    if isinstance(rows, str | os.PathLike):
+        return TableFile.from_argument(Path(rows), encoding)
+    if not is_frame(rows):
+        raise InputError(f"expected a file, a DataFrame or a Dataset, not a {type(rows).__name__}")
+    return Frame(rows)
+
+
 @contextmanager
 def _as_file(rows: Rows) -> Iterator[Path]:
-    from despur.data.tables.frames import as_parquet, is_frame
+    from despur.data.tables.frames import Frame, is_frame
+    from despur.storage.frames import _as_parquet
 
     if isinstance(rows, str | os.PathLike):
         yield Path(rows)
@@ -232,7 +249,9 @@ def _as_file(rows: Rows) -> Iterator[Path]:
     if not is_frame(rows):
         raise InputError(f"expected a file, a DataFrame or a Dataset, not a {type(rows).__name__}")
     with tempfile.TemporaryDirectory() as scratch:
-        (path := Path(scratch, "rows.parquet")).write_bytes(as_parquet(rows, "the rows"))
+        (path := Path(scratch, "rows.parquet")).write_bytes(
+            _as_parquet(Frame(rows), Frame(rows).column_names())
+        )
         try:
             yield path
         except InputError as error:

@@ -52,6 +52,7 @@ def test_a_study_of_frames_equals_one_of_files_and_resumes_without_them(model, t
 
     with pytest.raises(despur.InputError, match="'train' is not what it was"):
         despur.run(job(model, frame(60, 2), held), out=study, in_process=True)
+    assert len(list(study.glob("frames/*"))) == 2
     before, moved = truth(study), study.rename(tmp_path / "moved")
     next(moved.glob("runs/*")).unlink()
     assert truth(despur.run(moved, in_process=True)) == before
@@ -62,7 +63,7 @@ def test_a_study_of_frames_equals_one_of_files_and_resumes_without_them(model, t
     ("change", "message"),
     [
         (lambda rows: rows.rename(columns={"text": "txt"}), "the split 'train': no column 'text'"),
-        (lambda rows: rows.assign(text=rows.text.str.split()), "holds lists"),
+        (lambda rows: rows.assign(text=rows.text.str.split()), "holds a list"),
         (
             lambda rows: rows.assign(label=rows.label.where(rows.index != 0)),
             "row 60: 'label' is empty",
@@ -72,6 +73,7 @@ def test_a_study_of_frames_equals_one_of_files_and_resumes_without_them(model, t
 def test_a_bad_frame_is_refused_and_its_folder_can_be_used_again(model, tmp_path, change, message):
     with pytest.raises(despur.InputError, match=message):
         despur.run(job(model, change(frame(60, 0)), frame(40, 1)), out=tmp_path, in_process=True)
+    assert not list(tmp_path.glob("frames*"))
     despur.run(job(model, frame(60, 0), frame(40, 1)), out=tmp_path, in_process=True)
 
 
@@ -89,6 +91,14 @@ def test_predictions_keep_the_callers_index_and_types(model):
         despur.predict(model, list(rows.text)).probability_no.tolist()
         == found.probability_no.tolist()
     )
+
+
+def test_predictions_follow_a_datasets_order_and_take_its_column(model):
+    rows = datasets.Dataset.from_pandas(frame(20, 0)).shuffle(seed=0).select(range(9))
+    expected = despur.predict(model, [row["text"] for row in rows])
+    for given in (rows, rows["text"], np.array(rows["text"][:])):
+        predicted = despur.predict(model, given)
+        pd.testing.assert_frame_equal(predicted[expected.columns], expected)
 
 
 def test_the_example_notebook_repairs_its_model(real_data, tmp_path, monkeypatch):

@@ -31,6 +31,10 @@ class NoRepeats(TyperGroup):
 
 Job = Annotated[str, typer.Argument(metavar="JOB", help="A job file, or a shipped job's name.")]
 Study = Annotated[Path, typer.Argument(metavar="STUDY", help="The folder that `run` filled.")]
+Encoding = Annotated[
+    str | None,
+    typer.Option(metavar="NAME", help="Of text files, such as windows-1250; detected by default."),
+]
 Data = Annotated[
     Path | None,
     typer.Option(

@@ -31,13 +31,16 @@ def score(
         typer.Option(metavar="COLUMN", help="The answers' column in --gold, if it isn't `label`."),
     ] = None,
     data: options.Data = None,
+    encoding: options.Encoding = None,
     style: options.Format = "table",
 ) -> None:
     """Score predictions that were made anywhere, with a task's metrics."""
     from despur.commands import score as scoring
     from despur.reports.tables.scores import written
 
-    scores = scoring.score(task, predictions, split=split, gold=gold, label=label, data=data)
+    scores = scoring.score(
+        task, predictions, split=split, gold=gold, label=label, data=data, encoding=encoding
+    )
     against = gold.name if gold else f"the split {split or 'test'} of {task}"
     title = f"{predictions.name}, against {against}"
     print(written(title, scores.metrics, style), end="")

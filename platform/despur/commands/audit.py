@@ -9,14 +9,12 @@ from pathlib import Path
 
 from despur.analysis.audit import auditing
 from despur.analysis.audit.findings import Audit
-from despur.data.paths import with_sheet
-from despur.data.tables.guessing import guess_columns
-from despur.data.tables.reading import read_table
-from despur.data.tables.split_columns import roles_of, split_column
+from despur.data.tables.guessing import guess_columns, roles_of, split_column
+from despur.data.tables.reading import TableFile, TableSource
 from despur.errors import InputError
 from despur.tasks.base import Role
-from despur.tasks.own_files.classes import plain_label
-from despur.tasks.own_files.sources import Columns, SplitFile, read_splits
+from despur.tasks.own_files.classes import USUAL_CUT, are_shares, plain_label
+from despur.tasks.own_files.sources import Columns, SplitFile, SplitInMemory, read_splits
 
 
 @dataclass(frozen=True)
@@ -30,7 +28,7 @@ class Named:
 
 
 def name_files(
-    train: Path,
+    train: Path | TableSource,
     text: Sequence[str] = (),
     label: str | None = None,
     *,
@@ -41,32 +39,37 @@ def name_files(
     group: str | None = None,
     attribute: str | None = None,
     words: Sequence[str] = (),
+    label_cut: float | None = None,
+    encoding: str | None = None,
 ) -> Named:
     """A workbook's path may end in #SHEET."""
     guesses, others = [], [name for name in (cluster, group, attribute) if name]
-    divider = split_column(*with_sheet(train), [*text, *filter(None, [label]), *others])
+    whole = split_file("train", train, encoding)
+    source = whole.source()
+    divider = split_column(source, [*text, *filter(None, [label]), *others])
     if not text or label is None:
-        guessed = guess_columns(
-            *with_sheet(train), text, label, [*others, *filter(None, [divider])]
-        )
+        guessed = guess_columns(source, text, label, [*others, *filter(None, [divider])])
         if not text:
             guesses.append(f"Guessed the text column(s): {' and '.join(map(repr, guessed[0]))}.")
         if label is None:
             guesses.append(f"Guessed the label column: {guessed[1]!r}.")
         text, label = guessed
+    if label_cut is None and are_shares(source.read([label]).columns[label]):
+        label_cut = USUAL_CUT
     try:
         listed = tuple(word.strip() for given in words for word in given.split(","))
-        columns = Columns(tuple(text), label, cluster, group, attribute, listed or None)
+        columns = Columns(tuple(text), label, cluster, group, attribute, listed or None, label_cut)
     except ValueError as error:
         raise InputError(re.sub(r"`(?:attribute_)?(\w+)`", r"--\1", str(error))) from None
 
-    found = [("", split_file("train", train))]
+    found = [("", whole)]
     if divider is not None:
-        found, said = _divided(found[0][1], divider, label)
+        found, said = _divided(whole, divider, label)
         guesses += said
     files: dict[Role, Sequence[Path]] = {"aux": [aux] if aux else [], "dev": dev, "test": test}
     for role, paths in files.items():
-        found += [(path.name.partition(".")[0], split_file(role, path)) for path in paths]
+        for path in paths:
+            found.append((path.name.partition(".")[0], split_file(role, path, encoding)))
     return Named(_with_names(found), columns, tuple(guesses))
 
 
@@ -79,16 +82,19 @@ def roles(splits: Mapping[str, SplitFile]) -> dict[str, Role]:
     return {name: split.role for name, split in splits.items()}
 
 
-def split_file(role: Role, argument: Path) -> SplitFile:
-    path, sheet = with_sheet(argument)
-    return SplitFile(role=role, path=str(path), sheet=sheet)
+def split_file(role: Role, rows: Path | TableSource, encoding: str | None = None) -> SplitFile:
+    source = TableFile.from_argument(rows, encoding) if isinstance(rows, Path) else rows
+    if isinstance(source, TableFile):
+        path = str(source.path)
+        return SplitFile(role=role, path=path, sheet=source.sheet, encoding=source.encoding)
+    return SplitInMemory(role=role, path=str(source), frame=source)
 
 
 def _divided(
     whole: SplitFile, column: str, label: str
 ) -> tuple[list[tuple[str, SplitFile]], list[str]]:
     """The splits that a file's own column makes, each with its value, and what to tell the user."""
-    table = read_table(Path(str(whole.path)), [column, label], whole.sheet)
+    table = whole.source().read([column, label]).with_class_names()
     spelt = {plain_label(value): value for value in reversed(dict.fromkeys(table.columns[column]))}
     plain = {value: spelt[plain_label(value)] for value in set(table.columns[column])}
     values = [plain[value] for value in table.columns[column]]

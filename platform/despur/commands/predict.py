@@ -1,14 +1,15 @@
 """`despur predict`: a file's rows again, with a model's answers, in constant memory."""
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Any, NamedTuple
 
 from despur.commands import predict_coreference
-from despur.data.paths import with_sheet
 from despur.data.tables.columns import Stream, plain_name
 from despur.data.tables.guessing import usual_pair
 from despur.data.tables.headers import USUAL, USUAL_TEXTS
-from despur.data.tables.reading import column_names, is_named_as_table, stream_table
+from despur.data.tables.reading import TableFile, TableSource, is_named_as_table
 from despur.data.tables.writing import Batch, check_target, write_table, write_text
 from despur.errors import InputError
 from despur.models.classifier import Classifier
@@ -21,6 +22,14 @@ Tell = Callable[[str], None]
 _CHUNK_ROWS, _CHUNK_CHARACTERS = 2048, 4 << 20
 
 
+class Predictions(NamedTuple):
+    """The input's columns, then `prediction` and the probabilities."""
+
+    header: list[str]
+    types: list[Any]
+    batches: Iterator[Batch]
+
+
 def predict(
     model: str | Path,
     file: Path,
@@ -28,10 +37,11 @@ def predict(
     text: Sequence[str],
     tell: Tell,
     bar: Bar = no_bar,
+    encoding: str | None = None,
 ) -> None:
     """Without `out`, CSV goes to standard output. `file` may end in #SHEET."""
-    folder, (path, sheet) = find_model(str(model)), with_sheet(file)
-    if out is not None and out.exists() and path.exists() and out.samefile(path):
+    folder, source = find_model(str(model)), TableFile.from_argument(file, encoding)
+    if out is not None and out.exists() and source.path.exists() and out.samefile(source.path):
         raise InputError(f"{out}: this is the input; name another file with --out")
     is_coreference = predict_coreference.is_coreference(folder)
     if out is not None:
@@ -45,29 +55,47 @@ def predict(
             raise InputError(f"{out}: a coreference model writes JSON Lines or CoNLL, not a table")
         write_text(out, predict_coreference.predict(folder, file, text, tell))
         return
-    columns = _text_columns(Inputs.read(folder), text, path, sheet, tell)
+    with predictions(model, source, text, tell, bar) as table:
+        guards = write_table(out, *table)
+    if guards:
+        tell(f"{guards:,} cell(s) got an apostrophe, so that no spreadsheet runs them as formulas.")
+
+
+@contextmanager
+def predictions(
+    model: str | Path,
+    source: TableSource,
+    text: Sequence[str],
+    tell: Tell,
+    bar: Bar = no_bar,
+    *,
+    whole: bool = True,
+) -> Iterator[Predictions]:
+    """A classifier's answers, made as they are read. Only with `whole` is every column kept."""
+    folder = find_model(str(model))
+    if predict_coreference.is_coreference(folder):
+        raise InputError(f"{model}: a coreference model gives no table; use `despur predict`")
+    columns = _text_columns(Inputs.read(folder), text, source, tell)
     # A fault may show only at the end of the file, when answers would have been written already.
-    trial = stream_table(path, columns, sheet)
+    trial = source.stream(columns)
     rows = sum(bool(trial.texts(place, values)) for place, values in trial.rows)
     for note in trial.notes:
         tell(note)
-    stream = stream_table(path, columns, sheet, whole=True)
+    stream = source.stream(columns, whole=whole)
     classifier = Classifier(folder, str(model))
     added = ["prediction", *(f"probability_{label}" for label in classifier.labels)]
     header = _distinct(stream.header, added, tell)
     types = [*(stream.types or ["string"] * len(header)), "string"]
     types += ["double"] * len(classifier.labels)
     with bar("Predicting", rows) as advance:
-        guards = write_table(out, [*header, *added], types, _answers(stream, classifier, advance))
+        yield Predictions([*header, *added], types, _answers(stream, classifier, advance))
     for note in classifier.notes():
         tell(note)
     tell(f"Predicted {rows:,} row(s).")
-    if guards:
-        tell(f"{guards:,} cell(s) got an apostrophe, so that no spreadsheet runs them as formulas.")
 
 
 def _text_columns(
-    inputs: Inputs, given: Sequence[str], path: Path, sheet: str | None, tell: Tell
+    inputs: Inputs, given: Sequence[str], source: TableSource, tell: Tell
 ) -> Sequence[str]:
     counts = [inputs.texts] if inputs.texts else [1, 2]
     if given and (len(given) not in counts or len(set(map(plain_name, given))) < len(given)):
@@ -78,7 +106,7 @@ def _text_columns(
         if len(given) == 2 and list(given) == list(inputs.columns)[::-1]:
             tell(f"The model was trained with {given[1]!r} first, but --text puts it second.")
         return given
-    header = column_names(path, inputs.columns or USUAL, sheet)
+    header = source.column_names(inputs.columns or USUAL)
     if inputs.columns and set(map(plain_name, inputs.columns)) <= set(map(plain_name, header)):
         return inputs.columns
     single = [name for name in header if plain_name(name) in USUAL_TEXTS or len(header) == 1]
@@ -90,8 +118,8 @@ def _text_columns(
             else "doesn't name its columns"
         )
         raise InputError(
-            f"{path}: the model {trained}, and the file has {[name[:40] for name in header[:30]]}; "
-            "name the text column(s) with --text"
+            f"{source}: the model {trained}, and the file has "
+            f"{[name[:40] for name in header[:30]]}; name the text column(s) with --text"
         )
     tell(f"Guessed the text column(s): {' and '.join(map(repr, guess))}.")
     return guess

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from despur import catalogue
+from despur.data.tables.reading import TableFile
 from despur.errors import InputError, suggest
 from despur.tasks.base import Task
 from despur.tasks.public.benchmark import Benchmark
@@ -28,15 +29,17 @@ def score(
     gold: Path | None = None,
     label: str | None = None,
     data: Path | None = None,
+    encoding: str | None = None,
 ) -> Scores:
     """Against one of the task's splits, `test` by default, or else against the file `gold`."""
     kind: type[Task] | None = catalogue.component("tasks", task)
     if kind is None:
         raise InputError(f"unknown task {task!r}; {suggest(task, catalogue.components('tasks'))}")
+    predicted = TableFile.from_argument(predictions, encoding)
     if gold is not None:
         if split is not None:
             raise InputError("give --split or --gold, not both")
-        return _against_file(kind, task, predictions, gold, label)
+        return _against_file(kind, task, predicted, TableFile.from_argument(gold, encoding), label)
     if label is not None:
         raise InputError("--label names a column of the file that --gold gives")
     if not issubclass(kind, Benchmark):
@@ -47,25 +50,25 @@ def score(
     rows, notes = benchmark.load_split(data, split or "test")
     if rows.gold is None:
         raise InputError(f"--split: {split!r} has no labels to score against")
-    return _scores(predictions, rows, benchmark.labels(), notes)
+    return _scores(predicted, rows, benchmark.labels(), notes)
 
 
 def _against_file(
-    kind: type[Task], name: str, predictions: Path, gold: Path, label: str | None
+    kind: type[Task], name: str, predictions: TableFile, gold: TableFile, label: str | None
 ) -> Scores:
-    if (metrics := kind.score_files(predictions, gold)) is not None:
+    if (metrics := kind.score_files(predictions.path, gold.path)) is not None:
         return Scores(metrics)
     classes: tuple[str, ...] = ()
     if issubclass(kind, Benchmark):
         benchmark = kind(name=name)
         classes = benchmark.labels()
-        if label is None and (known := benchmark.recognise(gold)):
+        if label is None and (known := benchmark.recognise(gold.path)):
             return _scores(predictions, known[0], classes, known[1])
     return _scores(predictions, *read_gold(gold, label, classes), complete=bool(classes))
 
 
 def _scores(
-    path: Path,
+    predictions: TableFile,
     split: FileSplit,
     labels: Sequence[str],
     notes: Sequence[str],
@@ -73,5 +76,5 @@ def _scores(
     complete: bool = True,
 ) -> Scores:
     assert split.gold is not None
-    predicted, own = read_predictions(path, split, labels, complete=complete)
+    predicted, own = read_predictions(predictions, split, labels, complete=complete)
     return Scores(split.gold.score(predicted), tuple(dict.fromkeys([*notes, *own])))

@@ -1,4 +1,4 @@
-"""A JSON Schema of job files, for editors. It is made from the settings that the parser checks.
+"""A JSON Schema of job files, for editors. pydantic gives each dataclass's, and this joins them.
 
 It knows each key by itself. What holds between keys, or needs the data, only the parser checks.
 """
@@ -23,15 +23,24 @@ _SCALAR: Schema = {"type": ["string", "number", "boolean", "null"]}
 
 
 def job_schema() -> Schema:
-    tasks = {
-        name: _of(catalogue.component("tasks", name)) for name in catalogue.components("tasks")
-    }
+    nested: Schema = {}
+
+    def of(settings: type, **parts: Schema) -> Schema:
+        """pydantic's schema of a dataclass. `parts` are those of its untyped fields."""
+        schema = TypeAdapter(settings).json_schema(ref_template="#/definitions/{model}")
+        nested.update(schema.pop("$defs", {}))
+        for key, part in parts.items():
+            description = schema["properties"][key]["description"]
+            schema["properties"][key] = {"description": description, "allOf": [part]}
+        return schema if "required" in schema else schema | _keys(schema["properties"])
+
+    tasks = {name: of(catalogue.component("tasks", name)) for name in catalogue.components("tasks")}
     terms = {
-        name: _of(catalogue.component("terms", name).settings_type) | {"description": summary}
+        name: of(catalogue.component("terms", name).settings_type) | {"description": summary}
         for name, summary in catalogue.components("terms").items()
     }
     method, space = {"$ref": "#/definitions/method"}, {"$ref": "#/definitions/space"}
-    job = _of(
+    job = of(
         JobKeys,
         task=_task(tasks),
         conditions=_keys(
@@ -42,29 +51,32 @@ def job_schema() -> Schema:
                 if key != "name"
             }
         ),
-        model=_of(ModelSettings),
-        train=_of(TrainSettings),
+        model=of(ModelSettings),
+        train=of(TrainSettings),
         space=space,
         arms={
             "type": "object",
             "minProperties": 1,
-            "additionalProperties": _of(ArmKeys, method=method, space=space),
+            "additionalProperties": of(ArmKeys, method=method, space=space),
         },
-        search=_of(SearchSettings),
-        resources=_of(Resources),
+        search=of(SearchSettings),
+        resources=of(Resources),
     )
     named = {"enum": list(catalogue.shipped("methods"))}
     file = {"type": "string", "examples": list(catalogue.shipped("search_spaces"))}
+    sections = {"model": of(ModelSettings), "model.lora": of(Lora), "train": of(TrainSettings)}
+    sections |= {f"method.{name}": term for name, term in terms.items()}
     return job | {
         "$schema": "http://json-schema.org/draft-07/schema#",
         "title": "despur job",
         "definitions": {
+            **nested,
             "method": {"anyOf": [_keys(terms), named, {"type": "array", "items": method}]},
-            "space": {"anyOf": [_varied(terms), file, {"type": "array", "items": space}]},
+            "space": {"anyOf": [_varied(sections), file, {"type": "array", "items": space}]},
             "dimension": {
                 "anyOf": [
-                    _of(RangeKeys),
-                    _of(ListKeys),
+                    of(RangeKeys),
+                    of(ListKeys),
                     {"type": "array", "items": _SCALAR},
                     _SCALAR,
                 ]
@@ -85,9 +97,7 @@ def _task(tasks: dict[str, Schema]) -> Schema:
     }
 
 
-def _varied(terms: dict[str, Schema]) -> Schema:
-    sections = {"model": _of(ModelSettings), "model.lora": _of(Lora), "train": _of(TrainSettings)}
-    sections |= {f"method.{name}": term for name, term in terms.items()}
+def _varied(sections: dict[str, Schema]) -> Schema:
     dimension = {"allOf": [{"$ref": "#/definitions/dimension"}]}
     return _keys(
         {
@@ -102,24 +112,3 @@ def _varied(terms: dict[str, Schema]) -> Schema:
 def _keys(properties: Schema) -> Schema:
     """A key with nothing after it is null in YAML, which the parser takes for an empty mapping."""
     return {"type": ["object", "null"], "properties": properties, "additionalProperties": False}
-
-
-def _of(settings: type, **parts: Schema) -> Schema:
-    """The schema of a dataclass of settings. `parts` are those of its untyped fields."""
-    schema = TypeAdapter(settings).json_schema()
-    found = _inline(schema, schema.pop("$defs", {}))
-    for key, part in parts.items():
-        description = found["properties"][key]["description"]
-        found["properties"][key] = {"description": description, "allOf": [part]}
-    needed = {"type": "object", "required": found["required"]} if "required" in found else {}
-    return _keys(found["properties"]) | needed
-
-
-def _inline(node: Any, definitions: Schema) -> Any:
-    if isinstance(node, list):
-        return [_inline(item, definitions) for item in node]
-    if not isinstance(node, dict):
-        return node
-    if "$ref" in node:
-        node = definitions[node["$ref"].rpartition("/")[2]] | node
-    return {key: _inline(value, definitions) for key, value in node.items() if key != "$ref"}

@@ -1,6 +1,7 @@
 """Tensors as a safetensors file followed by its CRC-32, written and read without a second copy.
 
-The library copies every tensor twice to write such a file, and once more to read it.
+The library's `save` peaks at three times the tensors' size. Its `save_file` needs them all off the
+GPU at once, and a local path, where a worker sends a checkpoint to the driver piece by piece.
 """
 
 import json

@@ -1,8 +1,8 @@
-"""Opens a text file however it was saved: gzipped or not, in Unicode or Windows-1252."""
+"""Opens a text file however it was saved: gzipped or not, and in any encoding."""
 
+import codecs
 import gzip
 import io
-import re
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,11 +13,9 @@ from despur.data.paths import no_such_file
 from despur.data.tables.limits import TOO_PACKED, too_packed
 from despur.errors import InputError
 
-_READ = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
-# Nearly any bytes decode as Windows-1252, so the library needs other scripts to choose from.
-_REFUSED = ("cp1251", "cp1253", "cp1255", "cp1256", "cp874", "cp932", "cp949", "big5", "gb18030")
-_BLOCK = 1 << 14
-_FIRST_LINE_BEYOND_ASCII = re.compile(rb"[\x00-\x7f]*[\x80-\xff].*\n?|.*\n?.*")
+_BLOCK = 1 << 13
+_NAME_IT = "name its encoding with --encoding, or `encoding` in a job or in Python"
+_UNICODE = ("utf-8", "utf-16", "utf-32")
 _NOT_TEXT = {
     b"PK\x03\x04": "a workbook or a zip archive; give it a name that ends in .xlsx, or unpack it",
     b"\xd0\xcf\x11\xe0": "an old or encrypted Excel workbook; save it as .xlsx or CSV",
@@ -27,70 +25,82 @@ _NOT_TEXT = {
 
 
 @contextmanager
-def open_text(path: Path) -> Iterator[io.TextIOWrapper]:
+def open_text(path: Path, encoding: str | None = None) -> Iterator[io.TextIOWrapper]:
     """The file's text, with every kind of line end read as a line feed."""
+    encoding = encoding or detect_encoding(path)
+    check_encoding(encoding)
+    try:
+        with _open_bytes(path) as file, io.TextIOWrapper(file, encoding) as text:
+            yield text
+    except UnicodeError as error:
+        place = ""
+        if isinstance(error, UnicodeDecodeError):
+            near = error.object[max(0, error.start - 30) : error.end + 10]
+            place = f", near {near.decode(errors='replace')!r}"
+        raise InputError(
+            f"{path}: damaged, or not all in {encoding}{place}; save it as UTF-8, or {_NAME_IT}"
+        ) from None
+
+
+def detect_encoding(path: Path) -> str:
+    # charset-normalizer and cchardet garble half of short Western files; chardetng lacks UTF-16.
+    import chardet
+
+    # With DOS's and the old Mac's code pages too, it garbles one English file in fifty.
+    in_use = chardet.EncodingEra.MODERN_WEB | chardet.EncodingEra.LEGACY_ISO
+    with _open_bytes(path) as file:
+        # The library holds all that it is given, and a file may be ASCII until its last row.
+        while block := file.read(_BLOCK) + file.readline(_BLOCK):
+            encoding = chardet.detect(block, encoding_era=in_use, prefer_superset=True)["encoding"]
+            if encoding is None:
+                raise InputError(f"{path}: this doesn't look like text; if it is, {_NAME_IT}")
+            # Its superset of ASCII is Windows-1252.
+            if encoding != "Windows-1252" or not block.isascii():
+                return encoding
+    return "utf-8"
+
+
+def check_encoding(encoding: str) -> None:
+    try:
+        "a".encode(encoding)
+    except (LookupError, ValueError):
+        raise InputError(
+            f"{encoding[:40]!r} is no encoding; expected a name such as utf-8 or windows-1252"
+        ) from None
+
+
+def encoding_notes(path: Path, detected: str) -> list[str]:
+    """Only Unicode can be told for certain from the bytes."""
+    if codecs.lookup(detected).name.startswith(_UNICODE):
+        return []
+    return [f"{path.name} is read as {detected}. If its letters come out wrong, {_NAME_IT}."]
+
+
+@contextmanager
+def _open_bytes(path: Path) -> Iterator[IO[bytes]]:
     try:
         if path.is_fifo():
             raise InputError(f"{path}: a pipe can be read only once; save it as a file")
-        with io.TextIOWrapper(_open_bytes(path), encoding=_encoding(path)) as text:
-            yield text
+        with path.open("rb") as stored:
+            gzipped = stored.peek().startswith(b"\x1f\x8b")
+            file = io.BufferedReader(_Unpacking(path, stored), 1 << 16) if gzipped else stored
+            for mark, what in _NOT_TEXT.items():
+                if file.peek().startswith(mark):
+                    raise InputError(f"{path}: this is {what}")
+            yield file
     except FileNotFoundError:
         raise no_such_file(path) from None
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise InputError(f"{path}: the gzip file is damaged or cut short ({error})") from None
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
-    except UnicodeDecodeError as error:
-        near = error.object[max(0, error.start - 30) : error.end + 10]
-        raise InputError(
-            f"{path}: damaged, or in a mixed or unknown encoding, near "
-            f"{near.decode(errors='replace')!r}; save the whole file as UTF-8"
-        ) from None
-
-
-def _encoding(path: Path) -> str:
-    # charset-normalizer sometimes takes valid UTF-8 for Windows-1252.
-    import chardet
-
-    sample = _sample(path)
-    # One line settles the encoding, so that a later one in another is an error, and not garbled.
-    line = _FIRST_LINE_BEYOND_ASCII.match(sample)
-    found = chardet.detect(
-        sample,
-        max_bytes=max(line.end() if line else 0, 48),
-        include_encodings=_READ + _REFUSED,
-        no_match_encoding=None,
-        compat_names=False,
-    )["encoding"]
-    if found not in _READ:
-        like = f"text in the encoding {found}" if found else "no text that can be read"
-        raise InputError(f"{path}: this looks like {like}; save it as UTF-8")
-    return found
-
-
-def _sample(path: Path) -> bytes:
-    """A little of the file, from where it first goes beyond ASCII, or else from its start."""
-    with _open_bytes(path) as file:
-        first = block = file.read(_BLOCK)
-        for mark, what in _NOT_TEXT.items():
-            if first.startswith(mark):
-                raise InputError(f"{path}: this is {what}")
-        while block and block.isascii():
-            block = file.read(_BLOCK)
-        return block + file.read(_BLOCK) if block else first
-
-
-def _open_bytes(path: Path) -> IO[bytes]:
-    with path.open("rb") as file:
-        gzipped = file.read(2) == b"\x1f\x8b"
-    return io.BufferedReader(_Unpacking(path), 1 << 16) if gzipped else path.open("rb")
 
 
 class _Unpacking(io.RawIOBase):
     """A gzip file's content, which ends in an error once it has outgrown the bytes read."""
 
-    def __init__(self, path: Path) -> None:
-        self._path, self._stored = path, path.open("rb")
+    def __init__(self, path: Path, stored: IO[bytes]) -> None:
+        self._path, self._stored = path, stored
         self._content = gzip.GzipFile(fileobj=self._stored)
 
     def readable(self) -> bool:
@@ -101,7 +111,3 @@ class _Unpacking(io.RawIOBase):
         if too_packed(self._stored.tell(), self._content.tell()):
             raise InputError(f"{self._path}: {TOO_PACKED}; if you trust it, unpack it first")
         return count
-
-    def close(self) -> None:
-        self._stored.close()
-        super().close()

@@ -1,13 +1,18 @@
 """Keeps the rows of a job's DataFrames in its study, so that the study can resume without them."""
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from despur.data.tables.columns import locate
-from despur.data.tables.frames import as_pandas, as_parquet, is_frame
-from despur.storage.folder import FRAMES, folder_name
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from despur.data.tables.columns import locate, plain_name
+from despur.data.tables.frames import Frame, is_frame
+from despur.storage.folder import FRAMES, Folder, folder_name
+from despur.storage.store import MANIFEST
 
 _COLUMN_KEYS = ("label", "cluster", "group", "attribute")
 
@@ -24,17 +29,51 @@ def without_frames(job: Mapping[str, Any], study: Path) -> tuple[dict[str, Any],
     for name, split in splits.items():
         split = {"role": name, "path": split} if is_frame(split) else split
         if isinstance(split, Mapping) and is_frame(split.get("path")):
-            frame, source, text = as_pandas(split["path"]), f"the split {name!r}", task.get("text")
-            texts = list(map(str, text if isinstance(text, list | tuple) else [text] * bool(text)))
+            frame, text = Frame(split["path"], f"the split {name!r}"), task.get("text") or []
+            texts = list(map(str, text if isinstance(text, list | tuple) else [text]))
             labels = [str(task["label"])] if "label" in task and split.get("role") != "aux" else []
-            locate([*texts, *labels], list(map(str, frame.columns)), source)
+            locate([*texts, *labels], frame.column_names(), frame.name)
             wanted = [*texts, *(str(task[key]) for key in _COLUMN_KEYS if task.get(key))]
             wanted += [*_varied_columns(job), *map(str, _mapping(split.get("where")))]
-            content = as_parquet(frame, source, wanted)
+            content = _as_parquet(frame, wanted)
             mark = hashlib.sha256(content).hexdigest()[:12]
             files[path := Path(FRAMES, f"{folder_name(str(name))}-{mark}.parquet")] = content
             splits[name] = {**split, "path": str(study.resolve() / path)}
     return {**job, "task": {**task, "splits": splits}}, files
+
+
+@contextmanager
+def keeping_frames(study: Folder, files: Mapping[Path, bytes]) -> Iterator[None]:
+    """Writes the files. Those that the study hasn't taken by the end, it removes again."""
+    new = [path for path in files if not (study.path / path).exists()]
+    try:
+        for path in new:
+            study.path.mkdir(parents=True, exist_ok=True)
+            study.write(path, files[path])
+        yield
+    finally:
+        manifest = study.path / MANIFEST
+        stored = manifest.read_text("utf-8") if manifest.is_file() else ""
+        for path in new:
+            if path.stem.rpartition("-")[2] not in stored:
+                (study.path / path).unlink(missing_ok=True)
+        with suppress(OSError):
+            (study.path / FRAMES).rmdir()
+
+
+def _as_parquet(frame: Frame, wanted: Sequence[str]) -> bytes:
+    """Other columns are left out, since they may hold what a study shouldn't."""
+    plain = set(map(plain_name, wanted))
+    table = frame.read([name for name in frame.column_names() if plain_name(name) in plain])
+    columns = table.with_class_names().columns
+    stored = pa.table({name: pa.array(texts, pa.string()) for name, texts in columns.items()})
+    if any("" in columns[name] for name in table.class_names):
+        # This tells a row that `datasets` marks as unlabelled from one whose label is missing.
+        stored = frame.rows.select_columns(list(columns)).with_format("arrow")[:]
+        stored = stored.replace_schema_metadata(frame.rows.features.arrow_schema.metadata)
+    sink = pa.BufferOutputStream()
+    pq.write_table(stored, sink)
+    return bytes(sink.getvalue())
 
 
 def _varied_columns(job: Mapping[str, Any]) -> list[str]:

@@ -1,7 +1,7 @@
 import pytest
 
 from despur.data.tables.guessing import guess_columns
-from despur.data.tables.reading import column_names, read_table
+from despur.data.tables.reading import TableFile, column_names, read_table
 from despur.errors import InputError
 
 CELLS = {
@@ -15,7 +15,7 @@ CELLS = {
 def guess(folder, columns, text=(), label=None):
     rows = (";".join(CELLS[kind].format(i, i % 2) for kind in columns.values()) for i in range(20))
     (folder / "a.csv").write_text("\n".join(["My export", ";".join(columns), *rows]), "utf-8")
-    return guess_columns(folder / "a.csv", None, text, label, ())
+    return guess_columns(TableFile(folder / "a.csv"), text, label, ())
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from despur.data.tables.limits import MAX_FIELD
-from despur.data.tables.reading import column_names, read_table
+from despur.data.tables.reading import TableFile, column_names, read_table
 from despur.errors import InputError
 
 NAMES = ["text", "other text", "label"]
@@ -24,9 +24,9 @@ def rows_of(table):
     return list(zip(*table.columns.values(), strict=True))
 
 
-def read(tmp_path, name, content, wanted=("text", "label")):
+def read(tmp_path, name, content, wanted=("text", "label"), encoding=None):
     (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
-    return read_table(tmp_path / name, wanted)
+    return TableFile(tmp_path / name, encoding=encoding).read(wanted)
 
 
 def awkward_rows(generator, pieces):
@@ -75,7 +75,55 @@ def test_awkward_text_survives(tmp_path, name, encoding):
         line_end, gzipped = generator.choice(["\n", "\r\n", "\r"]), generator.random() < 0.3
         content = WRITERS[name](rows).replace("\n", line_end).encode(encoding)
         content = gzip.compress(content) if gzipped else content
-        assert rows_of(read(tmp_path, name + ".gz" * gzipped, content, NAMES)) == rows
+        # A code page is told by the language of the text, and these are in none.
+        named = encoding if encoding == "cp1252" else None
+        table = read(tmp_path, f"{name}.gz" if gzipped else name, content, NAMES, named)
+        assert rows_of(table) == rows
+
+
+@pytest.mark.parametrize("plain_rows", [0, 5000])
+@pytest.mark.parametrize(
+    ("encoding", "text"),
+    [
+        ("cp1252", "The café’s “special” costs £5 – and it’s cold"),
+        ("cp1252", "Die Soße war köstlich, aber die Bedienung müde"),
+        ("cp1254", "Kahvaltı çok güzeldi ama çay soğuk gelmişti"),
+        ("cp1250", "Śniadanie było pyszne, choć kelner się spóźnił"),
+        ("iso8859-2", "Śniadanie było pyszne, choć kelner się spóźnił"),
+        ("cp1251", "Завтрак был вкусный, но чай остыл"),
+        ("gbk", "早餐很好吃但是茶已经凉了"),
+        ("utf-8", "\x1b[31mThe café was cold\x1b[0m"),
+    ],
+)
+def test_the_encoding_is_detected_and_named_unless_it_is_unicode(
+    tmp_path, encoding, text, plain_rows
+):
+    content = "text,label\n" + "Good soup,x\n" * plain_rows + f'"{text}",y\n' * 30
+    table = read(tmp_path, "a.csv", content.encode(encoding))
+    assert table.columns["text"][-1] == text
+    assert len(table.notes) == (encoding != "utf-8")
+    assert all("is read as" in note and "--encoding" in note for note in table.notes)
+
+
+def test_a_named_encoding_is_used_as_it_is(tmp_path):
+    content = "text,label\ncafé,x\n".encode("cp1252")
+    table = read(tmp_path, "a.csv", content, encoding="cp1251")
+    assert (rows_of(table), table.notes) == ([("cafй", "x")], [])
+    with pytest.raises(InputError, match="not all in utf-8, near"):
+        read(tmp_path, "a.csv", content, encoding="utf-8")
+    for name in ("windows", "hex"):
+        with pytest.raises(InputError, match=f"'{name}' is no encoding"):
+            read(tmp_path, "a.csv", content, encoding=name)
+
+
+@pytest.mark.parametrize("lines", [2, 7, 150])
+def test_texts_of_many_lines_dont_hide_the_columns(tmp_path, lines):
+    text = "\n".join(["We waited."] * lines)
+    content = 'id,text,"our\nlabel"\n' + "".join(f'{i},"{text}",x\n' for i in range(30))
+    table = read(tmp_path, "a.csv", content, ["text", "our label"])
+    assert rows_of(table) == [(text, "x")] * 30
+    assert table.places[:2] == [3, 3 + lines]
+    assert column_names(tmp_path / "a.csv") == ["id", "text", "our\nlabel"]
 
 
 def test_awkward_text_survives_parquet(tmp_path):
@@ -208,9 +256,7 @@ REFUSED = [
     ("a.csv", 'text,label\na,x\n"open,y\nc,x\n', "line 3: a field that opens with a quotation"),
     ("a.tsv", 'text\tlabel\n"a" b\tx\nc\ty\nbroken\n', "line 4: the header has 2"),
     ("a.tsv", 'text\tlabel\n"a\nb"\tx\nbroken\n', "line 4: the header has 2"),
-    ("a.csv", ("text,label\n" + "café,x\n" * 9).encode() + b"th\xe9,y\n", "x\\nth\ufffd,y"),
-    ("a.csv", "text,label\nхороший день,x\n".encode("cp1251"), "the encoding cp1251"),
-    ("a.csv", "text,label\n今天天气很好,x\n".encode("gbk"), "the encoding gb18030"),
+    ("a.csv", ("text,label\n" + "café,x\n" * 9999).encode() + b"th\xe9,y\n", "x\\nth\ufffd,y"),
     ("a.csv", "text,label\na,x\n".encode("utf-16")[:-1], "damaged"),
     ("a.csv", b"PK\x03\x04...", "a workbook"),
     ("a.csv", "version https://git-lfs.github.com/spec/v1\n", "Git LFS pointer"),

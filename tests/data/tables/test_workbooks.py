@@ -8,8 +8,7 @@ import openpyxl
 import pytest
 from openpyxl.styles import Font
 
-from despur.data.paths import with_sheet
-from despur.data.tables.reading import column_names, read_table
+from despur.data.tables.reading import TableFile, column_names, read_table
 from despur.errors import InputError
 
 CLEAN = [["text", "label"], ["good day", "yes"], ["NA", "no"]]
@@ -106,7 +105,7 @@ def test_of_several_tables_one_must_be_named(tmp_path):
         rows_of(path)
     with pytest.raises(InputError, match="no sheet 'train'; did you mean 'Train'"):
         rows_of(path, "train")
-    assert rows_of(*with_sheet(tmp_path / "a.xlsx#Test #1")) == ROWS[:1]
+    assert len(TableFile.from_argument(tmp_path / "a.xlsx#Test #1").read(["text"])) == 1
     hidden = save(tmp_path, sheets, lambda book: setattr(book["Test #1"], "sheet_state", "hidden"))
     assert rows_of(hidden) == ROWS
 

@@ -5,8 +5,7 @@ import random
 import pyarrow.parquet as pq
 import pytest
 
-from despur.data.tables.formulas import guarded, unguarded
-from despur.data.tables.writing import write_table
+from despur.data.tables.writing import guarded, unguarded, write_table
 from despur.errors import InputError
 
 

@@ -1,5 +1,6 @@
-"""Reads the two sources that come as Arrow batches: Parquet files and hub data sets."""
+"""Reads the sources that come as Arrow batches: Parquet files, and data sets of `datasets`."""
 
+import json
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -35,7 +36,21 @@ def stream_parquet(path: Path, wanted: Sequence[str], *, whole: bool) -> Stream:
 
     positions = {name: kept.index(position) for name, position in found.items()}
     types = [schema.types[i] for i in kept]
-    return Stream(str(path), header, positions, _rows(batches()), "row", types=types)
+    rows = _rows(batches())
+    return Stream(str(path), header, positions, rows, "row", [], types, _class_names(schema))
+
+
+def _class_names(schema: Any) -> dict[str, list[str]]:
+    """`datasets` keeps each ClassLabel's names in the schema's metadata."""
+    try:
+        features = json.loads(schema.metadata[b"huggingface"])["info"]["features"]
+        return {
+            column: list(feature["names"])
+            for column, feature in features.items()
+            if isinstance(feature, dict) and feature.get("_type") == "ClassLabel"
+        }
+    except (AttributeError, KeyError, TypeError, ValueError, RecursionError):
+        return {}
 
 
 @contextmanager
@@ -57,10 +72,8 @@ def stream_hub(
     *,
     subset: str | None = None,
     revision: str | None = None,
-    class_names: bool = False,
     advice: str = "",
 ) -> Stream:
-    """With `class_names`, a ClassLabel's number becomes its name, and -1 an empty text."""
     os.environ.setdefault("HF_UPDATE_DOWNLOAD_COUNTS", "0")
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     import datasets
@@ -74,16 +87,19 @@ def stream_hub(
         data = datasets.load_dataset(name, subset, split=split, revision=revision)
     except Exception as error:
         raise InputError(f"{source}: could not be loaded ({describe(error)}){advice}") from None
-    header = [data.column_names[i] for i in locate(wanted, data.column_names, source).values()]
+    return stream_dataset(data, source, wanted, whole=False)
 
-    def values(batch: Any, column: str) -> list[object]:
-        stored, feature = batch.column(column).to_pylist(), data.features[column]
-        if class_names and isinstance(feature, datasets.ClassLabel):
-            return list(map(dict(enumerate(feature.names)).get, stored))
-        return list(stored)
 
-    batches = ([values(batch, column) for column in header] for batch in data.data.to_batches())
-    return Stream(source, header, {name: i for i, name in enumerate(wanted)}, _rows(batches), "row")
+def stream_dataset(data: Any, source: str, wanted: Sequence[str], *, whole: bool) -> Stream:
+    header = data.column_names
+    if not whole:
+        header = [header[i] for i in dict.fromkeys(locate(wanted, header, source).values())]
+    positions = locate(wanted, header, source)
+    # Unlike the table beneath it, this follows a data set's `shuffle` and `filter`.
+    batches = data.with_format("arrow").iter(_BATCH)
+    rows = _rows([batch.column(name).to_pylist() for name in header] for batch in batches)
+    class_names = _class_names(data.features.arrow_schema)
+    return Stream(source, header, positions, rows, "row", class_names=class_names)
 
 
 def _rows(batches: Iterable[list[list[object]]]) -> Iterator[tuple[int, Sequence[object]]]:

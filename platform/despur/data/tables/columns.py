@@ -4,8 +4,8 @@ import difflib
 import math
 import re
 import unicodedata
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from datetime import datetime, time
 from typing import Any
 
@@ -25,6 +25,8 @@ class Table:
     places: list[int] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     """What was skipped, or might have been meant otherwise."""
+    class_names: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """Of the columns in which `datasets` numbers the classes, with -1 for none."""
 
     def __len__(self) -> int:
         return len(self.places)
@@ -34,7 +36,15 @@ class Table:
 
     def take(self, rows: Sequence[int]) -> "Table":
         columns = {name: [column[i] for i in rows] for name, column in self.columns.items()}
-        return Table(self.source, columns, self.unit, [self.places[i] for i in rows])
+        return replace(self, columns=columns, places=[self.places[i] for i in rows], notes=[])
+
+    def with_class_names(self) -> "Table":
+        """A class's number becomes its name, and -1 an empty text."""
+        columns = dict(self.columns)
+        for column, names in self.class_names.items():
+            by_number = {str(number): cell(name) for number, name in enumerate(names)} | {"-1": ""}
+            columns[column] = [by_number.get(text, text) for text in columns[column]]
+        return replace(self, columns=columns)
 
 
 @dataclass
@@ -52,6 +62,8 @@ class Stream:
     """Complete once the last row has been read."""
     types: Sequence[Any] | None = None
     """Each column's Arrow type, in a format that has types."""
+    class_names: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """As in `Table`, by the header's names."""
 
     def texts(self, place: int, values: Sequence[object]) -> list[str]:
         """A row's wanted values, as text."""
@@ -87,7 +99,13 @@ class Stream:
             yield rows, texts
 
     def table(self) -> Table:
-        table = Table(self.source, {name: [] for name in self.wanted}, self.unit, [], self.notes)
+        columns: dict[str, list[str]] = {name: [] for name in self.wanted}
+        class_names = {
+            name: self.class_names[self.header[position]]
+            for name, position in self.wanted.items()
+            if self.header[position] in self.class_names
+        }
+        table = Table(self.source, columns, self.unit, [], self.notes, class_names)
         for place, values in self.rows:
             table.places.append(place)
             for column, text in zip(table.columns.values(), self.texts(place, values), strict=True):

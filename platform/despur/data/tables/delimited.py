@@ -1,7 +1,6 @@
-"""Reads CSV and TSV files with pandas, and refuses those in which rows would go missing."""
+"""Reads CSV and TSV files, and refuses those in which rows would go missing."""
 
 import csv
-import io
 import re
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -10,23 +9,19 @@ from pathlib import Path
 from typing import IO
 
 from despur.data.tables.columns import Stream
-from despur.data.tables.formulas import is_predicted, unguarded
 from despur.data.tables.headers import SEARCHED, Header, find_header, named
 from despur.data.tables.limits import MAX_FIELD, MAX_ROW, MAX_SEPARATORS, TOO_LONG, TOO_WIDE
+from despur.data.tables.writing import is_predicted, unguarded
 from despur.data.text import open_text
 from despur.errors import InputError
 
 _DELIMITERS = ",\t;|"
-_CHUNK = 200
 _REMEMBERED = 1000
 _SPACE_AT_END = re.compile(r'([^",;|\t ]"(?:"")*) +$')
 _ENCLOSE = "a text that holds the separator or a line break needs quotation marks around it"
-_CAUSES = {
-    "field limit": f"a field is longer than {MAX_FIELD:,} characters",
-    "fields in line": f"the row has more fields than the header; {_ENCLOSE}",
-    "expected": "a field that opens with a quotation mark must end with one; inside it, write "
-    'each twice ("")',
-}
+_UNCLOSED = (
+    'a field that opens with a quotation mark must end with one; inside it, write each twice ("")'
+)
 
 _Rows = Iterator[tuple[int, list[str]]]
 
@@ -37,155 +32,165 @@ class _MalformedError(InputError):
         self.line = line
 
 
-def stream_delimited(path: Path, wanted: Sequence[str]) -> Stream:
-    header, delimiter = delimited_header(path, wanted)
-    positions = header.locate(wanted, str(path), "line")
-    notes: list[str] = []
-    if delimiter != "\t" or _is_quoted(path, header, notes):
-        rows = _unmerged(path, _rows(path, header, delimiter, quoted=True), delimiter, notes)
-    else:
-        rows = _rows(path, header, delimiter, quoted=False)
-    body = header.body(rows, path.name, "line", notes)
-    if is_predicted(header.names):
-        body = ((line, [unguarded(str(text)) for text in row]) for line, row in body)
-    with open_text(path) as file:
-        if file.encoding == "cp1252":
-            notes.append(f"{path.name} is not UTF-8, so it is read as Windows-1252.")
-    return Stream(str(path), header.names, positions, body, notes=notes)
+class DelimitedFile:
+    """Opening it finds its header and its delimiter, with the help of the `wanted` names."""
 
+    def __init__(self, path: Path, encoding: str, wanted: Sequence[str]) -> None:
+        self._path, self._encoding, self._wanted = path, encoding, wanted
+        csv.field_size_limit(MAX_FIELD)
+        lines = self._first_lines()
+        # The first reading wins a tie, as in a file of one column.
+        delimiters = _DELIMITERS if ".csv" in path.name.lower() else "\t" + _DELIMITERS
+        readings = [
+            (self._rank(header, rows), header, delimiter)
+            for delimiter in delimiters
+            for rows in (_each_line(lines, delimiter), _each_record(lines, delimiter))
+            if rows and (header := find_header(rows, wanted))
+        ]
+        _, self.header, self._delimiter = max(readings, key=lambda reading: reading[0])
 
-def delimited_header(path: Path, wanted: Sequence[str]) -> tuple[Header, str]:
-    """The header, and the delimiter that it uses."""
-    csv.field_size_limit(MAX_FIELD)
-    with open_text(path) as file:
-        lines = [_start_of_line(path, file, number) for number in range(1, SEARCHED + 1)]
-    filled = {n: line for n, line in enumerate(lines, 1) if line.strip(f'{_DELIMITERS}" \n')}
-    if not filled:
-        raise InputError(f"{path}: the file is empty")
-    if filled[min(filled)].startswith("```"):
-        raise InputError(f"{path}, line {min(filled)}: remove Markdown's fences (```)")
-    ranked = []
-    # The first delimiter wins a tie, as in a file of one column.
-    for delimiter in _DELIMITERS if ".csv" in path.name.lower() else "\t" + _DELIMITERS:
-        split = partial(csv.reader, delimiter=delimiter, skipinitialspace=True)
-        rows = {number: next(split([line])) for number, line in filled.items()}
-        header = find_header(rows, wanted)
-        # Only the right delimiter cuts most lines into as many fields as the header has.
+    def stream(self) -> Stream:
+        path, header = self._path, self.header
+        positions = header.locate(self._wanted, str(path), "line")
+        notes: list[str] = []
+        if self._delimiter != "\t" or self._is_quoted(notes):
+            rows = _unmerged(path, self._rows(quoted=True), self._delimiter, notes)
+        else:
+            rows = self._rows(quoted=False)
+        body = header.body(rows, path.name, "line", notes)
+        if is_predicted(header.names):
+            body = ((line, [unguarded(str(text)) for text in row]) for line, row in body)
+        return Stream(str(path), header.names, positions, body, notes=notes)
+
+    def _first_lines(self) -> list[str]:
+        lines = []
+        with open_text(self._path, self._encoding) as file:
+            for number, line in enumerate(islice(_lines(file), SEARCHED), 1):
+                if len(line) > MAX_ROW + 1:
+                    raise _MalformedError(self._path, number, TOO_LONG)
+                lines.append(line[: MAX_FIELD // SEARCHED])
+        first = next((number for number, line in enumerate(lines, 1) if _is_filled(line)), None)
+        if first is None:
+            raise InputError(f"{self._path}: the file is empty")
+        if lines[first - 1].startswith("```"):
+            raise _MalformedError(self._path, first, "remove Markdown's fences (```)")
+        return lines
+
+    def _rank(self, header: Header, rows: dict[int, list[str]]) -> tuple[int, float]:
+        if count := named(header.names, self._wanted):
+            return count, -header.place
+        # Only the right delimiter cuts most rows into as many fields as the header has.
         alike = sum(len(row) == header.width for row in rows.values()) / len(rows)
-        found = named(header.names, wanted)
-        rank = (found, -header.place) if found else (0, alike if header.width > 1 else 0.6 * alike)
-        ranked.append((rank, (header, delimiter)))
-    return max(ranked, key=lambda pair: pair[0])[1]
+        return 0, alike if header.width > 1 else 0.6 * alike
 
+    def _is_quoted(self, notes: list[str]) -> bool:
+        """Spreadsheets quote a TSV's fields, while corpora write quotation marks as they come.
 
-def _start_of_line(path: Path, file: IO[str], number: int) -> str:
-    if len(line := file.readline(MAX_ROW + 2)) > MAX_ROW + 1:
-        raise _MalformedError(path, number, TOO_LONG)
-    return line[:100_000]
-
-
-def _is_quoted(path: Path, header: Header, notes: list[str]) -> bool:
-    """Spreadsheets quote a TSV's fields, while corpora write quotation marks as they come.
-
-    Read as quoted, a corpus could lose rows inside what looks like one long field.
-    """
-    lines, ends, quoted = 0, set(), _rows(path, header, "\t", quoted=True)
-    try:
-        for _, fields in _rows(path, header, "\t", quoted=False):
-            lines += 1
-            ends |= {(t[0] == '"', t[-1] == '"') for t in map(str.strip, fields) if '"' in t}
-    except _MalformedError as first:
+        Read as quoted, a corpus could lose rows inside what looks like one long field.
+        """
+        lines, ends, quoted = 0, set(), self._rows(quoted=True)
         try:
-            return sum(1 for _ in quoted) > 0
-        except _MalformedError as second:
-            # The reading that got further is likelier to be the one that was meant.
-            raise (second if second.line > first.line else first) from None
-    # A program that quotes would have quoted every field that holds a quotation mark.
-    if not ends or not all(map(any, ends)):
-        return False
-    try:
-        rows = sum(1 for _ in quoted)
-    except _MalformedError:
-        return False
-    if rows != lines:
-        notes.append(
-            f"{path.name}: each line is read as a row, with its quotation marks as text. If "
-            "they enclose texts of several lines, save the file as CSV."
-        )
-    return rows == lines and all(opens for opens, _ in ends)
+            for _, fields in self._rows(quoted=False):
+                lines += 1
+                ends |= {(t[0] == '"', t[-1] == '"') for t in map(str.strip, fields) if '"' in t}
+        except _MalformedError as first:
+            try:
+                return sum(1 for _ in quoted) > 0
+            except _MalformedError as second:
+                # The reading that got further is likelier to be the one that was meant.
+                raise (second if second.line > first.line else first) from None
+        # A program that quotes would have quoted every field that holds a quotation mark.
+        if not ends or not all(map(any, ends)):
+            return False
+        try:
+            rows = sum(1 for _ in quoted)
+        except _MalformedError:
+            return False
+        if rows != lines:
+            notes.append(
+                f"{self._path.name}: each line is read as a row, with its quotation marks as text. "
+                "If they enclose texts of several lines, save the file as CSV."
+            )
+        return rows == lines and all(opens for opens, _ in ends)
 
+    def _rows(self, *, quoted: bool) -> _Rows:
+        """Each row that isn't blank, and its first line."""
+        width = len(self.header.names)
+        for line, fields in self._records(quoted):
+            # In a file of one column, "" is how an empty text differs from a blank line.
+            if not any(map(str.strip, fields)) and (fields != [""] or width > 1):
+                continue
+            if len(fields) < width or any(map(str.strip, fields[width:])):
+                row = f"the row {fields[0][:30]!r}..."
+                cause = f"the header has {width} field(s), but {row} has {len(fields)}"
+                if spilt := "".join(fields[width : self.header.width]).strip():
+                    cause = f"the text {spilt[:30]!r} spills into columns that have no name"
+                raise _MalformedError(self._path, line, f"{cause}; {_ENCLOSE}")
+            yield line, fields[:width]
 
-def _rows(path: Path, header: Header, delimiter: str, *, quoted: bool) -> _Rows:
-    """Each row that isn't blank, and its first line."""
-    width = len(header.names)
-    for line, fields in _records(path, header.place + 1, header.width, delimiter, quoted):
-        # In a file of one column, "" is how an empty text differs from a blank line.
-        if not any(map(str.strip, fields)) and (fields != [""] or width > 1):
-            continue
-        if len(fields) < width or any(map(str.strip, fields[width:])):
-            row = f"the row {fields[0][:30]!r}..."
-            cause = f"the header has {width} field(s), but {row} has {len(fields)}"
-            if spilt := "".join(fields[width : header.width]).strip():
-                cause = f"the text {spilt[:30]!r} spills into columns that have no name"
-            raise _MalformedError(path, line, f"{cause}; {_ENCLOSE}")
-        yield line, fields[:width]
+    def _records(self, quoted: bool) -> _Rows:
+        """Those below the header. One that outgrows the limits is never held whole."""
+        above = self.header.place + "".join(self.header.names).count("\n")
+        line, characters, separators = above + 1, 0, 0
 
+        def limited(file: IO[str]) -> Iterator[str]:
+            nonlocal characters, separators
+            for text in islice(_lines(file), above, None):
+                characters += len(text)
+                separators += text.count(self._delimiter)
+                if separators > MAX_SEPARATORS:
+                    raise _MalformedError(self._path, line, TOO_WIDE)
+                if characters > MAX_ROW + 1:
+                    raise _MalformedError(self._path, line, TOO_LONG)
+                # The strict reader takes a space after a closing quotation mark for an error.
+                yield _SPACE_AT_END.sub(r"\1", text) if text.endswith((" ", " \n")) else text
 
-def _records(
-    path: Path, line: int, width: int, delimiter: str, quoted: bool, chunk: int = _CHUNK
-) -> _Rows:
-    import pandas as pd
-
-    # pandas reads two rows before it starts, so it gets blank ones that can't be at fault.
-    first, line = line, line - 2
-    try:
-        with open_text(path) as file:
-            lines = _Lines(file, first, delimiter)
-            for frame in pd.read_csv(
-                lines,
-                # The other engines, and Arrow, let an unclosed quotation mark swallow rows.
-                engine="python",
-                sep=delimiter,
+        with open_text(self._path, self._encoding) as file:
+            reader = csv.reader(
+                limited(file),
+                delimiter=self._delimiter,
                 quoting=csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE,
                 skipinitialspace=True,
-                skip_blank_lines=False,
-                # One more, for a separator at the end of each row.
-                names=range(width + 1),
-                dtype=object,
-                na_filter=False,
-                chunksize=chunk,
-            ):
-                lines.held = lines.separators = 0
-                for row in frame.to_numpy().tolist():
-                    yield line, (fields := [field for field in row if field is not None])
-                    line += 1 + "".join(fields).count("\n")
-    except (pd.errors.ParserError, csv.Error) as error:
-        if chunk == 1:
-            cause = next((own for sign, own in _CAUSES.items() if sign in str(error)), str(error))
-            raise _MalformedError(path, line, cause) from None
-    else:
-        return
-    # pandas doesn't say which row of the chunk is at fault, so they are read again one by one.
-    yield from _records(path, max(first, line), width, delimiter, quoted, chunk=1)
+                strict=True,
+            )
+            try:
+                for fields in reader:
+                    yield line, fields
+                    line, characters, separators = above + reader.line_num + 1, 0, 0
+            except csv.Error:
+                too_long = f"a field is longer than {MAX_FIELD:,} characters"
+                cause = too_long if characters > MAX_FIELD else _UNCLOSED
+                raise _MalformedError(self._path, line, cause) from None
 
 
-class _Lines(io.TextIOBase):
-    """A file's lines from `first` on. A chunk that outgrows the limits is never held whole."""
+def _lines(file: IO[str]) -> Iterator[str]:
+    """A line that is too long is cut just past the limit."""
+    return iter(partial(file.readline, MAX_ROW + 2), "")
 
-    def __init__(self, file: IO[str], first: int, delimiter: str) -> None:
-        self._lines = islice(iter(partial(file.readline, MAX_ROW + 2), ""), first - 1, None)
-        self._delimiter = delimiter
-        self.held = self.separators = 0
 
-    def __iter__(self) -> Iterator[str]:  # type: ignore[override]
-        yield from "\n\n"
-        for text in self._lines:
-            self.held += len(text)
-            self.separators += text.count(self._delimiter)
-            if self.held > MAX_ROW + 1 or self.separators > MAX_SEPARATORS:
-                raise csv.Error(TOO_WIDE if self.separators > MAX_SEPARATORS else TOO_LONG)
-            # The strict reader takes a space after a closing quotation mark for an error.
-            yield _SPACE_AT_END.sub(r"\1", text) if text.endswith((" ", " \n")) else text
+def _is_filled(text: str) -> bool:
+    return bool(text.strip(f'{_DELIMITERS}" \n'))
+
+
+def _each_line(lines: Sequence[str], delimiter: str) -> dict[int, list[str]]:
+    """A stray quotation mark, in a title or a corpus, then hides no other line."""
+    return {
+        number: next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
+        for number, line in enumerate(lines, 1)
+        if _is_filled(line)
+    }
+
+
+def _each_record(lines: Sequence[str], delimiter: str) -> dict[int, list[str]]:
+    """By its first line, since a quoted text may span several."""
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+    records, line = {}, 1
+    for fields in reader:
+        may_be_cut = reader.line_num == SEARCHED
+        if _is_filled("".join(fields)) and not may_be_cut:
+            records[line] = fields
+        line = reader.line_num + 1
+    return records
 
 
 def _unmerged(path: Path, rows: _Rows, delimiter: str, notes: list[str]) -> _Rows:

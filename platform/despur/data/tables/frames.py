@@ -1,48 +1,63 @@
-"""Turns a pandas DataFrame or a `datasets.Dataset` into a Parquet file of text, for the readers."""
+"""Reads a pandas DataFrame or a `datasets.Dataset` as a table."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any
 
-from despur.data.tables.columns import cell, plain_name
-from despur.errors import InputError
+import numpy as np
+
+from despur.data.tables.arrow import stream_dataset
+from despur.data.tables.columns import Stream, locate
+from despur.data.tables.reading import TableSource
+
+_CHUNK = 2048
+
+
+@dataclass(frozen=True, eq=False)
+class Frame(TableSource):
+    rows: Any
+    name: str = "the rows"
+
+    def __str__(self) -> str:
+        return self.name
+
+    def stream(self, wanted: Sequence[str], *, whole: bool = False) -> Stream:
+        if is_dataset(self.rows):
+            return stream_dataset(self.rows, self.name, wanted, whole=whole)
+        names = list(map(str, self.rows.columns))
+        kept = range(len(names)) if whole else sorted({*locate(wanted, names, self.name).values()})
+        header = [names[i] for i in kept]
+        rows = enumerate(_values(self.rows.iloc[:, list(kept)]), 1)
+        return Stream(self.name, header, locate(wanted, header, self.name), rows, "row")
 
 
 def is_frame(value: object) -> bool:
-    """Judged without importing either library."""
-    kinds = {(kind.__module__.partition(".")[0], kind.__name__) for kind in type(value).__mro__}
-    return bool(kinds & {("pandas", "DataFrame"), ("datasets", "Dataset")})
+    return _is_a(value, "pandas", "DataFrame") or is_dataset(value)
+
+
+def is_dataset(value: object) -> bool:
+    return _is_a(value, "datasets", "Dataset")
 
 
 def as_pandas(frame: Any) -> Any:
     """A Dataset's ClassLabel columns get their names, and its -1 becomes missing."""
-    if not hasattr(frame, "features") or hasattr(frame, "iloc"):
+    if not is_dataset(frame):
         return frame
-    found = frame.with_format(None).to_pandas()
+    converted = frame.with_format(None).to_pandas()
     for column, feature in frame.features.items():
-        if type(feature).__name__ == "ClassLabel":
-            found[column] = found[column].map(dict(enumerate(feature.names)))
-    return found
+        if _is_a(feature, "datasets", "ClassLabel"):
+            converted[column] = converted[column].map(dict(enumerate(feature.names)))
+    return converted
 
 
-def as_parquet(frame: Any, source: str, wanted: Sequence[str] | None = None) -> bytes:
-    """With `wanted`, other columns are left out, since they may hold what a study shouldn't."""
-    import pyarrow as pa
-    import pyarrow.parquet as pq
+def _is_a(value: object, library: str, name: str) -> bool:
+    """Judged without importing the library."""
+    kinds = {(kind.__module__.partition(".")[0], kind.__name__) for kind in type(value).__mro__}
+    return (library, name) in kinds
 
-    frame, names, columns = as_pandas(frame), [], []
-    for name, values in frame.items():
-        if wanted is not None and plain_name(str(name)) not in map(plain_name, wanted):
-            continue
-        cells = values.astype(object).where(values.notna(), None).tolist()
-        if any(isinstance(value, list | dict) or getattr(value, "ndim", 0) for value in cells):
-            if wanted is None:
-                continue
-            raise InputError(f"{source}: the column {name!r} holds lists or objects, not text")
-        try:
-            columns.append(pa.array([*map(cell, cells)], pa.string()))
-        except UnicodeError:
-            raise InputError(f"{source}: the column {name!r} is not valid Unicode text") from None
-        names.append(str(name))
-    sink = pa.BufferOutputStream()
-    pq.write_table(pa.table(columns, names), sink)
-    return bytes(sink.getvalue())
+
+def _values(frame: Any) -> Iterator[Sequence[object]]:
+    for start in range(0, len(frame), _CHUNK):
+        chunk = frame.iloc[start : start + _CHUNK].astype(object)
+        for row in chunk.where(chunk.notna(), None).to_numpy().tolist():
+            yield [value.tolist() if isinstance(value, np.ndarray) else value for value in row]

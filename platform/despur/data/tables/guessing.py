@@ -1,33 +1,35 @@
-"""Guesses which columns hold the texts and the label, where only one answer is plausible."""
+"""Guesses which columns hold the texts, the label and the split, where one answer is plausible."""
 
-from collections.abc import Sequence
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from itertools import islice
-from pathlib import Path
+from typing import Literal
 
-from despur.data.tables.columns import cell, plain_name
+from despur.data.tables.columns import Stream, cell, plain_name
 from despur.data.tables.headers import USUAL_LABELS, USUAL_PAIRS, USUAL_TEXTS
-from despur.data.tables.reading import stream_table
+from despur.data.tables.reading import TableSource
 from despur.errors import InputError
 
-SAMPLED = 5000
-_MOST_LABELS = 50
+Role = Literal["train", "dev", "test"]
+
+_WORDS: dict[Role, set[str]] = {
+    "train": {"train", "training", "trn"},
+    "dev": {"dev", "devel", "development", "val", "valid", "validate", "validation", "eval"},
+    "test": {"test", "testing", "tst", "holdout", "heldout"},
+}
+_USUAL_NAMES = ("split", "splits", "partition", "data split")
+_YES, _NO = ("1", "true", "yes"), ("0", "false", "no")
+_SAMPLED = 5000
+_MOST_LABELS, _MOST_SPLITS = 50, 20
 
 
 def guess_columns(
-    path: Path, sheet: str | None, text: Sequence[str], label: str | None, others: Sequence[str]
+    source: TableSource, text: Sequence[str], label: str | None, others: Sequence[str]
 ) -> tuple[tuple[str, ...], str]:
     """`text` and `label`, each as given if it was. `others` are columns with another use."""
-    given = [*text, *([label] if label else [])]
-    stream = stream_table(path, given, sheet, whole=True)
-    rows = [values for _, values in islice(stream.rows, SAMPLED)]
-    if not rows:
-        raise InputError(f"{stream.source}: no rows")
-    taken = {stream.wanted[name] for name in given}
-    values = {
-        name.strip(): [sampled_text(row[i]) for row in rows]
-        for i, name in enumerate(stream.header)
-        if i not in taken and plain_name(name)
-    }
+    stream = source.stream([*text, label] if label else text, whole=True)
+    values = _sample(stream)
     plain = {plain_name(name): name for name in values}
 
     def unsure(option: str, candidates: Sequence[str]) -> InputError:
@@ -66,7 +68,47 @@ def usual_pair(header: Sequence[str]) -> tuple[str, ...]:
     return pairs[0] if len(pairs) == 1 else ()
 
 
-def sampled_text(value: object) -> str:
+def split_column(source: TableSource, taken: Sequence[str]) -> str | None:
+    """The first column that is named for splits, or whose values mostly name them."""
+    values = _sample(source.stream(taken, whole=True))
+    for name, column in values.items():
+        counts = Counter(column)
+        # Ids such as `train-17` name a split too, but are many.
+        is_few = len(counts) <= _MOST_SPLITS and len(counts) < len(column)
+        if is_few and sum(counts[value] for value in roles_of(name, counts)) > len(column) / 2:
+            return name
+    return next((name for name in values if plain_name(name) in _USUAL_NAMES), None)
+
+
+def roles_of(column: str, values: Iterable[str]) -> dict[str, Role]:
+    """Of the values that name a split: `test` and `test_hard`, or `1` in a column `is_test`."""
+    flag = re.fullmatch(r"is ?(\w+)", plain_name(column))
+    if flag and (marked := _role(flag[1])):
+        other: Role = "test" if marked == "train" else "train"
+        meanings = dict.fromkeys(_YES, marked) | dict.fromkeys(_NO, other)
+        return {v: meanings[v.casefold()] for v in values if v.casefold() in meanings}
+    return {value: role for value in values if (role := _role(value))}
+
+
+def _role(name: str) -> Role | None:
+    words = re.findall(r"[^\W\d_]+", name.casefold().replace("-out", "out"))
+    roles = [role for role, known in _WORDS.items() if known & set(words)]
+    return roles[0] if len(roles) == 1 and len(words) <= 3 and len(name) <= 40 else None
+
+
+def _sample(stream: Stream) -> dict[str, list[str]]:
+    """The first values of each column that has a name and isn't wanted already."""
+    rows = [values for _, values in islice(stream.rows, _SAMPLED)]
+    if not rows:
+        raise InputError(f"{stream.source}: no rows")
+    return {
+        name.strip(): [_sampled_text(row[i]) for row in rows]
+        for i, name in enumerate(stream.header)
+        if i not in stream.wanted.values() and plain_name(name)
+    }
+
+
+def _sampled_text(value: object) -> str:
     try:
         return "" if isinstance(value, list | dict) else cell(value)
     except UnicodeError:

@@ -1,7 +1,7 @@
 """Reads JSON Lines, a JSON array of objects, or such an array inside one object.
 
-pandas and Arrow hold an array whole and give each column one type, which turns the id 2**60 + 1
-into a float or refuses it beside a text. So each row goes through Python's own decoder.
+Each row goes through Python's own decoder. ijson refuses the NaN that Python writes for a missing
+value, knows no line numbers, and turns half a surrogate pair into "?" without a word.
 """
 
 import json
@@ -34,79 +34,88 @@ class _Object(dict[str, object]):
 _DECODER = json.JSONDecoder(object_pairs_hook=_Object, strict=False)
 
 
-def json_names(path: Path, likely: Sequence[str]) -> list[str]:
-    """The first row's keys."""
-    return next((list(row) for _, row in _objects(path, _wrapping(path, likely))), [])
+class JsonFile:
+    """Opening it finds where its rows are, with the help of the `wanted` keys."""
 
+    def __init__(self, path: Path, encoding: str, wanted: Sequence[str]) -> None:
+        self._path, self._encoding, self._wanted = path, encoding, wanted
+        self._inside = self._wrapping()
 
-def stream_json(path: Path, wanted: Sequence[str], *, whole: bool) -> Stream:
-    """With `whole`, a first pass gathers the keys, since rows may differ in them."""
-    inside = _wrapping(path, wanted)
-    header = _all_keys(path, wanted, inside) if whole else list(wanted)
-    positions = locate(wanted, header, str(path))
-    starts = [line for line, _ in islice(_objects(path, inside), headers.SEARCHED)]
-    unit = "line" if len(set(starts)) == len(starts) else "row"
+    def first_keys(self) -> list[str]:
+        return next((list(row) for _, row in self._objects()), [])
 
-    def rows() -> headers.Rows:
-        @lru_cache(1024)
-        def layout(keys: tuple[str, ...]) -> list[tuple[int, int]]:
-            found = locate(wanted, keys, f"{path}, {unit} {place}")
-            return [(positions[name], position) for name, position in found.items()]
+    def stream(self, *, whole: bool) -> Stream:
+        """With `whole`, a first pass gathers the keys, since rows may differ in them."""
+        path, wanted = self._path, self._wanted
+        header = self._all_keys() if whole else list(wanted)
+        positions = locate(wanted, header, str(path))
+        starts = [line for line, _ in islice(self._objects(), headers.SEARCHED)]
+        unit = "line" if len(set(starts)) == len(starts) else "row"
 
-        for number, (line, row) in enumerate(_objects(path, inside), 1):
-            place, values = line if unit == "line" else number, list(map(row.get, header))
-            for to, position in layout(tuple(key for key, _ in row.pairs)):
-                values[to] = row.pairs[position][1]
-            yield place, values
+        def rows() -> headers.Rows:
+            @lru_cache(1024)
+            def layout(keys: tuple[str, ...]) -> list[tuple[int, int]]:
+                in_row = locate(wanted, keys, f"{path}, {unit} {place}")
+                return [(positions[name], position) for name, position in in_row.items()]
 
-    notes = [f"{path.name}: only the rows in its list {inside[:40]!r} are read."] if inside else []
-    return Stream(str(path), header, positions, rows(), unit, notes)
+            for number, (line, row) in enumerate(self._objects(), 1):
+                place = line if unit == "line" else number
+                values = list(map(row.get, header))
+                for to, position in layout(tuple(key for key, _ in row.pairs)):
+                    values[to] = row.pairs[position][1]
+                yield place, values
 
+        notes = []
+        if self._inside:
+            notes.append(f"{path.name}: only the rows in its list {self._inside[:40]!r} are read.")
+        return Stream(str(path), header, positions, rows(), unit, notes)
 
-def _all_keys(path: Path, wanted: Sequence[str], inside: str | None) -> list[str]:
-    """In order of first appearance. A wanted key counts once, however rows spell it."""
-    keys: dict[str, None] = {}
-    for line, row in _objects(path, inside):
-        keys |= dict.fromkeys(row)
-        if len(keys) > _MAX_KEYS:
-            raise InputError(f"{path}, line {line}: the rows have more than {_MAX_KEYS:,} keys")
-    for name in wanted:
-        for key in [key for key in keys if plain_name(key) == plain_name(name)][1:]:
-            del keys[key]
-    return list(keys or wanted)
+    def _all_keys(self) -> list[str]:
+        """In order of first appearance. A wanted key counts once, however rows spell it."""
+        keys: dict[str, None] = {}
+        for line, row in self._objects():
+            keys |= dict.fromkeys(row)
+            if len(keys) > _MAX_KEYS:
+                raise InputError(
+                    f"{self._path}, line {line}: the rows have more than {_MAX_KEYS:,} keys"
+                )
+        for name in self._wanted:
+            for key in [key for key in keys if plain_name(key) == plain_name(name)][1:]:
+                del keys[key]
+        return list(keys or self._wanted)
 
+    def _objects(self) -> Iterator[tuple[int, _Object]]:
+        """Each row and its line, whether they are one on each line, indented or in an array."""
+        with open_text(self._path, self._encoding) as file:
+            values = _Values(self._path, file)
+            if self._inside is not None:
+                yield from next(r for key, r in values.members() if key == self._inside and r)
+                return
+            while mark := values.peek():
+                yield from values.array() if mark == "[" else [values.row()]
 
-def _objects(path: Path, inside: str | None) -> Iterator[tuple[int, _Object]]:
-    """Each row and its line, whether they are one on each line, indented or in an array."""
-    with open_text(path) as file:
-        values = _Values(path, file)
-        if inside is not None:
-            yield from next(rows for key, rows in values.members() if key == inside and rows)
-        while inside is None and (mark := values.peek()):
-            yield from values.array() if mark == "[" else [values.row()]
-
-
-def _wrapping(path: Path, wanted: Sequence[str]) -> str | None:
-    """The key that holds the rows, in a file such as {"data": [...]}."""
-    wanted, own, fits = wanted or headers.USUAL, [], []
-    with open_text(path) as file:
-        values = _Values(path, file)
-        for key, rows in islice(values.members(), _MAX_KEYS):
-            if rows:
-                fits.append((key, headers.named(list(next(rows)[1]), wanted)))
-            else:
-                own.append(key)
-        best = max((fit for _, fit in fits), default=-1)
-        # A row may have a list of objects in a column of its own.
-        if values.peek() or best < headers.named(own, wanted):
-            return None
-    keys = [key for key, fit in fits if fit == best]
-    if len(rivals := [key for key, _ in fits if key in keys]) > 1:
-        listed = ", ".join(repr(key[:40]) for key in rivals[:10])
-        raise InputError(
-            f"{path}: the lists {listed} could each be the rows; save each as a file of its own"
-        )
-    return keys[0]
+    def _wrapping(self) -> str | None:
+        """The key that holds the rows, in a file such as {"data": [...]}."""
+        wanted, plain_keys, fits = self._wanted or headers.USUAL, [], []
+        with open_text(self._path, self._encoding) as file:
+            values = _Values(self._path, file)
+            for key, rows in islice(values.members(), _MAX_KEYS):
+                if rows:
+                    fits.append((key, headers.named(list(next(rows)[1]), wanted)))
+                else:
+                    plain_keys.append(key)
+            best = max((fit for _, fit in fits), default=-1)
+            # A row may have a list of objects in a column of its own.
+            if values.peek() or best < headers.named(plain_keys, wanted):
+                return None
+        keys = [key for key, fit in fits if fit == best]
+        if len(rivals := [key for key, _ in fits if key in keys]) > 1:
+            listed = ", ".join(repr(key[:40]) for key in rivals[:10])
+            raise InputError(
+                f"{self._path}: the lists {listed} could each be the rows; save each as a file of "
+                "its own"
+            )
+        return keys[0]
 
 
 class _Values:

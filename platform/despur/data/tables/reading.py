@@ -1,15 +1,20 @@
-"""Reads the wanted columns of a file in any supported format, or of a hub data set."""
+"""The sources of a table: a file in any supported format, or a data set on the hub."""
 
+import re
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from despur.data.paths import no_such_file
 from despur.data.tables.arrow import stream_hub, stream_parquet
 from despur.data.tables.columns import Stream, Table
-from despur.data.tables.delimited import delimited_header, stream_delimited
-from despur.data.tables.json_rows import json_names, stream_json
+from despur.data.tables.delimited import DelimitedFile
+from despur.data.tables.json_rows import JsonFile
 from despur.data.tables.workbooks import choose_sheet, stream_workbook
+from despur.data.text import detect_encoding, encoding_notes
 from despur.errors import InputError
 
 _FORMATS = {
@@ -20,35 +25,96 @@ _FORMATS = {
 }
 
 
+class TableSource(ABC):
+    """Rows that can be read any number of times."""
+
+    @abstractmethod
+    def stream(self, wanted: Sequence[str], *, whole: bool = False) -> Stream:
+        """With `whole`, rows have every column. Otherwise they may have only the wanted."""
+
+    def column_names(self, likely: Sequence[str] = ()) -> list[str]:
+        """Names that the header is likely to hold help to tell it from a title."""
+        return self.stream((), whole=True).header
+
+    def read(self, wanted: Sequence[str]) -> Table:
+        return self.stream(wanted).table()
+
+
+@dataclass(frozen=True)
+class TableFile(TableSource):
+    path: Path
+    sheet: str | None = None
+    encoding: str | None = None
+    """Of a text file. Without it, it is detected."""
+
+    @classmethod
+    def from_argument(cls, argument: Path, encoding: str | None = None) -> "TableFile":
+        """A command's file, which may be written BOOK.xlsx#SHEET."""
+        named = re.fullmatch(r"(.*?\.xls[xm])#(.+)", str(argument), re.IGNORECASE)
+        if named and not argument.exists():
+            return cls(Path(named[1]), named[2], encoding)
+        return cls(argument, None, encoding)
+
+    def __str__(self) -> str:
+        return str(self.path)
+
+    def stream(self, wanted: Sequence[str], *, whole: bool = False) -> Stream:
+        wanted = list(dict.fromkeys(wanted))
+        match self._format():
+            case "parquet":
+                return stream_parquet(self.path, wanted, whole=whole)
+            case "workbook":
+                return stream_workbook(self.path, wanted, self.sheet)
+            case "json":
+                stream = JsonFile(self.path, self._encoding, wanted).stream(whole=whole)
+            case _:
+                stream = DelimitedFile(self.path, self._encoding, wanted).stream()
+        if self.encoding is None:
+            stream.notes += encoding_notes(self.path, self._encoding)
+        return stream
+
+    def column_names(self, likely: Sequence[str] = ()) -> list[str]:
+        match self._format():
+            case "delimited":
+                return DelimitedFile(self.path, self._encoding, likely).header.names
+            case "json":
+                return JsonFile(self.path, self._encoding, likely).first_keys()
+            case "workbook":
+                return choose_sheet(self.path, likely, self.sheet)[1].names
+        return super().column_names()
+
+    @cached_property
+    def _encoding(self) -> str:
+        return self.encoding or detect_encoding(self.path)
+
+    def _format(self) -> str:
+        path = self.path
+        if not path.exists():
+            raise no_such_file(path)
+        if path.is_dir():
+            raise InputError(f"{path}: this is a folder; name one file")
+        name = next((name for name in _FORMATS if _suffix(path) in _FORMATS[name]), None)
+        if name is None:
+            raise InputError(
+                f"{path}: expected a .csv, .tsv, .txt, .json, .jsonl, .parquet or .xlsx file"
+            )
+        if self.sheet is not None and name != "workbook":
+            raise InputError(f"{path}: only a workbook has sheets, so {self.sheet!r} names nothing")
+        return name
+
+
 def read_table(path: Path, wanted: Sequence[str], sheet: str | None = None) -> Table:
-    return stream_table(path, wanted, sheet).table()
+    return TableFile(path, sheet).read(wanted)
 
 
 def stream_table(
     path: Path, wanted: Sequence[str], sheet: str | None = None, *, whole: bool = False
 ) -> Stream:
-    """With `whole`, rows have every column of the file. Otherwise they may have only the wanted."""
-    wanted = list(dict.fromkeys(wanted))
-    match _format(path, sheet):
-        case "delimited":
-            return stream_delimited(path, wanted)
-        case "json":
-            return stream_json(path, wanted, whole=whole)
-        case "parquet":
-            return stream_parquet(path, wanted, whole=whole)
-    return stream_workbook(path, wanted, sheet)
+    return TableFile(path, sheet).stream(wanted, whole=whole)
 
 
 def column_names(path: Path, likely: Sequence[str] = (), sheet: str | None = None) -> list[str]:
-    """A file's header. Names that it is likely to hold help to tell it from a title."""
-    match _format(path, sheet):
-        case "delimited":
-            return delimited_header(path, likely)[0].names
-        case "json":
-            return json_names(path, likely)
-        case "parquet":
-            return stream_parquet(path, (), whole=True).header
-    return choose_sheet(path, likely, sheet)[1].names
+    return TableFile(path, sheet).column_names(likely)
 
 
 def read_hub(
@@ -78,19 +144,3 @@ def is_named_as_table(path: Path) -> bool:
 
 def _suffix(path: Path) -> str:
     return Path(path.name.lower().removesuffix(".gz")).suffix
-
-
-def _format(path: Path, sheet: str | None) -> str:
-    if not path.exists():
-        raise no_such_file(path)
-    if path.is_dir():
-        raise InputError(f"{path}: this is a folder; name one file")
-    suffix = _suffix(path)
-    found = next((name for name, suffixes in _FORMATS.items() if suffix in suffixes), None)
-    if found is None:
-        raise InputError(
-            f"{path}: expected a .csv, .tsv, .txt, .json, .jsonl, .parquet or .xlsx file"
-        )
-    if sheet is not None and found != "workbook":
-        raise InputError(f"{path}: only a workbook has sheets, so {sheet!r} names nothing")
-    return found

@@ -1,7 +1,7 @@
 """Reads a sheet of an Excel workbook. A formula gives the result that was saved with it.
 
-This calls openpyxl, which pandas would too, but pandas holds the whole sheet, and reads an error, a
-merged cell and a formula without its result as empty cells.
+This calls openpyxl. pandas and python-calamine hold the whole sheet, and read an error and a
+formula without its result as empty cells.
 """
 
 import re
@@ -9,10 +9,10 @@ import warnings
 import zipfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
+from xml.parsers import expat
 
 from despur.data.tables.columns import Stream, cell
 from despur.data.tables.headers import SEARCHED, USUAL, Header, Rows, find_header, named
@@ -20,7 +20,6 @@ from despur.data.tables.limits import TOO_PACKED, too_packed
 from despur.errors import InputError, describe, suggest
 
 _MAX_ROWS = 1_048_576
-_MERGED = re.compile(rb'mergeCell ref="([A-Z]{1,3})(\d{1,7}):[A-Z]{1,3}(\d{1,7})"')
 
 
 def stream_workbook(path: Path, wanted: Sequence[str], sheet: str | None) -> Stream:
@@ -92,7 +91,7 @@ def _workbook(path: Path, *, formulas: bool = False) -> Iterator[Any]:
 def _rows(path: Path, name: str, source: str, header: Header, wanted: dict[str, int]) -> Rows:
     area = {"min_row": header.place + 1, "max_col": len(header.names)}
     with _workbook(path) as book, _workbook(path, formulas=True) as written:
-        merged, held = _merged_down(book[name]), dict[int, tuple[int, object]]()
+        merged, held = _merged_down(path, name), dict[int, tuple[int, object]]()
         # The library gives a cell's formula or its result, so it takes both to miss a result.
         twins = (
             one for row in written[name].iter_rows(**area) for one in row if hasattr(one, "row")
@@ -119,21 +118,29 @@ def _rows(path: Path, name: str, source: str, header: Header, wanted: dict[str, 
                 yield number, [shared.get(i, value) for i, value in enumerate(values)]
 
 
-def _merged_down(sheet: Any) -> dict[int, dict[int, int]]:
+def _merged_down(path: Path, name: str) -> dict[int, dict[int, int]]:
     """The last row of each merged range, by its first row and column. Only that cell has a value.
 
-    They are listed after the rows, and the library's streaming reader leaves them out.
+    The library lists merged ranges only if it holds the whole sheet.
     """
-    from openpyxl.utils import column_index_from_string
+    from openpyxl.reader.excel import ExcelReader
+    from openpyxl.worksheet.cell_range import CellRange
 
     merged: dict[int, dict[int, int]] = {}
-    with sheet._get_source() as xml:
-        tail = b""
-        for block in iter(partial(xml.read, 1 << 20), b""):
-            for column, first, last in _MERGED.findall(tail + block):
-                position = column_index_from_string(column.decode()) - 1
-                merged.setdefault(int(first), {})[position] = int(last)
-            tail = block[-50:]
+
+    def note_range(tag: str, attributes: dict[str, str]) -> None:
+        if tag.endswith("mergeCell"):
+            cells = CellRange(attributes["ref"])
+            merged.setdefault(cells.min_row, {})[cells.min_col - 1] = cells.max_row
+
+    parser = expat.ParserCreate()
+    parser.StartElementHandler = note_range
+    with path.open("rb") as file:
+        reader = ExcelReader(file, read_only=True, keep_links=False)
+        reader.read_manifest()
+        reader.read_workbook()
+        members = {sheet.name: link.target for sheet, link in reader.parser.find_sheets()}
+        parser.ParseFile(reader.archive.open(members[name]))
     return merged
 
 

@@ -3,7 +3,9 @@
 import csv
 import io
 import json
+import math
 import os
+import re
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -12,12 +14,13 @@ from operator import is_not
 from pathlib import Path
 from typing import Any
 
-from despur.data.tables.formulas import guarded
 from despur.errors import InputError
 
 Batch = Sequence[Sequence[object]]
 
 _SUFFIXES = (".csv", ".jsonl", ".parquet")
+_FORMULA = re.compile(r"\s*[-=+@＝＋－＠]|[\t\r]")
+_NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|\.\d+)([eE][-+]?\d+)?")
 
 
 def check_target(path: Path, *, table: bool = True) -> None:
@@ -60,6 +63,21 @@ def write_text(path: Path | None, parts: Iterable[str]) -> None:
         print(part, end="", flush=True)
 
 
+def guarded(text: str) -> str:
+    """With an apostrophe before what a spreadsheet would run."""
+    return "'" + text if _FORMULA.match(text) and not _NUMBER.fullmatch(text) else text
+
+
+def unguarded(text: str) -> str:
+    bare = text.lstrip("'")
+    return bare if guarded(bare) != bare else text
+
+
+def is_predicted(header: Sequence[str]) -> bool:
+    """Whether `despur predict` wrote the file, and so guarded its texts."""
+    return "prediction" in header and any(name.startswith("probability_") for name in header)
+
+
 @contextmanager
 def _replacing(path: Path) -> Iterator[Path]:
     """A file to write, which takes the place of `path` if all goes well."""
@@ -74,30 +92,46 @@ def _replacing(path: Path) -> Iterator[Path]:
 
 
 def _csv(batch: Batch, guards: list[int]) -> str:
-    import pandas as pd
-
-    rows = [[v if type(v) in (int, float) else _text(v) or "" for v in row] for row in batch]
+    rows = [list(map(_csv_cell, row)) for row in batch]
     safe = [[guarded(v) if isinstance(v, str) else v for v in row] for row in rows]
     guards.append(sum(map(is_not, chain(*rows), chain(*safe))))
     # Where a spreadsheet splits at semicolons or tabs, a text without quotation marks would too.
-    form = {"quoting": csv.QUOTE_NONNUMERIC, "lineterminator": "\n"}
-    return str(pd.DataFrame(safe, dtype=object).to_csv(header=False, index=False, **form))
+    written = io.StringIO()
+    csv.writer(written, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n").writerows(safe)
+    return written.getvalue()
+
+
+def _csv_cell(value: object) -> object:
+    if isinstance(value, float) and math.isnan(value):
+        return ""
+    return value if type(value) in (int, float) else _text(value) or ""
 
 
 def _parquet(
     path: Path, header: Sequence[str], types: Sequence[Any], batches: Iterable[Batch]
 ) -> None:
-    import pyarrow as pa
     import pyarrow.parquet as pq
 
+    reader = as_arrow(header, types, batches)
+    with pq.ParquetWriter(path, reader.schema) as writer:
+        for batch in reader:
+            writer.write_batch(batch)
+
+
+def as_arrow(header: Sequence[str], types: Sequence[Any], batches: Iterable[Batch]) -> Any:
+    """A `pyarrow.RecordBatchReader`."""
+    import pyarrow as pa
+
     schema = pa.schema(zip(map(_encodable, header), types, strict=True))
-    with pq.ParquetWriter(path, schema) as writer:
-        for batch in batches:
-            columns = [
-                list(map(_text, column)) if kind == pa.string() else column
-                for column, kind in zip(zip(*batch, strict=True), schema.types, strict=True)
-            ]
-            writer.write_table(pa.table(columns, schema=schema))
+
+    def converted(batch: Batch) -> Any:
+        columns = [
+            list(map(_text, column)) if kind == pa.string() else column
+            for column, kind in zip(zip(*batch, strict=True), schema.types, strict=True)
+        ]
+        return pa.record_batch(columns, schema=schema)
+
+    return pa.RecordBatchReader.from_batches(schema, map(converted, batches))
 
 
 def _text(value: object) -> str | None:

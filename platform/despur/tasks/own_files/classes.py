@@ -1,9 +1,11 @@
 """The classes in a user's label column, however each was spelt."""
 
+import math
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 
 import numpy as np
 
@@ -12,6 +14,10 @@ from despur.data.tokens import Integers
 from despur.errors import InputError, suggest
 
 MAX_CLASSES = 10_000
+USUAL_CUT = 0.5
+# A scale from 0 to 1 in tenths.
+_MOST_GRADES = 11
+_CUT_THEM = f"to make two classes of them, set `label_cut: {USUAL_CUT}` in the job's task"
 
 # "1,000" may be a thousand, and a code such as "1e3" or "01" may differ from 1000 or 1.
 _WHOLE = re.compile(r"(-?\d+)(?:\.0+|,00?)")
@@ -39,6 +45,8 @@ class Classes:
                 f"{train.source}: {column!r} has {len(self._spellings):,} distinct value(s); "
                 f"training needs from 2 to {MAX_CLASSES:,} classes"
             )
+        if are_shares(self._spellings) and len(self._spellings) > _MOST_GRADES:
+            raise InputError(f"{train.source}: {column!r} holds shares from 0 to 1; {_CUT_THEM}")
         self._check_none_missing()
         self._check_one_notation()
         self._check_one_label_each()
@@ -60,6 +68,8 @@ class Classes:
         if merged := [list(found) for found in self._spellings.values() if len(found) > 1]:
             listed = "; ".join(" = ".join(map(repr, found[:5])) for found in merged[:5])
             yield f"Labels that differ only in how they are written are one class: {listed}."
+        if are_shares(self._spellings):
+            yield f"Each value of {self._column!r} is a class; {_CUT_THEM}."
         counts = {self._name(plain): found.total() for plain, found in self._spellings.items()}
         joined = [plain for plain in self._spellings if "|" in plain or ";" in plain]
         if joined := [plain for plain in joined if self._spellings.keys() & _parts(plain)]:
@@ -108,6 +118,36 @@ class Classes:
         label = next(iter(self._spellings[plain]))
         where = self._train.where(self._train.columns[self._column].index(label))
         return InputError(f"{where}: {self._column!r} is {label[:60]!r} {cause}")
+
+
+def are_shares(labels: Iterable[str]) -> bool:
+    """Such as the share of annotators who chose a label. 0, 0.5 and 1 may be three classes."""
+    numbers = {number for label in set(labels) if not math.isnan(number := _number(label))}
+    return len(numbers) > 3 and min(numbers) >= 0 and max(numbers) <= 1
+
+
+def with_labels_cut(table: Table, column: str, cut: float) -> Table:
+    """A label becomes 1 if it is at least `cut`, and 0 otherwise."""
+    labels = []
+    for row, label in enumerate(table.columns[column]):
+        if not math.isfinite(number := _number(label)):
+            raise InputError(
+                f"{table.where(row)}: {column!r} is {label[:60]!r}, which can't be cut at {cut:g}; "
+                "give the row a number, or remove it"
+            )
+        labels.append("1" if number >= cut else "0")
+    note = (
+        f"{column!r} is cut at {cut:g}: that or more is the class 1, and less is 0. Move the cut "
+        "with --label-cut, or `label_cut` in a job or in Python."
+    )
+    return replace(table, columns=table.columns | {column: labels}, notes=[*table.notes, note])
+
+
+def _number(label: str) -> float:
+    try:
+        return float(label.replace(",", "."))
+    except ValueError:
+        return math.nan
 
 
 def _parts(label: str) -> set[str]:

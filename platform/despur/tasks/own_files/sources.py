@@ -9,12 +9,12 @@ import numpy as np
 
 from despur.data.tables.arrow import stream_hub
 from despur.data.tables.columns import Table, cell, plain_name
-from despur.data.tables.reading import column_names, read_table
+from despur.data.tables.reading import TableFile, TableSource
 from despur.errors import InputError, suggest
 from despur.settings import Settings, required, setting
 from despur.tasks.base import Role, codes
 from despur.tasks.own_files.bags_of_words import tokens
-from despur.tasks.own_files.classes import Classes, plain_label
+from despur.tasks.own_files.classes import Classes, plain_label, with_labels_cut
 from despur.tasks.own_files.group_split import group_split
 
 Cell = str | int | float | bool
@@ -25,6 +25,7 @@ class SplitFile(Settings):
     role: Role = required("What the split is for.")
     path: str | None = setting(None, "A file, relative to the job file.")
     sheet: str | None = setting(None, "A workbook's sheet, if several have the columns.")
+    encoding: str | None = setting(None, "A text file's encoding; detected by default.")
     hub: str | None = setting(None, "A data set on the Hugging Face hub, as OWNER/NAME.")
     subset: str | None = setting(None, "The hub data set's subset, if it has several.")
     split: str | None = setting(None, "The hub data set's split; this split's name by default.")
@@ -37,14 +38,28 @@ class SplitFile(Settings):
     def __post_init__(self) -> None:
         if [self.path, self.hub, self.share].count(None) != 2:
             raise ValueError("a split needs exactly one of `path`, `hub` and `share`")
-        if self.sheet is not None and self.path is None:
-            raise ValueError("`sheet` goes with `path`")
+        if self.path is None and (self.sheet, self.encoding) != (None, None):
+            raise ValueError("`sheet` and `encoding` go with `path`")
         if self.hub is None and (self.subset, self.split, self.revision) != (None, None, None):
             raise ValueError("`subset`, `split` and `revision` go with `hub`")
         if self.where is not None and self.share is not None:
             raise ValueError("`where` goes with `path` or `hub`")
         if self.share is not None and self.role not in ("dev", "test"):
             raise ValueError("only a split with role dev or test can be a `share` of train")
+
+    def source(self) -> TableSource:
+        """Of a split with a `path`."""
+        return TableFile(Path(str(self.path)), self.sheet, self.encoding)
+
+
+@dataclass(frozen=True, kw_only=True)
+class SplitInMemory(SplitFile):
+    """A frame that was given in Python. No job holds one, and its `path` is only its name."""
+
+    frame: TableSource
+
+    def source(self) -> TableSource:
+        return self.frame
 
 
 @dataclass(frozen=True)
@@ -55,6 +70,7 @@ class Columns:
     group: str | None = None
     attribute: str | None = None
     attribute_words: tuple[str, ...] | None = None
+    label_cut: float | None = None
 
     def __post_init__(self) -> None:
         if len(self.text) not in (1, 2):
@@ -91,7 +107,7 @@ def read_splits(
     _check_no_summary(whole, columns)
     if columns.attribute and not any(columns.attribute in t.columns for t in tables.values()):
         # Asking for it gives the reader's message, which lists the file's columns.
-        read_table(Path(str(splits[train].path)), [columns.attribute], splits[train].sheet)
+        splits[train].source().read([columns.attribute])
     if shares:
         clusters = codes(whole.columns[columns.cluster]) if columns.cluster else None
         texts, labels = columns.texts(whole), classes.number(whole)
@@ -122,9 +138,14 @@ def read_split(name: str, split: SplitFile, columns: Columns, *, scored: bool) -
     if split.role != "aux":
         wanted += [column for column in _group_columns(split, columns) if column not in wanted]
     if split.path is not None:
-        table = _chosen(read_table(Path(split.path), wanted, split.sheet), name, split)
+        table = split.source().read(wanted)
     else:
-        table = _read_hub(name, split, wanted, None if split.role == "aux" else columns.label)
+        version = {"subset": split.subset, "revision": split.revision}
+        table = stream_hub(str(split.hub), split.split or name, wanted, **version).table()
+    table = _chosen(table.with_class_names(), name, split)
+    # Nobody can mend the hub's files, and `datasets` marks rows as unlabelled on purpose.
+    if split.role != "aux" and (split.hub or columns.label in table.class_names):
+        table = _labelled(table, name, columns.label)
     if not len(table):
         raise InputError(f"{table.source}: no rows")
     for column in columns.text:
@@ -136,6 +157,8 @@ def read_split(name: str, split: SplitFile, columns: Columns, *, scored: bool) -
             raise InputError(
                 f"{table.where(values.index(''))}: {column!r} is empty{others}; {remedy}"
             )
+    if columns.label_cut is not None and split.role != "aux":
+        return with_labels_cut(table, columns.label, columns.label_cut)
     return table
 
 
@@ -147,7 +170,7 @@ def _group_columns(split: SplitFile, columns: Columns) -> list[str]:
         return [column]
     if split.path is None:
         return [column] if columns.attribute else []
-    header = column_names(Path(split.path), [*columns.text, columns.label], split.sheet)
+    header = split.source().column_names([*columns.text, columns.label])
     return [column] if plain_name(column) in map(plain_name, header) else []
 
 
@@ -178,25 +201,13 @@ def _check_no_summary(train: Table, columns: Columns) -> None:
             )
 
 
-def _read_hub(name: str, split: SplitFile, wanted: list[str], label: str | None) -> Table:
-    """Nobody can mend the hub's files, so the rows that it marks as unlabelled are left out."""
-    table = stream_hub(
-        str(split.hub),
-        split.split or name,
-        wanted,
-        subset=split.subset,
-        revision=split.revision,
-        class_names=True,
-    ).table()
-    table = _chosen(table, name, split)
-    if label is None or "" not in table.columns[label]:
+def _labelled(table: Table, name: str, label: str) -> Table:
+    rows = [row for row, text in enumerate(table.columns[label]) if text]
+    if len(rows) == len(table):
         return table
-    labelled = table.take([row for row, text in enumerate(table.columns[label]) if text])
-    if not len(labelled):
+    if not rows:
         raise InputError(
             f"{table.source}: its labels are withheld; use it with role aux, or not at all"
         )
-    labelled.notes.append(
-        f"{name}: {len(table) - len(labelled):,} row(s) without a label are left out."
-    )
-    return labelled
+    note = f"{name}: {len(table) - len(rows):,} row(s) without a label are left out."
+    return replace(table.take(rows), notes=[*table.notes, note])

@@ -2,14 +2,12 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from pathlib import Path
 
 import numpy as np
 
-from despur.data.paths import with_sheet
-from despur.data.tables.formulas import unguarded
 from despur.data.tables.headers import first_present
-from despur.data.tables.reading import column_names, read_table
+from despur.data.tables.reading import TableFile
+from despur.data.tables.writing import unguarded
 from despur.errors import InputError, suggest
 from despur.metrics.classification import Labels
 from despur.tasks.own_files.classes import MAX_CLASSES, doubtful_classes, plain_label
@@ -23,21 +21,20 @@ _MAX_TALLIES = 100_000_000
 
 
 def read_gold(
-    path: Path, column: str | None, classes: Sequence[str] = ()
+    file: TableFile, column: str | None, classes: Sequence[str] = ()
 ) -> tuple[FileSplit, tuple[str, ...], list[str]]:
     """The split, its classes and notes. The classes are the file's own, unless they are given."""
-    path, sheet = with_sheet(path)
-    header = column_names(path, [column] if column else [*LABEL_COLUMNS, *ID_COLUMNS], sheet)
+    header = file.column_names([column] if column else [*LABEL_COLUMNS, *ID_COLUMNS])
     if not header:
-        raise InputError(f"{path}: no rows")
+        raise InputError(f"{file}: no rows")
     if (column := column or first_present(LABEL_COLUMNS, header)) is None:
         raise InputError(
-            f"{path}: no column 'label' or 'gold_label' among "
+            f"{file}: no column 'label' or 'gold_label' among "
             f"{[name[:40] for name in header[:30]]}; name the answers' column with --label"
         )
     key = next(iter(id_columns(header)), None)
     texts = [first_present(names, header) for names in TEXT_COLUMNS]
-    table = read_table(path, [column, *filter(None, [key, *texts])], sheet)
+    table = file.read([column, *filter(None, [key, *texts])])
     # What `despur predict` writes for labelled rows holds their answers too.
     table.columns = {name: list(map(unguarded, cells)) for name, cells in table.columns.items()}
     written = table.columns[column]
@@ -49,7 +46,7 @@ def read_gold(
     names = {plain_label(name): name for name in classes or [*plain][::-1]}
     names = names if classes else dict(sorted(names.items()))
     if len(names) > MAX_CLASSES:
-        raise InputError(f"{path}: {column!r} has {len(names):,} values, too many for classes")
+        raise InputError(f"{file}: {column!r} has {len(names):,} values, too many for classes")
     numbers = dict.fromkeys(NO_MAJORITY, -1) | {name: i for i, name in enumerate(names)}
     for label in plain:
         if plain[label] not in numbers:
@@ -58,11 +55,11 @@ def read_gold(
     answers = np.array([numbers[plain[label]] for label in written], dtype=np.int64)
     rows = np.flatnonzero(answers >= 0)
     if not len(rows):
-        raise InputError(f"{path}: no labelled rows")
+        raise InputError(f"{file}: no labelled rows")
 
     labels, notes = tuple(names.values()), table.notes
     if dropped := len(table) - len(rows):
-        notes.append(f"{path.name}: {dropped:,} rows without a majority label are left out.")
+        notes.append(f"{file.path.name}: {dropped:,} rows without a majority label are left out.")
     if not classes:
         counts = np.bincount(answers).tolist()
         notes += doubtful_classes(dict(zip(labels, counts, strict=True)), "answers")

@@ -3,15 +3,13 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from pathlib import Path
 
 import numpy as np
 
-from despur.data.paths import with_sheet
 from despur.data.tables.columns import Table, cell, plain_name
-from despur.data.tables.formulas import unguarded
 from despur.data.tables.headers import first_present
-from despur.data.tables.reading import column_names, read_table
+from despur.data.tables.reading import TableFile
+from despur.data.tables.writing import unguarded
 from despur.data.text import open_text
 from despur.data.tokens import Integers
 from despur.errors import InputError, suggest
@@ -57,16 +55,16 @@ class _Classes:
 
 
 def read_predictions(
-    path: Path, split: FileSplit, labels: Sequence[str], *, complete: bool = True
+    file: TableFile, split: FileSplit, labels: Sequence[str], *, complete: bool = True
 ) -> tuple[Integers, list[str]]:
     """A class for each of the split's rows, and notes on the file.
 
     Unless `labels` are `complete`, the model may have further classes, which give -1.
     """
     classes = _Classes(split, labels)
-    table, column, keys = _read(*with_sheet(path), classes)
+    table, column, keys = _read(file, classes)
     if not len(table):
-        raise InputError(f"{path}: no rows")
+        raise InputError(f"{file}: no rows")
     table.columns = {name: list(map(unguarded, cells)) for name, cells in table.columns.items()}
     rows, written = match(table, keys, split), table.columns[column]
     counts, found = Counter(written[row] for row in rows), dict[str, int]()
@@ -89,11 +87,11 @@ def _spaced(label: str) -> str:
     return plain_label(_JOINER.sub(" ", label))
 
 
-def _read(path: Path, sheet: str | None, classes: _Classes) -> tuple[Table, str, list[str]]:
+def _read(file: TableFile, classes: _Classes) -> tuple[Table, str, list[str]]:
     """The table, its column of predictions, and those that may hold ids."""
-    header = column_names(path, [*_PREDICTION, *ID_COLUMNS, *LABEL_COLUMNS], sheet)
+    header = file.column_names([*_PREDICTION, *ID_COLUMNS, *LABEL_COLUMNS])
     if not header:
-        raise InputError(f"{path}: no rows")
+        raise InputError(f"{file}: no rows")
     keys = id_columns(header)
     if (column := first_present(_PREDICTION, header)) is None:
         named = [name for name in header if not _ROW_NUMBER.fullmatch(plain_name(name))]
@@ -101,20 +99,20 @@ def _read(path: Path, sheet: str | None, classes: _Classes) -> tuple[Table, str,
         if len(others) != 1 or plain_name(others[0]).startswith("probability"):
             # Beside other columns, `label` may well hold the answers, which would score 100%.
             raise InputError(
-                f"{path}: no column 'prediction' among {[name[:40] for name in named[:30]]}; give "
+                f"{file}: no column 'prediction' among {[name[:40] for name in named[:30]]}; give "
                 "the predictions' column that name in a header, or leave only it and the ids"
             )
         column = others[0]
         if not keys and (classes.find(column) is not None or _NUMBER.fullmatch(column)):
-            return _read_list(path), _PREDICTION[0], keys
+            return _read_list(file), _PREDICTION[0], keys
     texts = filter(None, (first_present(names, header) for names in TEXT_COLUMNS))
     wanted = [column, *keys, *(name for name in texts if not first_present([name], [column]))]
-    return read_table(path, wanted, sheet), column, keys
+    return file.read(wanted), column, keys
 
 
-def _read_list(path: Path) -> Table:
+def _read_list(file: TableFile) -> Table:
     """One label on each line, and no header."""
-    with open_text(path) as file:
-        lines = {n: cell(line.strip().strip('",;')) for n, line in enumerate(file, 1)}
+    with open_text(file.path, file.encoding) as text:
+        lines = {n: cell(line.strip().strip('",;')) for n, line in enumerate(text, 1)}
     filled = {number: label for number, label in lines.items() if label}
-    return Table(str(path), {_PREDICTION[0]: list(filled.values())}, places=list(filled))
+    return Table(str(file), {_PREDICTION[0]: list(filled.values())}, places=list(filled))
