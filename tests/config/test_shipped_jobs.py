@@ -57,7 +57,7 @@ def loader(real_data):
 def test_a_dry_run_counts_and_times_every_arm(name, loader, real_data, monkeypatch):
     """CivilComments isn't among the data."""
     monkeypatch.setattr(plan, "InputLoader", lambda *_: loader)
-    monkeypatch.setattr("despur.runner.timing._SAMPLE", 2)
+    monkeypatch.setattr("despur.training.timing.SAMPLE_ROWS", 2)
     job = cheap(name)
     found = plan.plan(job, real_data)
     assert [arm.arm for arm in found.arms] == [arm.name for arm in job.arms]

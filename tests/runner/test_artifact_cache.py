@@ -13,50 +13,47 @@ import transformers
 from despur import catalogue
 from despur.config.job_file import read_job
 from despur.errors import InputError
-from despur.runner import artifact_cache, timing
+from despur.runner import artifact_cache
 from despur.runner.artifact_cache import ArtifactCache, artifact_path
 from despur.runner.attempt import Attempt
 from despur.runner.estimate import estimate
+from despur.runner.events import Ended, Progress, StageDone
 from despur.runner.executor import Work
-from despur.runner.inputs import InputLoader, RunInputs
+from despur.runner.inputs import InputLoader
 from despur.runner.preflight import check, first_config
 from despur.runner.run_spec import RunSpec
 from despur.storage.folder import Folder
 from despur.storage.records import RunKey
+from despur.training import timing
 from despur.training.auxiliary_models import auxiliary_models_of
 from despur.training.loop import Run
+from despur.training.stages import Retention
 from support.documents import byte_tokenizer, toy_tokenizer
 from support.runs import (
     CPU,
     SMALL,
+    inputs_of,
     make_config,
     random_corpus,
     random_pretrained,
-    weak_encoders_of,
 )
 from support.studies import write_job
 
 CONFIDENCE = {"bias_model": {"combine": "confidence", "calibrate": "temperature"}}
+INITIALS = {"biased model": "b", "teacher": "t", "training": "r"}
 CORPUS, PRETRAINED = random_corpus(20), random_pretrained(num_hidden_layers=1)
 
 
 def reports(method=CONFIDENCE, train=None, **options):
     """One for each step, each with a checkpoint."""
     config = make_config(method, **{"steps": 3} | (train or {}))
-    spec, weak_encoders = (
-        RunSpec(RunKey("id", 3), config, True),
-        weak_encoders_of(config, CORPUS, PRETRAINED),
-    )
-    attempt = Attempt(
-        Work(spec, RunInputs(CORPUS, PRETRAINED, weak_encoders), checkpoint_seconds=0, **options),
-        CPU,
-    )
-    found = []
-    while not found or found[-1].record is None:
+    spec, inputs = RunSpec(RunKey("id", 3), config, True), inputs_of(config, CORPUS, PRETRAINED)
+    attempt, found = Attempt(Work(spec, inputs, checkpoint_seconds=0, **options), CPU), []
+    while not (found and isinstance(found[-1], Ended)):
         report = attempt.advance(0)
-        found.append(
-            replace(report, checkpoint=report.checkpoint and b"".join(report.checkpoint.pieces))
-        )
+        if isinstance(report, Progress) and report.checkpoint:
+            report = replace(report, checkpoint=b"".join(report.checkpoint.pieces))
+        found.append(report)
     return found
 
 
@@ -64,7 +61,7 @@ undisturbed = cache(reports)
 
 
 def made(found):
-    return {key: artifact for report in found for key, artifact in report.artifacts.items()}
+    return {report.key: report.artifact for report in found if isinstance(report, StageDone)}
 
 
 def essence(found):
@@ -74,7 +71,7 @@ def essence(found):
 
 
 def stages(found):
-    return "".join((report.training or "run")[0] for report in found)
+    return "".join(INITIALS[getattr(report, "stage", "training")] for report in found)
 
 
 def test_a_result_is_the_same_with_the_outputs_that_another_config_made():
@@ -100,7 +97,18 @@ def test_a_run_goes_on_from_any_checkpoint_with_whatever_outputs_remain(taken_at
     assert stages(found) == expected
     assert essence(found) == essence(undisturbed())
     if taken_at == 6:
-        assert not any(report.checkpoint for report in found if report.training)
+        earlier = [r for r in found if isinstance(r, Progress) and r.stage != "training"]
+        assert not any(report.checkpoint for report in earlier)
+
+
+def test_a_model_that_two_terms_ask_for_is_trained_once(monkeypatch):
+    recipes = catalogue.component("terms", "bias_model").recipes
+    monkeypatch.setattr(
+        catalogue.component("terms", "vae"),
+        "recipes",
+        lambda _, rows: recipes(make_config(CONFIDENCE).method["bias_model"], rows),
+    )
+    assert stages(reports(CONFIDENCE | {"vae": {}})) == "bbbtttrrr"
 
 
 def test_a_biased_model_that_diverges_is_named():
@@ -121,8 +129,7 @@ def test_folding_a_term_in_to_evaluate_leaves_training_alone(term):
 
 def key(settings=None, seed=0, corpus=CORPUS, pretrained=PRETRAINED, **train):
     config = make_config({"bias_model": settings or {}}, **train)
-    weak_encoders = weak_encoders_of(config, corpus, pretrained)
-    return auxiliary_models_of(config, seed, corpus, pretrained, weak_encoders)[0].key
+    return auxiliary_models_of(config, seed, inputs_of(config, corpus, pretrained))[0].key
 
 
 def test_outputs_are_named_by_all_that_they_depend_on_and_nothing_else():
@@ -142,27 +149,38 @@ def test_outputs_are_named_by_all_that_they_depend_on_and_nothing_else():
     assert len(set(different)) == len(different)
 
 
-class Queue:
-    """Runs by name, each with the stages that it needs. One that ends in ! is its training."""
+def stage_for(key):
+    if key.startswith("frozen"):
+        return SimpleNamespace(retention=Retention.RESIDENT, is_shard=True, is_main=False)
+    if key.startswith("trained"):
+        return SimpleNamespace(retention=Retention.EVICTABLE, is_shard=False, is_main=True)
+    return SimpleNamespace(retention=Retention.DURABLE, is_shard=False, is_main=False)
 
-    def __init__(self, path, **needs):
-        shared = {
-            n: next((k[:-1] for k in keys if k[-1] == "!"), None) for n, keys in needs.items()
-        }
-        self.specs = {name: RunSpec(RunKey(name, 0), None, shared=shared[name]) for name in needs}
+
+class Queue:
+    """Runs by name, each with the keys of its stages."""
+
+    def __init__(self, path, **keys):
+        self.specs = {name: RunSpec(RunKey(name, 0), None) for name in keys}
         queue = iter(self.specs.values())
         self.cache = ArtifactCache(
             Folder(path),
             lambda: next(queue, None),
-            lambda spec: [key for key in needs[spec.key.config_id] if key[-1] != "!"],
+            lambda spec: {key: stage_for(key) for key in keys[spec.key.config_id]},
         )
 
     def started(self):
-        handouts = iter(self.cache.take, None)
-        return {h.spec.key.config_id: h.only or sorted(h.artifacts) for h in handouts}
+        ready = iter(self.cache.take, None)
+        return {run.spec.key.config_id: run.only or sorted(run.artifacts) for run in ready}
 
     def make(self, key):
-        self.cache.add({key: {"values": np.arange(100.0)}})
+        self.cache.add(key, {"values": np.arange(100.0)})
+
+
+def store_artifact(path, key):
+    queue = Queue(path, maker=[key])
+    queue.started()
+    queue.make(key)
 
 
 def test_one_run_makes_an_output_while_the_others_wait(tmp_path):
@@ -170,14 +188,14 @@ def test_one_run_makes_an_output_while_the_others_wait(tmp_path):
     assert queue.started() == {"a": [], "d": []}
     queue.make("x")
     assert queue.started() == {"b": ["x"]}
-    queue.cache.ended(RunKey("a", 0))
+    queue.cache.release(RunKey("a", 0))
     assert queue.started() == {"c": []}
 
 
 def test_a_run_that_lost_its_worker_still_makes_what_it_had_claimed(tmp_path):
-    queue = Queue(tmp_path, a=["x", "trained-1!"], b=["x", "trained-1!"])
+    queue = Queue(tmp_path, a=["x", "trained-1"], b=["x", "trained-1"])
     assert queue.started() == {"a": []}
-    queue.cache.go_on_with(queue.specs["a"])
+    queue.cache.requeue(queue.specs["a"])
     assert queue.started() == {"a": []}
     queue.make("x")
     assert queue.started() == {}
@@ -190,8 +208,8 @@ def test_waiting_runs_each_take_a_shard_of_the_frozen_pass(tmp_path):
     queue = Queue(tmp_path, a=shards, b=shards, c=shards)
     assert queue.started() == {"a": "frozen-1", "b": "frozen-2"}
     queue.make("frozen-1")
-    queue.cache.go_on_with(queue.specs["a"])
-    queue.cache.go_on_with(queue.specs["b"])
+    queue.cache.requeue(queue.specs["a"])
+    queue.cache.requeue(queue.specs["b"])
     assert queue.started() == {"b": "frozen-2"}
     queue.make("frozen-2")
     assert queue.started() == {"a": shards, "c": shards}
@@ -200,18 +218,17 @@ def test_waiting_runs_each_take_a_shard_of_the_frozen_pass(tmp_path):
 @pytest.mark.parametrize("key", ["x", "frozen-1", "trained-1"])
 @pytest.mark.parametrize("kept", [0, -9])
 def test_a_damaged_output_is_made_again(tmp_path, key, kept):
-    Queue(tmp_path).make(key)
-    path = tmp_path / artifact_path(key)
+    store_artifact(tmp_path, key)
+    path = tmp_path / artifact_path(key, stage_for(key).retention)
     path.write_bytes(path.read_bytes()[:kept])
-    needs = [key + "!" * key.startswith("trained")]
-    assert Queue(tmp_path, a=needs, b=needs).started() == {"a": key if "frozen" in key else []}
+    assert Queue(tmp_path, a=[key], b=[key]).started() == {"a": key if "frozen" in key else []}
 
 
 def test_the_oldest_trainings_make_room_for_a_new_one(tmp_path, monkeypatch):
-    monkeypatch.setattr(artifact_cache, "TRAININGS_GB", 2e-6)
+    monkeypatch.setattr(artifact_cache, "EVICTABLE_GB", 2e-6)
     for key in ["frozen-1", *(f"trained-{number}" for number in range(5))]:
-        Queue(tmp_path).make(key)
-    held = sorted(path.stem for path in (tmp_path / ".cache").iterdir())
+        store_artifact(tmp_path, key)
+    held = sorted(path.stem for path in tmp_path.glob(".cache/**/*.outputs"))
     assert (len(held), held[0], held[-1]) == (4, "frozen-1", "trained-4")
 
 
@@ -322,8 +339,8 @@ def test_a_named_method_passes_the_check_in_a_few_steps(job, name, monkeypatch):
 def test_the_estimate_counts_each_model_as_often_as_it_is_trained(
     job, monkeypatch, settings, space, trainings
 ):
-    monkeypatch.setattr(timing, "_training_seconds", lambda run: 100)
-    monkeypatch.setattr(timing, "_predicting_seconds", lambda run, splits: 0)
+    monkeypatch.setattr(timing, "training_seconds", lambda run: 100)
+    monkeypatch.setattr(timing, "predicting_seconds", lambda run, splits: 0)
     found, loader = job({"bias_model": settings}, space)
     [arm] = estimate(found, loader, CPU)
     assert arm.seconds / arm.runs == pytest.approx(100 * trainings)
@@ -331,14 +348,14 @@ def test_the_estimate_counts_each_model_as_often_as_it_is_trained(
 
 def test_the_estimate_counts_each_evaluation_and_times_only_a_few_tokens(job, monkeypatch):
     timed, clock = [], itertools.count()
-    monkeypatch.setattr(timing, "_training_seconds", lambda run: 0)
-    monkeypatch.setattr(timing, "_MOST_TOKENS", 30)
+    monkeypatch.setattr(timing, "training_seconds", lambda run: 0)
+    monkeypatch.setattr(timing, "_SAMPLE_TOKENS", 30)
     monkeypatch.setattr(timing, "predict", lambda _, tokens, device: timed.append(len(tokens.ids)))
     monkeypatch.setattr(timing, "time", SimpleNamespace(perf_counter=clock.__next__))
 
     def seconds(**train):
         found, loader = job({}, **train)
-        return timing.measure(first(found), loader, CPU).training
+        return estimate(found, loader, CPU)[0].seconds
 
     assert seconds(eval_every=250) == pytest.approx(5 * seconds())
     assert 0 < max(timed) <= 30

@@ -4,12 +4,13 @@ import weakref
 import pytest
 
 from despur.runner.attempt import Attempt
+from despur.runner.events import Ended
 from despur.runner.executor import Work
-from despur.runner.inputs import RunInputs
 from despur.runner.run_spec import RunSpec
 from despur.storage.records import RunKey
 from despur.training import evaluation
 from despur.training.loop import Run
+from despur.training.stages import RunInputs
 from support.runs import ALL_TERMS, CPU, make_config, random_corpus, random_pretrained
 
 
@@ -30,9 +31,9 @@ def test_a_result_depends_on_the_seed_and_not_on_what_the_process_did_before():
 
 
 def test_evaluating_along_the_way_changes_nothing_and_never_touches_test(monkeypatch):
-    plain, predict, sizes = attempt().advance(60), evaluation.predict, []
+    plain, predict, sizes = attempt().advance(60), evaluation.head_outputs, []
     monkeypatch.setattr(
-        evaluation, "predict", lambda *a: sizes.append(len(a[1].ids)) or predict(*a)
+        evaluation, "head_outputs", lambda *a: sizes.append(len(a[1].ids)) or predict(*a)
     )
     watched = attempt(train={"eval_every": 2}).advance(60)
     assert watched.weights == plain.weights
@@ -61,14 +62,14 @@ def test_a_run_that_diverges_is_recorded_as_such():
 def test_a_run_that_raises_is_recorded_with_its_cause(monkeypatch):
     monkeypatch.setattr(Run, "step", lambda self: 1 / 0)
     report = attempt().advance(60)
-    assert (report.record.status, report.out_of_memory) == ("failed", False)
+    assert (report.record.status, type(report)) == ("failed", Ended)
     assert report.record.error == "ZeroDivisionError: division by zero"
 
 
 def test_nothing_keeps_a_finished_run_alive():
     finished = attempt()
     report = finished.advance(60)
-    parameter = weakref.ref(finished._run.model.parameters["classifier.weight"])
+    parameter = weakref.ref(finished._main_run.model.parameters["classifier.weight"])
     del finished
     gc.collect()
     assert report.record.status == "ok"
@@ -98,7 +99,7 @@ def test_a_report_is_quick_to_log_whatever_it_carries():
 def test_a_checkpoint_copies_none_of_the_runs_tensors():
     started = attempt({}, checkpoint_seconds=0)
     pieces = list(started.advance(0).checkpoint.pieces)
-    run = started._run
+    run = started._main_run
     own = [*run.model.trained().values(), *(t for o in run.optimisers for t in o.state().values())]
     addresses = {tensor.data_ptr() for tensor in own}
     copied = [p for p in pieces if isinstance(p, bytes) or p.ctypes.data not in addresses]

@@ -14,17 +14,18 @@ from despur.commands.plan import plan
 from despur.config.job_file import read_config, read_job
 from despur.config.yaml_files import read_yaml
 from despur.models.packed.model import PackedModel
+from despur.runner.allocation import Allocator
 from despur.runner.attempt import Attempt
-from despur.runner.card_shares import CardShares
 from despur.runner.checkpoint_writer import CheckpointWriter
-from despur.runner.executor import GoneError, Request, Work
-from despur.runner.inputs import RunInputs
-from despur.runner.run_spec import Checkpoint, RunSpec
+from despur.runner.events import Checkpoint, CheckpointLostError, StageDone
+from despur.runner.executor import Allocation, Request, Work
+from despur.runner.run_spec import RunSpec
 from despur.storage.folder import Folder
 from despur.storage.records import RunKey
 from despur.storage.store import Store
 from despur.training import frozen_layers
 from despur.training.loop import Run
+from despur.training.stages import RunInputs
 from support.examples import ROOT
 from support.families import WORDS, save_model
 from support.own_files import write_csv
@@ -122,9 +123,9 @@ def test_stored_states_train_as_those_that_are_computed_anew(kind, top_layers, m
     for room in (20, 0):
         config = make_config({"alignment": {}}, top_layers=top_layers, frozen_cache_gb=room)
         attempt, reports = Attempt(Work(RunSpec(RunKey("id", 0), config), inputs), CPU), []
-        while not (reports and reports[-1].record):
+        while not (reports and reports[-1].is_last):
             reports.append(attempt.advance(60))
-        made.append(sum(len(report.artifacts) for report in reports))
+        made.append(sum(isinstance(report, StageDone) for report in reports))
         curves.append(reports[-1].record.curves["loss/total"])
     assert made[0] > 8
     assert made[1] == 0
@@ -132,15 +133,16 @@ def test_stored_states_train_as_those_that_are_computed_anew(kind, top_layers, m
 
 
 def test_the_bound_keeps_whole_splits_with_train_first():
-    corpus, pretrained = random_corpus(), random_pretrained()
-    size = len(corpus.splits["train"].tokens.ids) * 32 * 4 / 1e9
-    for room, expected in ((1.01, {"train"}), (9, {"train", "dev", "test"})):
-        config = make_config(top_layers=1, frozen_cache_gb=room * size)
-        assert {
-            s.split for s in frozen_layers.frozen_shards(config, corpus, pretrained)
-        } == expected
-    with_dropout = make_config(top_layers=1, frozen_dropout=True)
-    assert not frozen_layers.frozen_shards(with_dropout, corpus, pretrained)
+    inputs = RunInputs(random_corpus(), random_pretrained())
+    size = len(inputs.corpus.train.tokens.ids) * 32 * 4 / 1e9
+
+    def stored(**train):
+        shards = frozen_layers.frozen_shards(make_config(top_layers=1, **train), 0, inputs)
+        return {shard.split_name for shard in shards}
+
+    assert stored(frozen_cache_gb=1.01 * size) == {"train"}
+    assert stored(frozen_cache_gb=9 * size) == {"train", "dev", "test"}
+    assert stored(frozen_dropout=True) == set()
 
 
 def test_an_exported_config_of_the_last_release_keeps_its_dropout(job, tmp_path):
@@ -153,16 +155,30 @@ def test_an_exported_config_of_the_last_release_keeps_its_dropout(job, tmp_path)
 
 
 def test_a_small_run_gets_a_share_of_a_card_once_one_like_it_is_measured():
-    cards, config = CardShares(Request(1, 1)), make_config()
-    assert cards.request(config).gpus == 1
-    cards.measured(config, 0.1)
-    assert cards.request(make_config({"dfr": {}}, lr=0.5)).gpus == 0.25
-    assert cards.request(make_config(batch_size=64)).gpus == 1
-    assert cards.request(make_config({"alignment": {}})).gpus == 1
-    for peak, share in ((0.3, 0.5), (0.1, 0.5), (0.45, 1)):
-        cards.measured(config, peak)
-        assert cards.request(config).gpus == share
-    assert CardShares(Request(1, 0)).request(config).gpus == 0
+    allocator, config = Allocator(Request(1, 1)), make_config()
+
+    def share(config, allocator=allocator):
+        return allocator.allocation(RunSpec(RunKey("id", 0), config)).request.gpus
+
+    assert share(config) == 1
+    allocator.measured(config, 0.1)
+    assert share(make_config({"dfr": {}}, lr=0.5)) == 0.25
+    assert share(make_config(batch_size=64)) == 1
+    assert share(make_config({"alignment": {}})) == 1
+    for peak, expected in ((0.3, 0.5), (0.1, 0.5), (0.45, 1)):
+        allocator.measured(config, peak)
+        assert share(config) == expected
+    assert share(config, Allocator(Request(1, 0))) == 0
+
+
+def test_a_config_that_runs_out_of_memory_gets_more_of_its_card_and_then_recomputes():
+    allocator = Allocator(Request(1, 0.5))
+    first, second = (RunSpec(RunKey("id", seed), make_config()) for seed in (0, 1))
+    half, whole = allocator.allocation(first), Allocation(Request(1, 1))
+    assert allocator.grow(first, half) == allocator.grow(second, half) == whole
+    recomputing = allocator.grow(first, whole)
+    assert recomputing == allocator.allocation(second) == replace(whole, recompute=True)
+    assert allocator.grow(first, recomputing) is None
 
 
 def test_a_checkpoint_is_written_while_the_driver_goes_on(tmp_path):
@@ -172,7 +188,7 @@ def test_a_checkpoint_is_written_while_the_driver_goes_on(tmp_path):
         assert slow.wait(60)
         yield np.frombuffer(content, np.uint8)
         if gone:
-            raise GoneError
+            raise CheckpointLostError
 
     writer.write(key, Checkpoint(pieces(b"first"), borrowed=False))
     writer.check()
@@ -194,7 +210,7 @@ def test_a_study_from_before_the_setting_goes_on_with_its_dropout(job, tmp_path)
     study = despur.run(with_dropout, out=tmp_path / "study", in_process=True)
     stored = json.loads((study / "study.json").read_text())
     del stored["job"]["train"]["frozen_dropout"], stored["job"]["train"]["frozen_cache_gb"]
-    (study / "study.json").write_text(json.dumps(stored))
+    (study / "study.json").write_text(json.dumps(stored | {"format": 2}))
     despur.run(small | {"seeds": 2}, out=study, in_process=True)
     assert len({key.config_id for key in Store.open(study).recorded()}) == 1
     without = small | {"seeds": 2, "train": job["train"] | {"frozen_dropout": False}}

@@ -22,6 +22,7 @@ from despur.training.auxiliary_models import auxiliary_models_of
 from despur.training.config import Config, TrainSettings
 from despur.training.corpus import Corpus, EncodedSplit
 from despur.training.loop import Run
+from despur.training.stages import RunInputs
 from despur.training.weak_learner import WeakEncoder, lowest_layers
 
 CPU = torch.device("cpu")
@@ -133,21 +134,31 @@ def make_run(
 ):
     """What the terms need beforehand is trained here, on the CPU."""
     config = make_config(method, **train)
-    given = (config, seed, corpus or random_corpus(), pretrained or random_pretrained())
-    weak_encoders, prepared = weak_encoders_of(config, *given[2:]), {}
-    for one in auxiliary_models_of(*given, weak_encoders):
-        run = one.start(CPU)
-        prepared[one.term, one.name] = one.for_its_term(one.finish(run and finish(run), CPU))
-    return Run(*given, device, recompute=recompute, weak_encoders=weak_encoders, prepared=prepared)
+    inputs = inputs_of(config, corpus or random_corpus(), pretrained or random_pretrained())
+    for stage in auxiliary_models_of(config, seed, inputs):
+        stage = replace(stage, inputs=inputs)
+        run = stage.start(CPU)
+        inputs = stage.hand_on(stage.finish(run and finish(run), CPU))
+    return Run(
+        config,
+        seed,
+        inputs.corpus,
+        inputs.pretrained,
+        device,
+        recompute=recompute,
+        weak_encoders=inputs.weak_encoders,
+        prepared=inputs.prepared,
+    )
 
 
-def weak_encoders_of(config, corpus, pretrained):
+def inputs_of(config, corpus, pretrained):
     """Whatever encoder a term names, it gets the main one's lowest layers."""
-    tokens = corpus.with_role("train").tokens
-    return {
+    tokens = corpus.train.tokens
+    weak_encoders = {
         which: WeakEncoder(lowest_layers(pretrained, which.layers, pretrained), tokens)
         for which in filter(None, map(weak_learner_of, config.method.values()))
     }
+    return RunInputs(corpus, pretrained, weak_encoders)
 
 
 def finish(run):

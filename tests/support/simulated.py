@@ -10,9 +10,9 @@ from unittest import mock
 from despur.commands.run import run
 from despur.config.job_file import parse_job
 from despur.config.yaml_files import Document
+from despur.runner.events import Ended
 from despur.runner.executor import Request
 from despur.runner.inputs import InputLoader
-from despur.runner.run_spec import Report
 from despur.storage.records import RUNG_CURVE, Record, SplitResult
 from despur.storage.store import Store
 
@@ -72,7 +72,7 @@ class FakeExecutor:
         return [(work, self.ended(work))]
 
     def ended(self, work):
-        return Report(record=_record(work.spec, self._score))
+        return Ended(_record(work.spec, self._score))
 
 
 def run_with(executor, path, job, *, data=None, retry_failed=False):

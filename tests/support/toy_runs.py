@@ -59,7 +59,7 @@ def main(scratch):
     from ray import tune
     from ray.tune.experiment import Trial
 
-    worker = SimpleNamespace(Worker=toy_worker(tune), Shipment=SimpleNamespace)
+    worker = SimpleNamespace(Worker=toy_worker(tune), TrialWork=SimpleNamespace)
     sys.modules["despur.cluster.worker"] = worker
     from despur.cluster.controller import Controller
 

@@ -13,7 +13,7 @@ class Unshared(FakeExecutor):
 
     def ended(self, work):
         attempt = Attempt(replace(work, artifacts={}, only=None), CPU)
-        while not (report := attempt.advance(math.inf)).record:
+        while not (report := attempt.advance(math.inf)).is_last:
             pass
         return report
 

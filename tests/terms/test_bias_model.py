@@ -14,6 +14,7 @@ from despur.terms.base import Step
 from despur.terms.bias_model import reweight
 from despur.training.auxiliary_models import auxiliary_models_of
 from despur.training.loop import Run
+from despur.training.stages import RunInputs
 from support.documents import toy_tokenizer
 from support.runs import CPU, first_batch, make_config, random_corpus, random_pretrained
 from support.shortcuts import reliance
@@ -126,7 +127,7 @@ def test_logistic_regression_is_at_the_minimum_of_its_objective():
 def test_the_biased_model_trains_on_its_own_rows_of_train_and_no_others(settings, rows):
     corpus = random_corpus()
     [one] = auxiliary_models_of(
-        make_config({"bias_model": settings}), 0, corpus, random_pretrained(), {}
+        make_config({"bias_model": settings}), 0, RunInputs(corpus, random_pretrained())
     )
     [split] = one.start(CPU).corpus.splits.values()
     assert one.seen_n.sum() == len(split.tokens) == rows

@@ -1,4 +1,4 @@
-"""Ray Tune's controller, as a loop that the driver steps. One trial is one `Shipment`.
+"""Ray Tune's controller, as a loop that the driver steps. A trial does one `TrialWork`.
 
 `Tuner.fit` is quick enough, but it ends all idle workers but one whenever the search waits for a
 result, it keeps every finished trial, and it gives up every run when Ray kills one for its memory.
@@ -18,15 +18,15 @@ from ray.tune.execution.tune_controller import TuneController
 from ray.tune.experiment import Trial
 from ray.tune.search import SearchAlgorithm
 
-from despur.cluster.worker import Shipment, Worker
+from despur.cluster.worker import TrialWork, Worker
 from despur.errors import describe
-from despur.runner.run_spec import Report
+from despur.runner.events import Report
 from despur.storage.records import RunKey
 
 # Long enough to outlast a wait for one more result, and short against an autoscaler's idle timeout.
 _IDLE_SECONDS = 30
 
-Event = tuple[Shipment, list[tuple[RunKey, Report]] | str]
+TrialEvent = tuple[TrialWork, list[tuple[RunKey, Report]] | str]
 """A string is the cause for which the trial's worker was lost."""
 
 
@@ -69,7 +69,7 @@ class Controller(tune.Callback):
         self._pending: set[Trial] = set()
         self._running: set[Trial] = set()
         self._ended: set[Trial] = set()
-        self._events: list[Event] = []
+        self._events: list[TrialEvent] = []
         self._warm: deque[tuple[float, object]] = deque()
         # While no place at all is held, Tune would keep one idle worker for ever.
         _hold_idle_workers(self._tune, None, 1)
@@ -79,7 +79,7 @@ class Controller(tune.Callback):
     def running(self) -> int:
         return len(self._running)
 
-    def poll(self, take: Callable[[], Shipment | None]) -> list[Event]:
+    def poll(self, take: Callable[[], TrialWork | None]) -> list[TrialEvent]:
         """Starts what can start, and waits a tenth of a second at most for something to happen."""
         while len(self._pending) < self._most_pending and (work := take()) is not None:
             self._add(work)
@@ -111,7 +111,7 @@ class Controller(tune.Callback):
         self._end(trial)
         self._events.append((trial.config["work"], trial.cause))
 
-    def _add(self, work: Shipment) -> None:
+    def _add(self, work: TrialWork) -> None:
         trial = _Trial(
             self._experiment.run_identifier, config={"work": work}, storage=self._experiment.storage
         )

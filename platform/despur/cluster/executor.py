@@ -8,10 +8,11 @@ from dataclasses import replace
 
 from despur.cluster import capacity
 from despur.cluster.controller import Controller
-from despur.cluster.worker import Shipment, Shipper
+from despur.cluster.worker import ObjectStore, TrialWork
 from despur.config.job import Job
 from despur.models import hardware
-from despur.runner.executor import Event, Lost, Request, Take, Work, cpus_for_each_run
+from despur.runner.events import Event, Lost
+from despur.runner.executor import Request, Take, Work, cpus_for_each_run
 from despur.storage.records import RunKey
 
 # Pending trials are what an autoscaler sees, and bound how many workers start at once.
@@ -34,8 +35,8 @@ class RayExecutor:
         self._say, self._alone = say, alone
         room = capacity.room_for(self.request) if alone else _MAX_PENDING
         self._tune = Controller(pending=min(room, _MAX_PENDING))
-        self._shipper = Shipper()
-        self._under_way: dict[RunKey, tuple[Shipment, Work]] = {}
+        self._objects = ObjectStore()
+        self._under_way: dict[RunKey, tuple[TrialWork, Work]] = {}
         self._ready: deque[Work] = deque()
         self._dead_nodes, self._node_lost_at = capacity.dead_nodes(), -math.inf
 
@@ -49,38 +50,44 @@ class RayExecutor:
         self._say(f"Waiting for a worker with {self.request}")
         return capacity.worker_precision(self.request, narrow)
 
-    def poll(self, take: Take) -> list[Event]:
-        events: list[Event] = []
-        for shipment, event in self._tune.poll(lambda: self._ship(take)):
-            if isinstance(event, str):
-                # Some of its runs may have ended, and one may be on its way again in another.
-                keys = (parcel.bare.spec.key for parcel in shipment.parcels)
-                own = [k for k in keys if self._under_way.get(k, (None,))[0] is shipment]
-                events += [(self._under_way.pop(key)[1], self._lost(event)) for key in own]
+    def poll(self, take: Take) -> list[tuple[Work, Event]]:
+        events: list[tuple[Work, Event]] = []
+        for trial, outcome in self._tune.poll(lambda: self._next_trial(take)):
+            if isinstance(outcome, str):
+                # Some of its runs may have ended, and one may be under way again in another trial.
+                lost = [
+                    key for key, (its_trial, _) in self._under_way.items() if its_trial is trial
+                ]
+                events += [(self._under_way.pop(key)[1], self._lost(outcome)) for key in lost]
                 continue
-            for key, report in event:
+            for key, report in outcome:
                 events.append((self._under_way[key][1], report))
                 if report.is_last:
                     del self._under_way[key]
         return events
 
-    def _ship(self, take: Take) -> Shipment | None:
-        """Small runs share a trial, but not so many that other workers would stand idle."""
+    def _next_trial(self, take: Take) -> TrialWork | None:
         while len(self._ready) < _MOST_READY and all(work.is_small for work in self._ready):
             if (work := take()) is None:
                 break
             self._ready.append(work)
         if not self._ready:
             return None
-        works, most = [self._ready.popleft()], len(self._ready) // max(2, self.running + 1)
-        while works[0].is_small and len(works) <= most and self._ready[0].is_small:
-            if self._ready[0].request != works[0].request:
-                break
-            works.append(self._ready.popleft())
-        shipment = Shipment([self._shipper.packed(work) for work in works])
+        works = self._next_works()
+        trial = TrialWork([self._objects.put(work) for work in works])
         for work in works:
-            self._under_way[work.spec.key] = shipment, replace(work, saved=None, artifacts={})
-        return shipment
+            self._under_way[work.spec.key] = trial, replace(work, saved=None, artifacts={})
+        return trial
+
+    def _next_works(self) -> list[Work]:
+        """Small runs share a trial, but not so many that other workers would stand idle."""
+        first, others = self._ready.popleft(), list[Work]()
+        most_others = len(self._ready) // max(2, self.running + 1) if first.is_small else 0
+        while len(others) < most_others and self._ready[0].is_small:
+            if self._ready[0].allocation.request != first.allocation.request:
+                break
+            others.append(self._ready.popleft())
+        return [first, *others]
 
     def _lost(self, cause: str) -> Lost:
         if (dead := capacity.dead_nodes()) != self._dead_nodes:

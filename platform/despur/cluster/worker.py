@@ -14,21 +14,19 @@ from ray import tune
 from despur.data.tensor_files import Buffer
 from despur.models.hardware import device_for
 from despur.runner.attempt import Attempt
-from despur.runner.executor import GoneError, Work
-from despur.runner.inputs import RunInputs
-from despur.runner.run_spec import Checkpoint, Report
+from despur.runner.events import Checkpoint, CheckpointLostError, DeviceFault, Progress, Report
+from despur.runner.executor import Work
 from despur.storage.records import RunKey
 from despur.terms.auxiliary.weak_learner import WeakLearner
-from despur.training import frozen_layers
+from despur.training.stages import RunInputs
 
-_REPORT_SECONDS = 10
 _SMALL_SECONDS = 1
 """Small runs that end within this time are reported together."""
 
 
 @dataclass(frozen=True)
-class Parcel:
-    """A `Work` on its way to a worker. Its large parts are references into Ray's object store."""
+class RemoteWork:
+    """A `Work` whose large parts are references into Ray's object store."""
 
     bare: Work
     corpus: Any
@@ -37,8 +35,8 @@ class Parcel:
     saved: Any
     artifacts: Mapping[str, Any]
 
-    def unpacked(self) -> Work:
-        weak_encoders = {which: ray.get(held) for which, held in self.weak_encoders.items()}
+    def get(self) -> Work:
+        weak_encoders = {which: ray.get(ref) for which, ref in self.weak_encoders.items()}
         artifacts = ray.get(list(self.artifacts.values()))
         return replace(
             self.bare,
@@ -49,44 +47,45 @@ class Parcel:
 
 
 @dataclass(frozen=True)
-class Shipment:
-    """One trial's work: a run, or several that are small."""
+class TrialWork:
+    """What one Tune trial does: a run, or several that are small."""
 
-    parcels: Sequence[Parcel]
+    runs: Sequence[RemoteWork]
 
-    def __deepcopy__(self, memo: object) -> "Shipment":
+    def __deepcopy__(self, memo: object) -> "TrialWork":
         # Tune copies a trial's config many times over.
         return self
 
 
-class Shipper:
-    """Puts each input that runs share into Ray's object store once."""
+class ObjectStore:
+    """Puts work into Ray's object store, and what many runs read only once."""
 
     def __init__(self) -> None:
-        self._held: dict[int, tuple[object, Any]] = {}
+        self._shared: dict[int, tuple[object, Any]] = {}
 
-    def packed(self, work: Work) -> Parcel:
+    def put(self, work: Work) -> RemoteWork:
         inputs = work.inputs
-        return Parcel(
+        return RemoteWork(
             replace(work, inputs=None, saved=None, artifacts={}),  # type: ignore[arg-type]
-            self._reference(inputs.corpus),
-            self._reference(inputs.pretrained),
-            {which: self._reference(encoder) for which, encoder in inputs.weak_encoders.items()},
+            self._put_once(inputs.corpus),
+            self._put_once(inputs.pretrained),
+            {which: self._put_once(encoder) for which, encoder in inputs.weak_encoders.items()},
             None if work.saved is None else ray.put(work.saved),
             {
-                key: self._reference(own) if key.startswith(frozen_layers.PREFIX) else ray.put(own)
-                for key, own in work.artifacts.items()
+                key: self._put_once(artifact) if key in work.resident else ray.put(artifact)
+                for key, artifact in work.artifacts.items()
             },
         )
 
-    def _reference(self, value: object) -> Any:
-        if id(value) not in self._held:
-            self._held[id(value)] = (value, ray.put(value))
-        return self._held[id(value)][1]
+    def _put_once(self, value: object) -> Any:
+        if id(value) not in self._shared:
+            # Holding the value keeps its id from being used again.
+            self._shared[id(value)] = (value, ray.put(value))
+        return self._shared[id(value)][1]
 
 
 @dataclass(frozen=True)
-class _InStore:
+class _RemotePieces:
     """A checkpoint's pieces, each fetched only as it is written."""
 
     references: Sequence[Any]
@@ -95,13 +94,13 @@ class _InStore:
         try:
             yield from map(ray.get, self.references)
         except ray.exceptions.RayError:
-            raise GoneError from None
+            raise CheckpointLostError from None
 
 
 class Worker(tune.Trainable):
     @classmethod
     def default_resource_request(cls, config: dict[str, Any]) -> tune.PlacementGroupFactory:
-        request = config["work"].parcels[0].bare.request
+        request = config["work"].runs[0].bare.allocation.request
         return tune.PlacementGroupFactory([{"CPU": request.cpus, "GPU": request.gpus}])
 
     def setup(self, config: dict[str, Any]) -> None:
@@ -111,7 +110,7 @@ class Worker(tune.Trainable):
 
     def reset_config(self, new_config: dict[str, Any]) -> bool:
         self._attempt: Attempt | None = None
-        self._left = deque(new_config["work"].parcels)
+        self._left: deque[RemoteWork] = deque(new_config["work"].runs)
         return True
 
     def step(self) -> dict[str, Any]:
@@ -128,25 +127,26 @@ class Worker(tune.Trainable):
         return {"done": not self._left, "report": reports}
 
     def _advance(self) -> Report:
-        self._attempt = self._attempt or _begin(self._left[0].unpacked())
-        report = self._attempt.advance(_REPORT_SECONDS)
-        if report.record and report.device_fault:
+        self._attempt = self._attempt or _begin(self._left[0].get())
+        report = self._attempt.advance()
+        if isinstance(report, DeviceFault):
             # Tune then ends this process, and the driver treats the run as lost with it.
             raise RuntimeError(report.record.error)
+        if isinstance(report, Progress) and report.checkpoint:
+            pieces = _RemotePieces([ray.put(piece) for piece in report.checkpoint.pieces])
+            return replace(report, checkpoint=Checkpoint(pieces, borrowed=False))
         if report.is_last:
             self._attempt = None
             self._left.popleft()
-        if report.checkpoint is None:
-            return report
-        pieces = _InStore([ray.put(piece) for piece in report.checkpoint.pieces])
-        return replace(report, checkpoint=Checkpoint(pieces, borrowed=False))
+        return report
 
 
 def _begin(work: Work) -> Attempt:
-    device = device_for(work.request.gpus)
+    gpus = work.allocation.request.gpus
+    device = device_for(gpus)
     if device.type == "cuda":
         # A run that outgrows its share then fails by itself, and not one of its neighbours.
         torch.cuda.empty_cache()
-        torch.cuda.set_per_process_memory_fraction(float(work.request.gpus), device)
+        torch.cuda.set_per_process_memory_fraction(float(gpus), device)
         torch.cuda.reset_peak_memory_stats(device)
     return Attempt(work, device)

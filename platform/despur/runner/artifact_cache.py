@@ -1,17 +1,15 @@
 """Sees that a stage which several runs share is computed by only one of them.
 
-The first run to need it computes it and sends its artifact to the driver. The others wait here,
-where they hold no worker, and then get the artifact with their work. The shards of a frozen pass
-are dealt to as many runs as are waiting.
-
-A biased model's outputs are small, and stay with the study. Frozen states and shared trainings are
-large, and stay only until the study is complete.
+The first run to need it claims it, computes it and sends its artifact to the driver. The others
+wait here, where they hold no worker, and then get the artifact with their work. Shards are dealt to
+as many runs as are waiting.
 """
 
 import shutil
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,23 +17,37 @@ from despur.data import tensor_files
 from despur.runner.run_spec import RunSpec
 from despur.storage.folder import CACHE, CHECKPOINTS, Folder
 from despur.storage.records import RunKey
-from despur.training import frozen_layers, trained
-from despur.training.stages import Artifact
+from despur.training.stages import Artifact, Retention, Stage
 
-TRAININGS_GB = 10.0
-"""Beyond this the oldest shared trainings are dropped, and trained again if they are needed."""
+EVICTABLE_GB = 10.0
+"""Beyond this the oldest evictable artifacts are dropped, and made again if they are needed."""
+_FOLDERS = {
+    Retention.DURABLE: Path(CHECKPOINTS),
+    Retention.RESIDENT: Path(CACHE),
+    Retention.EVICTABLE: Path(CACHE, "evictable"),
+}
+
+SharedStages = Mapping[str, Stage]
+"""Those of a run's stages that have a key, by that key."""
 
 
 @dataclass(frozen=True)
-class Handout:
+class ReadyRun:
+    """A run that waits for no other. The fields mean what those of `Work` do."""
+
     spec: RunSpec
     artifacts: Mapping[str, Artifact] = field(default_factory=dict)
+    resident: frozenset[str] = frozenset()
     only: str | None = None
 
 
-def artifact_path(key: str) -> Path:
-    large = key.startswith((frozen_layers.PREFIX, trained.PREFIX))
-    return Path(CACHE if large else CHECKPOINTS, f"{key}.outputs")
+class _Claim(NamedTuple):
+    run: RunKey
+    retention: Retention
+
+
+def artifact_path(key: str, retention: Retention) -> Path:
+    return _FOLDERS[retention] / f"{key}.outputs"
 
 
 def clear_cache(folder: Folder) -> None:
@@ -46,84 +58,97 @@ class ArtifactCache:
     def __init__(
         self,
         folder: Folder,
-        take: Callable[[], RunSpec | None],
-        needs: Callable[[RunSpec], Sequence[str]],
+        next_spec: Callable[[], RunSpec | None],
+        shared_stages: Callable[[RunSpec], SharedStages],
     ) -> None:
-        """`needs` gives the keys of the stages before a run's own training."""
-        self._folder, self._take, self._needs = folder, take, needs
-        self._makers: dict[str, RunKey] = {}
-        self._waiting: list[tuple[RunSpec, Sequence[str]]] = []
+        self._folder, self._next_spec, self._shared_stages = folder, next_spec, shared_stages
+        self._claims: dict[str, _Claim] = {}
+        self._waiting: list[tuple[RunSpec, SharedStages]] = []
         self._blocked = 0
         """How many of the first waiting runs have been looked at since anything last changed."""
-        self._frozen: dict[str, Artifact] = {}
+        self._resident: dict[str, Artifact] = {}
 
-    def take(self) -> Handout | None:
+    def take(self) -> ReadyRun | None:
         """The next run that can start, with those of its artifacts that exist."""
         while True:
             if self._blocked == len(self._waiting):
-                if (spec := self._take()) is None:
+                if (spec := self._next_spec()) is None:
                     return None
-                self._waiting.append((spec, self._needs(spec)))
-            if handout := self._hand_out(*self._waiting[self._blocked]):
+                self._waiting.append((spec, self._shared_stages(spec)))
+            if ready := self._if_ready(*self._waiting[self._blocked]):
                 del self._waiting[self._blocked]
-                return handout
+                return ready
             self._blocked += 1
 
-    def add(self, artifacts: Mapping[str, Artifact]) -> None:
-        for key, artifact in artifacts.items():
-            if key.startswith(trained.PREFIX):
-                self._make_room()
-            path = artifact_path(key)
-            self._folder.write(path, tensor_files.parts(artifact), durable=path.parts[0] != CACHE)
-            self._makers.pop(key, None)
-            self._blocked = 0
-
-    def go_on_with(self, spec: RunSpec) -> None:
-        """After a pause or a lost worker. It keeps its claims, since it may have a checkpoint."""
-        self._waiting.insert(0, (spec, self._needs(spec)))
+    def add(self, key: str, artifact: Artifact) -> None:
+        """From the run that had claimed it."""
+        retention = self._claims.pop(key).retention
+        if retention is Retention.EVICTABLE:
+            self._evict()
+        path, durable = artifact_path(key, retention), retention is Retention.DURABLE
+        self._folder.write(path, tensor_files.parts(artifact), durable=durable)
         self._blocked = 0
 
-    def ended(self, run: RunKey) -> None:
-        """Whatever it was still to make falls to the next run that needs it."""
-        if claims := [key for key, maker in self._makers.items() if maker == run]:
-            self._makers = {key: m for key, m in self._makers.items() if key not in claims}
+    def requeue(self, spec: RunSpec) -> None:
+        """After a shard or a lost worker. It keeps its claims, since it may have a checkpoint."""
+        self._waiting.insert(0, (spec, self._shared_stages(spec)))
+        self._blocked = 0
+
+    def release(self, run: RunKey) -> None:
+        """For a run that has ended. What it was still to make falls to the next that needs it."""
+        for key in [key for key, claim in self._claims.items() if claim.run == run]:
+            del self._claims[key]
             self._blocked = 0
 
-    def _hand_out(self, spec: RunSpec, keys: Sequence[str]) -> Handout | None:
-        def is_free(key: str | None) -> bool:
-            return key is None or self._makers.get(key, spec.key) == spec.key
-
-        if spec.shared and spec.shared not in self._makers and (done := self._read(spec.shared)):
-            return Handout(spec, {spec.shared: done})
-        frozen = (key for key in keys if key.startswith(frozen_layers.PREFIX))
-        if missing := [key for key in frozen if key in self._makers or not self._read(key)]:
-            own = [key for key in missing if self._makers.get(key) == spec.key]
-            if (shard := next(filter(is_free, own or missing), None)) is None:
-                return None
-            self._makers[shard] = spec.key
-            return Handout(spec, only=shard)
-        if not all(map(is_free, [*keys, spec.shared])):
+    def _if_ready(self, spec: RunSpec, stages: SharedStages) -> ReadyRun | None:
+        for key, stage in stages.items():
+            if stage.is_main and (artifact := self._read(key, stage)):
+                return ReadyRun(spec, {key: artifact})
+        missing = {
+            k: stage for k, stage in stages.items() if stage.is_shard and not self._read(k, stage)
+        }
+        if missing:
+            return self._deal_shard(spec, missing)
+        if any(self._claims[key].run != spec.key for key in stages if key in self._claims):
             return None
-        found = {key: artifact for key in keys if (artifact := self._read(key))}
-        self._makers |= {key: spec.key for key in [*keys, spec.shared] if key and key not in found}
-        return Handout(spec, found)
+        artifacts = {}
+        for key, stage in stages.items():
+            if artifact := self._read(key, stage):
+                artifacts[key] = artifact
+            else:
+                self._claims[key] = _Claim(spec.key, stage.retention)
+        return ReadyRun(spec, artifacts, frozenset(artifacts.keys() & self._resident.keys()))
 
-    def _read(self, key: str) -> Artifact | None:
+    def _deal_shard(self, spec: RunSpec, shards: SharedStages) -> ReadyRun | None:
+        """The one that this run has claimed, or else the first that none has."""
+        claimed = [
+            key for key in shards if key in self._claims and self._claims[key].run == spec.key
+        ]
+        unclaimed = [key for key in shards if key not in self._claims]
+        for key in claimed + unclaimed:
+            self._claims[key] = _Claim(spec.key, shards[key].retention)
+            return ReadyRun(spec, only=key)
+        return None
+
+    def _read(self, key: str, stage: Stage) -> Artifact | None:
         """From the disk as it is used, so that none need fit in memory. None if it is damaged."""
-        if key in self._frozen:
-            return self._frozen[key]
+        if key in self._claims:
+            return None
+        if key in self._resident:
+            return self._resident[key]
+        path = self._folder.path / artifact_path(key, stage.retention)
         try:
-            found = tensor_files.unpack(np.memmap(self._folder.path / artifact_path(key), mode="r"))
+            artifact = tensor_files.unpack(np.memmap(path, mode="r"))
         except (FileNotFoundError, ValueError, tensor_files.DamagedError):
             return None
-        if key.startswith(frozen_layers.PREFIX):
-            self._frozen[key] = found
-        return found
+        if stage.retention is Retention.RESIDENT:
+            self._resident[key] = artifact
+        return artifact
 
-    def _make_room(self) -> None:
-        paths = (self._folder.path / CACHE).glob(f"{trained.PREFIX}*")
-        held = sorted(((path.stat(), path) for path in paths), key=lambda f: -f[0].st_mtime_ns)
-        room = TRAININGS_GB * 1e9
-        for facts, path in held:
-            if (room := room - facts.st_size) < 0:
+    def _evict(self) -> None:
+        paths = (self._folder.path / _FOLDERS[Retention.EVICTABLE]).glob("*")
+        room = EVICTABLE_GB * 1e9
+        for path in sorted(paths, key=lambda path: path.stat().st_mtime_ns, reverse=True):
+            room -= path.stat().st_size
+            if room < 0:
                 path.unlink()

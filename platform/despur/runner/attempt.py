@@ -1,7 +1,7 @@
-"""Carries one run from its start, or a checkpoint, to its record. It knows nothing of Ray."""
+"""Carries one run through its stages, from its start or a checkpoint, and scores it."""
 
 import time
-from contextlib import suppress
+from collections.abc import Generator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -12,195 +12,156 @@ from despur.errors import InputError, describe
 from despur.metrics.collapse import on_every_split
 from despur.models import hardware
 from despur.models.changes import serialise
+from despur.runner.events import (
+    Checkpoint,
+    DeviceFault,
+    Ended,
+    OutOfMemory,
+    Progress,
+    Report,
+    StageDone,
+)
 from despur.runner.executor import Work
-from despur.runner.run_spec import Checkpoint, Report
+from despur.runner.stages import StoppedError, stages_of
 from despur.storage.predictions import run_files
-from despur.storage.records import RUNG_CURVE, Record, SplitResult, Status
+from despur.storage.records import Record, SplitResult, Status
 from despur.training import checkpoint
 from despur.training.evaluation import NotFiniteError, with_gold
-from despur.training.frozen_layers import with_frozen_states
 from despur.training.loop import Run
-from despur.training.refitting import refitted
-from despur.training.stages import Stage
-from despur.training.trained import Trained, trained_so_far
+from despur.training.stages import Artifact, Stage
 
-_OWN_TRAINING = ""
+REPORT_SECONDS = 10
+_SECONDS = "seconds"
+"""In the main stage's artifact, the time that its run had taken, which sharers count as theirs."""
 
 
 class Attempt:
     def __init__(self, work: Work, device: torch.device) -> None:
-        self._work, self._spec, self._device = work, work.spec, device
-        self._config, self._seed = work.spec.config, work.spec.key.seed
-        self._started = self._last_checkpoint = time.monotonic()
-        self._inputs, self._artifacts = work.inputs, dict(work.artifacts)
-        self._shards = self._inputs.frozen_shards(self._config)
-        self._run: Run | None = None
-        self._stage_run: Run | None = None
-        self._trained: Trained | None = None
+        self._work, self._device, self._inputs = work, device, work.inputs
+        self._started = self._last_checkpoint = self._deadline = time.monotonic()
         self._shared_seconds = 0.0
-        if shared := self._artifacts.get(work.spec.shared or ""):
-            self._trained = Trained.from_artifact(shared)
-            self._shared_seconds = self._trained.seconds
-        self._saved: checkpoint.Saved | None = None
-        """The checkpoint, until it is used."""
-        if work.saved is not None:
-            # Starting again costs time, but gives the same result.
-            with suppress(DamagedError):
-                saved = checkpoint.Saved(work.saved)
-                keys = {stage.key for stage in self._inputs.stages(self._config, self._seed)}
-                if saved.stage in {_OWN_TRAINING, *keys} - set(self._artifacts):
-                    self._saved = saved
+        self._main_run: Run | None = None
+        self._stages = _stages_needed(work)
+        self._saved = _usable_checkpoint(work, self._stages)
+        """Until its stage is reached."""
+        self._reports = self._carry_out()
 
-    def advance(self, seconds: float) -> Report:
+    def advance(self, seconds: float = REPORT_SECONDS) -> Report:
         """Trains for about this long. Any fault but bad input ends up in a record."""
+        self._deadline = time.monotonic() + min(seconds, self._work.checkpoint_seconds)
         try:
-            return self._advance(time.monotonic() + min(seconds, self._work.checkpoint_seconds))
-        except NotFiniteError as error:
-            return Report(record=self._record("diverged", str(error)))
+            report = next(self._reports)
         except InputError:
             raise
         except Exception as error:
-            record = self._record("failed", describe(error))
-            if isinstance(error, torch.OutOfMemoryError):
-                return Report(record=record, out_of_memory=True)
-            cuda = isinstance(error, torch.AcceleratorError) or "CUDA error" in str(error)
-            return Report(record=record, device_fault=cuda)
+            return self._ended_by(error)
+        if report.is_last:
+            # The generator and this attempt hold each other, and with that the model.
+            self._reports.close()
+        return report
 
-    def _advance(self, deadline: float) -> Report:
-        if self._trained is None:
-            if self._run is None and (stage := self._next_stage()):
-                try:
-                    return self._advance_stage(stage, deadline)
-                except NotFiniteError as error:
-                    raise NotFiniteError(f"the {stage.name}: {error}") from None
-            if report := self._train(deadline):
-                return report
-        assert self._trained is not None
-        return self._scored(self._trained)
+    def _carry_out(self) -> Generator[Report, None, None]:
+        work, artifacts = self._work, dict(self._work.artifacts)
+        hardware.configure(self._device, work.spec.config.train.threads or torch.get_num_threads())
+        for number, stage in enumerate(self._stages):
+            stage = replace(stage, inputs=self._inputs)
+            if stage.key in artifacts:
+                artifact = artifacts[stage.key]
+                if stage.is_main:
+                    self._shared_seconds = artifact[_SECONDS].item()
+            else:
+                artifact = yield from self._make(stage)
+                if stage.key is not None:
+                    # Two terms may ask for one model.
+                    artifacts[stage.key] = artifact
+                    share = _share_done(self._stages, number)
+                    yield StageDone(stage.name, share, stage.key, artifact, work.only is not None)
+            self._inputs = stage.hand_on(artifact)
+        yield self._scored()
 
-    def _next_stage(self) -> Stage | None:
-        for shard in self._shards:
-            if shard.key not in self._artifacts and self._work.only in (None, shard.key):
-                return shard
-        if self._shards:
-            corpus = with_frozen_states(self._inputs.corpus, self._shards, self._artifacts)
-            self._inputs, self._shards = replace(self._inputs, corpus=corpus), []
-        stages = self._inputs.auxiliary_models(self._config, self._seed)
-        return next((stage for stage in stages if stage.key not in self._artifacts), None)
+    def _make(self, stage: Stage) -> Generator[Progress, None, Artifact]:
+        try:
+            if run := stage.start(self._device, recompute=self._work.allocation.recompute):
+                yield from self._train(stage, run)
+            artifact = stage.finish(run, self._device)
+        except NotFiniteError as error:
+            if stage.is_main:
+                raise
+            raise NotFiniteError(f"the {stage.name}: {error}") from None
+        if stage.is_main:
+            return {**artifact, _SECONDS: np.array([time.monotonic() - self._started])}
+        return artifact
 
-    def _advance_stage(self, stage: Stage, deadline: float) -> Report:
-        """Reports as soon as the artifact is made, since other runs may be waiting for it."""
-        run = self._stage_run
-        if run is None and (run := stage.start(self._device, recompute=self._work.recompute)):
-            self._stage_run = self._resumed(run, stage.key)
-        while run and not run.finished:
-            run.advance()
-            if not run.finished and time.monotonic() >= deadline:
-                share, saved = run.steps_done / run.total_steps, self._checkpoint(run, stage.key)
-                return Report(share, checkpoint=saved, training=stage.name)
-        made = {stage.key: stage.finish(run, self._device)}
-        self._artifacts |= made
-        self._stage_run = None
-        share = sum(s.key in self._artifacts for s in self._shards) / max(1, len(self._shards))
-        return Report(share or 1, artifacts=made, paused=bool(self._work.only), training=stage.name)
-
-    def _train(self, deadline: float) -> Report | None:
-        """None once it is trained, if there is nothing to share."""
-        run = self._run = self._run or self._start()
-        reported, spec = run.steps_done, self._spec
-        rungs = spec.halving.bars if spec.halving else {}
-        while not run.finished:
-            run.advance(min((step for step in rungs if step > run.steps_done), default=None))
-            if not run.finished and (cause := self._cause_to_stop(run)):
-                return Report(record=self._record("stopped", cause))
-            if not run.finished and time.monotonic() >= deadline:
-                curves = {
-                    name: [point for point in points if point[0] > reported]
-                    for name, points in run.logbook.curves.items()
-                }
-                return Report(run.steps_done / run.total_steps, curves, self._checkpoint(run))
-        # All seeds share an untouched model, and some of them keep its weights.
-        with_weights = spec.keep_weights or run.settings.leaves_untouched
-        for_refit = bool(spec.shared) or self._config.refits()
-        found = trained_so_far(run, ("dev", "test"), for_refit=for_refit, with_weights=with_weights)
-        warnings = tuple(run.warnings()) if run.total_steps else ()
-        self._trained = replace(found, seconds=time.monotonic() - self._started, warnings=warnings)
-        if spec.shared:
-            return Report(artifacts={spec.shared: self._trained.as_artifact()})
-        return None
-
-    def _scored(self, trained: Trained) -> Report:
-        spec, corpus = self._spec, self._inputs.corpus
-        hardware.configure(self._device, self._config.train.threads or torch.get_num_threads())
-        trained = refitted(trained, self._config, self._seed, corpus)
-        found = with_gold(corpus, trained.outputs)
-        on_dev = {name: own for name, own in found.items() if corpus.splits[name].role == "dev"}
-        for name, (_, predictions) in on_dev.items() if trained.inputs else ():
-            if not np.isfinite(predictions).all():
-                raise NotFiniteError(f"the model's outputs on {name} are not finite")
-        splits = {
-            name: SplitResult(split.role, split.fingerprint, gold.checked_score(predictions))
-            for name, (gold, predictions) in found.items()
-            if (split := corpus.splits[name])
-        }
-        collapse = on_every_split(gold.collapse(own) for gold, own in on_dev.values())
-        record = replace(self._record("ok", None), splits=splits, collapse=collapse)
-        return Report(
-            record=replace(record, warnings=trained.warnings),
-            weights=serialise(trained.weights) if spec.keep_weights else None,
-            files=run_files(spec.key, corpus, trained.outputs) if spec.keep_predictions else {},
-            gpu_memory=hardware.peak_memory_share(self._device) if self._run else None,
-        )
-
-    def _cause_to_stop(self, run: Run) -> str | None:
-        halving, step = self._spec.halving, run.steps_done
-        if halving is None or step not in halving.bars:
-            return None
-        split, _, metric = halving.select.name.partition("/")
-        so_far = trained_so_far(run, ["dev"], for_refit=self._config.refits())
-        so_far = refitted(so_far, self._config, self._seed, run.corpus)
-        gold, predictions = with_gold(run.corpus, so_far.outputs)[split]
-        run.logbook.add(RUNG_CURVE, step, score := gold.score(predictions)[metric])
-        if (bar := halving.bars[step]) is None or halving.select.sign * score >= bar:
-            return None
-        return f"{halving.select.name} was behind the earlier configs' at step {step}"
-
-    def _start(self) -> Run:
-        inputs = self._inputs
-        stages = inputs.auxiliary_models(self._config, self._seed)
-        run = Run(
-            self._config.until_refit(),
-            self._seed,
-            inputs.corpus,
-            inputs.pretrained,
-            self._device,
-            recompute=self._work.recompute,
-            weak_encoders=inputs.weak_encoders,
-            prepared={(s.term, s.name): s.for_its_term(self._artifacts[s.key]) for s in stages},
-        )
-        return self._resumed(run, _OWN_TRAINING)
-
-    def _resumed(self, run: Run, stage: str) -> Run:
-        if self._saved and self._saved.stage == stage:
+    def _train(self, stage: Stage, run: Run) -> Generator[Progress, None, None]:
+        if self._saved and self._saved.stage == _name_in_checkpoint(stage):
             self._started -= self._saved.restore(run)
             self._saved = None
-        return run
+        if stage.is_main:
+            self._main_run = run
+        reported = run.steps_done
+        while not run.finished:
+            stage.advance(run)
+            if not run.finished and time.monotonic() >= self._deadline:
+                curves = run.logbook.since(reported) if stage.is_main else {}
+                reported = run.steps_done
+                share = run.steps_done / run.total_steps
+                yield Progress(stage.name, share, curves, self._checkpoint_if_due(stage, run))
 
-    def _checkpoint(self, run: Run, stage: str = _OWN_TRAINING) -> Checkpoint | None:
+    def _checkpoint_if_due(self, stage: Stage, run: Run) -> Checkpoint | None:
+        now = time.monotonic()
         # One that hasn't been used yet is further on, and mustn't be replaced.
-        if self._saved or time.monotonic() - self._last_checkpoint < self._work.checkpoint_seconds:
+        if self._saved or now - self._last_checkpoint < self._work.checkpoint_seconds:
             return None
-        self._last_checkpoint = time.monotonic()
-        return Checkpoint(checkpoint.save(run, self._last_checkpoint - self._started, stage))
+        self._last_checkpoint = now
+        return Checkpoint(checkpoint.save(run, now - self._started, _name_in_checkpoint(stage)))
+
+    def _scored(self) -> Ended:
+        spec, corpus, trained = self._work.spec, self._inputs.corpus, self._inputs.trained
+        assert trained is not None
+        splits, collapses = {}, []
+        for name, (gold, predictions) in with_gold(corpus, trained.outputs).items():
+            split = corpus.splits[name]
+            if split.role == "dev":
+                # Outputs that were kept for a refit haven't been checked yet.
+                if trained.inputs and not np.isfinite(predictions).all():
+                    raise NotFiniteError(f"the model's outputs on {name} are not finite")
+                collapses.append(gold.collapse(predictions))
+            splits[name] = SplitResult(
+                split.role, split.fingerprint, gold.checked_score(predictions)
+            )
+        record = replace(
+            self._record("ok", None),
+            splits=splits,
+            collapse=on_every_split(collapses),
+            warnings=trained.warnings,
+        )
+        return Ended(
+            record,
+            weights=serialise(trained.weights) if spec.keep_weights else None,
+            files=run_files(spec.key, corpus, trained.outputs) if spec.keep_predictions else {},
+            gpu_memory=hardware.peak_memory_share(self._device) if self._main_run else None,
+        )
+
+    def _ended_by(self, error: Exception) -> Ended:
+        if isinstance(error, StoppedError):
+            return Ended(self._record("stopped", str(error)))
+        if isinstance(error, NotFiniteError):
+            return Ended(self._record("diverged", str(error)))
+        record = self._record("failed", describe(error))
+        if isinstance(error, torch.OutOfMemoryError):
+            return OutOfMemory(record)
+        if isinstance(error, torch.AcceleratorError) or "CUDA error" in str(error):
+            return DeviceFault(record)
+        return Ended(record)
 
     def _record(self, status: Status, error: str | None) -> Record:
         steps, curves = 0, {}
-        if self._trained:
-            steps, curves = self._trained.steps, self._trained.curves
-        elif self._run:
-            steps, curves = self._run.steps_done, self._run.logbook.curves
+        if trained := self._inputs.trained:
+            steps, curves = trained.steps, trained.curves
+        elif self._main_run:
+            steps, curves = self._main_run.steps_done, self._main_run.logbook.curves
         return Record(
-            key=self._spec.key,
+            key=self._work.spec.key,
             status=status,
             error=error,
             seconds=time.monotonic() - self._started + self._shared_seconds,
@@ -209,3 +170,36 @@ class Attempt:
             device=hardware.device_name(self._device),
             curves=curves,
         )
+
+
+def _stages_needed(work: Work) -> list[Stage]:
+    stages = stages_of(work.spec, work.inputs)
+    if work.only is not None:
+        return [stage for stage in stages if stage.key == work.only]
+    for number, stage in enumerate(stages):
+        if stage.is_main and stage.key in work.artifacts:
+            return stages[number:]
+    return stages
+
+
+def _usable_checkpoint(work: Work, stages: Sequence[Stage]) -> checkpoint.Saved | None:
+    if work.saved is None:
+        return None
+    try:
+        saved = checkpoint.Saved(work.saved)
+    except DamagedError:
+        # Starting again costs time, but gives the same result.
+        return None
+    to_make = (stage for stage in stages if stage.key not in work.artifacts)
+    return saved if saved.stage in map(_name_in_checkpoint, to_make) else None
+
+
+def _name_in_checkpoint(stage: Stage) -> str:
+    """The main stage's key depends on the job's other arms, which may change before it goes on."""
+    return "" if stage.is_main else stage.key or stage.name
+
+
+def _share_done(stages: Sequence[Stage], number: int) -> float:
+    """Of the stages that have the same name as this one, once it is done."""
+    names = [stage.name for stage in stages]
+    return names[: number + 1].count(names[number]) / names.count(names[number])

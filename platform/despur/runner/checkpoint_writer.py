@@ -6,8 +6,7 @@ from contextlib import suppress
 import numpy as np
 
 from despur.data.tensor_files import Buffer
-from despur.runner.executor import GoneError
-from despur.runner.run_spec import Checkpoint
+from despur.runner.events import Checkpoint, CheckpointLostError
 from despur.storage.folder import Folder
 from despur.storage.records import RunKey
 from despur.storage.store import checkpoint_path
@@ -54,5 +53,5 @@ class CheckpointWriter:
 
     def _write(self, run: RunKey, checkpoint: Checkpoint) -> None:
         # The earlier checkpoint then stays.
-        with suppress(GoneError):
+        with suppress(CheckpointLostError):
             self._folder.write(checkpoint_path(run), checkpoint.pieces)

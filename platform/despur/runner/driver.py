@@ -4,15 +4,16 @@ from contextlib import closing
 from typing import Protocol
 
 from despur.config.job import Job
-from despur.runner.artifact_cache import ArtifactCache
-from despur.runner.card_shares import CardShares
+from despur.runner.allocation import Allocator
+from despur.runner.artifact_cache import ArtifactCache, SharedStages
 from despur.runner.checkpoint_writer import CheckpointWriter
-from despur.runner.executor import Executor, Lost, Work
+from despur.runner.events import Ended, Event, Lost, OutOfMemory, Progress, StageDone
+from despur.runner.executor import Executor, Work
 from despur.runner.inputs import InputLoader
-from despur.runner.recovery import FailureWatch
-from despur.runner.retries import Retries
-from despur.runner.run_spec import Report, RunSpec
+from despur.runner.recovery import FailureWatch, WorkerLosses
+from despur.runner.run_spec import RunSpec
 from despur.runner.schedule import Schedule
+from despur.runner.stages import stages_of
 from despur.runner.weights import keep_pretrained
 from despur.search.selection import Proposal
 from despur.storage.records import Record
@@ -46,90 +47,98 @@ class Driver:
     ) -> None:
         self._job, self._loader, self._store = job, loader, store
         self._schedule, self._observer, self._executor = schedule, observer, executor
-        self._retries, self._watch = Retries(), FailureWatch(store)
-        self._artifacts = ArtifactCache(store.folder, schedule.take, self._stage_keys)
-        self._checkpoints, self._cards = (
-            CheckpointWriter(store.folder),
-            CardShares(executor.request),
-        )
+        self._losses, self._failures = WorkerLosses(), FailureWatch(store)
+        self._artifacts = ArtifactCache(store.folder, schedule.take, self._shared_stages)
+        self._checkpoints = CheckpointWriter(store.folder)
+        self._allocator = Allocator(executor.request)
 
     def drive(self) -> None:
         with closing(self._checkpoints):
             while self._schedule.has_work():
                 for work, event in self._executor.poll(self._next_work):
-                    if isinstance(event, Lost):
-                        self._on_loss(work, event)
-                    else:
-                        self._on_report(work, event)
+                    self._handle(work, event)
                 self._checkpoints.check()
                 self._observer.refresh(self._executor.running)
 
-    def _stage_keys(self, spec: RunSpec) -> list[str]:
-        stages = self._loader.inputs(spec.config).stages(spec.config, spec.key.seed)
-        return [stage.key for stage in stages]
+    def _shared_stages(self, spec: RunSpec) -> SharedStages:
+        stages = stages_of(spec, self._loader.inputs(spec.config))
+        return {stage.key: stage for stage in stages if stage.key is not None}
 
     def _next_work(self) -> Work | None:
-        if (handout := self._artifacts.take()) is None:
+        if (ready := self._artifacts.take()) is None:
             return None
-        spec = handout.spec
-        request, recompute = self._retries.allowance(spec.key, self._cards.request(spec.config))
         return Work(
-            spec=spec,
-            inputs=self._loader.inputs(spec.config),
-            request=request,
-            recompute=recompute,
+            spec=ready.spec,
+            inputs=self._loader.inputs(ready.spec.config),
+            allocation=self._allocator.allocation(ready.spec),
             checkpoint_seconds=60 * self._job.resources.checkpoint_minutes,
-            saved=None if handout.only else self._checkpoints.read(spec.key),
-            artifacts=handout.artifacts,
-            only=handout.only,
+            saved=None if ready.only else self._checkpoints.read(ready.spec.key),
+            artifacts=ready.artifacts,
+            resident=ready.resident,
+            only=ready.only,
         )
 
-    def _on_report(self, work: Work, report: Report) -> None:
-        key = work.spec.key
-        if report.record is None:
-            self._on_progress(work, report)
-        elif report.out_of_memory and self._retries.after_out_of_memory(
-            key, work.request, work.recompute
-        ):
-            request, recompute = self._retries.allowance(key, work.request)
-            remedy = "recomputing activations" if recompute else f"with {request.gpus:g} of a GPU"
-            self._observer.note(f"Run {key} ran out of memory; trying again {remedy}.")
-            self._artifacts.go_on_with(work.spec)
-        else:
-            if report.gpu_memory and self._job.resources.gpus == "auto":
-                self._cards.measured(work.spec.config, report.gpu_memory)
-            if report.weights is not None:
-                keep_pretrained(self._store, work.spec.config, work.inputs.pretrained)
-            self._finish(report.record, report)
+    def _handle(self, work: Work, event: Event) -> None:
+        match event:
+            case Progress():
+                self._on_progress(work, event)
+            case StageDone():
+                self._on_stage_done(work, event)
+            case OutOfMemory():
+                self._on_out_of_memory(work, event)
+            case Ended():
+                self._on_end(work, event)
+            case Lost():
+                self._on_loss(work, event)
 
-    def _on_progress(self, work: Work, report: Report) -> None:
+    def _on_progress(self, work: Work, progress: Progress) -> None:
         key = work.spec.key
-        self._artifacts.add(report.artifacts)
-        if report.checkpoint is not None:
-            self._checkpoints.write(key, report.checkpoint)
-        if report.artifacts or report.checkpoint:
-            self._retries.after_progress(key)
-        if report.paused:
-            self._artifacts.go_on_with(work.spec)
-        for search_key, proposal in self._schedule.wanted_by(key) if report.curves else ():
-            self._observer.add_points(search_key, proposal, key.seed, report.curves)
+        if progress.checkpoint is not None:
+            self._checkpoints.write(key, progress.checkpoint)
+            self._losses.forget(key)
+        if progress.curves:
+            for search_key, proposal in self._schedule.wanted_by(key):
+                self._observer.add_points(search_key, proposal, key.seed, progress.curves)
+
+    def _on_stage_done(self, work: Work, done: StageDone) -> None:
+        self._artifacts.add(done.key, done.artifact)
+        self._losses.forget(work.spec.key)
+        if done.is_last:
+            self._artifacts.requeue(work.spec)
+
+    def _on_out_of_memory(self, work: Work, ended: OutOfMemory) -> None:
+        if (larger := self._allocator.grow(work.spec, work.allocation)) is None:
+            self._on_end(work, ended)
+            return
+        if larger.recompute:
+            remedy = "recomputing activations"
+        else:
+            remedy = f"with {larger.request.gpus:g} of a GPU"
+        self._observer.note(f"Run {work.spec.key} ran out of memory; trying again {remedy}.")
+        self._artifacts.requeue(work.spec)
 
     def _on_loss(self, work: Work, loss: Lost) -> None:
         key = work.spec.key
-        if self._retries.after_loss(key, loss):
-            self._observer.note(f"Run {key} lost its worker, and goes on elsewhere.")
-            self._artifacts.go_on_with(work.spec)
-        else:
-            count = self._retries.losses(key)
+        self._losses.add(key, loss)
+        if self._losses.too_many(key):
+            count = self._losses.count(key)
             cause = f"its worker died {count} times in a row. The last time: {loss.cause}"
-            self._finish(Record(key, "failed", cause), Report())
+            self._on_end(work, Ended(Record(key, "failed", cause)))
+        else:
+            self._observer.note(f"Run {key} lost its worker, and goes on elsewhere.")
+            self._artifacts.requeue(work.spec)
 
-    def _finish(self, record: Record, report: Report) -> None:
-        self._artifacts.ended(record.key)
+    def _on_end(self, work: Work, ended: Ended) -> None:
+        config, record = work.spec.config, ended.record
+        if ended.gpu_memory and self._job.resources.gpus == "auto":
+            self._allocator.measured(config, ended.gpu_memory)
+        if ended.weights is not None:
+            keep_pretrained(self._store, config, work.inputs.pretrained)
+        self._artifacts.release(record.key)
         self._checkpoints.discard(record.key)
-        self._store.add_record(record, report.weights, report.files)
-        self._retries.after_progress(record.key)
+        self._store.add_record(record, ended.weights, ended.files)
+        self._losses.forget(record.key)
         for search_key, proposal in self._schedule.wanted_by(record.key):
             self._observer.add_record(search_key, proposal, record)
         self._schedule.finish(record.key)
-        self._watch.observe(record)
+        self._failures.observe(record)

@@ -1,19 +1,21 @@
 """What a job has left to compute, with each shared stage counted as often as it will be made."""
 
 import math
-from collections.abc import Callable, Hashable
+from collections.abc import Hashable
 from dataclasses import dataclass
 
 import torch
 
 from despur.config.job import Arm, Job
-from despur.runner import timing
 from despur.runner.inputs import InputLoader
 from despur.runner.preflight import first_config, variants
+from despur.runner.run_spec import RunSpec
 from despur.runner.sharing import Sharing
+from despur.runner.stages import stages_of, stages_on_stand_ins
 from despur.storage.records import RunKey
 from despur.storage.store import SearchKey, Store
 from despur.training.config import Config
+from despur.training.stages import RunInputs, Stage
 
 
 @dataclass(frozen=True)
@@ -28,12 +30,61 @@ class ArmEstimate:
     """The same, if every run computed all of its own stages."""
 
 
+@dataclass
+class _Cost:
+    """Of all a run's stages that have one name."""
+
+    first: Stage
+    first_seconds: float
+    size: int = 0
+
+    @property
+    def seconds(self) -> float:
+        return self.first_seconds * self.size / self.first.size
+
+
 def estimate(
     job: Job, loader: InputLoader, device: torch.device, store: Store | None = None
 ) -> list[ArmEstimate]:
     """From each arm's first config. A stage counts for the first arm that needs it."""
-    counted: dict[Hashable, float] = {}
-    return [_of_arm(job, arm, loader, device, store, counted) for arm in job.arms]
+    counter = _StageCounter(job, loader)
+    return [_of_arm(job, arm, loader, device, store, counter) for arm in job.arms]
+
+
+class _StageCounter:
+    """Counts how often stages will be made, leaving out what it has counted for another arm."""
+
+    def __init__(self, job: Job, loader: InputLoader) -> None:
+        self._job, self._loader, self._sharing = job, loader, Sharing(job, loader)
+        self._counted: dict[Hashable, float] = {}
+
+    def count(self, arm: Arm, name: str, searching: int, left: int) -> float:
+        """Once a seed, unless the space varies it. `searching` is the runs of one search."""
+        job, condition = self._job, self._job.conditions[0]
+        config = first_config(job, condition, arm)
+        keys = self._keys(config, 0, name)
+        if None in keys:
+            return left
+        varying = [
+            arm.space[setting]
+            for setting, configs in variants(job, condition, arm).items()
+            if any(self._keys(other, 0, name) != keys for other in configs)
+        ]
+        count = min(job.budget(arm).configs, math.prod(values.size() for values in varying))
+        if self._keys(config, 1, name) != keys:
+            count = min(count * job.seeds, searching) + job.most_confirm_seeds
+        count *= left / (searching + job.most_confirm_seeds)
+        # Values drawn from a range don't come again in another arm.
+        drawn = any(values.size() == math.inf for values in varying)
+        kind = (keys, repr(varying), arm.name if drawn else "")
+        before = self._counted.get(kind, 0)
+        self._counted[kind] = max(before, count)
+        return self._counted[kind] - before
+
+    def _keys(self, config: Config, seed: int, name: str) -> tuple[str | None, ...]:
+        spec = RunSpec(RunKey("", seed), config, shared=self._sharing.key(config, seed))
+        stages = stages_of(spec, self._loader.inputs(config))
+        return tuple(stage.key for stage in stages if stage.name == name)
 
 
 def _of_arm(
@@ -42,49 +93,35 @@ def _of_arm(
     loader: InputLoader,
     device: torch.device,
     store: Store | None,
-    counted: dict[Hashable, float],
+    counter: _StageCounter,
 ) -> ArmEstimate:
     config, budget = first_config(job, job.conditions[0], arm), job.budget(arm)
-    times, sharing = timing.measure(config, loader, device), Sharing(job, loader)
-    searching = budget.most_runs(times.training + times.refit + sum(times.auxiliary.values()))
+    costs = _costs(config, loader.inputs(config), device)
+    # Shards are made between runs, so a budget in hours doesn't pay for them.
+    searching = budget.most_runs(sum(cost.seconds for cost in costs if not cost.first.is_shard))
     each = searching + job.most_confirm_seeds
     total = each * len(job.conditions)
     finished = min(total, _finished(job, arm, store, each))
     if not (left := total - finished):
         return ArmEstimate(arm.name, 0, finished, 0, 0)
-    varied = variants(job, job.conditions[0], arm)
+    seconds = 0.0
+    for cost in costs:
+        count = counter.count(arm, cost.first.name, searching, left)
+        if cost.first.is_main and job.search.halving:
+            # A config's first run may be stopped early, and so shares nothing.
+            count = min(left, count + budget.configs * left / each)
+        seconds += count * cost.seconds
+    unshared_seconds = left * sum(cost.seconds for cost in costs)
+    return ArmEstimate(arm.name, left, finished, seconds, unshared_seconds)
 
-    def made(key_of: Callable[[Config, int], Hashable]) -> float:
-        """How often a stage is computed for this arm: once a seed, unless the space varies it."""
-        if (key := key_of(config, 0)) is None:
-            return left
-        keys = [k for k, edges in varied.items() if any(key_of(c, 0) != key for c in edges)]
-        kinds = min(budget.configs, math.prod(arm.space[k].size() for k in keys))
-        count = min(kinds * job.seeds, searching) + job.most_confirm_seeds
-        count = (kinds if key_of(config, 1) == key else count) * left / each
-        # Values drawn from a range don't come again in another arm.
-        drawn = any(arm.space[k].size() == math.inf for k in keys)
-        kind = (key, *(repr(arm.space[k]) for k in keys), arm.name if drawn else "")
-        before = counted.get(kind, 0)
-        counted[kind] = max(before, count)
-        return counted[kind] - before
 
-    def auxiliary(name: str) -> Callable[[Config, int], Hashable]:
-        return lambda own, seed: tuple(
-            one.key for one in loader.inputs(own).auxiliary_models(own, seed) if one.name == name
-        )
-
-    trainings = made(sharing.key)
-    if job.search.halving:
-        # A config's first run may be stopped early, and so shares nothing.
-        trainings = min(left, trainings + budget.configs * left / each)
-    seconds = left * times.refit + trainings * times.training
-    seconds += sum(made(auxiliary(name)) * own for name, own in times.auxiliary.items())
-    seconds += times.frozen * made(
-        lambda own, _: tuple(shard.key for shard in loader.inputs(own).frozen_shards(own)[:1])
-    )
-    alone = times.training + times.refit + times.frozen + sum(times.auxiliary.values())
-    return ArmEstimate(arm.name, left, finished, seconds, left * alone)
+def _costs(config: Config, inputs: RunInputs, device: torch.device) -> list[_Cost]:
+    costs: dict[str, _Cost] = {}
+    for stage in stages_on_stand_ins(config, inputs):
+        if stage.name not in costs:
+            costs[stage.name] = _Cost(stage, stage.seconds(device))
+        costs[stage.name].size += stage.size
+    return list(costs.values())
 
 
 def _finished(job: Job, arm: Arm, store: Store | None, each: int) -> int:

@@ -1,6 +1,6 @@
 """What the driver asks of whatever trains its runs: Ray Tune, or this process itself.
 
-An executor takes work and gives back reports. It decides nothing and stores nothing, so every
+An executor takes work and gives back events. It decides nothing and stores nothing, so every
 executor gives the same records.
 """
 
@@ -11,9 +11,9 @@ from typing import Protocol
 from despur.config.job import Job
 from despur.data.tensor_files import Buffer
 from despur.models.hardware import Precision
-from despur.runner.inputs import RunInputs
-from despur.runner.run_spec import Report, RunSpec
-from despur.training.stages import Artifact
+from despur.runner.events import Event
+from despur.runner.run_spec import RunSpec
+from despur.training.stages import Artifact, RunInputs
 
 
 @dataclass(frozen=True)
@@ -27,19 +27,27 @@ class Request:
         return f"{self.cpus} CPU(s) and {self.gpus:g} GPU(s)"
 
 
+@dataclass(frozen=True)
+class Allocation:
+    request: Request = Request(1, 0)
+    recompute: bool = False
+    """Whether the run computes its activations twice, to save memory."""
+
+
 @dataclass(frozen=True, repr=False)
 class Work:
     """All that is needed to train one run."""
 
     spec: RunSpec
     inputs: RunInputs
-    request: Request = Request(1, 0)
-    recompute: bool = False
+    allocation: Allocation = Allocation()
     checkpoint_seconds: float = float("inf")
     saved: Buffer | None = None
     """The run's last checkpoint."""
     artifacts: Mapping[str, Artifact] = field(default_factory=dict)
     """What other runs have made of this run's stages, by the stages' keys."""
+    resident: frozenset[str] = frozenset()
+    """The keys of those that most runs are given, and that are worth keeping near the workers."""
     only: str | None = None
     """If set, the run makes this one stage and then pauses."""
 
@@ -49,20 +57,6 @@ class Work:
         return self.spec.shared in self.artifacts
 
 
-@dataclass(frozen=True)
-class Lost:
-    """The run's worker is gone."""
-
-    cause: str
-    with_node: bool
-    """A whole node went at about that time, so the run is unlikely to be the cause."""
-
-
-class GoneError(Exception):
-    """A piece of a checkpoint was lost with its worker."""
-
-
-Event = tuple[Work, Report | Lost]
 Take = Callable[[], Work | None]
 
 
@@ -78,7 +72,7 @@ class Executor(Protocol):
     def best_precision(self, narrow: bool) -> Precision:
         """That of the device on which the runs will train."""
 
-    def poll(self, take: Take) -> list[Event]:
+    def poll(self, take: Take) -> list[tuple[Work, Event]]:
         """Takes as much work as there is room for, and returns what has happened since."""
 
 

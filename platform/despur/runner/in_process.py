@@ -10,13 +10,12 @@ from despur.config.job import FOR_THE_CPU, Job
 from despur.errors import InputError, StudyError
 from despur.models import hardware
 from despur.runner.attempt import Attempt
-from despur.runner.executor import Event, Request, Take, Work, cpus_for_each_run
+from despur.runner.events import DeviceFault, Ended, Event, Progress
+from despur.runner.executor import Request, Take, Work, cpus_for_each_run
 from despur.runner.inputs import InputLoader
 from despur.runner.run_spec import RunSpec
 from despur.runner.weights import reported_weights
 from despur.storage.records import Record
-
-_REPORT_SECONDS = 10
 
 
 class InProcessExecutor:
@@ -39,20 +38,20 @@ class InProcessExecutor:
     def best_precision(self, narrow: bool) -> hardware.Precision:
         return hardware.best_precision(self._device, narrow=narrow)
 
-    def poll(self, take: Take) -> list[Event]:
+    def poll(self, take: Take) -> list[tuple[Work, Event]]:
         if self._current is None:
             if (work := take()) is None:
                 return []
             self._current = work, Attempt(work, self._device)
         work, attempt = self._current
-        report = attempt.advance(_REPORT_SECONDS)
+        report = attempt.advance()
         if report.is_last:
             self._current = None
-            if report.record and report.device_fault:
-                raise StudyError(
-                    f"the GPU failed ({report.record.error}), and this process can't use it "
-                    "again. Finished runs are kept: resume the study in a new process"
-                )
+        if isinstance(report, DeviceFault):
+            raise StudyError(
+                f"the GPU failed ({report.record.error}), and this process can't use it "
+                "again. Finished runs are kept: resume the study in a new process"
+            )
         return [(work, report)]
 
 
@@ -61,12 +60,12 @@ def train_here(
 ) -> tuple[Record, dict[str, Tensor] | None]:
     """The record, and the weights if the spec keeps them. A run that ends badly is an error."""
     attempt = Attempt(Work(spec, inputs := loader.inputs(spec.config)), device)
-    while (report := attempt.advance(_REPORT_SECONDS)).record is None:
-        if report.training:
-            tell(f"{report.share_done:.0%} of the {report.training}")
-        else:
+    while not isinstance(report := attempt.advance(), Ended):
+        if isinstance(report, Progress) and report.curves:
             loss = report.curves["loss/task"][-1][1]
             tell(f"{report.share_done:.0%} of the steps, task loss {loss:.3f}")
+        else:
+            tell(f"{report.share_done:.0%} of the {report.stage}")
     if report.record.status != "ok":
         raise StudyError(f"the run {report.record.status}: {report.record.error}")
     weights = reported_weights(report.weights, inputs.pretrained) if report.weights else None

@@ -1,7 +1,7 @@
 """Loads the data and the encoders that configs train on, each once."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -20,31 +20,10 @@ from despur.tasks.base import Split, Task, TaskData
 from despur.tasks.own_files.copies import without_copies
 from despur.tasks.validation import faults, metric_names, no_such_metric
 from despur.terms.auxiliary.weak_learner import WeakLearner, WeakLearnerSettings, weak_learner_of
-from despur.training.auxiliary_models import AuxiliaryModel, auxiliary_models_of
 from despur.training.config import Config, config_id
-from despur.training.corpus import Corpus, CorpusTokeniser
-from despur.training.frozen_layers import FrozenShard, frozen_shards
-from despur.training.stages import Stage
+from despur.training.corpus import CorpusTokeniser
+from despur.training.stages import RunInputs
 from despur.training.weak_learner import WeakEncoder, lowest_layers
-
-
-@dataclass(frozen=True)
-class RunInputs:
-    """What a run reads besides its config and seed."""
-
-    corpus: Corpus
-    pretrained: Pretrained
-    weak_encoders: Mapping[WeakLearner, WeakEncoder] = field(default_factory=dict)
-
-    def frozen_shards(self, config: Config) -> list[FrozenShard]:
-        return frozen_shards(config, self.corpus, self.pretrained)
-
-    def auxiliary_models(self, config: Config, seed: int) -> list[AuxiliaryModel]:
-        return auxiliary_models_of(config, seed, self.corpus, self.pretrained, self.weak_encoders)
-
-    def stages(self, config: Config, seed: int) -> list[Stage]:
-        """Those before the run's own training, in order."""
-        return [*self.frozen_shards(config), *self.auxiliary_models(config, seed)]
 
 
 class InputLoader:

@@ -10,12 +10,12 @@ from despur.config.job import Arm, Condition, Job
 from despur.config.space import Values
 from despur.errors import InputError, describe
 from despur.metrics.classification import Labels
-from despur.runner.inputs import InputLoader, RunInputs
+from despur.runner.inputs import InputLoader
 from despur.runner.lengths import fitted_length
 from despur.runner.objectives import check_objectives
+from despur.runner.stages import stages_on_stand_ins
 from despur.tasks.validation import metric_names, no_such_metric
 from despur.training.config import Config
-from despur.training.loop import Run
 
 # What can clash with the data or the model is checked at every edge of its range.
 _CHECKED_AT_EDGES = (
@@ -91,13 +91,6 @@ def variants(job: Job, condition: Condition, arm: Arm) -> dict[str, list[Config]
     }
 
 
-def run_with_stand_ins(config: Config, inputs: RunInputs, device: torch.device) -> Run:
-    """A run that can take steps without waiting for a biased model or a teacher."""
-    prepared = {(p.term, p.name): p.stand_in() for p in inputs.auxiliary_models(config, 0)}
-    given = (config.until_refit(), 0, inputs.corpus, inputs.pretrained, device)
-    return Run(*given, weak_encoders=inputs.weak_encoders, prepared=prepared)
-
-
 def _with_fitted_length(job: Job, loader: InputLoader) -> Job:
     arms = [arm for arm in job.arms if "model.max_length" not in arm.space]
     configs = [c for condition in job.conditions for a in arms for c in _corners(job, condition, a)]
@@ -146,19 +139,11 @@ def _push_one_batch(config: Config, loader: InputLoader) -> None:
         accumulation=1,
         precision="auto",
         threads=None,
+        frozen_cache_gb=0,
     )
     config = replace(config, train=small)
-    for one in loader.inputs(config).auxiliary_models(config, 0):
-        sample = one.head(small.batch_size)
-        if run := sample.start(device):
-            _try_a_step(run)
-        sample.finish(run, device)
-    _try_a_step(run_with_stand_ins(config, loader.inputs(config), device))
-
-
-def _try_a_step(run: Run) -> None:
-    if not run.finished:
-        run.step()
+    for stage in stages_on_stand_ins(config, loader.inputs(config)):
+        stage.rehearse(device)
 
 
 def _check_select(job: Job, condition: Condition, loader: InputLoader) -> None:

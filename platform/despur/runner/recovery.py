@@ -1,11 +1,17 @@
-"""Mends a study before it goes on, and stops one whose every run fails."""
+"""Mends a study before it goes on, and says when to give up on a run or on the whole study."""
 
 import re
+from collections import Counter
 
 from despur.errors import StudyError
+from despur.runner.events import Lost
 from despur.storage.folder import CHECKPOINTS
-from despur.storage.records import Record
+from despur.storage.records import Record, RunKey
 from despur.storage.store import Store, checkpoint_path
+
+_MAX_LOSSES = 5
+# A run could be what takes its node down, so even those losses have an end.
+_MAX_NODE_LOSSES = 50
 
 
 def mend(store: Store, *, retry_failed: bool) -> list[str]:
@@ -35,7 +41,30 @@ def mend(store: Store, *, retry_failed: bool) -> list[str]:
     return notes
 
 
+class WorkerLosses:
+    """Counts the workers that each run has lost since it last saved any progress."""
+
+    def __init__(self) -> None:
+        self._alone: Counter[RunKey] = Counter()
+        self._with_node: Counter[RunKey] = Counter()
+
+    def add(self, key: RunKey, loss: Lost) -> None:
+        (self._with_node if loss.with_node else self._alone)[key] += 1
+
+    def count(self, key: RunKey) -> int:
+        return self._alone[key] + self._with_node[key]
+
+    def too_many(self, key: RunKey) -> bool:
+        return self._alone[key] >= _MAX_LOSSES or self._with_node[key] >= _MAX_NODE_LOSSES
+
+    def forget(self, key: RunKey) -> None:
+        self._alone.pop(key, None)
+        self._with_node.pop(key, None)
+
+
 class FailureWatch:
+    """Stops a study whose every run fails alike."""
+
     def __init__(self, store: Store) -> None:
         # More than one config's seeds, so that a single bad config doesn't stop the study.
         self._limit = max(3, len(store.manifest.seeds) + 1)

@@ -6,7 +6,6 @@ from despur.config.job import Job
 from despur.hashing import digest
 from despur.runner.inputs import InputLoader
 from despur.runner.preflight import first_config
-from despur.training import trained
 from despur.training.config import Config
 
 
@@ -16,13 +15,13 @@ class Sharing:
 
     def key(self, config: Config, seed: int) -> str | None:
         """None if no other run could need this training, so that it isn't worth storing."""
-        own, train = config.until_refit(), config.train
-        if not train.leaves_untouched and set(own.method) not in self._refitted:
+        trained, train = config.until_refit(), config.train
+        if not train.leaves_untouched and set(trained.method) not in self._refitted:
             return None
         # Without training or terms, nothing is left to chance.
-        chance = seed if own.method or not train.leaves_untouched else None
+        chance = seed if trained.method or not train.leaves_untouched else None
         curves = [train.eval_every, train.log_every]
-        return trained.PREFIX + digest([self._loader.config_id(own), chance, curves])
+        return "trained-" + digest([self._loader.config_id(trained), chance, curves])
 
     @cached_property
     def _refitted(self) -> list[set[str]]:

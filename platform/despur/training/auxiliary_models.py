@@ -1,8 +1,9 @@
-"""The stages that train what terms ask for before a run, such as a biased model or a teacher."""
+"""The stages that make what terms ask for before a run, such as a biased model or a teacher."""
 
-from collections.abc import Mapping
+from abc import abstractmethod
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 import torch
@@ -14,7 +15,6 @@ from despur.data.parts import one_text, some_rows
 from despur.data.tokens import Integers, Tokens
 from despur.hashing import digest
 from despur.metrics.classification import Labels
-from despur.models import hardware
 from despur.models.base import Output
 from despur.models.head import all_logits, for_every_row
 from despur.models.pretrained import Pretrained
@@ -23,151 +23,234 @@ from despur.streams import derive, stream
 from despur.targets.base import Target
 from despur.targets.one_class import OneClass
 from despur.terms.auxiliary.recipes import FineTuned, Fitted, Logits, Mask, Prepared, Probe, Recipe
-from despur.terms.auxiliary.weak_learner import WeakLearner
+from despur.training import timing
 from despur.training.config import ID_VERSION, Config
 from despur.training.corpus import Corpus, EncodedSplit
 from despur.training.evaluation import NotFiniteError
 from despur.training.loop import Run
-from despur.training.stages import Artifact, Stage
-from despur.training.weak_learner import WeakEncoder
+from despur.training.stages import Artifact, RunInputs, Stage
 
 
 @dataclass(frozen=True)
 class AuxiliaryModel(Stage):
-    """One recipe with one seed. It holds nothing of the method, so it can't depend on that."""
+    """Carries out a term's recipe. The term gets its logits on every row of `train`."""
 
     term: str
-    name: str
     recipe: Recipe
-    config: Config
-    seed: int
-    pretrained: Pretrained
-    tokens: Tokens
-    labels_n: Integers
-    target: Target
-    fingerprint: str
-    """That of `train`."""
-    dev: EncodedSplit | None = None
-    """For a `Probe`."""
+    most_rows: int | None = None
+    """If set, it reads only the first rows, to be rehearsed or timed."""
+
+    @abstractmethod
+    def logits(self, run: Run | None, device: torch.device) -> Logits: ...
+
+    @property
+    def pretrained(self) -> Pretrained:
+        return self.inputs.pretrained
+
+    @property
+    def target(self) -> Target:
+        return self.inputs.corpus.target.of_classes()
+
+    @property
+    def plain_config(self) -> Config:
+        """The run's own without its method, on which a shared model mustn't depend."""
+        train = replace(self.config.train, eval_every=None, keep="last")
+        return replace(self.config, train=train, method={})
 
     @cached_property
-    def key(self) -> str:
-        recipe, train = self.recipe, in_id(self.config.train)
-        how = [recipe.text, train] if isinstance(recipe, FineTuned) else recipe.name
-        data = [
-            self.fingerprint,
-            len(self.target.classes),
-            recipe.rows,
-            *self.config.model.shaping(),
-        ]
-        data += [self.dev.fingerprint] if self.dev else []
-        return digest([ID_VERSION, self.seed, data, self.pretrained.identity(self.target), how])
+    def tokens(self) -> Tokens:
+        """The rows of `train`, as this model reads them."""
+        return self._first_rows(self.inputs.corpus.train.tokens)
+
+    @property
+    def labels_n(self) -> Integers:
+        return _labels(self.inputs.corpus.train)[: self.most_rows]
 
     @cached_property
     def seen_n(self) -> Mask:
-        rows = len(self.tokens)
+        """The rows that it learns from."""
+        rows = len(self.labels_n)
         return stream(self.seed, "beforehand").permutation(rows) < (self.recipe.rows or rows)
 
-    @cached_property
-    def shown(self) -> Tokens:
-        """Every row of `train`, as this model reads it."""
-        if isinstance(self.recipe, FineTuned) and self.recipe.text:
-            return one_text(self.tokens, self.recipe.text)
-        return self.tokens
-
-    def head(self, rows: int) -> "AuxiliaryModel":
-        return replace(self, tokens=self.tokens.head(rows), labels_n=self.labels_n[:rows], dev=None)
-
-    def start(self, device: torch.device, *, recompute: bool = False) -> Run | None:
-        if isinstance(self.recipe, Fitted):
-            hardware.configure(device, self.config.train.threads or torch.get_num_threads())
-            return None
-        tokens, gold = some_rows(self.shown, self.seen_n), Labels(self.labels_n[self.seen_n])
-        splits = {"train": EncodedSplit("train", tokens, gold, self.fingerprint)}
-        corpus = Corpus(self.target, splits, tokens.vocabulary())
-        seed = derive(self.seed, "beforehand")
-        run = Run(self.config, seed, corpus, self.pretrained, device, recompute=recompute)
-        if isinstance(self.recipe, Probe):
-            run.total_steps = 0
-        return run
-
     def finish(self, run: Run | None, device: torch.device) -> Artifact:
-        if isinstance(self.recipe, Fitted):
-            logits_nc = self.recipe.fit(
-                self.shown, self.labels_n, len(self.target.classes), self.seen_n, self.pretrained
-            )
-        elif isinstance(self.recipe, Probe):
-            assert run is not None
-            logits_nc = self._probed(self.recipe, run)
-        else:
-            assert run is not None
-            logits_nc = all_logits(run.model, self.shown, device).cpu().numpy()
+        logits_nc = self.logits(run, device)
         if not np.isfinite(logits_nc).all():
             raise NotFiniteError("its outputs are not finite")
         return {"logits": logits_nc}
 
-    def for_its_term(self, artifact: Artifact) -> Prepared:
-        return Prepared(artifact["logits"], self.seen_n)
+    def hand_on(self, artifact: Artifact) -> RunInputs:
+        prepared = {(self.term, self.name): Prepared(artifact["logits"], self.seen_n)}
+        return replace(self.inputs, prepared={**self.inputs.prepared, **prepared})
 
-    def stand_in(self) -> Prepared:
-        """What a model that learnt nothing would give. For checking and timing a run."""
-        rows = len(self.tokens) + (len(self.dev.tokens) if self.dev else 0)
-        return Prepared(np.zeros((rows, len(self.target.classes)), np.float32), self.seen_n)
+    def stand_in(self) -> Artifact:
+        """What a model that learnt nothing would give."""
+        return {"logits": np.zeros((len(self.labels_n), len(self.target.classes)), np.float32)}
 
-    def _probed(self, probe: Probe, run: Run) -> Logits:
-        parts = [(self.tokens, self.labels_n)]
-        if self.dev and isinstance(self.dev.gold, Labels):
-            parts.append((self.dev.tokens, self.dev.gold.labels))
-        states = [for_every_row(run.model, own, run.device, _mean_state) for own, _ in parts]
-        labels_m = torch.tensor(np.concatenate([labels_n for _, labels_n in parts])).long()
-        given = (
+    def seconds(self, device: torch.device) -> float:
+        run = self.start(device)
+        assert run is not None
+        return timing.training_seconds(run) + timing.predicting_seconds(run, [self.tokens])
+
+    def rehearse(self, device: torch.device) -> None:
+        sample = self._sample(self.config.train.batch_size)
+        run = sample.start(device)
+        if run and not run.finished:
+            run.step()
+        sample.finish(run, device)
+
+    def _key(self, how: object, *other_data: str) -> str:
+        data = [self.inputs.corpus.train.fingerprint, len(self.target.classes), self.recipe.rows]
+        data += [*self.plain_config.model.shaping(), *other_data]
+        return digest([ID_VERSION, self.seed, data, self.pretrained.identity(self.target), how])
+
+    def _new_run(self, device: torch.device, recompute: bool) -> Run:
+        tokens, gold = some_rows(self.tokens, self.seen_n), Labels(self.labels_n[self.seen_n])
+        train = EncodedSplit("train", tokens, gold, self.inputs.corpus.train.fingerprint)
+        corpus = Corpus(self.target, {"train": train}, tokens.vocabulary())
+        seed = derive(self.seed, "beforehand")
+        return Run(self.plain_config, seed, corpus, self.pretrained, device, recompute=recompute)
+
+    def _sample(self, rows: int) -> Self:
+        return replace(self, most_rows=rows)
+
+    def _first_rows(self, tokens: Tokens) -> Tokens:
+        return tokens if self.most_rows is None else tokens.head(self.most_rows)
+
+
+@dataclass(frozen=True)
+class FineTunedModel(AuxiliaryModel):
+    recipe: FineTuned
+
+    @cached_property
+    def key(self) -> str:
+        return self._key([self.recipe.text, in_id(self.plain_config.train)])
+
+    @property
+    def pretrained(self) -> Pretrained:
+        if which := self.recipe.weak_learner:
+            return self.inputs.weak_encoders[which].pretrained
+        return super().pretrained
+
+    @property
+    def target(self) -> Target:
+        return OneClass(self.inputs.corpus.labels) if self.recipe.weak_learner else super().target
+
+    @property
+    def plain_config(self) -> Config:
+        config, recipe = super().plain_config, self.recipe
+        train = config.train
+        if recipe.epochs is not None:
+            train = replace(train, epochs=recipe.epochs, steps=None, warmup_steps=None)
+        if recipe.lr is not None:
+            train = replace(train, lr=recipe.lr, head_lr=None)
+        config = replace(config, train=train)
+        return _with_nothing_frozen(config) if recipe.weak_learner else config
+
+    @cached_property
+    def tokens(self) -> Tokens:
+        which, text = self.recipe.weak_learner, self.recipe.text
+        source = self.inputs.weak_encoders[which] if which else self.inputs.corpus.train
+        tokens = self._first_rows(source.tokens)
+        return one_text(tokens, text) if text else tokens
+
+    def start(self, device: torch.device, *, recompute: bool = False) -> Run:
+        return self._new_run(device, recompute)
+
+    def logits(self, run: Run | None, device: torch.device) -> Logits:
+        assert run is not None
+        return all_logits(run.model, self.tokens, device).cpu().numpy()
+
+
+@dataclass(frozen=True)
+class FittedModel(AuxiliaryModel):
+    recipe: Fitted
+
+    @cached_property
+    def key(self) -> str:
+        return self._key(self.recipe.name)
+
+    def logits(self, run: Run | None, device: torch.device) -> Logits:
+        classes = len(self.target.classes)
+        return self.recipe.fit(self.tokens, self.labels_n, classes, self.seen_n, self.pretrained)
+
+    def seconds(self, device: torch.device) -> float:
+        self.start(device)
+        # The first fit pays for imports.
+        self._sample(2).finish(None, device)
+        sample = self._sample(16 * timing.SAMPLE_ROWS)
+        seconds = timing.seconds_of(lambda: sample.finish(None, device))
+        return seconds * len(self.tokens) / len(sample.tokens)
+
+
+@dataclass(frozen=True)
+class ProbeModel(AuxiliaryModel):
+    """Its logits on `train` are followed by those on the `select` split."""
+
+    recipe: Probe
+
+    @cached_property
+    def key(self) -> str:
+        return self._key(self.recipe.name, self._dev.fingerprint)
+
+    @property
+    def plain_config(self) -> Config:
+        # Its key holds no training setting, so none may decide how its states are computed.
+        config = _with_nothing_frozen(super().plain_config)
+        return replace(config, train=replace(config.train, steps=1, epochs=None))
+
+    def start(self, device: torch.device, *, recompute: bool = False) -> Run:
+        run = self._new_run(device, recompute)
+        run.total_steps = 0
+        return run
+
+    def logits(self, run: Run | None, device: torch.device) -> Logits:
+        assert run is not None
+        splits = (self.tokens, self._first_rows(self._dev.tokens))
+        states = [for_every_row(run.model, tokens, device, _mean_state) for tokens in splits]
+        labels_m = np.concatenate([self.labels_n, _labels(self._dev)[: self.most_rows]])
+        logits_mc = self.recipe.fit(
             torch.cat(states).cpu(),
-            labels_m,
+            torch.tensor(labels_m).long(),
             len(self.tokens),
             len(self.target.classes),
             run.seed,
         )
-        return probe.fit(*given).numpy()
+        return logits_mc.numpy()
+
+    def stand_in(self) -> Artifact:
+        rows = len(self.tokens) + len(self._dev.tokens)
+        return {"logits": np.zeros((rows, len(self.target.classes)), np.float32)}
+
+    @property
+    def _dev(self) -> EncodedSplit:
+        return self.inputs.corpus.selecting(self.config.select)[1]
+
+
+_STAGES: dict[type[Recipe], type[AuxiliaryModel]] = {
+    FineTuned: FineTunedModel,
+    Fitted: FittedModel,
+    Probe: ProbeModel,
+}
+
+
+def auxiliary_models_of(config: Config, seed: int, inputs: RunInputs) -> list[AuxiliaryModel]:
+    rows = len(inputs.corpus.train.tokens)
+    return [
+        _STAGES[type(recipe)](name, config, seed, inputs, term, recipe)
+        for term, settings in sorted(config.method.items())
+        for name, recipe in catalogue.component("terms", term).recipes(settings, rows).items()
+    ]
+
+
+def _labels(split: EncodedSplit) -> Integers:
+    assert isinstance(split.gold, Labels)
+    return split.gold.labels
 
 
 def _mean_state(output: Output, batch: Batch) -> Tensor:
     return batch.mean(batch.pad(output.states()))
 
 
-def auxiliary_models_of(
-    config: Config,
-    seed: int,
-    corpus: Corpus,
-    pretrained: Pretrained,
-    weak_encoders: Mapping[WeakLearner, WeakEncoder],
-) -> list[AuxiliaryModel]:
-    train, found = corpus.with_role("train"), []
-    assert train is not None
-    for term, settings in sorted(config.method.items()):
-        recipes = catalogue.component("terms", term).recipes(settings, len(train.tokens))
-        for name, recipe in recipes.items():
-            assert isinstance(train.gold, Labels)
-            encoder, target = WeakEncoder(pretrained, train.tokens), corpus.target.of_classes()
-            if isinstance(recipe, FineTuned) and recipe.weak_learner:
-                encoder, target = weak_encoders[recipe.weak_learner], OneClass(corpus.labels)
-            model = (_plain(config, recipe), seed, encoder.pretrained, encoder.tokens)
-            data = (train.gold.labels, target, train.fingerprint)
-            dev = corpus.selecting(config.select)[1] if isinstance(recipe, Probe) else None
-            found.append(AuxiliaryModel(term, name, recipe, *model, *data, dev))
-    return found
-
-
-def _plain(config: Config, recipe: Recipe) -> Config:
-    train = replace(config.train, eval_every=None, keep="last")
-    if isinstance(recipe, FineTuned):
-        if recipe.epochs is not None:
-            train = replace(train, epochs=recipe.epochs, steps=None, warmup_steps=None)
-        if recipe.lr is not None:
-            train = replace(train, lr=recipe.lr, head_lr=None)
-    if isinstance(recipe, Probe):
-        # Its key holds no training setting, so none may decide how its states are computed.
-        train = replace(train, steps=1, epochs=None)
-    if isinstance(recipe, Probe) or (isinstance(recipe, FineTuned) and recipe.weak_learner):
-        train = replace(train, top_layers=None)
-        config = replace(config, model=replace(config.model, lora=None))
-    return replace(config, train=train, method={})
+def _with_nothing_frozen(config: Config) -> Config:
+    train, model = replace(config.train, top_layers=None), replace(config.model, lora=None)
+    return replace(config, train=train, model=model)

@@ -44,6 +44,10 @@ class Corpus:
     def labels(self) -> tuple[str, ...]:
         return self.target.classes
 
+    @property
+    def train(self) -> EncodedSplit:
+        return next(split for split in self.splits.values() if split.role == "train")
+
     def with_role(self, role: Role) -> EncodedSplit | None:
         return next((split for split in self.splits.values() if split.role == role), None)
 

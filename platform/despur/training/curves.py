@@ -18,6 +18,12 @@ class Logbook:
     def add(self, name: str, step: int, value: float) -> None:
         self.curves.setdefault(name, []).append((step, value))
 
+    def since(self, step: int) -> Curves:
+        return {
+            name: [point for point in points if point[0] > step]
+            for name, points in self.curves.items()
+        }
+
     def flush(self, step: int) -> dict[str, float]:
         """Adds the mean of each value logged since the last flush to its curve."""
         means = torch.stack([torch.stack(values).mean() for values in self._pending.values()])

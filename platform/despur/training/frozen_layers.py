@@ -4,7 +4,6 @@ A split is cut into shards, so that several workers can share the pass. Where th
 on the split alone, so a row's states don't depend on who computed them.
 """
 
-from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
@@ -20,102 +19,118 @@ from despur.hashing import digest
 from despur.models import hardware
 from despur.models.freezing import Freezing
 from despur.models.pretrained import Pretrained
+from despur.training import timing
 from despur.training.building import build_model, freezing_of, is_packed
 from despur.training.config import Config
-from despur.training.corpus import Corpus
+from despur.training.corpus import EncodedSplit
 from despur.training.loop import Run
-from despur.training.stages import Artifact, Stage
+from despur.training.stages import Artifact, Retention, RunInputs, Stage
 
-PREFIX = "frozen-"
 _SHARD_TOKENS, _MOST_SHARDS = 32_768, 64
+_ROLES = ("train", "aux", "dev", "test")
 
 
 @dataclass(frozen=True)
 class FrozenShard(Stage):
-    split: str
+    split_name: str
     rows: range
-    config: Config
-    corpus: Corpus
     freezing: Freezing
 
-    name = "frozen layers"
+    retention = Retention.RESIDENT
+    is_shard = True
 
     @cached_property
     def key(self) -> str:
-        freezing, split = self.freezing, self.corpus.splits[self.split]
+        freezing, length = self.freezing, self.config.model.max_length
         model = [freezing.pretrained.fingerprint, freezing.fixed_layers, is_packed(freezing)]
-        rows = [split.fingerprint, self.config.model.max_length, self.rows.start, self.rows.stop]
-        return PREFIX + digest([model, rows, self._precision])
+        rows = [self._split.fingerprint, length, self.rows.start, self.rows.stop]
+        return "frozen-" + digest([model, rows, self._precision])
 
     @property
-    def _precision(self) -> hardware.Precision | None:
-        scored = self.corpus.splits[self.split].role in ("dev", "test")
-        given = self.config.train.scored_in if scored else self.config.train.precision
-        return None if given == "auto" else given
-
-    @cached_property
-    def tokens(self) -> Tokens:
-        whole = self.corpus.splits[self.split].tokens
-        numbers_n = np.arange(len(whole))
-        return some_rows(whole, (self.rows.start <= numbers_n) & (numbers_n < self.rows.stop))
-
-    def start(self, device: torch.device, *, recompute: bool = False) -> None:
-        hardware.configure(device, self.config.train.threads or torch.get_num_threads())
+    def size(self) -> int:
+        return int(self._offsets[-1] - self._offsets[0])
 
     def finish(self, run: Run | None, device: torch.device) -> Artifact:
-        freezing, sizes_n = self.freezing, _sizes(self.tokens, self.freezing)
-        given = (self.config.train, self.corpus, freezing.pretrained, device)
-        model, offsets = build_model(*given, lora=freezing.lora), offsets_of(sizes_n)
+        corpus, freezing = self.inputs.corpus, self.freezing
+        numbers_n = np.arange(len(self._split.tokens))
+        inside_n = (self.rows.start <= numbers_n) & (numbers_n < self.rows.stop)
+        tokens = some_rows(self._split.tokens, inside_n)
+        counts_n = _state_counts(self._offsets, freezing)
+        offsets = offsets_of(counts_n)
+        model = build_model(
+            self.config.train, corpus, freezing.pretrained, device, lora=freezing.lora
+        )
         states_td = np.empty((offsets[-1], model.width), np.float32)
         with model.evaluating(self._precision):
-            for batch in by_length(self.tokens, BUDGET[device.type], device):
-                places_t = ranges(offsets[batch.rows_n], sizes_n[batch.rows_n])
+            for batch in by_length(tokens, BUDGET[device.type], device):
+                places_t = ranges(offsets[batch.rows_n], counts_n[batch.rows_n])
                 states_td[places_t] = model.frozen_output(batch).cpu().numpy()
         return {"states": states_td}
 
+    def hand_on(self, artifact: Artifact) -> RunInputs:
+        corpus, tokens = self.inputs.corpus, self._split.tokens
+        shards = (*self.inputs.frozen_shards, artifact["states"])
+        if self.rows.stop < len(tokens):
+            return replace(self.inputs, frozen_shards=shards)
+        frozen = FrozenStates.of(shards, _state_counts(tokens.offsets, self.freezing))
+        split = replace(self._split, tokens=replace(tokens, frozen=frozen))
+        corpus = replace(corpus, splits={**corpus.splits, self.split_name: split})
+        return replace(self.inputs, corpus=corpus, frozen_shards=())
 
-def frozen_shards(config: Config, corpus: Corpus, pretrained: Pretrained) -> list[FrozenShard]:
+    def stand_in(self) -> Artifact:
+        """One state for every place, which takes no memory."""
+        count = int(_state_counts(self._offsets, self.freezing).sum())
+        width = _width(self.freezing.pretrained)
+        state_d = np.random.default_rng(0).standard_normal(width, np.float32)
+        return {"states": np.broadcast_to(state_d, (count, width))}
+
+    def seconds(self, device: torch.device) -> float:
+        sample = replace(self, rows=self.rows[: timing.SAMPLE_ROWS])
+        sample.start(device)
+        return timing.seconds_of(lambda: sample.finish(None, device)) * self.size / sample.size
+
+    @property
+    def _split(self) -> EncodedSplit:
+        return self.inputs.corpus.splits[self.split_name]
+
+    @property
+    def _offsets(self) -> Integers:
+        return self._split.tokens.offsets[self.rows.start : self.rows.stop + 1]
+
+    @property
+    def _precision(self) -> hardware.Precision | None:
+        train = self.config.train
+        precision = train.scored_in if self._split.role in ("dev", "test") else train.precision
+        return None if precision == "auto" else precision
+
+
+def frozen_shards(config: Config, seed: int, inputs: RunInputs) -> list[FrozenShard]:
     """Of the splits that fit within the bound, `train` first. The others are computed as needed."""
-    freezing = freezing_of(config.train, pretrained, config.model.lora)
+    corpus, freezing = (
+        inputs.corpus,
+        freezing_of(config.train, inputs.pretrained, config.model.lora),
+    )
     if not freezing.fixed_layers or not corpus.target.whole_rows or config.train.leaves_untouched:
         return []
     shards, room = [], config.train.frozen_cache_gb * 1e9
-    roles = ["train", "aux", "dev", "test"]
-    for name, split in sorted(corpus.splits.items(), key=lambda s: roles.index(s[1].role)):
-        size = 4 * _width(pretrained) * int(_sizes(split.tokens, freezing).sum())
+    for name in sorted(corpus.splits, key=lambda name: _ROLES.index(corpus.splits[name].role)):
+        split = corpus.splits[name]
+        states = int(_state_counts(split.tokens.offsets, freezing).sum())
+        size = 4 * _width(inputs.pretrained) * states
         if size > room:
             continue
         room -= size
         if split.role != "aux" or "aux" in config.needs():
-            cuts = pairwise(_cuts(split.tokens))
-            shards += [FrozenShard(name, range(*ends), config, corpus, freezing) for ends in cuts]
+            shards += [
+                FrozenShard("frozen layers", config, seed, inputs, name, range(*ends), freezing)
+                for ends in pairwise(_cuts(split.tokens))
+            ]
     return shards
 
 
-def with_frozen_states(
-    corpus: Corpus, shards: Sequence[FrozenShard], artifacts: Mapping[str, Artifact]
-) -> Corpus:
-    splits = dict(corpus.splits)
-    for name in dict.fromkeys(shard.split for shard in shards):
-        own = [artifacts[shard.key]["states"] for shard in shards if shard.split == name]
-        tokens = splits[name].tokens
-        frozen = FrozenStates.of(own, _sizes(tokens, shards[0].freezing))
-        splits[name] = replace(splits[name], tokens=replace(tokens, frozen=frozen))
-    return replace(corpus, splits=splits)
-
-
-def with_stand_in_states(corpus: Corpus, shards: Sequence[FrozenShard]) -> Corpus:
-    """For timing a run. They take no memory."""
-    freezing = shards[0].freezing
-    state_d = np.random.default_rng(0).standard_normal(_width(freezing.pretrained), np.float32)
-    shapes = {s.key: (int(_sizes(s.tokens, freezing).sum()), len(state_d)) for s in shards}
-    states = {key: {"states": np.broadcast_to(state_d, shape)} for key, shape in shapes.items()}
-    return with_frozen_states(corpus, shards, states)
-
-
-def _sizes(tokens: Tokens, freezing: Freezing) -> Integers:
+def _state_counts(offsets: Integers, freezing: Freezing) -> Integers:
     """How many states each row has. The fast path's head needs only that of [CLS]."""
-    lengths_n = np.diff(tokens.offsets)
+    lengths_n = np.diff(offsets)
     return np.ones_like(lengths_n) if is_packed(freezing) and not freezing.top_layers else lengths_n
 
 

@@ -38,7 +38,7 @@ def refitted(trained: Trained, config: Config, seed: int, corpus: Corpus) -> Tra
     """With the outputs and the weights that the new layer gives."""
     if not config.refits():
         return trained
-    target, head, name = corpus.target, trained.head, corpus.selecting(config.select)[0]
+    target, head, name = corpus.target, trained.for_refit, corpus.selecting(config.select)[0]
     if not all(np.isfinite(x).all() for x in (trained.inputs[name], head.get("inputs", 0))):
         raise NotFiniteError("the model's outputs on held-out rows are not finite")
     inputs_nh, weight_ch = (x.astype(np.float64) for x in (trained.inputs[name], head["weight"]))

@@ -19,12 +19,10 @@ from despur.tasks.base import Role
 from despur.training.curves import Curves
 from despur.training.evaluation import split_outputs
 from despur.training.loop import Run
-from despur.training.stages import Artifact
 
 Arrays = Mapping[str, NDArray[Any]]
 
-PREFIX = "trained-"
-_SETS = ("outputs", "inputs", "head", "weights")
+_SETS = ("outputs", "inputs", "for_refit", "weights")
 
 
 @dataclass(frozen=True)
@@ -33,27 +31,26 @@ class Trained:
     """The head's, by split."""
     inputs: Arrays = field(default_factory=dict)
     """What the last layer reads, by split."""
-    head: Arrays = field(default_factory=dict)
+    for_refit: Arrays = field(default_factory=dict)
     """The last layer's `weight` and `bias`; the `held_out` rows of `train` and their `inputs`; and
     the attribute that a term has `inferred` for dev."""
     weights: Arrays = field(default_factory=dict)
     layer_names: tuple[str, str | None] = ("", None)
     steps: int = 0
-    seconds: float = 0.0
     curves: Curves = field(default_factory=dict)
     warnings: tuple[str, ...] = ()
 
-    def as_artifact(self) -> Artifact:
+    def as_artifact(self) -> Arrays:
         facts = {name: value for name, value in vars(self).items() if name not in _SETS}
         arrays = {f"{kind}/{n}": a for kind in _SETS for n, a in getattr(self, kind).items()}
         return arrays | {"facts": tensor_files.text_array(facts)}
 
     @classmethod
-    def from_artifact(cls, artifact: Artifact) -> "Trained":
+    def from_artifact(cls, artifact: Arrays) -> "Trained":
         given: dict[str, Any] = {kind: {} for kind in _SETS}
         for path, array in artifact.items():
-            if path != "facts":
-                kind, _, name = path.partition("/")
+            kind, _, name = path.partition("/")
+            if kind in _SETS:
                 given[kind][name] = array
         found = cls(**given, **tensor_files.from_text(artifact["facts"]))
         curves = {name: [(s, v) for s, v in points] for name, points in found.curves.items()}

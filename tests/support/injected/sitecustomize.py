@@ -67,7 +67,7 @@ def patch_in_process(module):
     poll = module.InProcessExecutor.poll
 
     def poll_with_losses(executor, take):
-        from despur.runner.executor import Lost
+        from despur.runner.events import Lost
 
         def remembering():
             executor.work = take()

@@ -23,7 +23,7 @@ def _held(step):
         arrival = {
             "run": str(work.spec.key),
             "node": ray.get_runtime_context().get_node_id(),
-            "gpus": work.request.gpus,
+            "gpus": work.allocation.request.gpus,
             "gpu_ids": os.environ.get("CUDA_VISIBLE_DEVICES"),
             "pids": [os.getppid(), os.getpid()],
             "code": despur.__file__,
