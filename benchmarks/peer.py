@@ -21,11 +21,13 @@ Row = dict[str, Any]
 
 
 def tokenised(split: Split, tokenizer: Any, max_length: int) -> list[Row]:
-    assert split.gold is not None
+    gold = split.gold
+    # Trainer takes a row of floats for several labels, and then uses binary cross-entropy.
+    labels = gold.labels if hasattr(gold, "labels") else gold.columns_nk.astype(float)
     columns = tokenizer(*map(list, split.texts), truncation=True, max_length=max_length)
     return [
-        {name: values[i] for name, values in columns.items()} | {"label": int(label)}
-        for i, label in enumerate(split.gold.labels)
+        {name: values[i] for name, values in columns.items()} | {"label": label}
+        for i, label in enumerate(labels.tolist())
     ]
 
 

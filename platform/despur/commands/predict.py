@@ -142,6 +142,6 @@ def _distinct(header: Sequence[str], added: Sequence[str], tell: Tell) -> list[s
 def _answers(stream: Stream, classifier: Classifier, advance: Advance) -> Iterator[Batch]:
     for rows, texts in stream.chunks(_CHUNK_ROWS, _CHUNK_CHARACTERS):
         probabilities = classifier.probabilities(list(zip(*texts, strict=True)), advance)
-        labels = (classifier.labels[number] for number in probabilities.argmax(1))
+        labels = classifier.target.decisions(probabilities)
         answers = zip(rows, labels, probabilities.round(6).tolist(), strict=True)
         yield [[*row, label, *figures] for row, label, figures in answers]

@@ -35,7 +35,7 @@ class Starter:
 
     @property
     def about(self) -> str:
-        return self.name + " with only its top layer trained" * bool(self.top_layers)
+        return f"{self.name} with only its top layer trained" if self.top_layers else self.name
 
     def hours(self, tokens: float) -> float:
         """With all of this machine's cores."""
@@ -95,13 +95,13 @@ def choose_family(splits: Sequence[Sequence[Sequence[str]]]) -> Fit:
         name = family.sizes[0].name
         tokenizer = files.load_tokenizer(files.download(name, weights=False), name)
         readings = [read_sample(tokenizer, texts) for texts in splits]
-        length = min(family.positions, max(found.fitting_length() for found in readings))
-        cut = max(found.share_cut(length) for found in readings)
+        length = min(family.positions, max(reading.fitting_length() for reading in readings))
+        cut = max(reading.share_cut(length) for reading in readings)
         if cut <= _MOST_CUT and all(map(_reads_well, readings)):
             break
     if len(splits[0]) == 2:
         # Frozen layers have never compared two texts, and one layer can't learn that alone.
-        family = replace(family, sizes=tuple(own for own in family.sizes if not own.top_layers))
+        family = replace(family, sizes=tuple(size for size in family.sizes if not size.top_layers))
     return Fit(family, length, cut, float(np.minimum(readings[0].lengths, length).mean()))
 
 
@@ -127,7 +127,8 @@ def choose_size(family: Family, tokens: float, hours: float, *, gpu: bool) -> tu
         f"With it the study takes roughly {rough_time(chosen.hours(tokens))} on this machine's CPU."
     ]
     costs += [f"{other.about} would take {rough_time(other.hours(tokens))}." for other in larger]
-    costs += ["`despur init --hours` allows for one of those."] * bool(larger)
+    if larger:
+        costs.append("`despur init --hours` allows for one of those.")
     return chosen, " ".join([family.about, *costs]).lstrip()
 
 
@@ -136,5 +137,5 @@ def rough_time(hours: float) -> str:
     return f"{max(1.0, float(f'{count:.2g}')):,g} {unit}"
 
 
-def _reads_well(found: Reading) -> bool:
-    return found.is_readable and bool(found.unknown.mean() <= _MOST_UNKNOWN)
+def _reads_well(reading: Reading) -> bool:
+    return reading.is_readable and bool(reading.unknown.mean() <= _MOST_UNKNOWN)

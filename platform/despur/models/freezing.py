@@ -29,7 +29,7 @@ class Freezing:
 
     @cached_property
     def layers(self) -> int:
-        return len({found[1] for name in self.pretrained.weights if (found := LAYER.search(name))})
+        return len({match[1] for name in self.pretrained.weights if (match := LAYER.search(name))})
 
     @property
     def is_fixed(self) -> bool:
@@ -52,7 +52,7 @@ class Freezing:
             return True
         # What is in no layer lies below them all, unless it is a norm after the last.
         outside = self.layers - 1 if _LAST_NORM.search(name) else -1
-        level = int(found[1]) if (found := LAYER.search(name)) else outside
+        level = int(match[1]) if (match := LAYER.search(name)) else outside
         return self.top_layers > 0 and level >= self.layers - self.top_layers
 
     def trains(self, name: str) -> bool:

@@ -18,11 +18,14 @@ def add_adapters(module: Any, freezing: Freezing) -> None:
 
     lora = freezing.lora
     assert lora is not None
-    own = set(module.base_model.modules())
+    of_encoder = set(module.base_model.modules())
     dense = {
         name: layer
         for name, layer in module.named_modules()
-        if layer in own and is_dense(layer) and "pooler." not in name and "embedding" not in name
+        if layer in of_encoder
+        and is_dense(layer)
+        and "pooler." not in name
+        and "embedding" not in name
     }
     kinds = list(dict.fromkeys(name.rpartition(".")[2] for name in dense))
     for target in lora.targets or ():
@@ -50,11 +53,14 @@ def add_adapters(module: Any, freezing: Freezing) -> None:
 
 def with_factors(module: Any, weights: dict[str, Tensor], prefix: str) -> dict[str, Tensor]:
     """The weights under the library's names, with each adapter as two factors of its change."""
-    found = {name.replace(_BASE, "."): w for name, w in weights.items() if ".lora_" not in name}
+    tensors = {name.replace(_BASE, "."): w for name, w in weights.items() if ".lora_" not in name}
     for name, layer in module.named_modules():
         if hasattr(layer, "lora_A"):
             down = layer.lora_A["default"].weight.detach()
             up = layer.lora_B["default"].weight.detach() * layer.scaling["default"]
             left, right = (down.T, up.T) if layer.fan_in_fan_out else (up, down)
-            found |= {f"{prefix}{name}.weight{LEFT}": left, f"{prefix}{name}.weight{RIGHT}": right}
-    return found
+            tensors |= {
+                f"{prefix}{name}.weight{LEFT}": left,
+                f"{prefix}{name}.weight{RIGHT}": right,
+            }
+    return tensors

@@ -37,12 +37,12 @@ def decode(choices: Choices, words: Words, *, singletons: bool) -> Iterator[Reso
     for begin, count, finite, link in zip(begins_b, kept_b, finite_b, links, strict=True):
         clusters: dict[int, list[Span]] = {}
         extents = _Extents()
-        own = (i for i in range(begin, begin + count) if used[i])
-        for i in sorted(own, key=lambda i: -scores[i]):
+        mentions = (i for i in range(begin, begin + count) if used[i])
+        for i in sorted(mentions, key=lambda i: -scores[i]):
             if extents.admit(*spans[i]):
                 clusters.setdefault(roots[i], []).append(spans[i])
-        found = ordered(clusters.values())
-        yield Resolved(found if singletons else linked(found), link) if finite else None
+        entities = ordered(clusters.values())
+        yield Resolved(entities if singletons else linked(entities), link) if finite else None
 
 
 def _roots(antecedents_mc: Integers, scores_mc: NDArray[np.float32]) -> list[int]:
@@ -90,5 +90,5 @@ def _probed(choices: Choices, words: Words) -> list[float | None]:
     hit_mc = anaphor_m[:, None] & antecedent_m[choices.antecedents_mc]
     hit_mc &= choices.scores_mc > -np.inf
     documents = np.repeat(np.arange(len(choices.kept_b)), choices.kept_b)[hit_mc.nonzero()[0]]
-    found = dict(zip(documents.tolist(), choices.scores_mc[hit_mc].tolist(), strict=True))
-    return [found.get(document) for document in range(len(choices.kept_b))]
+    by_document = dict(zip(documents.tolist(), choices.scores_mc[hit_mc].tolist(), strict=True))
+    return [by_document.get(document) for document in range(len(choices.kept_b))]

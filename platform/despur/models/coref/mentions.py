@@ -93,8 +93,8 @@ class MentionScorer(nn.Module):
         words_mk = torch.minimum(first_m[:, None] + steps_k, last_m[:, None])
         weights_mk = take(x.weight_w, words_mk).masked_fill(steps_k > extra_m[:, None], -torch.inf)
         pooled_md = (weights_mk.softmax(1)[:, None] @ take(x.own_wd, words_mk))[:, 0]
-        own = [take(x.own_wd, first_m), pooled_md, take(x.own_wd, last_m)]
-        whole = torch.cat([take(x.before_wd, first_m), *own, take(x.after_wd, last_m)], dim=1)
+        inside = [take(x.own_wd, first_m), pooled_md, take(x.own_wd, last_m)]
+        whole = torch.cat([take(x.before_wd, first_m), *inside, take(x.after_wd, last_m)], dim=1)
         hidden_mh = F.gelu(self.hidden(whole) + take(self.widths, extra_m))
         width = pooled_md.shape[1]
         return self.score(hidden_mh)[:, 0], whole[:, width:-width]

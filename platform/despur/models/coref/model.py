@@ -109,7 +109,7 @@ class CoreferenceModel(Model):
 
     def predict(self, batches: Iterable[Batch]) -> list[Resolved | None]:
         """None for a document whose scores aren't finite."""
-        found: dict[int, Resolved | None] = {}
+        by_row: dict[int, Resolved | None] = {}
         for batch in batches:
             ranked, words = self.rank(self(batch), batch), _words(batch)
             spans_m, *rest = (
@@ -118,8 +118,8 @@ class CoreferenceModel(Model):
             first_m = spans_m // ranked.widths
             choices = Choices(ranked.kept_b, first_m, first_m + spans_m % ranked.widths, *rest)
             resolved = decode(choices, words, singletons=self.settings.singletons)
-            found.update(zip(words.rows_b.tolist(), resolved, strict=True))
-        return [found[row] for row in sorted(found)]
+            by_row.update(zip(words.rows_b.tolist(), resolved, strict=True))
+        return [by_row[row] for row in sorted(by_row)]
 
     def all_finite(self, outputs: list[Resolved | None]) -> bool:
         return None not in outputs

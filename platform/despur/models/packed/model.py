@@ -134,8 +134,8 @@ class PackedModel(Model):
             self._all_words = None
 
     def weights(self) -> dict[str, Tensor]:
-        found = {name: parameter.detach() for name, parameter in self.parameters.items()}
-        return merged(found | {self._words: self._whole_table()})
+        tensors = {name: parameter.detach() for name, parameter in self.parameters.items()}
+        return merged(tensors | {self._words: self._whole_table()})
 
     def stored(self) -> dict[str, Tensor]:
         if self._freezing.mostly_frozen:
