@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from despur.commands import archive, bundle, head
+from despur.commands import archive, bundle, head_node
 from despur.config.job_file import read_job
 from despur.errors import InputError
 from despur.models.files import download
@@ -21,7 +21,7 @@ from support.studies import small_job, write_job
 
 @pytest.fixture
 def laptop(tmp_path, monkeypatch):
-    monkeypatch.setattr(head, "studies", lambda: tmp_path / "head")
+    monkeypatch.setattr(head_node, "studies", lambda: tmp_path / "head")
     (tmp_path / "head" / ".uploads").mkdir(parents=True)
     (tmp_path / "laptop").mkdir()
     return tmp_path / "laptop"
@@ -40,11 +40,11 @@ def travel(laptop, document, data):
     before = config_ids(job, loader)
     (laptop / "scratch").mkdir()
     files = bundle.gather(job, loader, laptop / "scratch")
-    with gzip.open(head.studies() / ".uploads" / "upload", "wb", 0) as sink:
+    with gzip.open(head_node.studies() / ".uploads" / "upload", "wb", 0) as sink:
         archive.pack(files, sink)
     shutil.rmtree(laptop)
 
-    path, _, *data_option = head.unpack("upload", job.name)
+    path, _, *data_option = head_node.unpack("upload", job.name)
     arrived = read_job(Path(path))
     folder = Path(data_option[0].removeprefix("--data=")) if data_option else None
     assert config_ids(arrived, InputLoader(folder, arrived.source)) == before
@@ -101,11 +101,14 @@ def test_the_data_folder_stays_when_the_task_has_no_use_for_it(laptop):
 
 
 def test_a_running_study_keeps_its_inputs(laptop):
-    kept = head.studies() / ".inputs" / "small" / "job.yaml"
+    kept = head_node.studies() / ".inputs" / "small" / "job.yaml"
     kept.parent.mkdir(parents=True)
     kept.touch()
-    with Folder(head.studies() / "small").driving(), pytest.raises(InputError, match="driving"):
-        head.unpack("upload", "small")
+    with (
+        Folder(head_node.studies() / "small").driving(),
+        pytest.raises(InputError, match="driving"),
+    ):
+        head_node.unpack("upload", "small")
     assert kept.exists()
 
 

@@ -8,7 +8,7 @@ import pytest
 import transformers
 
 from despur.commands.bundle import gather
-from despur.commands.head import JOB
+from despur.commands.head_node import JOB
 from despur.config.job_file import read_job
 from despur.config.yaml_files import parse_yaml, quoted
 from despur.errors import InputError

@@ -286,7 +286,7 @@ def test_a_second_encoder_counts_by_its_weights_and_reads_rows_its_own_way(job):
     found, loader = job({"mixed_capacity": {"encoder": "small"}})
     [encoder] = loader.inputs(first(found)).weak_encoders.values()
     assert encoder.pretrained.config["num_hidden_layers"] == 1
-    assert byte_tokenizer().decode(encoder.tokens.head(1).ids) == "itthe 0"
+    assert byte_tokenizer().decode(encoder.tokens.first_rows(1).ids) == "itthe 0"
 
 
 @pytest.mark.parametrize(

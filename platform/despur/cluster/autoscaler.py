@@ -27,7 +27,7 @@ _CAUSES = (
 )
 
 
-class _Report(NamedTuple):
+class _Status(NamedTuple):
     version: int
     starting_nodes: bool
     failed_at: int
@@ -40,21 +40,21 @@ def is_running() -> bool:
     return is_autoscaler_v2(fetch_from_server=True)
 
 
-def summon(
+def demand(
     bundle: dict[str, float], arrived: Callable[[], bool], say: Callable[[str], None]
 ) -> bool:
     """Demands these resources until they have `arrived`. False once no node is under way."""
     if not is_running():
         return False
-    last, heard_at, idle = _report(), time.monotonic(), 0
+    last, heard_at, idle = _status(), time.monotonic(), 0
     failing_since = None
-    demand = ray.util.placement_group([bundle])
+    group = ray.util.placement_group([bundle])
     try:
         while not arrived():
-            if (report := _report()).version != last.version:
-                failed = report.failed_at > last.failed_at
-                last, heard_at = report, time.monotonic()
-                idle = 0 if failed or report.starting_nodes else idle + 1
+            if (status := _status()).version != last.version:
+                failed = status.failed_at > last.failed_at
+                last, heard_at = status, time.monotonic()
+                idle = 0 if failed or status.starting_nodes else idle + 1
                 if failed and failing_since is None:
                     failing_since = heard_at
                     say(f"A node failed to launch, and Ray is trying again. {_CAUSES}")
@@ -68,14 +68,14 @@ def summon(
             time.sleep(0.25)
         return True
     finally:
-        ray.util.remove_placement_group(demand)
+        ray.util.remove_placement_group(group)
 
 
-def _report() -> _Report:
+def _status() -> _Status:
     # The status that Ray's own client returns leaves out which round of the autoscaler it is from.
     reply = GetClusterStatusReply.FromString(internal_kv_get_gcs_client().get_cluster_status())
     state = reply.autoscaling_state
-    return _Report(
+    return _Status(
         state.last_seen_cluster_resource_state_version,
         bool(state.pending_instance_requests or state.pending_instances),
         max((failed.failed_ts for failed in state.failed_instance_requests), default=0),

@@ -14,8 +14,8 @@ if TYPE_CHECKING:
 
 
 def node_shapes() -> set[Request]:
-    resources = [node["Resources"] for node in ray.nodes() if node["Alive"]]
-    return {Request(int(found.get("CPU", 0)), found.get("GPU", 0)) for found in resources}
+    nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
+    return {Request(int(resources.get("CPU", 0)), resources.get("GPU", 0)) for resources in nodes}
 
 
 def dead_nodes() -> int:
@@ -43,7 +43,7 @@ def can_meet(request: Request, say: Callable[[str], None]) -> bool:
         return most_cpus(request.gpus) >= request.cpus
 
     bundle = {"CPU": request.cpus, "GPU": request.gpus}
-    return fits() or autoscaler.summon(bundle, fits, say)
+    return fits() or autoscaler.demand(bundle, fits, say)
 
 
 def check_fits(request: Request, say: Callable[[str], None]) -> None:

@@ -79,10 +79,10 @@ def _start(scratch: Path) -> None:
 def _packages() -> dict[str, str]:
     """So that workers import what this process does."""
     # With another home folder, they would miss what `pip install --user` installed.
-    found = {"PYTHONUSERBASE": site.getuserbase()} if site.ENABLE_USER_SITE else {}
+    variables = {"PYTHONUSERBASE": site.getuserbase()} if site.ENABLE_USER_SITE else {}
     if folders := [str(source.parent) for source in plugins.sources()]:
-        found["PYTHONPATH"] = os.pathsep.join(filter(None, [os.getenv("PYTHONPATH"), *folders]))
-    return found
+        variables["PYTHONPATH"] = os.pathsep.join(filter(None, [os.getenv("PYTHONPATH"), *folders]))
+    return variables
 
 
 @contextmanager

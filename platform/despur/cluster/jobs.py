@@ -1,4 +1,4 @@
-"""Ray's Jobs API, which runs a command on a cluster's head whether or not its client stays."""
+"""Ray's Jobs API, which runs a command on a cluster's head node, even if its client goes."""
 
 import logging
 import re
@@ -71,7 +71,7 @@ class Jobs:
 
     def start(self, command: Sequence[str], study: str | None, folder: Path | None) -> str:
         """Runs the command with this package, in a copy of `folder`. Returns the job's id."""
-        runtime = remote.own_code()
+        runtime = remote.runtime_environment()
         runtime["env_vars"] |= _STOPPING
         with TemporaryDirectory() as scratch, self._asking():
             runtime["py_modules"] = [_as_package(Path(p), scratch) for p in runtime["py_modules"]]
@@ -84,11 +84,11 @@ class Jobs:
     def studies(self) -> dict[str, str]:
         """The job that drives each study, or else the last that did."""
         with self._asking():
-            found = [job for job in self._client.list_jobs() if job.type == JobType.SUBMISSION]
-        found.sort(key=lambda job: (not job.status.is_terminal(), job.start_time or 0))
+            jobs = [job for job in self._client.list_jobs() if job.type == JobType.SUBMISSION]
+        jobs.sort(key=lambda job: (not job.status.is_terminal(), job.start_time or 0))
         return {
             job.metadata[_STUDY]: str(job.submission_id)
-            for job in found
+            for job in jobs
             if job.metadata and _STUDY in job.metadata
         }
 

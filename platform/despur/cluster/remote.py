@@ -14,8 +14,8 @@ from despur.cluster import environment
 from despur.errors import InputError, describe
 
 
-def own_code() -> dict[str, Any]:
-    """The runtime environment that carries this very package and the job's plugins to the nodes."""
+def runtime_environment() -> dict[str, Any]:
+    """Carries this very package and the job's plugins to the nodes."""
     return {
         "py_modules": [despur.__path__[0], *map(str, plugins.sources())],
         "excludes": ["__pycache__"],
@@ -33,7 +33,7 @@ def joined(address: str) -> Iterator[None]:
 
         # The workers run the driver's own code. A submitted job has brought it along already.
         submitted = "RAY_JOB_CONFIG_JSON_ENV_VAR" in os.environ
-        code = None if submitted else own_code()
+        code = None if submitted else runtime_environment()
         try:
             try:
                 ray.init(address=address, runtime_env=code, **environment.INIT_QUIETLY)
@@ -49,9 +49,9 @@ def log_folder() -> tuple[str, Path]:
     with joined("auto"):
         import ray
 
-        own = ray.get_runtime_context().get_node_id()
-        [socket_path] = (node["RayletSocketName"] for node in ray.nodes() if node["NodeID"] == own)
-        return own, Path(socket_path).parents[1] / "logs"
+        node_id = ray.get_runtime_context().get_node_id()
+        [node] = (node for node in ray.nodes() if node["NodeID"] == node_id)
+        return node_id, Path(node["RayletSocketName"]).parents[1] / "logs"
 
 
 def _check_reachable(address: str) -> None:

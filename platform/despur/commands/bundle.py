@@ -4,7 +4,7 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from despur.commands.head import DATA, JOB
+from despur.commands.head_node import DATA, JOB
 from despur.config.job import Job
 from despur.config.yaml_files import dump_yaml
 from despur.errors import InputError

@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from despur.commands import archive
-from despur.commands.head import OFFER
+from despur.commands.head_node import OFFER
 from despur.errors import InputError, StudyError
 from despur.storage.folder import Folder, default_folder
 from despur.storage.mirror import Mirror, copied_files

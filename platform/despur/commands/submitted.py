@@ -14,7 +14,7 @@ _FOLLOW_SECONDS = 2.0
 def start_on_head(
     jobs: Jobs, *arguments: str, study: str | None = None, folder: Path | None = None
 ) -> str:
-    return jobs.start(["python", "-m", "despur.cli.head", *arguments], study, folder)
+    return jobs.start(["python", "-m", "despur.cli.head_node", *arguments], study, folder)
 
 
 def wait(jobs: Jobs, job: str, until: Callable[[str], object] = lambda output: False) -> str:

@@ -149,8 +149,8 @@ class Shuffled:
     Every epoch holds every row. Its last batch is filled up with rows from its start, so that all
     batches are the same size and none holds a row twice.
 
-    `swaps` holds the same rows and then their gender-swapped copies. `mirror` says that the rows
-    are themselves the copies of `train`'s.
+    `swaps` holds the same rows and then their gender-swapped copies. `is_swapped` says that the
+    rows are themselves the copies of `train`'s.
     """
 
     def __init__(
@@ -162,10 +162,10 @@ class Shuffled:
         seed: int,
         name: str,
         swaps: Tokens | None = None,
-        mirror: bool = False,
+        is_swapped: bool = False,
         columns: NDArray[np.bool_] | None = None,
     ) -> None:
-        self._swaps, self._mirror, self._columns = swaps, mirror, columns
+        self._swaps, self._is_swapped, self._columns = swaps, is_swapped, columns
         self._tokens, self._labels, self._device = tokens, labels, device
         self._size = min(size, len(tokens))
         self._seed, self._name = seed, name
@@ -188,7 +188,7 @@ class Shuffled:
 
     def beside(self, batch: Batch, number: int) -> Batch:
         """The batch to compare with one of `train`: its own rows' copies, if these are they."""
-        if self._mirror:
+        if self._is_swapped:
             return Batch.gather(self._tokens, batch.split_rows, self._labels, self._device)
         return self[number]
 

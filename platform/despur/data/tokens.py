@@ -31,10 +31,15 @@ class Tokens:
     def __len__(self) -> int:
         return len(self.offsets) - 1
 
-    def head(self, rows: int) -> "Tokens":
+    def first_rows(self, rows: int) -> "Tokens":
         offsets = self.offsets[: rows + 1]
-        own = (self.ids[: offsets[-1]], offsets, self.first_segment[:rows], self.special_ids)
-        return Tokens(*own, frozen=self.frozen and self.frozen.take(slice(rows)))
+        return Tokens(
+            self.ids[: offsets[-1]],
+            offsets,
+            self.first_segment[:rows],
+            self.special_ids,
+            frozen=self.frozen and self.frozen.take(slice(rows)),
+        )
 
     def vocabulary(self) -> Integers:
         """The ids that occur."""

@@ -117,7 +117,11 @@ class InputLoader:
             # As for the main model, the weights count and their name doesn't.
             if isinstance(settings, WeakLearnerSettings):
                 which = settings.weak_learner
-                weights = self._cut(config, which).identity(OneClass(data.labels)) if which else ""
+                weights = (
+                    self._weak_pretrained(config, which).identity(OneClass(data.labels))
+                    if which
+                    else ""
+                )
                 method[name] = replace(settings, encoder=weights, layers=None)
         main = self.model(config.model)[0].identity(self.target(config))
         return config_id(replace(config, method=method), data, main)
@@ -130,27 +134,26 @@ class InputLoader:
             for name, split in splits.items()
             if split.tokens.truncated
         ]
-        note = f"Rows truncated to {config.model.max_length} tokens: {', '.join(cut)}."
-        own = dict.fromkeys(self.data(config.task).notes)
-        return [*own, *self._head_note(config), *([note] if cut else [])]
+        notes = [*dict.fromkeys(self.data(config.task).notes), *self._head_note(config)]
+        if cut:
+            notes.append(f"Rows truncated to {config.model.max_length} tokens: {', '.join(cut)}.")
+        return notes
 
     def check_needs(self, config: Config, key: Key) -> None:
         """Refuses a term whose needs aren't met. `key` is where the method was written."""
         data = self.data(config.task)
         select = config.select or data.select
-        if (config.select or config.train.keep == "best") and select not in metric_names(
-            data, "dev"
-        ):
+        reads_select = config.select or config.train.keep == "best"
+        if reads_select and select not in metric_names(data, "dev"):
             where = ("select",) if config.select else ("train", "keep")
             raise self._source.error(where, no_such_metric(data, str(select), "dev"))
         self._check_head(config)
-        if unmet := unmet_need(config, self.data(config.task)):
+        if unmet := unmet_need(config, data):
             raise self._source.error((*key, unmet[0]), unmet[1])
         for name, settings in config.method.items():
             if which := weak_learner_of(settings):
-                self._cut(config, which, (*key, name))
-                splits = self.data(config.task).splits
-                train = {n: split for n, split in splits.items() if split.role == "train"}
+                self._weak_pretrained(config, which, (*key, name))
+                train = {n: split for n, split in data.splits.items() if split.role == "train"}
                 self.inputs(replace(config, method={}))
                 self._check_reads(ModelSettings(name=which.encoder), train, (*key, name, "encoder"))
 
@@ -192,15 +195,15 @@ class InputLoader:
 
     def _check_reads(self, model: ModelSettings, splits: Mapping[str, Split], key: Key) -> None:
         for name, split in splits.items():
-            if not (found := self.reading(model, split)).is_readable:
+            if not (reading := self.reading(model, split)).is_readable:
                 raise self._source.error(
                     key,
-                    f"{model.name} can't read the split {name!r}: {found.unknown.mean():.0%} of "
+                    f"{model.name} can't read the split {name!r}: {reading.unknown.mean():.0%} of "
                     "its text is unknown to the tokenizer ([UNK]). Name a model for its language, "
                     f"such as {MULTILINGUAL}",
                 )
 
-    def _cut(self, config: Config, which: WeakLearner, key: Key = ()) -> Pretrained:
+    def _weak_pretrained(self, config: Config, which: WeakLearner, key: Key = ()) -> Pretrained:
         whole, _ = self.model(ModelSettings(name=which.encoder), (*key, "encoder"))
         if (longest := whole.positions) and (length := config.model.max_length) > longest:
             cause = f"{which.encoder} takes at most {longest} tokens; model.max_length is {length}"
@@ -214,17 +217,24 @@ class InputLoader:
     def _weak_encoder(self, config: Config, which: WeakLearner) -> WeakEncoder:
         task, model = repr(config.task), replace(config.model, lora=None)
         if (task, model, which) not in self._weak_encoders:
-            pretrained = self._cut(config, which)
-            own, main = (self.model(m)[1] for m in (ModelSettings(name=which.encoder), model))
-            train = self.data(config.task).with_role("train")
-            encoded = self._inputs[task, model].corpus.with_role("train")
-            assert train is not None
-            assert encoded is not None
+            pretrained = self._weak_pretrained(config, which)
+            _, tokenizer = self.model(ModelSettings(name=which.encoder))
             # Sizes of one family share a tokenizer, which then needn't run again.
-            same = own.is_fast and main.is_fast
-            same = same and own.backend_tokenizer.to_str() == main.backend_tokenizer.to_str()
-            same &= own.model_input_names == main.model_input_names
-            same &= own.truncation_side == main.truncation_side
-            tokens = encoded.tokens if same else tokenise(own, train.texts, model.max_length)
+            if _tokenise_alike(tokenizer, self.model(model)[1]):
+                tokens = self._inputs[task, model].corpus.train.tokens
+            else:
+                train = self.data(config.task).with_role("train")
+                assert train is not None
+                tokens = tokenise(tokenizer, train.texts, model.max_length)
             self._weak_encoders[task, model, which] = WeakEncoder(pretrained, tokens)
         return self._weak_encoders[task, model, which]
+
+
+def _tokenise_alike(one: Any, other: Any) -> bool:
+    return bool(
+        one.is_fast
+        and other.is_fast
+        and one.backend_tokenizer.to_str() == other.backend_tokenizer.to_str()
+        and one.model_input_names == other.model_input_names
+        and one.truncation_side == other.truncation_side
+    )

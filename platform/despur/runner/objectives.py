@@ -1,9 +1,10 @@
-"""Checks the metrics that a job names besides `select`, against its task's data."""
+"""Checks the metrics that a job names, such as `select`, against its task's data."""
 
 from dataclasses import replace
 
-from despur.config.job import Job
+from despur.config.job import Condition, Job
 from despur.config.yaml_files import Key
+from despur.metrics.classification import Labels
 from despur.metrics.metric import Metric
 from despur.runner.inputs import InputLoader
 from despur.tasks.validation import declarations, metric_names, no_such_metric
@@ -12,7 +13,10 @@ _ORDINARY = "dev/accuracy"
 
 
 def check_objectives(job: Job, loader: InputLoader) -> Job:
-    """Returns the job with `headline` and `search.ordinary` filled in, where they have defaults."""
+    """Returns the job with the defaults of `select`, `headline` and `search.ordinary` filled in."""
+    job = replace(job, select=job.select or loader.data(job.conditions[0].task).select)
+    for condition in job.conditions:
+        _check_select(job, condition, loader)
     headline = job.headline or loader.data(job.conditions[0].task).headline
     ordinary = job.search.ordinary
     if job.search.max_cost is not None:
@@ -39,3 +43,31 @@ def _check_metric(job: Job, loader: InputLoader, name: str, role: str, key: Key)
         data = loader.data(condition.task)
         if name not in metric_names(data, role):
             raise job.source.error(key, no_such_metric(data, name, role))
+
+
+def _check_select(job: Job, condition: Condition, loader: InputLoader) -> None:
+    data = loader.data(condition.task)
+    splits, allowed = data.splits, metric_names(data, "dev")
+    if not allowed:
+        raise job.source.error(("task",), "a study needs a split with role dev, to choose on")
+    name = str(job.select).partition("/")[0]
+    if job.select not in allowed:
+        if name in splits and splits[name].role != "dev":
+            cause = (
+                f"{name!r} is a {splits[name].role} split, and only a dev split may guide "
+                f"choices; use one of: {', '.join(allowed)}"
+            )
+        else:
+            cause = no_such_metric(data, str(job.select), "dev")
+        raise job.source.error(("select",), cause)
+    gold = splits[name].gold
+    if (
+        isinstance(gold, Labels)
+        and gold.labels.min() == gold.labels.max()
+        and job.search.max_cost is None
+    ):
+        cause = (
+            f"every row of {name!r} has the same label, so a model that always gives it would "
+            "win; choose on a split with several labels"
+        )
+        raise job.source.error(("select",), cause)

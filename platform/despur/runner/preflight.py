@@ -9,12 +9,10 @@ import torch
 from despur.config.job import Arm, Condition, Job
 from despur.config.space import Values
 from despur.errors import InputError, describe
-from despur.metrics.classification import Labels
 from despur.runner.inputs import InputLoader
 from despur.runner.lengths import fitted_length
 from despur.runner.objectives import check_objectives
 from despur.runner.stages import stages_on_stand_ins
-from despur.tasks.validation import metric_names, no_such_metric
 from despur.training.config import Config
 
 # What can clash with the data or the model is checked at every edge of its range.
@@ -32,50 +30,39 @@ _SMALL_SELECTION = 400
 
 def check(job: Job, loader: InputLoader) -> Job:
     """Returns the job with its `select` and its `max_length` filled in. Cheap checks come first."""
-    job = replace(job, select=job.select or loader.data(job.conditions[0].task).select)
-    for condition in job.conditions:
-        _check_select(job, condition, loader)
     job = check_objectives(job, loader)
     _check_conditions_differ(job, loader)
     if job.length_is_open:
         job = _with_fitted_length(job, loader)
     corners = [
-        (condition, arm, config)
+        (arm, config)
         for condition in job.conditions
         for arm in job.arms
         for config in _corners(job, condition, arm)
     ]
-    for _, arm, config in corners:
+    for arm, config in corners:
         loader.check_needs(config, ("arms", arm.name, "method"))
     for arm in job.arms:
         for config in _combinations(job, job.conditions[0], arm):
             loader.check_needs(config, ("arms", arm.name, "method"))
-    for _, _, config in corners:
+    for _, config in corners:
         loader.inputs(config)
-    tried = set()
-    for condition, arm, config in corners:
-        if condition is job.conditions[0] and (step := _kind_of_step(config)) not in tried:
-            tried.add(step)
-            try:
-                _push_one_batch(config, loader)
-            except InputError as error:
-                raise job.source.error(("arms", arm.name), str(error)) from None
-            except Exception as error:
-                cause = f"one batch could not be trained ({describe(error)})"
-                raise job.source.error(("arms", arm.name), cause) from None
+    _rehearse_arms(job, loader)
     return job
 
 
 def notes(job: Job, condition: Condition, loader: InputLoader) -> list[str]:
     configs = (config for arm in job.arms for config in _corners(job, condition, arm))
-    found = list(dict.fromkeys(note for config in configs for note in loader.notes(config)))
+    notes = list(dict.fromkeys(note for config in configs for note in loader.notes(config)))
     name, _, metric = str(job.select).partition("/")
     if job.seeds and (rows := len(loader.data(condition.task).splits[name])) < _SMALL_SELECTION:
         # The margin is that of a share of the rows, which an F1 is not.
-        margin = f"whose {rows} rows measure accuracy only to about ±{98 / rows**0.5:.0f} points"
-        size = f"which has only {rows} rows" if metric.endswith("f1") else margin
-        found.append(f"Winners are chosen on {name}, {size}.")
-    return found
+        if metric.endswith("f1"):
+            size = f"which has only {rows} rows"
+        else:
+            size = f"whose {rows} rows measure accuracy only to about ±{98 / rows**0.5:.0f} points"
+        notes.append(f"Winners are chosen on {name}, {size}.")
+    return notes
 
 
 def first_config(job: Job, condition: Condition, arm: Arm) -> Config:
@@ -125,9 +112,26 @@ def _combinations(job: Job, condition: Condition, arm: Arm) -> Iterator[Config]:
             yield job.config(condition, arm, {**first, **dict(zip(axes, point, strict=True))})
 
 
+def _rehearse_arms(job: Job, loader: InputLoader) -> None:
+    tried = set()
+    for arm in job.arms:
+        for config in _corners(job, job.conditions[0], arm):
+            if (kind := _kind_of_step(config)) in tried:
+                continue
+            tried.add(kind)
+            try:
+                _push_one_batch(config, loader)
+            except InputError as error:
+                raise job.source.error(("arms", arm.name), str(error)) from None
+            except Exception as error:
+                cause = f"one batch could not be trained ({describe(error)})"
+                raise job.source.error(("arms", arm.name), cause) from None
+
+
 def _kind_of_step(config: Config) -> str:
-    length = {"steps": int(not config.train.leaves_untouched), "epochs": None}
-    return repr(replace(config.until_refit(), train=replace(config.train, **length)))  # type: ignore[arg-type]
+    """The same for configs that differ only in how long they train, or in their refit."""
+    train = replace(config.train, steps=0 if config.train.leaves_untouched else 1, epochs=None)
+    return repr(replace(config.until_refit(), train=train))
 
 
 def _push_one_batch(config: Config, loader: InputLoader) -> None:
@@ -144,34 +148,6 @@ def _push_one_batch(config: Config, loader: InputLoader) -> None:
     config = replace(config, train=small)
     for stage in stages_on_stand_ins(config, loader.inputs(config)):
         stage.rehearse(device)
-
-
-def _check_select(job: Job, condition: Condition, loader: InputLoader) -> None:
-    data = loader.data(condition.task)
-    splits, allowed = data.splits, metric_names(data, "dev")
-    if not allowed:
-        raise job.source.error(("task",), "a study needs a split with role dev, to choose on")
-    if job.select not in allowed:
-        name = str(job.select).partition("/")[0]
-        if name in splits and splits[name].role != "dev":
-            cause = (
-                f"{name!r} is a {splits[name].role} split, and only a dev split may guide "
-                f"choices; use one of: {', '.join(allowed)}"
-            )
-        else:
-            cause = no_such_metric(data, str(job.select), "dev")
-        raise job.source.error(("select",), cause)
-    gold = splits[name := str(job.select).partition("/")[0]].gold
-    if (
-        isinstance(gold, Labels)
-        and gold.labels.min() == gold.labels.max()
-        and job.search.max_cost is None
-    ):
-        cause = (
-            f"every row of {name!r} has the same label, so a model that always gives it would "
-            "win; choose on a split with several labels"
-        )
-        raise job.source.error(("select",), cause)
 
 
 def _check_conditions_differ(job: Job, loader: InputLoader) -> None:

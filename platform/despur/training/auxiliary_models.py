@@ -114,7 +114,7 @@ class AuxiliaryModel(Stage):
         return replace(self, most_rows=rows)
 
     def _first_rows(self, tokens: Tokens) -> Tokens:
-        return tokens if self.most_rows is None else tokens.head(self.most_rows)
+        return tokens if self.most_rows is None else tokens.first_rows(self.most_rows)
 
 
 @dataclass(frozen=True)

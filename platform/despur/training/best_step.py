@@ -11,13 +11,13 @@ from despur.models.base import Model
 from despur.terms.base import Term
 from despur.training.config import TrainSettings
 
-_FEWEST_LOOKS = 5
+_FEWEST_SCORES = 5
 
 
-def looks_every(settings: TrainSettings, rows: int) -> int:
+def scoring_interval(settings: TrainSettings, rows: int) -> int:
     """After each epoch, or more often in a short run. `eval_every` is free, so it has no say."""
     epoch = math.ceil(rows / settings.batch_size / settings.accumulation)
-    return min(epoch, math.ceil(settings.total_steps(rows) / _FEWEST_LOOKS))
+    return min(epoch, math.ceil(settings.total_steps(rows) / _FEWEST_SCORES))
 
 
 class BestStep:
@@ -30,10 +30,10 @@ class BestStep:
         """Of two steps that score alike, the later is kept."""
         if self.state and not score >= self.state["score"].item():
             return
-        found = {f"model/{n}": p for n, p in self._model.trained().items()}
+        tensors = {f"model/{n}": p for n, p in self._model.trained().items()}
         for name, term in self._terms.items():
-            found |= {f"term.{name}/{key}": value for key, value in term.state().items()}
-        self.state = {key: value.detach().to("cpu", copy=True) for key, value in found.items()}
+            tensors |= {f"term.{name}/{key}": value for key, value in term.state().items()}
+        self.state = {key: value.detach().to("cpu", copy=True) for key, value in tensors.items()}
         self.state |= {
             "score": torch.tensor(score, dtype=torch.float64),
             "step": torch.tensor(step),
@@ -49,5 +49,5 @@ class BestStep:
         return int(self.state["step"].item())
 
     def _part(self, prefix: str, device: torch.device) -> dict[str, Tensor]:
-        own = (key for key in self.state if key.startswith(prefix))
-        return {key.removeprefix(prefix): self.state[key].to(device) for key in own}
+        keys = (key for key in self.state if key.startswith(prefix))
+        return {key.removeprefix(prefix): self.state[key].to(device) for key in keys}

@@ -18,7 +18,7 @@ from despur.models.stored_precision import array_of, tensor_of
 from despur.training.loop import Run
 
 
-class _WhenAsked:
+class _LazyArray:
     """Stands for a tensor's array, so that only one at a time need be copied from a GPU."""
 
     def __init__(self, tensor: Tensor) -> None:
@@ -33,14 +33,14 @@ class _WhenAsked:
 def save(run: Run, seconds: float, stage: str = "") -> Iterator[Buffer]:
     """The file's pieces. They are the run's own memory, so take them before it goes on.
 
-    `seconds` is the time so far. `stage` names a model that is trained before the run's own.
+    `seconds` is the time so far. `stage` says which of its stages the run is training.
     """
     parts = {"model": run.model.trained()}
     parts |= {f"term.{name}": term.state() for name, term in run.terms.items()}
     parts |= {f"optimiser.{i}": optimiser.state() for i, optimiser in enumerate(run.optimisers)}
     parts |= {"best": run.best.state}
     arrays: dict[str, Any] = {
-        f"{part}/{name}": _WhenAsked(t)
+        f"{part}/{name}": _LazyArray(t)
         for part, state in parts.items()
         for name, t in state.items()
     }
@@ -62,8 +62,8 @@ class Saved:
         for name, tensor in self._part("model/").items():
             run.model.parameters[name].copy_(tensor)
         for name, term in run.terms.items():
-            own = self._part(f"term.{name}/")
-            term.restore({key: tensor.to(run.device, copy=True) for key, tensor in own.items()})
+            state = self._part(f"term.{name}/")
+            term.restore({key: tensor.to(run.device, copy=True) for key, tensor in state.items()})
         for i, optimiser in enumerate(run.optimisers):
             optimiser.restore(self._part(f"optimiser.{i}/"))
         run.best.state = {name: tensor.clone() for name, tensor in self._part("best/").items()}
@@ -75,7 +75,7 @@ class Saved:
         return float(self._progress["seconds"])
 
     def _part(self, prefix: str) -> dict[str, Tensor]:
-        own = (name for name in self._arrays if name.startswith(prefix))
+        names = (name for name in self._arrays if name.startswith(prefix))
         return {
-            name.removeprefix(prefix): tensor_of(np.asarray(self._arrays[name])) for name in own
+            name.removeprefix(prefix): tensor_of(np.asarray(self._arrays[name])) for name in names
         }

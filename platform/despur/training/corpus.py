@@ -35,7 +35,7 @@ class Corpus:
     """The token ids in `train` and `aux`, whatever the method, so that arms compute alike."""
     swaps: Tokens | None = None
     """`train`'s rows, and then their gender-swapped copies."""
-    mirror: bool = False
+    aux_is_swapped: bool = False
     """Whether `aux` is those copies."""
     select: str | None = None
     """The task's own."""
@@ -66,9 +66,10 @@ class Corpus:
         split = self.with_role(role)
         assert split is not None
         labels = split.gold.labels if isinstance(split.gold, Labels) else None
-        swaps, mirror = (self.swaps, False) if role == "train" else (None, self.mirror)
+        swaps = self.swaps if role == "train" else None
+        is_swapped = role == "aux" and self.aux_is_swapped
         name = f"{role}/{purpose}"
-        return Shuffled(split.tokens, labels, size, device, seed, name, swaps, mirror)
+        return Shuffled(split.tokens, labels, size, device, seed, name, swaps, is_swapped)
 
 
 class CorpusTokeniser:
@@ -86,13 +87,13 @@ class CorpusTokeniser:
         }
         seen = [split.tokens for split in splits.values() if split.role in ("train", "aux")]
         train, aux = data.with_role("train"), data.with_role("aux")
-        swaps, mirror = None, False
+        swaps, aux_is_swapped = None, False
         if train is not None and data.swapped is not None:
             swaps = self._tokens(_joined(train, data.swapped))
-            mirror = aux is not None and aux.texts is data.swapped.texts
+            aux_is_swapped = aux is not None and aux.texts is data.swapped.texts
             seen.append(swaps)
         reachable = reduce(np.union1d, (tokens.vocabulary() for tokens in seen))
-        return Corpus(target or data.target, splits, reachable, swaps, mirror, data.select)
+        return Corpus(target or data.target, splits, reachable, swaps, aux_is_swapped, data.select)
 
     def _tokens(self, split: Split) -> Tokens:
         answers = split.documents is not None and split.role == "train"

@@ -64,5 +64,5 @@ def outputs(
 def evaluate(
     model: Model, corpus: Corpus, role: Role, device: torch.device, precision: Precision = "fp32"
 ) -> Metrics:
-    found = outputs(model, corpus, role, device, precision)
-    return {name: gold.checked_score(predictions) for name, (gold, predictions) in found.items()}
+    by_split = outputs(model, corpus, role, device, precision)
+    return {name: gold.checked_score(predictions) for name, (gold, predictions) in by_split.items()}

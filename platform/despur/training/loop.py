@@ -18,7 +18,7 @@ from despur.streams import derive
 from despur.terms.auxiliary.recipes import Prepared
 from despur.terms.auxiliary.weak_learner import WeakLearner
 from despur.terms.base import Step, Term
-from despur.training.best_step import BestStep, looks_every
+from despur.training.best_step import BestStep, scoring_interval
 from despur.training.building import build_model
 from despur.training.config import Config
 from despur.training.corpus import Corpus
@@ -52,9 +52,7 @@ class Run:
         settings = self.settings = config.train
         self.seed, self.corpus, self.device = seed, corpus, device
         hardware.configure(device, settings.threads or torch.get_num_threads())
-        train = corpus.with_role("train")
-        assert train is not None
-        self._rows = len(train.tokens)
+        self._rows = len(corpus.train.tokens)
         self.steps_done, self.total_steps = 0, settings.total_steps(self._rows)
         self.logbook = Logbook()
         self._batches = corpus.shuffled("train", settings.batch_size, device, seed, "")
@@ -77,17 +75,10 @@ class Run:
         self._select, self.best = config.select, BestStep(self.model, self.terms)
         self.model.differentiable_embeddings = bool(self.method.needing("saliency"))
         self.model.differentiable_frozen = bool(self.method.needing("frozen_saliency"))
-        own_pass = config.needs() & {"saliency", "frozen_saliency", "head_input"}
-        self.joins_passes = device.type != "cpu" and corpus.target.whole_rows and not own_pass
+        separate = config.needs() & {"saliency", "frozen_saliency", "head_input"}
+        self.joins_passes = device.type != "cpu" and corpus.target.whole_rows and not separate
 
-        # The terms' parameters are clipped apart, so that they can't shrink the model's steps.
-        trained = self.model.trained()
-        head_lr = settings.head_lr or settings.lr
-        groups = [
-            ([p], head_lr if self.model.in_head(n) else settings.lr) for n, p in trained.items()
-        ]
-        extra = [(term.trained_with_head(), term.lr or head_lr) for term in self.terms.values()]
-        self._main = [AdamW(g, settings.weight_decay, settings.clip) for g in (groups, extra)]
+        self._main = self._main_optimisers()
         self._trained = [p for optimiser in self._main for p in optimiser.parameters]
         self.optimisers = [*self.method.optimisers, *self._main]
 
@@ -190,14 +181,25 @@ class Run:
     def dev_metrics(self) -> Metrics:
         """Before any term refits the head."""
         with self.folded() as model:
-            found = outputs(model, self.corpus, "dev", self.device, self.settings.scored_in)
-        return {name: gold.score(own) for name, (gold, own) in found.items()}
+            by_split = outputs(model, self.corpus, "dev", self.device, self.settings.scored_in)
+        return {name: gold.score(predictions) for name, (gold, predictions) in by_split.items()}
 
     def warnings(self) -> list[str]:
         return self.method.warnings()
 
+    def _main_optimisers(self) -> list[AdamW]:
+        """The terms' parameters are clipped apart, so that they can't shrink the model's steps."""
+        settings = self.settings
+        head_lr = settings.head_lr or settings.lr
+        of_model = [
+            ([parameter], head_lr if self.model.in_head(name) else settings.lr)
+            for name, parameter in self.model.trained().items()
+        ]
+        of_terms = [(term.trained_with_head(), term.lr or head_lr) for term in self.terms.values()]
+        return [AdamW(part, settings.weight_decay, settings.clip) for part in (of_model, of_terms)]
+
     def _keep_best(self) -> None:
-        if self.finished or self.steps_done % looks_every(self.settings, self._rows) == 0:
+        if self.finished or self.steps_done % scoring_interval(self.settings, self._rows) == 0:
             split, _, metric = self.corpus.selecting(self._select)
             score = self.dev_metrics()[split][metric.name]
             self.logbook.add("keep/score", self.steps_done, score)

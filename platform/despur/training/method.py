@@ -76,18 +76,17 @@ class Method:
                 parameters[name].detach().copy_(value)
 
     def warnings(self) -> list[str]:
-        found = []
+        warnings = []
         for name, term in self.terms.items():
             curves = {
                 key.removeprefix(f"{name}/"): [value for _, value in points]
                 for key, points in self._logbook.curves.items()
             }
-            found += [f"{name}: {warning}" for warning in term.warnings(curves)]
-        return found
+            warnings += [f"{name}: {warning}" for warning in term.warnings(curves)]
+        return warnings
 
     def _context(self, name: str) -> Context:
-        train, size = self._corpus.with_role("train"), self._settings.batch_size
-        assert train is not None
+        train, size = self._corpus.train, self._settings.batch_size
         return Context(
             model=self._model,
             device=self._device,
@@ -99,10 +98,12 @@ class Method:
             batches=lambda role, purpose: self._corpus.shuffled(
                 role, size, self._device, self._seed, f"{name}/{purpose}"
             ),
-            optimiser=self._own_optimiser,
+            optimiser=self._term_optimiser,
             log=lambda key, value: self._logbook.log(f"{name}/{key}", value),
             stream=partial(stream, self._seed, name),
-            prepared={key[1]: found for key, found in self._prepared.items() if key[0] == name},
+            prepared={
+                recipe: made for (term, recipe), made in self._prepared.items() if term == name
+            },
             weak_model=self._weak_model,
             classes=len(self._corpus.labels),
             train_attribute=self.inferred.get("train") or attribute_of(train.gold),
@@ -114,7 +115,7 @@ class Method:
         corpus = Corpus(OneClass(self._corpus.labels), {}, encoder.tokens.vocabulary())
         return build_model(settings, corpus, encoder.pretrained, self._device), encoder.tokens
 
-    def _own_optimiser(self, parameters: Iterable[Tensor], lr: float) -> AdamW:
+    def _term_optimiser(self, parameters: Iterable[Tensor], lr: float) -> AdamW:
         self.optimisers.append(AdamW([(parameters, lr)]))
         return self.optimisers[-1]
 
@@ -126,9 +127,10 @@ def found_attribute(values_n: Integers) -> Attribute:
 def _inferred(
     prepared: Mapping[tuple[str, str], Prepared], corpus: Corpus, select: str | None
 ) -> dict[str, Attribute]:
-    finder = next((found for (_, name), found in prepared.items() if name == GROUP_FINDER), None)
-    if finder is None or (train := corpus.with_role("train")) is None:
+    finder = next((made for (_, name), made in prepared.items() if name == GROUP_FINDER), None)
+    if finder is None:
         return {}
+    train = corpus.train
     golds = {"train": train.gold, "dev": corpus.selecting(select)[1].gold}
     classes = np.split(finder.logits_nc.argmax(1), [len(train.tokens)])
     return {

@@ -7,8 +7,7 @@ A decoder's last layer has no bias. Its inputs are nearly constant along some di
 weights along that direction stand in for one.
 """
 
-from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -26,72 +25,84 @@ from despur.training.config import Config
 from despur.training.corpus import Corpus
 from despur.training.evaluation import NotFiniteError
 from despur.training.method import found_attribute
-from despur.training.trained import Trained
+from despur.training.trained import Arrays, Trained
 
 FOLDS = 5
 _RIDGE = 1e-4
-
-Refit = Callable[[LastLayer, HeldOut], LastLayer]
 
 
 def refitted(trained: Trained, config: Config, seed: int, corpus: Corpus) -> Trained:
     """With the outputs and the weights that the new layer gives."""
     if not config.refits():
         return trained
-    target, head, name = corpus.target, trained.for_refit, corpus.selecting(config.select)[0]
-    if not all(np.isfinite(x).all() for x in (trained.inputs[name], head.get("inputs", 0))):
+    kept, select_split = trained.for_refit, corpus.selecting(config.select)[0]
+    inputs_nh = trained.inputs[select_split].astype(np.float64)
+    if not (np.isfinite(inputs_nh).all() and np.isfinite(kept.get("inputs", 0)).all()):
         raise NotFiniteError("the model's outputs on held-out rows are not finite")
-    inputs_nh, weight_ch = (x.astype(np.float64) for x in (trained.inputs[name], head["weight"]))
-    layer = LastLayer(weight_ch, head.get("bias", np.zeros(len(weight_ch))).astype(np.float64))
-    ones_h = None if "bias" in head else _constant_direction(inputs_nh)
+    bias_c = kept.get("bias", np.zeros(len(kept["weight"])))
+    layer = LastLayer(kept["weight"].astype(np.float64), bias_c.astype(np.float64))
+    refitter = _Refitter(
+        config, seed, corpus, None if "bias" in kept else _constant_direction(inputs_nh)
+    )
 
-    def by_terms(need: Need) -> Refit:
-        def refit(layer: LastLayer, rows: HeldOut) -> LastLayer:
-            weight_hk, bias_k = layer.weight_ch.T, layer.bias_c
-            of_classes = LastLayer(target.class_logits(weight_hk).T, target.class_logits(bias_k))
-            for term, settings in sorted(config.method.items()):
-                kind = catalogue.component("terms", term)
-                if need in kind.needs_with(settings) and len(rows.labels_n):
-                    of_classes = kind.refit(settings, of_classes, rows, partial(stream, seed, term))
-            weight_hk = target.with_class_logits(weight_hk, of_classes.weight_ch.T)
-            bias_k = target.with_class_logits(bias_k, of_classes.bias_c)
-            return _as_stored(LastLayer(weight_hk.T, bias_k), ones_h)
-
-        return refit
-
-    if "held_out" in head:
-        train = corpus.with_role("train")
-        assert train is not None
-        assert isinstance(train.gold, Labels)
-        labels_n = train.gold.labels[head["held_out"]].astype(np.int64)
-        rows = HeldOut(head["inputs"].astype(np.float64), labels_n)
-        layer = by_terms("fit_on_train")(layer, rows)
-    known = {}
+    if "held_out" in kept:
+        assert isinstance(corpus.train.gold, Labels)
+        labels_n = corpus.train.gold.labels[kept["held_out"]].astype(np.int64)
+        rows = HeldOut(kept["inputs"].astype(np.float64), labels_n)
+        layer = refitter.refit("fit_on_train", layer, rows)
+    out_of_fold = {}
     if "fit_on_dev" in config.needs():
-        given = (inputs_nh, head.get("inferred"), config, seed, corpus)
-        layer, known[name] = _in_folds(by_terms("fit_on_dev"), layer, *given)
-    logits = {split: layer.logits(own_nh) for split, own_nh in trained.inputs.items()} | known
-    values = zip(trained.layer_names, (layer.weight_ch, layer.bias_c), strict=True)
-    changed = {name: value.astype(np.float32) for name, value in values if name and trained.weights}
+        layer, out_of_fold[select_split] = _in_folds(
+            refitter, layer, inputs_nh, kept.get("inferred")
+        )
+    outputs = {
+        split: layer.logits(inputs) for split, inputs in trained.inputs.items()
+    } | out_of_fold
     return replace(
         trained,
-        outputs={split: own_nc.astype(np.float32) for split, own_nc in logits.items()},
-        weights={**trained.weights, **changed},
+        outputs={split: values.astype(np.float32) for split, values in outputs.items()},
+        weights=_with_layer(trained, layer),
     )
 
 
+@dataclass(frozen=True)
+class _Refitter:
+    config: Config
+    seed: int
+    corpus: Corpus
+    ones_h: Floats | None
+    """The direction that stands in for a bias, if the layer has none."""
+
+    def refit(self, need: Need, layer: LastLayer, rows: HeldOut) -> LastLayer:
+        """By each term with this need in turn. They see a layer that gives the classes' logits."""
+        target, weight_hk, bias_k = self.corpus.target, layer.weight_ch.T, layer.bias_c
+        of_classes = LastLayer(target.class_logits(weight_hk).T, target.class_logits(bias_k))
+        for name, settings in sorted(self.config.method.items()):
+            term = catalogue.component("terms", name)
+            if need in term.needs_with(settings) and len(rows.labels_n):
+                of_classes = term.refit(
+                    settings, of_classes, rows, partial(stream, self.seed, name)
+                )
+        weight_hk = target.with_class_logits(weight_hk, of_classes.weight_ch.T)
+        bias_k = target.with_class_logits(bias_k, of_classes.bias_c)
+        return _as_stored(LastLayer(weight_hk.T, bias_k), self.ones_h)
+
+
+def _with_layer(trained: Trained, layer: LastLayer) -> Arrays:
+    """The model's weights, if they were kept."""
+    weights = dict(trained.weights)
+    for name, value in zip(trained.layer_names, (layer.weight_ch, layer.bias_c), strict=True):
+        if name and weights:
+            weights[name] = value.astype(np.float32)
+    return weights
+
+
 def _in_folds(
-    refit: Refit,
-    layer: LastLayer,
-    inputs_nh: Floats,
-    inferred_n: Integers | None,
-    config: Config,
-    seed: int,
-    corpus: Corpus,
+    refitter: _Refitter, layer: LastLayer, inputs_nh: Floats, inferred_n: Integers | None
 ) -> tuple[LastLayer, Floats]:
     """The layer fitted on all rows, and each row's logits from one that was fitted without it."""
-    _, split, metric = corpus.selecting(config.select)
-    gold, classes = split.gold, corpus.labels
+    _, split, metric = refitter.corpus.selecting(refitter.config.select)
+    gold, classes = split.gold, refitter.corpus.labels
     assert isinstance(gold, Labels)
     if inferred_n is not None:
         gold = Grouped(gold.labels, classes=classes, attribute=found_attribute(inferred_n))
@@ -100,17 +111,18 @@ def _in_folds(
     groups_n = attribute.groups_n(gold.labels, len(classes)) if attribute else None
 
     def fitted(rows: Integers) -> LastLayer:
-        own = gold.take(rows)
+        part = gold.take(rows)
 
         def score(classes_n: Integers) -> float:
             # No threshold moves a metric that ranks rows, and classes alone don't give one.
-            return metric.sign * (own.score_of(classes_n, metric.name) or 0.0)
+            return metric.sign * (part.score_of(classes_n, metric.name) or 0.0)
 
-        own_groups_n = None if groups_n is None else groups_n[rows]
-        return refit(layer, HeldOut(inputs_nh[rows], own.labels, own_groups_n, score))
+        groups_m = None if groups_n is None else groups_n[rows]
+        held_out = HeldOut(inputs_nh[rows], part.labels, groups_m, score)
+        return refitter.refit("fit_on_dev", layer, held_out)
 
     strata_n = gold.labels if groups_n is None else groups_n
-    folds_n = folds(strata_n, split.clusters, FOLDS, stream(seed, "folds"))
+    folds_n = folds(strata_n, split.clusters, FOLDS, stream(refitter.seed, "folds"))
     logits_nc = np.zeros((len(folds_n), len(layer.bias_c)))
     for fold in np.unique(folds_n):
         others = fitted(np.flatnonzero(folds_n != fold))

@@ -39,7 +39,7 @@ def training_seconds(run: Run) -> float:
 
 def predicting_seconds(run: Run, splits: Sequence[Tokens]) -> float:
     fitting = int(splits[0].offsets.searchsorted(_SAMPLE_TOKENS, "right")) - 1
-    sample = splits[0].head(max(1, min(SAMPLE_ROWS, fitting)))
+    sample = splits[0].first_rows(max(1, min(SAMPLE_ROWS, fitting)))
     with run.model.evaluating(run.settings.scored_in):
         seconds = seconds_of(lambda: predict(run.model, sample, run.device))
     return seconds / len(sample.ids) * sum(len(tokens.ids) for tokens in splits)

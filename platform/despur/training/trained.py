@@ -47,14 +47,15 @@ class Trained:
 
     @classmethod
     def from_artifact(cls, artifact: Arrays) -> "Trained":
-        given: dict[str, Any] = {kind: {} for kind in _SETS}
+        sets: dict[str, Any] = {kind: {} for kind in _SETS}
         for path, array in artifact.items():
             kind, _, name = path.partition("/")
             if kind in _SETS:
-                given[kind][name] = array
-        found = cls(**given, **tensor_files.from_text(artifact["facts"]))
-        curves = {name: [(s, v) for s, v in points] for name, points in found.curves.items()}
-        return replace(found, curves=curves, warnings=tuple(found.warnings))
+                sets[kind][name] = array
+        trained = cls(**sets, **tensor_files.from_text(artifact["facts"]))
+        # JSON has made lists of the tuples.
+        curves = {name: [(s, v) for s, v in points] for name, points in trained.curves.items()}
+        return replace(trained, curves=curves, warnings=tuple(trained.warnings))
 
 
 def trained_so_far(
@@ -64,13 +65,15 @@ def trained_so_far(
     with run.folded() as model:
         if for_refit:
             with model.evaluating(precision):
-                found = _with_inputs(run, model, roles)
+                trained = _with_inputs(run, model, roles)
         else:
-            parts = (split_outputs(model, corpus, role, run.device, precision) for role in roles)
-            found = Trained({name: own for part in parts for name, own in part.items()})
+            outputs = {}
+            for role in roles:
+                outputs |= split_outputs(model, corpus, role, run.device, precision)
+            trained = Trained(outputs)
         stored = model.stored() if with_weights else {}
         weights = {name: array_of(w.detach().to("cpu", copy=True)) for name, w in stored.items()}
-    return replace(found, weights=weights, steps=run.steps_done, curves=run.logbook.curves)
+    return replace(trained, weights=weights, steps=run.steps_done, curves=run.logbook.curves)
 
 
 def _with_inputs(run: Run, model: Model, roles: Collection[Role]) -> Trained:
@@ -88,7 +91,7 @@ def _with_inputs(run: Run, model: Model, roles: Collection[Role]) -> Trained:
             if split.role == role and split.gold is not None:
                 outputs[name], inputs[name] = through(split.tokens)
     names = layer_names(model, -1)
-    head = {
+    for_refit = {
         kind: model.parameters[name].detach().cpu().numpy().copy()
         for kind, name in zip(("weight", "bias"), names, strict=True)
         if name
@@ -96,7 +99,7 @@ def _with_inputs(run: Run, model: Model, roles: Collection[Role]) -> Trained:
     for name in run.method.needing("fit_on_train"):
         if (rows_n := run.terms[name].holds_out()).any():
             held_out = some_rows(run.terms[name].context.train_tokens, rows_n)
-            head |= {"held_out": np.flatnonzero(rows_n), "inputs": through(held_out)[1]}
+            for_refit |= {"held_out": np.flatnonzero(rows_n), "inputs": through(held_out)[1]}
     if inferred := run.method.inferred.get("dev"):
-        head["inferred"] = inferred.values_n
-    return Trained(outputs, inputs, head, layer_names=names)
+        for_refit["inferred"] = inferred.values_n
+    return Trained(outputs, inputs, for_refit, layer_names=names)

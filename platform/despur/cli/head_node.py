@@ -1,4 +1,4 @@
-"""What `submit` and `fetch` start on a cluster's head, as `python -m despur.cli.head`.
+"""What `submit` and `fetch` start on a cluster: `python -m despur.cli.head_node`.
 
 It is no part of the public interface: the client brings this code along with each call.
 """
@@ -6,18 +6,18 @@ It is no part of the public interface: the client brings this code along with ea
 import sys
 
 from despur.cli.main import main
-from despur.commands import head
+from despur.commands import head_node
 from despur.errors import InputError
 
 
 def _serve(verb: str, *arguments: str) -> None:
     if verb == "receive":
-        head.receive(*arguments)
+        head_node.receive(*arguments)
     elif verb == "offer":
-        head.offer(*arguments)
+        head_node.offer(*arguments)
     else:
         upload, name, *options = arguments
-        sys.argv = ["despur", "run", *head.unpack(upload, name), "--address=auto", *options]
+        sys.argv = ["despur", "run", *head_node.unpack(upload, name), "--address=auto", *options]
         main()
 
 

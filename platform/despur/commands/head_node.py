@@ -1,4 +1,4 @@
-"""The head's side of `submit` and `fetch`. A study's folder there follows from its name alone."""
+"""The head node's side of `submit` and `fetch`. A study's folder there follows from its name."""
 
 import gzip
 import hashlib
