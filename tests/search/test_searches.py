@@ -8,7 +8,7 @@ import pytest
 
 from despur.conclusions.boundary import at_edges
 from despur.conclusions.search_review import expected_best
-from despur.config.space import from_document
+from despur.config.space import Choices, Range, from_document
 from despur.search.importance import importances
 
 
@@ -31,7 +31,8 @@ def searched(score, seed, configs=32):
         {"x": 10 ** chance.uniform(-2, 2), "y": chance.random(), "kind": chance.choice("abc")}
         for _ in range(configs)
     ]
-    return importances(tried, [score(**config) + chance.gauss(0, 0.1) for config in tried])
+    space = {"x": Range(0.01, 100, log=True), "y": Range(0, 1), "kind": Choices(("a", "b", "c"))}
+    return importances(space, tried, [score(**config) + chance.gauss(0, 0.1) for config in tried])
 
 
 @pytest.mark.parametrize(
@@ -57,9 +58,10 @@ def test_noise_alone_makes_little_look_important():
 
 def test_importance_needs_enough_configs_and_takes_inactive_settings():
     assert searched(lambda x, y, kind: y, 0, configs=7) == {}
-    assert importances([{"x": i} for i in range(9)], [0.5] * 9) == {}
+    space = {"on": Choices((True, False)), "x": Range(0, 9, step=1, when=(("on", (True,)),))}
+    assert importances(space, [{"x": i} for i in range(9)], [0.5] * 9) == {}
     configs = [{"on": True, "x": i} for i in range(10)] + [{"on": False}]
-    assert next(iter(importances(configs, [*range(10), 4]))) == "x"
+    assert next(iter(importances(space, configs, [*range(10), 4]))) == "x"
 
 
 def span(low, high, log=False, step=None):

@@ -63,12 +63,13 @@ def review(store: Store, search_key: SearchKey, ordinary: str | None) -> ArmSear
         # Racing gives the lucky more seeds, and its estimates borrow from the very neighbours that
         # importance predicts from. The first seed is the same test for all.
         observed = [trial.scores[0] for trial in trials]
+    space, configs = manifest.space(search_key.arm), [trial.settings for trial in trials]
     return ArmSearch(
         arm=search_key.arm,
         ordinary=ordinary,
         tried=trials,
         expected_best=[manifest.objective.sign * best for best in expected_best(likely)],
-        importance=importances([trial.settings for trial in trials], _failures_as_worst(observed)),
+        importance=importances(space, configs, _failures_as_worst(observed)),
         front=front(trials) if ordinary and ordinary != manifest.select else [],
         floor=history.floor(),
     )

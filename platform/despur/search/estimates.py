@@ -78,6 +78,20 @@ def estimate(
     return Estimates(means, covariance if freedom >= _LEAST_FREEDOM else None)
 
 
+def prediction_error(space: Space, configs: Sequence[Values], scores: Floats) -> float:
+    """The mean squared error in predicting each config's one score from the others'.
+
+    It is taken at the kernel and the ratio that make it least.
+    """
+    # The constant lets each fit find its own mean.
+    eigenvalues, bases = np.linalg.eigh(_kernels(space, configs) + 100)
+    # The axes are kernel, ratio and component. These are the inverse covariance's eigenvalues.
+    inverse = 1 / (1 + _RATIOS[:, None] * eigenvalues[:, None, :])
+    weighted = (inverse * (scores @ bases)[:, None, :]) @ bases.transpose(0, 2, 1)
+    diagonal = inverse @ (bases**2).transpose(0, 2, 1)
+    return float(np.mean((weighted / diagonal) ** 2, axis=2).min())
+
+
 def _table(scores: Sequence[Sequence[float | None]], paired: bool) -> tuple[Floats, Floats]:
     """Configs by seeds, and where it has a run."""
     table = np.full((len(scores), max(map(len, scores))), math.nan)
