@@ -79,7 +79,7 @@ def study(tmp_path_factory):
     sizes = {name: 100 if name == "dev" else 3 for name in SPLITS}
     splits = {s: Split(SPLITS[s], ([],), GOLD, np.arange(ROWS) // n) for s, n in sizes.items()}
     for order in (order for order in trained if order.key.seed >= 2):
-        outputs = {split: (GOLD, predicted(order, split)) for split in SPLITS}
+        outputs = {split: predicted(order, split) for split in SPLITS}
         data = TaskData(("no", "yes"), splits, None)
         for name, content in predictions.run_files(order.key, data, outputs).items():
             store.folder.write(name, content)
@@ -329,7 +329,7 @@ def test_a_huge_splits_clusters_are_pooled_without_changing_its_noise(tmp_path):
     data = TaskData(("no", "yes"), {"test": Split("test", ([],), gold)}, None)
     name = predictions.influence_path(key)
     (tmp_path / name).parent.mkdir(parents=True)
-    (tmp_path / name).write_bytes(predictions.run_files(key, data, {"test": (gold, said)})[name])
+    (tmp_path / name).write_bytes(predictions.run_files(key, data, {"test": said})[name])
     influence = predictions.read_influence(tmp_path, key)["test", "accuracy"]
     assert len(influence) == 10_000
     assert (influence**2).sum() == pytest.approx(0.7 * 0.3 / 50_000, rel=0.05)

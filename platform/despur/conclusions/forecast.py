@@ -54,8 +54,8 @@ def _from_study(
         return None
     comparison = compare(store, brief=True)
     rows = (row for condition in comparison.conditions for row in condition.rows)
-    found = [r.difference for r in rows if r.name == comparison.headline and r.detectable]
-    if not (estimates := [estimate for estimate in found if estimate]):
+    differences = [r.difference for r in rows if r.name == comparison.headline and r.detectable]
+    if not (estimates := [estimate for estimate in differences if estimate]):
         return None
     noise = max(estimate.noise for estimate in estimates)
     source = f"going by the noise of the {noise} in the noisiest arm of {study}"
@@ -71,4 +71,4 @@ def _published(job: StoredJob) -> tuple[dict[Metric, list[Estimate]], str] | Non
         "Linzen, 2020). The rows' noise, and a method's own, come on top"
     )
     noises = {name: [Estimate(100, 0, sd * math.sqrt(2))] for name, sd in known.items()}
-    return {Metric(name, "higher"): found for name, found in noises.items()}, source
+    return {Metric(name, "higher"): estimates for name, estimates in noises.items()}, source

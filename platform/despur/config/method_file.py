@@ -25,19 +25,19 @@ def read_method(
     data: object, document: Document, key: Key, folder: Path
 ) -> tuple[Mapping[str, Settings], dict[str, SpaceEntry]]:
     """The terms, and the named methods' spaces less the settings that a later entry gives."""
-    found = _Gathered()
-    _gather(found, data, document, key)
+    gathered = _Gathered()
+    _gather(gathered, data, document, key)
     method = {
         name: anchored(parse(catalogue.component("terms", name).settings_type, *written), folder)
-        for name, written in sorted(found.terms.items())
+        for name, written in sorted(gathered.terms.items())
     }
-    return method, found.space
+    return method, gathered.space
 
 
-def _gather(found: _Gathered, data: object, document: Document, key: Key) -> None:
+def _gather(gathered: _Gathered, data: object, document: Document, key: Key) -> None:
     if isinstance(data, list):
         for i, part in enumerate(data):
-            _gather(found, part, document, (*key, i))
+            _gather(gathered, part, document, (*key, i))
     elif isinstance(data, str):
         if data not in (known := catalogue.shipped("methods")):
             hint = suggest(data, known)
@@ -45,9 +45,9 @@ def _gather(found: _Gathered, data: object, document: Document, key: Key) -> Non
                 hint = f"for the term, write {{{data}: {{}}}}"
             raise document.error(key, f"no shipped method {data!r}; {hint}")
         file = read_yaml(known[data])
-        _gather(found, file.data["method"], file, ("method",))
+        _gather(gathered, file.data["method"], file, ("method",))
         space, folder = file.data.get("space"), known[data].parent
-        found.space |= read_entries(space, file, ("space",), folder, shipped=True)
+        gathered.space |= read_entries(space, file, ("space",), folder, shipped=True)
     else:
         for name, given in mapping(data, document, key, "{alignment: {}}").items():
             if catalogue.component("terms", name) is None:
@@ -56,7 +56,7 @@ def _gather(found: _Gathered, data: object, document: Document, key: Key) -> Non
                     hint = f"for the shipped method, write `method: {name}`"
                 raise document.error((*key, name), f"unknown term; {hint}")
             settings = mapping(given, document, (*key, name), "{SETTING: VALUE}")
-            earlier = found.terms[name][0] if name in found.terms else {}
-            found.terms[name] = (earlier | settings, document, (*key, name))
+            earlier = gathered.terms[name][0] if name in gathered.terms else {}
+            gathered.terms[name] = (earlier | settings, document, (*key, name))
             for setting in settings:
-                found.space.pop(f"method.{name}.{setting}", None)
+                gathered.space.pop(f"method.{name}.{setting}", None)

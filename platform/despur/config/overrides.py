@@ -22,9 +22,11 @@ def override(document: Document, assignment: str) -> None:
     for depth, part in enumerate(key[:-1], 1):
         child = node.get(part) or {}
         if (part == "space" or (part == "method" and depth == 3)) and not isinstance(child, dict):
-            node[part] = [*(child if isinstance(child, list) else [child]), {}]
+            # A name or a list of them gains a mapping at its end, which overrides them.
+            earlier = child if isinstance(child, list) else [child]
+            node[part] = [*earlier, {}]
             node = node[part][-1]
-            document.places[*key[:depth], len(child) if isinstance(child, list) else 1] = place
+            document.places[*key[:depth], len(earlier)] = place
             continue
         if not isinstance(child, dict):
             raise InputError(f"{place}: {'.'.join(key[:depth])} holds no keys")
@@ -62,6 +64,8 @@ def _split(name: str, data: dict[str, object]) -> tuple[str, ...]:
                 break
     start = 3 if parts[0] == "arms" else 1
     if len(parts) > start and parts[start - 1] in ("space", "conditions"):
-        end = len(parts) - (parts[-1] in _RANGE_KEYS and len(parts) > start + 1)
+        end = len(parts)
+        if parts[-1] in _RANGE_KEYS and end > start + 1:
+            end -= 1
         parts[start:end] = [".".join(parts[start:end])]
     return tuple(parts)

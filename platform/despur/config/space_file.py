@@ -73,12 +73,13 @@ def read_entries(
         return {name: entry for part in parts for name, entry in part.items()}
     if isinstance(data, str):
         known = catalogue.shipped("search_spaces")
-        path = own if (own := beside(folder, data)).is_file() else known.get(data)
+        nearby = beside(folder, data)
+        path = nearby if nearby.is_file() else known.get(data)
         if path is None:
-            cause = f"no file {own}, and no shipped space {data!r}"
+            cause = f"no file {nearby}, and no shipped space {data!r}"
             raise document.error(key, f"{cause}; {suggest(data, known)}")
         document, key, folder = read_yaml(path), (), path.parent
-        data, shipped = document.data, shipped or path != own
+        data, shipped = document.data, shipped or path != nearby
     entries = mapping(data, document, key, _EXAMPLE)
     return {
         name: SpaceEntry(v, document, (*key, name), folder, shipped) for name, v in entries.items()
@@ -88,13 +89,13 @@ def read_entries(
 def widened_for(start: object, entries: Mapping[str, SpaceEntry]) -> dict[str, SpaceEntry]:
     """A shipped logarithmic range grows to hold an arm's `start`. A job's own range doesn't."""
     configs = [c for c in start if isinstance(c, dict)] if isinstance(start, list) else []
-    found = dict(entries)
+    widened = dict(entries)
     for key, entry in entries.items():
         values = [c[key] for c in configs if type(c.get(key)) in (int, float) and c[key] > 0]
         if values and entry.shipped and isinstance(ends := entry.data, dict) and ends.get("log"):
             wider = {"low": min(ends["low"], *values), "high": max(ends["high"], *values)}
-            found[key] = replace(entry, data=ends | wider)
-    return found
+            widened[key] = replace(entry, data=ends | wider)
+    return widened
 
 
 def build_space(entries: Mapping[str, SpaceEntry], parts: Mapping[str, Any], arm: str) -> Space:
@@ -111,8 +112,8 @@ def build_space(entries: Mapping[str, SpaceEntry], parts: Mapping[str, Any], arm
         cause = f"the keys under `when` have more than {_MAX_BRANCHES:,} combinations"
         raise next(entries[key] for key in space if space[key].when).error(cause)
     for prefix, settings in parts.items():
-        own = {key: dim for key, dim in space.items() if key.rpartition(".")[0] == prefix}
-        _check_corners(own, prefix, settings, entries)
+        section = {key: dim for key, dim in space.items() if key.rpartition(".")[0] == prefix}
+        _check_corners(section, prefix, settings, entries)
     return space
 
 
@@ -227,10 +228,10 @@ def _dimension(entry: SpaceEntry, key: str, kinds: tuple[Any, ...]) -> Dimension
         low, high, step = int(low), int(high), int(step or 1)
     if step and (high - low) / step > _MAX_STEPS:
         raise entry.error(f"a range has at most {_MAX_STEPS:,.0f} steps")
-    found = Range(low, high, keys.log, step)
-    if not found.holds(high):
+    dimension = Range(low, high, keys.log, step)
+    if not dimension.holds(high):
         raise entry.error(f"steps of {step:g} from {low:g} don't reach {high:g} exactly")
-    return found
+    return dimension
 
 
 def _choices(entry: SpaceEntry, key: str, kinds: tuple[Any, ...]) -> Choices:

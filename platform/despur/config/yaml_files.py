@@ -60,26 +60,26 @@ def parse_yaml(text: str, source: str) -> Document:
         node = yaml.compose(text, yaml.BaseLoader)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        cause = error.problem or "not valid YAML"
-        if "'\\t'" in cause:
-            cause = "a tab; YAML takes only spaces here"
-        elif "'`'" in cause:
-            cause = "a backtick; remove Markdown's fences, or put the text in quotation marks"
-        elif "mapping values are not allowed" in cause:
-            cause = (
-                "a colon out of place; check the indentation, or put the text in quotation marks"
-            )
-        elif error.context and error.context_mark:
-            cause = f"{cause} ({error.context} from line {error.context_mark.line + 1})"
-        elif error.context:
-            cause = f"{error.context}, {cause}"
-        raise InputError(f"{source}, line {line}: {cause}") from None
+        raise InputError(f"{source}, line {line}: {_in_plain_words(error)}") from None
     except (yaml.YAMLError, ValueError, OverflowError) as error:
         raise InputError(f"{source}: not YAML ({str(error).splitlines()[0]})") from None
     except RecursionError:
         raise InputError(f"{source}: nested more than {MAX_DEPTH} deep") from None
     document.data = None if node is None else _Builder(document).build(node, ())
     return document
+
+
+def _in_plain_words(error: yaml.MarkedYAMLError) -> str:
+    cause = error.problem or "not valid YAML"
+    if "'\\t'" in cause:
+        return "a tab; YAML takes only spaces here"
+    if "'`'" in cause:
+        return "a backtick; remove Markdown's fences, or put the text in quotation marks"
+    if "mapping values are not allowed" in cause:
+        return "a colon out of place; check the indentation, or put the text in quotation marks"
+    if error.context and error.context_mark:
+        return f"{cause} ({error.context} from line {error.context_mark.line + 1})"
+    return f"{error.context}, {cause}" if error.context else cause
 
 
 class _Builder:
@@ -122,13 +122,13 @@ class _Builder:
 
     def mapping(self, node: yaml.Node, key: Key) -> dict[str, Any]:
         merged: dict[str, Any] = {}
-        own: dict[str, Any] = {}
+        written: dict[str, Any] = {}
         for name_node, value in node.value:
             place = self.place(name_node)
             if not isinstance(name_node, yaml.ScalarNode):
                 raise InputError(f"{place}: a key must be a word")
             name = self.text(name_node)
-            if name in own:
+            if name in written:
                 raise InputError(f"{place}: {name!r} is given twice")
             if ":" in name and not name_node.style and value.value == "" and not value.style:
                 raise InputError(f"{place}: {name!r} needs a space after its colon")
@@ -140,8 +140,8 @@ class _Builder:
                     merged = base | merged
             else:
                 self.document.places[*key, name] = place
-                own[name] = self.build(value, (*key, name))
-        return merged | own
+                written[name] = self.build(value, (*key, name))
+        return merged | written
 
 
 def _scalar(text: str) -> object:
@@ -165,9 +165,8 @@ _Dumper.add_representer(str, _Dumper.represent_text)
 
 def quoted(text: str) -> str:
     """A text as one line that YAML reads back as that text, between brackets too."""
-    if re.fullmatch(r"[A-Za-z_][\w./-]*", text, re.ASCII) and yaml.safe_load(
-        text
-    ) == text == _scalar(text):
+    is_word = re.fullmatch(r"[A-Za-z_][\w./-]*", text, re.ASCII)
+    if is_word and yaml.safe_load(text) == text == _scalar(text):
         return text
     line = yaml.safe_dump(text, default_style='"', allow_unicode=True, width=MAX_CHARACTERS)
     return line.removesuffix("\n").replace("\u00a0", "\\_")

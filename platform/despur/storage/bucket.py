@@ -67,10 +67,10 @@ class Bucket:
         """Every file, by its name in the folder."""
         everything = fs.FileSelector(self._root, allow_not_found=True, recursive=True)
         with self._translating():
-            found = self._files.get_file_info(everything)
+            infos = self._files.get_file_info(everything)
         return {
             inner_name(info.path.removeprefix(self._root + "/"), self.uri): info.size
-            for info in found
+            for info in infos
             if info.is_file
         }
 

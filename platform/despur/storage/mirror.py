@@ -52,9 +52,9 @@ class Mirror:
             raise InputError(f"mirror {uri}: holds files, but no study; choose an empty folder")
         self.manifest = self._read_manifest() if self._sizes else None
 
-    def check_takes(self, own: Manifest | None) -> None:
+    def check_takes(self, local: Manifest | None) -> None:
         """Refuses the mirror of another study than this one, and one that can't be written."""
-        if own and self.manifest and own.id != self.manifest.id:
+        if local and self.manifest and local.id != self.manifest.id:
             raise InputError(
                 f"mirror {self._bucket.uri}: holds another study, {self.manifest.name!r}. Choose "
                 "another mirror, or resume that study into an empty folder"
@@ -85,9 +85,11 @@ class Mirror:
     def following(self, folder: Folder, note: Callable[[str], None]) -> Iterator[None]:
         """Keeps the bucket up with a restored folder, and on leaving waits for it to catch up."""
         uploads = _Uploads(self._bucket, folder.path, note)
-        own = {name: (folder.path / name).stat().st_size for name in copied_files(folder.path)}
-        for name in own | self._sizes:
-            if own.get(name) != self._sizes.get(name):
+        local_sizes = {
+            name: (folder.path / name).stat().st_size for name in copied_files(folder.path)
+        }
+        for name in local_sizes | self._sizes:
+            if local_sizes.get(name) != self._sizes.get(name):
                 uploads.add(name)
         folder.listeners.append(uploads.add)
         uploads.start()

@@ -144,7 +144,7 @@ def from_parquet(content: bytes) -> Record:
             metrics.setdefault((split, role, fingerprint), {})[metric] = value
         elif step is not None:
             curves.setdefault(metric, []).append((step, value))
-    splits = {key[0]: SplitResult(key[1], key[2], found) for key, found in metrics.items()}
+    splits = {key[0]: SplitResult(key[1], key[2], values) for key, values in metrics.items()}
     status, cause, seconds, steps, device = run
     key = RunKey(config_id, seed)
     return Record(

@@ -161,8 +161,8 @@ class Store:
         """One for each look at which the arm's search had ended, oldest first."""
         if search_key not in self._choices:
             paths = sorted((self.folder.path / "proposals" / search_key.path).glob("choice-*.json"))
-            found = (self._read(p.relative_to(self.folder.path), _parse_choice) for p in paths)
-            self._choices[search_key] = [choice for choice in found if choice]
+            choices = (self._read(p.relative_to(self.folder.path), _parse_choice) for p in paths)
+            self._choices[search_key] = [choice for choice in choices if choice]
         return self._choices[search_key]
 
     def add_choice(self, search_key: SearchKey, choice: Choice) -> None:
@@ -216,9 +216,9 @@ class Store:
         return self._history(search_key).choice()
 
     def _read_further(self, search_key: SearchKey) -> None:
-        found = self._proposals[search_key]
-        while proposal := self._read(_proposal_path(search_key, len(found)), _parse_proposal):
-            found.append(proposal)
+        proposals = self._proposals[search_key]
+        while proposal := self._read(_proposal_path(search_key, len(proposals)), _parse_proposal):
+            proposals.append(proposal)
 
     def _read(self, name: Path, parse: Callable[[bytes], T]) -> T | None:
         try:

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import pyarrow.compute as pc
 
+from despur.conclusions.history import History
 from despur.data.tokens import Integers
 from despur.storage.predictions import read_predictions
-from despur.storage.records import RunKey
 from despur.storage.store import SearchKey, Store
 
 
@@ -66,12 +66,12 @@ def changes(store: Store, condition: str, arm: str, split: str) -> Changes | Non
 
 
 def _by_seed(store: Store, search_key: SearchKey, split: str) -> dict[int, Any]:
-    choice, found = store.choice(search_key), {}
-    if choice is None or choice.winner is None:
+    history = History(store, search_key)
+    if (winner := history.winner()) is None:
         return {}
-    for seed in choice.look.seeds:
-        key = RunKey(choice.winner.config_id, seed)
-        record, table = store.record(key), read_predictions(store.folder.path, key)
-        if record and record.status == "ok" and table is not None:
-            found[seed] = table.filter(pc.field("split") == split)
-    return {seed: table for seed, table in found.items() if len(table)}
+    tables = {}
+    for record in history.records(winner, history.look().seeds):
+        table = read_predictions(store.folder.path, record.key)
+        if record.status == "ok" and table is not None:
+            tables[record.key.seed] = table.filter(pc.field("split") == split)
+    return {seed: table for seed, table in tables.items() if len(table)}

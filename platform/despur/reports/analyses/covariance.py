@@ -30,7 +30,7 @@ class Measured:
 
 def measured(store: Store) -> dict[SearchKey, Measured]:
     """The arms whose runs logged it."""
-    job, found = store.manifest.job, {}
+    job, by_search = store.manifest.job, {}
     for search_key in store.search_keys():
         if (runs := history(store, search_key)) and CURVES["uniform"] in runs.curves:
             values, prefix = runs.proposal.values, "method.decorrelation."
@@ -38,18 +38,18 @@ def measured(store: Store) -> dict[SearchKey, Measured]:
                 key.removeprefix(prefix): v for key, v in values.items() if key.startswith(prefix)
             }
             size: Any = values.get("train.batch_size", job.train["batch_size"])
-            found[search_key] = Measured(settings, size, runs.curves)
-    return found
+            by_search[search_key] = Measured(settings, size, runs.curves)
+    return by_search
 
 
-def covariance(store: Store, found: Mapping[SearchKey, Measured]) -> Analysis:
+def covariance(store: Store, by_search: Mapping[SearchKey, Measured]) -> Analysis:
     manifest = store.manifest
     arm_pens = pens(manifest.budgets)
     rows: list[dict[str, Any]] = []
     panels, notes = [], []
     for condition in (condition.name for condition in manifest.conditions):
         search_keys = [SearchKey(condition, arm) for arm in manifest.budgets]
-        here = {key.arm: found[key] for key in search_keys if key in found}
+        here = {key.arm: by_search[key] for key in search_keys if key in by_search}
         for weights, title in (("learnt", "As weighted in training"), ("uniform", "Unweighted")):
             lines = {arm: (arm_pens[arm], _per_entry(m, weights)) for arm, m in here.items()}
             if lines:
@@ -75,14 +75,14 @@ def covariance(store: Store, found: Mapping[SearchKey, Measured]) -> Analysis:
     return Analysis("covariance", title, rows, panels, 2, notes=list(dict.fromkeys(notes)))
 
 
-def _per_entry(found: Measured, weights: str) -> dict[int, Points]:
-    entries = found.settings["rff_multiplier"] ** 2
+def _per_entry(arm: Measured, weights: str) -> dict[int, Points]:
+    entries = arm.settings["rff_multiplier"] ** 2
     return {
         seed: [(step, value / entries) for step, value in points]
-        for seed, points in found.curves[CURVES[weights]].items()
+        for seed, points in arm.curves[CURVES[weights]].items()
     }
 
 
-def _rows_compared(found: Measured) -> int:
-    remembers: bool = found.settings["weights"] == "batch" and found.settings["memory"] > 0
-    return found.batch_size * (1 + remembers)
+def _rows_compared(arm: Measured) -> int:
+    remembers = arm.settings["weights"] == "batch" and arm.settings["memory"] > 0
+    return 2 * arm.batch_size if remembers else arm.batch_size

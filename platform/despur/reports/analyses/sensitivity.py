@@ -5,6 +5,7 @@ from typing import Any
 
 from despur.conclusions.history import History, split_role
 from despur.config.space import written
+from despur.metrics.metric import parts
 from despur.reports.analyses.stored import Analysis
 from despur.reports.plotting.effects import Level, Searched, effect_panel, held
 from despur.reports.plotting.lettering import short
@@ -33,10 +34,10 @@ def baseline_level(
     return Level(f"best of {baseline.arm}", other.best.mean, other.pen)
 
 
-def varied(found: Searched) -> list[str]:
+def varied(search: Searched) -> list[str]:
     """The settings that have taken more than one value so far."""
     seen: dict[str, set[object]] = {}
-    for trial in found.trials:
+    for trial in search.trials:
         for key, value in trial.settings.items():
             seen.setdefault(key, set()).add(value)
     return [key for key, values in seen.items() if len(values) > 1]
@@ -48,28 +49,30 @@ def sensitivity(
     """With no arms or keys named, of all."""
     rows: list[dict[str, Any]] = []
     panels = []
-    on_test = any(split_role(store, name.partition("/")[0]) != "dev" for name in metrics)
+    on_test = any(split_role(store, parts(name)[0]) != "dev" for name in metrics)
     for search_key in (one for one in store.search_keys() if not arms or one.arm in arms):
         space = store.manifest.space(search_key.arm)
         by_metric = [searched(store, search_key, metric, oracle=oracle) for metric in metrics]
         for key in (key for key in varied(by_metric[0]) if not keys or key in keys):
-            for found in by_metric:
-                level = baseline_level(store, search_key, found.metric.name, oracle=oracle)
+            for search in by_metric:
+                level = baseline_level(store, search_key, search.metric.name, oracle=oracle)
                 # A panel that is cut out of the figure still says what it is.
-                tested = split_role(store, found.metric.name.partition("/")[0]) != "dev"
+                tested = split_role(store, parts(search.metric.name)[0]) != "dev"
                 title = ("ORACLE: " if tested else "") + short(str(search_key), 60)
-                panels.append(effect_panel(title, found, key, space[key], level))
-                rows += _rows(search_key, found, key, on_test)
-    columns = len(metrics) if 1 < len(metrics) <= 4 else 2 if len(panels) == 4 else 3
+                panels.append(effect_panel(title, search, key, space[key], level))
+                rows += _rows(search_key, search, key, on_test)
+    columns = 2 if len(panels) == 4 else 3
+    if 1 < len(metrics) <= 4:
+        columns = len(metrics)
     title = f"{store.manifest.name}: sensitivity to each setting, as means over search seeds"
     return Analysis("sensitivity", title, rows, panels, columns, on_test)
 
 
-def _rows(search_key: SearchKey, found: Searched, key: str, oracle: bool) -> list[dict[str, Any]]:
-    split, _, metric = found.metric.name.partition("/")
-    alike = {trial.number for trial in held(found, key)}
+def _rows(search_key: SearchKey, search: Searched, key: str, oracle: bool) -> list[dict[str, Any]]:
+    split, metric = parts(search.metric.name)
+    alike = {trial.number for trial in held(search, key)}
     rows = []
-    for trial in found.trials:
+    for trial in search.trials:
         if key in trial.settings:
             at = trial.settings[key]
             about = {

@@ -1,6 +1,6 @@
 """`results.parquet`: the proposals joined with the records. It can always be rebuilt."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 
 import pyarrow as pa
@@ -39,31 +39,44 @@ def write_runs_table(store: Store) -> None:
 
 def runs_table(store: Store) -> Any:
     """One row per arm, run, split and metric."""
-    manifest = store.manifest
-    conditions = {condition.name: condition.values for condition in manifest.conditions}
-    runs: list[tuple[Any, ...]] = []
-    settings, metrics, owners = [], [], []
+    job, conditions = store.manifest.job, {c.name: c.values for c in store.manifest.conditions}
+    runs: list[dict[str, Any]] = []
+    settings = []
+    metrics: list[dict[str, Any]] = []
+    # For each metric, its run's place in `runs`.
+    owners = []
     for search_key in store.search_keys():
         for proposal, record, look, winner in _runs(store, search_key):
-            own: list[tuple[Any, ...]] = [
-                (name, split.role, metric, value)
-                for name, split in record.splits.items()
-                for metric, value in split.metrics.items()
-            ]
-            metrics += own or [(None,) * len(_METRIC)]
-            owners += [len(runs)] * max(1, len(own))
-            phase = "search" if look is None else "confirm"
-            about = (record.status, record.error, record.seconds, record.device)
-            runs.append((*search_key, proposal.trial, *record.key, phase, look, winner, *about))
-            varied = manifest.job.settings(search_key.arm, proposal.values, manifest.job.varied)
+            for metric in _metrics(record):
+                metrics.append(metric)
+                owners.append(len(runs))
+            runs.append(
+                {
+                    "condition": search_key.condition,
+                    "arm": search_key.arm,
+                    "trial": proposal.trial,
+                    "config_id": record.key.config_id,
+                    "seed": record.key.seed,
+                    "phase": "search" if look is None else "confirm",
+                    "look": look,
+                    "winner": winner,
+                    "status": record.status,
+                    "error": record.error,
+                    "seconds": record.seconds,
+                    "device": record.device,
+                }
+            )
+            varied = job.settings(search_key.arm, proposal.values, job.varied)
             settings.append({**conditions[search_key.condition], **varied})
 
-    owner = pa.array(owners, pa.int64())
-    columns = {name: column.take(owner) for name, column in _columns(runs, _RUN).items()}
-    columns |= _columns(metrics, _METRIC)
-    for key in [*manifest.conditions[0].values, *manifest.job.varied]:
-        columns[key] = _setting_column([values[key] for values in settings]).take(owner)
-    return pa.table(columns)
+    places = pa.array(owners, pa.int64())
+    table = pa.Table.from_pylist(runs, pa.schema(_RUN)).take(places)
+    for name, kind in _METRIC.items():
+        table = table.append_column(name, pa.array([row.get(name) for row in metrics], kind))
+    for key in [*job.conditions, *job.varied]:
+        column = _setting_column([values[key] for values in settings])
+        table = table.append_column(key, column.take(places))
+    return table
 
 
 def _runs(
@@ -79,11 +92,14 @@ def _runs(
         yield proposal, record, choice.look.number, choice == current
 
 
-def _columns(rows: Sequence[tuple[Any, ...]], kinds: dict[str, Any]) -> dict[str, Any]:
-    return {
-        name: pa.array([row[i] for row in rows], kind)
-        for i, (name, kind) in enumerate(kinds.items())
-    }
+def _metrics(record: Record) -> list[dict[str, Any]]:
+    """A run without any still has a row."""
+    rows: list[dict[str, Any]] = [
+        {"split": name, "role": split.role, "metric": metric, "value": value}
+        for name, split in record.splits.items()
+        for metric, value in split.metrics.items()
+    ]
+    return rows or [{}]
 
 
 def _setting_column(values: list[Value]) -> Any:

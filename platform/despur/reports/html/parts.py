@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from despur.conclusions.comparison import Comparison, ConditionResult, compare
 from despur.conclusions.status import StudyStatus, study_status
-from despur.reports.analyses.histories import History, history
+from despur.reports.analyses.histories import Curves, history
 from despur.reports.plotting.panels import Panel
 from despur.reports.plotting.style import Pen, pens
 from despur.reports.sharing import Redaction
@@ -18,7 +18,7 @@ class Study:
     store: Store
     comparison: Comparison
     study_status: StudyStatus
-    histories: Mapping[SearchKey, History]
+    histories: Mapping[SearchKey, Curves]
     pens: Mapping[str, Pen]
     redaction: Redaction | None
     """None if the user has asked for a page with rows and paths."""

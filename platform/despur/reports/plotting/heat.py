@@ -47,12 +47,12 @@ def bands(key: str, space: Space, values: Sequence[Value]) -> Bands:
 def cells(
     trials: Sequence[Trial], x_bands: Bands, y_bands: Bands
 ) -> dict[tuple[int, int], list[Trial]]:
-    found: dict[tuple[int, int], list[Trial]] = {}
+    grouped: dict[tuple[int, int], list[Trial]] = {}
     for trial in trials:
         values = trial.settings
         place = x_bands.cell[values[x_bands.key]], y_bands.cell[values[y_bands.key]]
-        found.setdefault(place, []).append(trial)
-    return found
+        grouped.setdefault(place, []).append(trial)
+    return grouped
 
 
 def heat_panel(title: str, searched: Searched, space: Space, keys: Sequence[str]) -> Panel | None:
@@ -61,9 +61,9 @@ def heat_panel(title: str, searched: Searched, space: Space, keys: Sequence[str]
     if len(scored) < 2:
         return None
     both = (bands(key, space, [trial.settings[key] for trial in scored]) for key in keys)
-    x_bands, y_bands = sorted(both, key=lambda found: len(found.names))
+    x_bands, y_bands = sorted(both, key=lambda banded: len(banded.names))
     grouped = cells(scored, x_bands, y_bands)
-    means = {place: fmean(trial.mean for trial in own) for place, own in grouped.items()}
+    means = {place: fmean(trial.mean for trial in trials) for place, trials in grouped.items()}
     least, span = min(means.values()), max(_LEAST_SPAN, max(means.values()) - min(means.values()))
 
     def draw(axes: Axes) -> None:
@@ -74,8 +74,8 @@ def heat_panel(title: str, searched: Searched, space: Space, keys: Sequence[str]
                 axes.add_patch(Rectangle((x - 0.5, y - 0.5), 1, 1, fill=False, ec=INK, zorder=3))
             if len(x_bands.names) <= _MOST_CELLS:
                 settled = any(trial.complete for trial in grouped[x, y])
-                look = {"style": "normal" if settled else "italic", "color": INK, "size": 7.5}
-                axes.text(x, y, searched.metric.shown(mean), look, ha="center", va="center")
+                font = {"style": "normal" if settled else "italic", "color": INK, "size": 7.5}
+                axes.text(x, y, searched.metric.shown(mean), font, ha="center", va="center")
         axes.set(xlim=(-0.52, len(x_bands.names) - 0.48), ylim=(-0.52, len(y_bands.names) - 0.48))
         name_evenly(axes.xaxis, x_bands.names)
         name_ticks(axes.yaxis, y_bands.names, 14)

@@ -26,9 +26,9 @@ def drawable(text: str) -> str:
 
 
 def restored(svg: str) -> str:
-    def character(found: re.Match[str]) -> str:
-        meant = chr(int(found[1], 16))
-        return meant if meant.isprintable() and not _has_glyph(meant) else found[0]
+    def character(match: re.Match[str]) -> str:
+        meant = chr(int(match[1], 16))
+        return meant if meant.isprintable() and not _has_glyph(meant) else match[0]
 
     return re.sub("⟨U\\+((?:10|[0-9A-F])?[0-9A-F]{4})⟩", character, svg)
 

@@ -26,11 +26,11 @@ def metric_axis(axis: Axis, metric: Metric, *, difference_from: str | None = Non
         axis.set_label_text(f"vs {short(difference_from, 20)}" + (" (points)" if share else ""))
 
 
-def bar(metric: Metric, found: Estimate) -> tuple[float, float] | None:
+def bar(metric: Metric, estimate: Estimate) -> tuple[float, float] | None:
     """The ends of a score's interval, cut to what the metric can be."""
-    if found.low is None or found.high is None:
+    if estimate.low is None or estimate.high is None:
         return None
-    return metric.possible(found.low, found.high)
+    return metric.possible(estimate.low, estimate.high)
 
 
 def setting_name(key: str) -> str:

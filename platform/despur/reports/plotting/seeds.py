@@ -61,14 +61,14 @@ def _cut(row: Row) -> Estimate:
 
 
 def _draw(axes: Axes, lines: Sequence[_Line], pens: Mapping[str, Pen], metric: Metric) -> None:
-    for at, (arm, values, found) in enumerate(lines):
+    for at, (arm, values, estimate) in enumerate(lines):
         # Each seed has a height of its own, so that equal scores stay apart.
         heights = np.linspace(-0.32, 0.0, len(values)) if len(values) > 1 else [-0.16] * len(values)
         axes.plot(values, at + np.array(heights), **pens[arm].dots(ms=4, alpha=0.85, mew=0))
-        if found is not None:
-            if found.low is not None and found.high is not None:
-                axes.hlines(at + 0.22, found.low, found.high, color=pens[arm].colour, lw=2.2)
-            axes.plot(found.mean, at + 0.22, "|", color=INK, ms=7, mew=1.4)
+        if estimate is not None:
+            if estimate.low is not None and estimate.high is not None:
+                axes.hlines(at + 0.22, estimate.low, estimate.high, color=pens[arm].colour, lw=2.2)
+            axes.plot(estimate.mean, at + 0.22, "|", color=INK, ms=7, mew=1.4)
     axes.set_ylim(len(lines) - 0.45, -0.55)
     name_ticks(axes.yaxis, [arm for arm, _, _ in lines], 18)
     # Scores that hardly differ shouldn't fill the axis, or a tie would look like a gap.

@@ -5,7 +5,7 @@ from dataclasses import replace
 from despur.conclusions.comparison import Comparison, ConditionResult
 from despur.conclusions.verdicts import Row
 from despur.metrics.metric import label, parts
-from despur.reports.analyses.by_condition import curves, numeric_keys
+from despur.reports.analyses.by_condition import curve_panel, curves, numeric_keys
 from despur.reports.html.parts import (
     Figures,
     Folded,
@@ -17,7 +17,6 @@ from despur.reports.html.parts import (
     by_condition,
     titled,
 )
-from despur.reports.plotting.by_condition import curve_panel
 from despur.reports.plotting.panels import Panel
 from despur.reports.plotting.seeds import differences_panel, scores_panel
 from despur.reports.tables import comparison_table, details

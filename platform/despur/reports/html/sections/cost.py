@@ -3,11 +3,11 @@
 from collections.abc import Iterable
 from statistics import median
 
+from despur.conclusions.history import History
 from despur.reports.html.parts import Section, Study, Text
 from despur.reports.tables.formats import TextTable
 from despur.reports.tables.terminal import duration
 from despur.storage.records import Record, RunKey
-from despur.storage.store import SearchKey, Store
 
 
 def section(study: Study) -> Section | None:
@@ -15,21 +15,22 @@ def section(study: Study) -> Section | None:
     every: dict[RunKey, Record] = {}
     typical: dict[str, float] = {}
     for arm in study.pens:
-        search_keys = [search_key for search_key in store.search_keys() if search_key.arm == arm]
+        histories = [History(store, key) for key in store.search_keys() if key.arm == arm]
         searching = {
             key: record
-            for search_key in search_keys
-            for _, key in store.search_runs(search_key)
+            for history in histories
+            for _, key in history.search_runs()
             if (record := store.record(key))
         }
-        confirming = {record.key: record for p in search_keys for record in _confirm_runs(store, p)}
+        confirming = {r.key: r for history in histories for _, _, r in history.confirm_records()}
         every |= searching | confirming
         ended = (
-            [r.seconds for r in own.values() if r.status == "ok"] for own in (confirming, searching)
+            [r.seconds for r in runs.values() if r.status == "ok"]
+            for runs in (confirming, searching)
         )
         if seconds := next(filter(None, ended), None):
             typical[arm] = median(seconds)
-        totals = [duration(_spent(own.values())) for own in (searching, confirming)]
+        totals = [duration(_spent(runs.values())) for runs in (searching, confirming)]
         baseline = typical.get(study.comparison.baseline)
         each = [_seconds(typical[arm]) if arm in typical else ""]
         each += [f"{typical[arm] / baseline:.2f}×" if baseline and arm in typical else ""]
@@ -56,17 +57,6 @@ def section(study: Study) -> Section | None:
 
 def _spent(records: Iterable[Record]) -> float:
     return sum(record.seconds - record.shared_seconds for record in records)
-
-
-def _confirm_runs(store: Store, search_key: SearchKey) -> list[Record]:
-    """Of every look."""
-    keys = (
-        RunKey(choice.winner.config_id, seed)
-        for choice in store.choices(search_key)
-        for seed in choice.look.seeds
-        if choice.winner
-    )
-    return [record for key in keys if (record := store.record(key))]
 
 
 def _seconds(seconds: float) -> str:
