@@ -12,9 +12,8 @@ from despur.config.parsing import InvalidSettingError, validate
 from despur.data.coref.conll import read_conll, write_conll
 from despur.data.coref.documents import Clusters, Document, from_text
 from despur.data.coref.segments import tokenise_documents
-from despur.data.paths import with_sheet
-from despur.data.tables.reading import is_named_as_table, stream_table
-from despur.data.text import open_text
+from despur.data.tables.reading import TableFile, is_named_as_table
+from despur.data.text import detect_encoding, encoding_notes, open_text
 from despur.errors import InputError, StudyError, describe
 from despur.models.coref.model import CoreferenceModel
 from despur.models.hardware import best_device
@@ -33,23 +32,31 @@ def is_coreference(model: Path) -> bool:
 
 
 def predict(
-    model: Path, file: Path, columns: Sequence[str], tell: Callable[[str], None]
+    model: Path,
+    file: Path,
+    columns: Sequence[str],
+    tell: Callable[[str], None],
+    encoding: str | None = None,
 ) -> Iterator[str]:
     """A table has a document in each row, and is streamed. Any other text file is read whole."""
     if len(columns) > 1:
         raise InputError("--text: a coreference model reads one column")
-    file, sheet = with_sheet(file)
-    if columns or is_named_as_table(file):
-        stream, resolver = stream_table(file, columns or ["text"], sheet), _Resolver(model)
+    source = TableFile.from_argument(file, encoding)
+    if columns or is_named_as_table(source.path):
+        stream, resolver = source.stream(columns or ["text"]), _Resolver(model)
         for _, texts in stream.chunks(_CHUNK_ROWS, _CHUNK_CHARACTERS):
             yield _json_lines(resolver, [text for (text,) in texts])
         for note in stream.notes:
             tell(note)
         return
-    with open_text(file) as opened:
+    if encoding is None:
+        encoding = detect_encoding(file)
+        for note in encoding_notes(file, encoding):
+            tell(note)
+    with open_text(file, encoding) as opened:
         text = opened.read()
     if "conll" in file.name.lower().partition(".")[2] or "begin document" in text[:30]:
-        documents = read_conll(file)[0]
+        documents = read_conll(file, encoding)[0]
         found = zip(documents, _Resolver(model)(documents), strict=True)
         yield write_conll(replace(document, clusters=clusters) for document, clusters in found)
     elif text.strip():

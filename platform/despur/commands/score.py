@@ -56,7 +56,7 @@ def score(
 def _against_file(
     kind: type[Task], name: str, predictions: TableFile, gold: TableFile, label: str | None
 ) -> Scores:
-    if (metrics := kind.score_files(predictions.path, gold.path)) is not None:
+    if (metrics := kind.score_files(predictions.path, gold.path, gold.encoding)) is not None:
         return Scores(metrics)
     classes: tuple[str, ...] = ()
     if issubclass(kind, Benchmark):

@@ -2,7 +2,6 @@
 
 import difflib
 import os
-import re
 from pathlib import Path
 
 from despur.errors import InputError
@@ -22,9 +21,3 @@ def no_such_file(path: Path) -> InputError:
     close = difflib.get_close_matches(path.name.casefold(), names, n=1, cutoff=0.8)
     hint = f"; did you mean {names[close[0]]!r}?" if close else ""
     return InputError(f"{path}: no such file{hint}")
-
-
-def with_sheet(argument: Path) -> tuple[Path, str | None]:
-    """A command's file, which may be written BOOK.xlsx#SHEET."""
-    named = re.fullmatch(r"(.*?\.xls[xm])#(.+)", str(argument), re.IGNORECASE)
-    return (Path(named[1]), named[2]) if named and not argument.exists() else (argument, None)

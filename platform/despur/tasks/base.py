@@ -109,7 +109,9 @@ class Task(Settings, ABC):
         return []
 
     @classmethod
-    def score_files(cls, predictions: Path, gold: Path) -> dict[str, float] | None:
+    def score_files(
+        cls, predictions: Path, gold: Path, encoding: str | None = None
+    ) -> dict[str, float] | None:
         """Scores one file against another, if the task's answers have a format of their own."""
         return None
 

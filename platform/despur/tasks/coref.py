@@ -102,9 +102,11 @@ class Coref(Task):
         return with_swaps(data, anonymise=self.anonymise)
 
     @classmethod
-    def score_files(cls, predictions: Path, gold: Path) -> dict[str, float]:
-        keys = read_conll(gold)[0]
-        responses = {document.name: document for document in read_conll(predictions)[0]}
+    def score_files(
+        cls, predictions: Path, gold: Path, encoding: str | None = None
+    ) -> dict[str, float]:
+        keys = read_conll(gold, encoding)[0]
+        responses = {document.name: document for document in read_conll(predictions, encoding)[0]}
         found = []
         for key in keys:
             if (response := responses.pop(key.name, None)) is None:

@@ -85,12 +85,12 @@ class _Open:
         return Document(self.name, words, sentences, clusters, speakers), repeats
 
 
-def read_conll(path: Path) -> tuple[list[Document], int]:
+def read_conll(path: Path, encoding: str | None = None) -> tuple[list[Document], int]:
     """The documents, and the number of mentions that were dropped for repeating another."""
     closed: list[tuple[Document, int]] = []
     begun: dict[str, int] = {}
     current: _Open | None = None
-    with open_text(path) as file:
+    with open_text(path, encoding) as file:
         for number, line in enumerate(file, 1):
             # Files that were joined keep their byte order marks.
             bare = line.strip().strip("\ufeff\x1a\x00")
