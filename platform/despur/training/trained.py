@@ -67,7 +67,7 @@ def trained_so_far(
             with model.evaluating(precision):
                 trained = _with_inputs(run, model, roles)
         else:
-            outputs = {}
+            outputs: dict[str, Any] = {}
             for role in roles:
                 outputs |= split_outputs(model, corpus, role, run.device, precision)
             trained = Trained(outputs)
