@@ -15,6 +15,7 @@ from typing import Protocol
 
 import numpy as np
 
+from despur.conclusions.history import History
 from despur.config.space import Choices, Range, Space, Values
 from despur.storage.store import Store
 from despur.streams import stream
@@ -135,7 +136,7 @@ def _trained(study: Path) -> tuple[Space, dict, dict]:
     store = Store.open(study)
     (search_key,) = store.search_keys()
     dev, test = {}, {}
-    for proposal, key in store.search_runs(search_key):
+    for proposal, key in History(store, search_key).search_runs():
         record, config = store.record(key), tuple(proposal.values.items())
         dev.setdefault(config, []).append(record.dev_score(store.manifest.objective))
         score = record.splits["test_shifted"].metrics["accuracy"] if record.splits else _CHANCE

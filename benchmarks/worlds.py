@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from despur.conclusions.history import History
 from despur.metrics.evaluator import Evaluator
 from despur.stats.intervals import LEAST_CLUSTERS
 from despur.stats.scores import Scores
@@ -41,7 +42,7 @@ class Published:
         """The seed noise of a stored study, on `select`: each run less its config's mean."""
         store, by_config = Store.open(Path(study)), {}
         for search_key in store.search_keys():
-            for _, key in store.search_runs(search_key):
+            for _, key in History(store, search_key).search_runs():
                 score = store.record(key).dev_score(store.manifest.objective)
                 by_config.setdefault(key.config_id, {})[key.seed] = score
         configs = [np.array(list(own.values()), float) for own in by_config.values()]

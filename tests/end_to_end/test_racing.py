@@ -31,7 +31,7 @@ def test_a_raced_study_stops_runs_early_and_keeps_to_its_constraint(tmp_path, ca
     store, search_key = Store.open(study), SearchKey("", "tuned")
     stopped = store.record(RunKey(store.proposals(search_key)[3].config_id, 0))
     assert (stopped.status, stopped.steps, stopped.splits) == ("stopped", 15, {})
-    winner = History(store, search_key).trials()[store.choice(search_key).winner.trial]
+    winner = History(store, search_key).trials()[History(store, search_key).winner().trial]
     assert winner.seeds == 2
     assert winner.ordinary >= History(store, search_key).floor()
     assert "(complete)" in call(capsys, "status", study).out

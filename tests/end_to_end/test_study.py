@@ -17,6 +17,7 @@ import torch
 import transformers
 
 from despur import api
+from despur.conclusions.history import History
 from despur.storage.predictions import read_logits
 from despur.storage.records import RunKey
 from despur.storage.store import SearchKey, Store
@@ -61,7 +62,7 @@ def test_an_export_loads_in_transformers_and_train_repeats_it_exactly(
     call(capsys, "export", undisturbed, "--to", tmp_path / "out", *seed)
     assert sorted(path.name for path in (tmp_path / "out").iterdir()) == ["aligned", "baseline"]
     folder, store = tmp_path / "out" / "aligned", Store.open(undisturbed)
-    record = store.record(RunKey(store.choice(ALIGNED).winner.config_id, 1_000_000))
+    record = store.record(RunKey(History(store, ALIGNED).winner().config_id, 1_000_000))
 
     data = Planted(**small_job()["task"]).load(None)
     classify = transformers.pipeline("text-classification", str(folder / "model"), device="cpu")
@@ -188,7 +189,7 @@ def test_a_program_that_has_imported_ray_trains_in_process_and_keeps_its_state(t
 
 def test_a_confirm_runs_logits_give_its_accuracy(undisturbed):
     store, data = Store.open(undisturbed), Planted(**small_job()["task"]).load(None)
-    key = RunKey(store.choice(ALIGNED).winner.config_id, 1_000_001)
+    key = RunKey(History(store, ALIGNED).winner().config_id, 1_000_001)
     for name, result in store.record(key).splits.items():
         logits = read_logits(undisturbed, key, name)
         assert logits.shape == (100, 2)

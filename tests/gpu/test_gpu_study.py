@@ -7,6 +7,7 @@ import pyarrow.csv
 import pytest
 import torch
 
+from despur.conclusions.history import History, Looks
 from despur.storage.records import RunKey
 from despur.storage.store import Store
 from support.studies import despur, small_job, truth, write_job
@@ -57,7 +58,8 @@ def test_an_exported_config_trains_to_the_studys_figures(study, tmp_path):
     store = Store.open(study)
     [search_key] = (search_key for search_key in store.search_keys() if search_key.arm == "aligned")
     key = RunKey(
-        store.choice(search_key).winner.config_id, store.reported_seeds(search_key.condition)[0]
+        History(store, search_key).winner().config_id,
+        Looks(store, search_key.condition).reported_seeds()[0],
     )
     done = despur("train", config, "--seed", key.seed, "--format", "json")
     assert json.loads(done.stdout)["metrics"] == {

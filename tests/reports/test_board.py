@@ -66,7 +66,7 @@ def test_a_stopped_config_that_goes_on_gets_files_that_sort_later(
     store = simulate(tmp_path, JOB)[0]
     board = Board(store, ["dev/accuracy"])
     stopped = next(trial.proposal for trial in History(store, PLACE).trials() if trial.stopped)
-    whole = store.whole_record(RunKey(store.choice(PLACE).winner.config_id, 0))
+    whole = store.whole_record(RunKey(History(store, PLACE).winner().config_id, 0))
     name, folder = f"aligned trial {stopped.trial}", f"aligned/trial-{stopped.trial:03}"
 
     def add(record):

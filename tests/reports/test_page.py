@@ -18,11 +18,11 @@ from matplotlib.figure import Figure
 
 from despur.commands.analyse import analyse_sensitivity
 from despur.conclusions.comparison import compare
+from despur.conclusions.history import History
 from despur.config.job_file import read_job
 from despur.config.yaml_files import dump_yaml
 from despur.reports.analyses.changes import changes
 from despur.reports.analyses.stored import stored_figures, write_analysis
-from despur.reports.analyses.trials import trials
 from despur.reports.html import pictures
 from despur.reports.html.document import page
 from despur.reports.html.parts import Study
@@ -68,7 +68,7 @@ def write_predictions(store, right):
         pq.write_table(pa.table(columns), store.folder.path / name)
 
     for arm, counts in right.items():
-        choice, size = store.choice(SearchKey("", arm)), len(counts)
+        choice, size = History(store, SearchKey("", arm)).choice(), len(counts)
         for number, seed in enumerate(choice.look.seeds):
             own = [number < count for count in counts]
             said = ["yes" if one else "no" for one in own]
@@ -138,7 +138,7 @@ def test_no_search_runs_test_metric_reaches_the_page(store, drawn, tmp_path):
     write_analysis(other, replace(oracle, name="peek"))
     assert page(other, examples=True)[0] == drawn[0]
     with pytest.raises(ValueError, match="not a dev split"):
-        trials(other, SearchKey("", ARM), "test/accuracy")
+        History(other, SearchKey("", ARM)).trials_by("test/accuracy")
 
 
 def test_rows_are_fixed_and_broken_by_most_seeds(store, drawn):

@@ -19,6 +19,7 @@ from despur.cli.reading import app
 from despur.conclusions import search_review
 from despur.conclusions.comparison import compare
 from despur.conclusions.forecast import PUBLISHED, forecast
+from despur.conclusions.history import History
 from despur.conclusions.oracle import oracle
 from despur.errors import InputError
 from despur.metrics.classification import Labels
@@ -237,7 +238,7 @@ def test_an_arm_is_neither_shown_nor_charged_another_arms_runs(tmp_path):
     assert (raced.pick.seeds, single.pick.seeds) == (1, 5)
     counted = cost.section(Study.read(store)).parts[1].rows
     assert [int(row[1]) for row in counted] == [
-        len(store.search_runs(p)) for p in store.search_keys()
+        len(History(store, p).search_runs()) for p in store.search_keys()
     ]
 
 

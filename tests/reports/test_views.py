@@ -11,6 +11,7 @@ from tensorboard.context import RequestContext
 from tensorboard.plugins import base_plugin
 from tensorboard.plugins.hparams import api_pb2, backend_context, list_session_groups
 
+from despur.conclusions.history import History
 from despur.storage.records import RunKey
 from despur.storage.store import SearchKey
 from support.simulated import peak_at_beta_one, simulate
@@ -44,7 +45,7 @@ def test_the_table_has_a_row_for_each_arm_run_split_and_metric(store):
         search_key = SearchKey(row["condition"], row["arm"])
         proposal = store.proposals(search_key)[row["trial"]]
         assert (row["config_id"], row[BETA]) == (proposal.config_id, proposal.values.get(BETA))
-        assert row["winner"] == (proposal == store.choice(search_key).winner)
+        assert row["winner"] == (proposal == History(store, search_key).winner())
         assert row["phase"] == ("search" if row["seed"] < 2 else "confirm")
         if row["status"] == "ok":
             assert row["value"] == record.splits[row["split"]].metrics[row["metric"]]
@@ -65,7 +66,7 @@ def test_optuna_opens_the_journal_and_was_told_the_seed_means(store):
     study = optuna.load_study(study_name="shortcut_rate=0.9/aligned", storage=storage)
     assert [t.params for t in study.trials] == [p.values for p in store.proposals(PLACE)]
     assert study.trials[0].state == optuna.trial.TrialState.FAIL
-    choice = store.choice(PLACE)
+    choice = History(store, PLACE).choice()
     assert (study.best_trial.number, study.best_value) == (choice.winner.trial, choice.score)
 
 
@@ -91,7 +92,7 @@ def test_hparams_has_a_row_for_each_config_with_its_seed_mean(store):
         list_session_groups.Handler(RequestContext(), context, "", request).run().session_groups
     )
     assert len(groups) == 2 * (1 + 3)
-    choice = store.choice(PLACE)
+    choice = History(store, PLACE).choice()
     (group,) = (g for g in groups if g.name == f"{PLACE} trial {choice.winner.trial}")
     assert group.hparams[BETA].number_value == choice.winner.values[BETA]
     metrics = {metric.name.tag: metric.value for metric in group.metric_values}

@@ -8,6 +8,7 @@ from dataclasses import replace
 import pytest
 
 from despur.conclusions.comparison import compare
+from despur.conclusions.history import History, Looks
 from despur.conclusions.status import current_status
 from despur.errors import InputError, StudyError
 from despur.models.files import download
@@ -41,7 +42,7 @@ def seeds(trained):
 def test_the_same_job_trains_nothing_and_is_no_new_look(study):
     job = changed("resources", {"cpus": 2}) | {"name": "renamed"}
     store, trained = simulate(study, job)
-    assert (trained, store.look("").number) == ([], 1)
+    assert (trained, Looks(store, "").current.number) == ([], 1)
 
 
 @pytest.mark.parametrize(
@@ -73,7 +74,7 @@ def test_more_configs_later_are_those_of_a_longer_search(study, tmp_path):
 def test_more_confirm_seeds_keep_the_earlier_ones_and_count_as_a_look(study):
     store, trained = simulate(study, changed("confirm_seeds", 3))
     assert seeds(trained) == [1_000_002] * 2
-    assert store.look("").number == 2
+    assert Looks(store, "").current.number == 2
 
 
 def test_another_condition_leaves_the_others_alone(tmp_path):
@@ -193,7 +194,7 @@ def test_a_choice_without_a_winner_is_no_look(tmp_path):
     # Runs that all fail alike would stop the study.
     simulate(tmp_path, small_job(), lambda order, split: f"failed: {'ab'[order.key.seed]}")
     store, _ = simulate(tmp_path, changed("seeds", 3), retry_failed=True)
-    assert (store.look("").number, compare(store).complete) == (1, True)
+    assert (Looks(store, "").current.number, compare(store).complete) == (1, True)
 
 
 def test_an_arm_whose_runs_all_diverge_has_failed_but_a_retry_is_no_use(tmp_path):
@@ -206,14 +207,14 @@ def test_failed_runs_stay_failed_until_a_retry_is_asked_for(tmp_path):
         return "failed" if order.config.method else peak_at_beta_one(order, split)
 
     store, _ = simulate(tmp_path, small_job(), fails)
-    assert store.choice(SearchKey("", "aligned")).winner is None
+    assert History(store, SearchKey("", "aligned")).winner() is None
     assert current_status(store).failed
     assert simulate(tmp_path, small_job())[1] == []
     store, trained = simulate(tmp_path, small_job(), retry_failed=True)
     # Finishing the job as it was written is no new look, and the baseline isn't confirmed again.
     assert seeds(trained) == [0] * 4 + [1] * 4 + [1_000_000, 1_000_001]
-    assert store.look("").number == 1
-    assert store.choice(SearchKey("", "aligned")).winner is not None
+    assert Looks(store, "").current.number == 1
+    assert History(store, SearchKey("", "aligned")).winner() is not None
     assert not current_status(store).failed
 
 

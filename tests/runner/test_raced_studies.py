@@ -49,7 +49,7 @@ def everything():
 
 
 def winning(store, search_key):
-    return History(store, search_key).trials()[store.choice(search_key).winner.trial]
+    return History(store, search_key).trials()[History(store, search_key).winner().trial]
 
 
 def journal(store, name):
@@ -93,7 +93,7 @@ def test_the_table_the_journal_and_the_standing_count_each_configs_own_seeds(pla
     ]
     assert Counter(row["config_id"] for row in searched) == seeds
 
-    study, choice = journal(store, "aligned"), store.choice(ALIGNED)
+    study, choice = journal(store, "aligned"), History(store, ALIGNED).choice()
     states = [(t.state.name, t.user_attrs["seeds"]) for t in study.trials]
     counts = [seeds[proposal.config_id] for proposal in store.proposals(ALIGNED)]
     assert states == [("COMPLETE" if n == 3 else "PRUNED", n) for n in counts]
@@ -176,7 +176,7 @@ def test_an_arm_that_wants_a_run_which_another_stopped_gets_it_whole(tmp_path, l
         assert store.record(RunKey(store.proposals(ALIGNED)[3].config_id, 0)).status == "stopped"
     job["arms"]["twin"] = twin
     store, _ = simulate(tmp_path, job, workers=5)
-    winner = store.choice(TWIN).winner
+    winner = History(store, TWIN).winner()
     assert winner.config_id == store.proposals(ALIGNED)[3].config_id
     assert store.record(RunKey(winner.config_id, 0)).status == "ok"
     # To the first arm it is stopped still, or its choices would depend on the other's timing.
@@ -201,7 +201,7 @@ def test_an_arm_that_always_costs_too_much_has_no_winner_and_is_no_failure(tmp_p
         return trade_off(order, split) - 0.1 * bool(order.config.method)
 
     store, trained = simulate(tmp_path, raced(max_cost=1), costly)
-    assert store.choice(ALIGNED).winner is None
+    assert History(store, ALIGNED).winner() is None
     assert len(trained) <= 18 + 3 + 1
     assert "at most 1 point(s) of dev/accuracy" in search_review.why_no_winner(store, ALIGNED)
     assert (study_status(store).complete, study_status(store).failed) == (True, False)
@@ -213,7 +213,7 @@ def test_without_a_baseline_no_cost_can_be_judged(tmp_path):
 
     for workers in (1, 9):
         store, _ = simulate(tmp_path / str(workers), raced(1, max_cost=1), score, workers=workers)
-        assert (store.choice(ALIGNED).winner, len(store.proposals(ALIGNED))) == (None, 3)
+        assert (History(store, ALIGNED).winner(), len(store.proposals(ALIGNED))) == (None, 3)
     assert "baseline" in search_review.why_no_winner(store, ALIGNED)
 
 
@@ -228,7 +228,7 @@ def test_two_objectives_give_every_seed_to_both_ends_of_the_front(tmp_path):
     store, _ = simulate(tmp_path, raced(runs=24, ordinary="dev/accuracy"), trade_off)
     trials = History(store, ALIGNED).trials()
     front = [trials[number] for number in search_review.front(trials)]
-    assert front[0].proposal == store.choice(ALIGNED).winner
+    assert front[0].proposal == History(store, ALIGNED).winner()
     assert front[0].proposal.values[BETA] > 3
     assert front[-1].proposal.values[BETA] < 0.1
     best_trials = journal(store, "aligned").best_trials
@@ -253,11 +253,15 @@ def test_arms_have_equal_budgets_unless_the_job_says_otherwise(tmp_path):
     job = raced(seeds=1, runs=4)
     job["arms"]["baseline"] = {"space": {"train.lr": {"low": 1e-4, "high": 1e-2}}}
     store, _ = simulate(tmp_path, job)
-    assert [len(store.search_runs(search_key)) for search_key in store.search_keys()] == [4, 4]
+    assert [
+        len(History(store, search_key).search_runs()) for search_key in store.search_keys()
+    ] == [4, 4]
     assert not any("equal" in note for note in store.manifest.conditions[0].notes)
     job["arms"]["aligned"]["budget"] = 1.5
     store, _ = simulate(tmp_path, job)
-    assert [len(store.search_runs(search_key)) for search_key in store.search_keys()] == [4, 6]
+    assert [
+        len(History(store, search_key).search_runs()) for search_key in store.search_keys()
+    ] == [4, 6]
     assert any("aren't equal" in note for note in store.manifest.conditions[0].notes)
 
 
@@ -268,7 +272,7 @@ def test_a_study_starts_from_anothers_best_configs_and_resumes_without_it(tmp_pa
     shutil.rmtree(other)
     store, _ = simulate(tmp_path / "new", job)
     first = [proposal.values for proposal in store.proposals(ALIGNED)[:2]]
-    assert first == [{BETA: 5}, plain[0].choice(ALIGNED).winner.values]
+    assert first == [{BETA: 5}, History(plain[0], ALIGNED).winner().values]
     assert any(
         "given configs" in note
         for note in Store.open(tmp_path / "new").manifest.conditions[0].notes

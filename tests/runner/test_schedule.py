@@ -4,6 +4,7 @@ import math
 
 import pytest
 
+from despur.conclusions.history import History
 from despur.storage.store import SearchKey
 from support.simulated import peak_at_beta_one, simulate
 from support.studies import small_job, truth
@@ -72,11 +73,11 @@ def test_the_defaults_come_first_and_the_best_seed_mean_is_confirmed_on_fresh_se
     for order in trained:
         if order.key.seed < 2 and order.config.method:
             means.setdefault(order.key.config_id, []).append(peak_at_beta_one(order, "dev_shifted"))
-    choice = store.choice(ALIGNED)
+    choice = History(store, ALIGNED).choice()
     assert choice.winner.config_id == max(means, key=lambda config: sum(means[config]))
     assert choice.score == pytest.approx(sum(means[choice.winner.config_id]) / 2)
     confirming = [order for order in trained if order.key.seed >= 2]
-    winners = {store.choice(search_key).winner.config_id for search_key in (ALIGNED, BASELINE)}
+    winners = {History(store, search_key).winner().config_id for search_key in (ALIGNED, BASELINE)}
     assert {o.key for o in confirming} == {(w, s) for w in winners for s in (10**6, 10**6 + 1)}
     assert [order for order in trained if order.keep_weights] == confirming
 
@@ -97,14 +98,14 @@ def test_divergence_steers_the_search_away_and_cannot_win(tmp_path):
         return ("diverged" if order.key.seed == 1 else 1.0) if beta > 0.1 else 0.5
 
     store, _ = simulate(tmp_path, searching(configs=30), score)
-    assert store.choice(ALIGNED).winner.values[BETA] <= 0.1
+    assert History(store, ALIGNED).winner().values[BETA] <= 0.1
     # At random, 63% would diverge.
     assert sum(beta > 0.1 for beta in proposed(store)[10:]) <= 5
 
 
 def test_ties_go_to_the_earlier_proposal(tmp_path):
     store, _ = simulate(tmp_path, searching(), lambda order, split: 0.5, workers=9)
-    assert store.choice(ALIGNED).winner.trial == 0
+    assert History(store, ALIGNED).winner().trial == 0
 
 
 @pytest.mark.parametrize("sampler", ["grid", "random", "tpe"])
@@ -135,7 +136,9 @@ def test_every_kind_of_range_is_kept_to(tmp_path):
 def test_two_arms_that_propose_one_config_share_its_runs(tmp_path):
     store, trained = simulate(tmp_path, small_job(arms={"a": {}, "b": {}}), workers=4)
     assert len(trained) == 4
-    assert store.choice(SearchKey("", "a")) == store.choice(SearchKey("", "b"))
+    assert (
+        History(store, SearchKey("", "a")).choice() == History(store, SearchKey("", "b")).choice()
+    )
 
 
 def test_each_condition_has_its_own_search_and_winners(tmp_path):
@@ -146,4 +149,4 @@ def test_each_condition_has_its_own_search_and_winners(tmp_path):
     job = searching({BETA: [1, 5]}) | {"conditions": {"task.shortcut_rate": [0.5, 1]}}
     store, _ = simulate(tmp_path, job, score)
     names = ["shortcut_rate=0.5", "shortcut_rate=1"]
-    assert [store.choice(SearchKey(n, "aligned")).winner.values[BETA] for n in names] == [1, 5]
+    assert [History(store, SearchKey(n, "aligned")).winner().values[BETA] for n in names] == [1, 5]

@@ -134,7 +134,7 @@ def _opened(
     if not facts.labels:
         raise InputError(
             f"{store.folder.path}: this analysis needs a task with class labels, and "
-            f"{store.manifest.job['task']['name']} has none"
+            f"{store.manifest.job.task['name']} has none"
         )
     known = [name for name, found in facts.splits.items() if found.role in ("dev", "test")]
     check_known("--split", [split], known, "dev or test split")

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import torch
 
+from despur.conclusions.history import History
 from despur.config.job import Arm, Job
 from despur.runner.inputs import InputLoader
 from despur.runner.preflight import first_config, variants
@@ -130,16 +131,17 @@ def _finished(job: Job, arm: Arm, store: Store | None, each: int) -> int:
         return 0
     count, known = 0, {condition.name for condition in store.manifest.conditions}
     for key in (SearchKey(c.name, arm.name) for c in job.conditions if c.name in known):
-        runs = {run for _, run in store.search_runs(key)}
-        choice = store.choice(key) if store.manifest.budget(arm.name) == job.budget(arm) else None
+        history = History(store, key)
+        choice = history.choice() if store.manifest.budget(arm.name) == job.budget(arm) else None
         if choice is None:
+            runs = {run for _, run in history.search_runs()}
             count += sum(store.record(run) is not None for run in runs)
         elif choice.winner is None:
             count += each
         else:
-            seeds = store.confirm_seeds(key)
-            done = sum(store.record(RunKey(choice.winner.config_id, s)) is not None for s in seeds)
-            stopped = len(seeds) < store.manifest.confirm_seeds and not store.may_get_seeds(key)
+            seeds = history.confirm_seeds()
+            done = len(history.records(choice.winner, seeds))
+            stopped = len(seeds) < store.manifest.confirm_seeds and not history.may_get_seeds()
             whole = stopped and done == len(seeds)
             count += each if whole else each - max(0, job.most_confirm_seeds - done)
     return count

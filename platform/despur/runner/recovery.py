@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 
+from despur.conclusions.history import History
 from despur.errors import StudyError
 from despur.runner.events import Lost
 from despur.storage.folder import CHECKPOINTS
@@ -18,10 +19,11 @@ def mend(store: Store, *, retry_failed: bool) -> list[str]:
     """Sets damaged files aside, so that they are made again. Returns what the user should know."""
     folder, notes = store.folder, []
     records = [record for key in store.recorded() if (record := store.record(key))]
+    # Damage shows only when a file is read.
     for search_key in store.search_keys():
-        store.search_runs(search_key)
+        History(store, search_key).search_runs()
         store.choices(search_key)
-        store.confirm_seeds(search_key)
+        History(store, search_key).confirm_seeds()
     for name in dict.fromkeys(store.damaged):
         notes.append(
             f"{name} is damaged, and will be made again. It is now {folder.set_aside(name)}."

@@ -19,21 +19,22 @@ def with_starts(job: Job, old: Manifest | None) -> Job:
     """The other study is read only for arms that the study `old` doesn't have yet."""
     if job.search.start_from is None:
         return job
-    stored = {name: arm.start or () for name, arm in old.job.arms.items()} if old else {}
-    starts = {
-        arm.name: stored.get(arm.name) if arm.start is None else arm.start for arm in job.arms
-    }
-    if lacking := [arm for arm in job.arms if starts[arm.name] is None]:
+    starts: dict[str, tuple[Values, ...]] = {}
+    for arm in job.arms:
+        if arm.start is not None:
+            starts[arm.name] = arm.start
+        elif old and arm.name in old.job.arms:
+            starts[arm.name] = old.job.arms[arm.name].start or ()
+    if lacking := [arm for arm in job.arms if arm.name not in starts]:
         try:
             other = Store.open(Path(job.search.start_from))
         except InputError as error:
             raise job.source.error(_KEY, str(error)) from None
-        starts |= {arm.name: _best_configs(other, arm) for arm in lacking}
+        starts |= {arm.name: tuple(_best_configs(other, arm)) for arm in lacking}
         if old is None and not any(starts.values()):
             cause = "no config of that study has an arm's terms here and a value in its space"
             raise job.source.error(_KEY, cause)
-    arms = tuple(replace(arm, start=tuple(starts[arm.name] or ())) for arm in job.arms)
-    return replace(job, arms=arms)
+    return replace(job, arms=tuple(replace(arm, start=starts[arm.name]) for arm in job.arms))
 
 
 def _best_configs(other: Store, arm: Arm) -> list[Values]:

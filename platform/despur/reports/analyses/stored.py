@@ -9,6 +9,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from despur.conclusions.history import History
 from despur.hashing import digest
 from despur.reports.plotting.panels import Panel, render
 from despur.storage.records import RunKey
@@ -76,6 +77,6 @@ def _winners(store: Store) -> str:
                 [bool(store.record(RunKey(choice.winner.config_id, s))) for s in choice.look.seeds],
             ]
             for search_key in store.search_keys()
-            if (choice := store.choice(search_key)) and choice.winner
+            if (choice := History(store, search_key).choice()) and choice.winner
         ]
     )
