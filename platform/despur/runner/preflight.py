@@ -13,6 +13,7 @@ from despur.runner.inputs import InputLoader
 from despur.runner.lengths import fitted_length
 from despur.runner.objectives import check_objectives
 from despur.runner.stages import stages_on_stand_ins
+from despur.runner.trained_start import with_unseen_dev
 from despur.training.config import Config
 
 # What can clash with the data or the model is checked at every edge of its range.
@@ -30,7 +31,7 @@ _SMALL_SELECTION = 400
 
 def check(job: Job, loader: InputLoader) -> Job:
     """Returns the job with its `select` and its `max_length` filled in. Cheap checks come first."""
-    job = check_objectives(job, loader)
+    job = check_objectives(with_unseen_dev(job, loader), loader)
     _check_conditions_differ(job, loader)
     if job.length_is_open:
         job = _with_fitted_length(job, loader)

@@ -1,6 +1,7 @@
 """MultiNLI, tested on its matched and mismatched sets, MNLI-hard and HANS.
 
-`dev` is a tenth of the training file, and the public matched development set is `test`.
+`dev` is a tenth of the training file, and the public matched development set is `test`. For a
+model that is trained already, `dev` is the mismatched set, which then is no test.
 
 Ordinary dev accuracy tends to choose no debiasing, so `dev` also has `shifted_accuracy`: accuracy
 balanced over the cells of word overlap × label.
@@ -18,7 +19,7 @@ from despur.metrics.classification import FixedMix, Labels
 from despur.settings import setting
 from despur.tasks.own_files.shortcuts import OVERLAP_BANDS
 from despur.tasks.public.benchmark import Benchmark, Makers, Noted
-from despur.tasks.public.nli import LABELS, MATCHED, MISMATCHED, carve_mnli, untested
+from despur.tasks.public.nli import LABELS, MATCHED, MISMATCHED, OnMnli, carve_mnli
 from despur.tasks.public.pairs import FileSplit, Pairs, words
 from despur.tasks.public.sources import Hub, Shelf, Source
 
@@ -43,7 +44,7 @@ _HANS = Source(
 
 
 @dataclass(frozen=True, kw_only=True)
-class Mnli(Benchmark):
+class Mnli(OnMnli, Benchmark):
     train_rows: int | None = setting(None, "At most this many rows in `train`.", ge=2)
     eval_rows: int | None = setting(None, "At most this many rows in each other split.", ge=1)
     hard: bool = setting(True, "Test on MNLI-hard, which only a data folder can supply.")
@@ -62,7 +63,7 @@ class Mnli(Benchmark):
             return pairs.sample(self.eval_rows, self.seed, name)
 
         def dev() -> FileSplit:
-            pairs = sample(untested(shelf, carved()[1], MATCHED, MISMATCHED), "dev")
+            pairs = sample(self.dev_pairs(shelf, carved()[1], MATCHED, MISMATCHED), "dev")
             overlaps = list(map(share_in_premise, pairs.premises, pairs.hypotheses))
             gold = pairs.shifted(np.digitize(overlaps, OVERLAP_BANDS), len(LABELS))
             if "shifted_accuracy" not in gold.metrics():
@@ -78,6 +79,8 @@ class Mnli(Benchmark):
             "hard": lambda: sample(shelf.read(_HARD), "hard").split("test"),
             "hans": lambda: _hans(sample(shelf.read(_HANS), "hans"), templates=False),
         }
+        if self.dev == "mismatched":
+            del makers["mismatched"]
         if self.hard and shelf.folder is None:
             shelf.lack("MNLI-hard is left out: the hub doesn't have it.", "hard")
         if not self.hard or shelf.folder is None:

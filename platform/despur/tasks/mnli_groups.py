@@ -2,7 +2,8 @@
 
 As in Sagawa et al. (2020), the training file is divided at random into 50% `train`, 20% `dev` and
 30% `test`, so that the rarest groups have enough rows to score. Here pairs with one premise stay
-together, so the rows aren't those of their published split.
+together, so the rows aren't those of their published split. For a model that is trained already,
+`dev` and `test` are the mismatched and matched sets.
 """
 
 from dataclasses import dataclass
@@ -13,15 +14,19 @@ import numpy as np
 from despur.streams import stream
 from despur.tasks.base import codes
 from despur.tasks.own_files.attributes import from_words
-from despur.tasks.public.nli import LABELS, MNLI_TRAIN
+from despur.tasks.public.nli import LABELS, MATCHED, MISMATCHED, MNLI_TRAIN, OnMnli
 from despur.tasks.public.sources import Shelf
 from despur.tasks.public.with_groups import GroupTask, Rows
 
 NEGATIONS = ("nobody", "no", "never", "nothing")
+_OUTSIDE_TRAINING_FILE = (
+    "`dev` and `test` are MNLI's mismatched and matched sets, since a trained model may have seen "
+    "the training file."
+)
 
 
 @dataclass(frozen=True, kw_only=True)
-class MnliGroups(GroupTask):
+class MnliGroups(OnMnli, GroupTask):
     classes = LABELS
     positive = LABELS.index("contradiction")
 
@@ -30,13 +35,21 @@ class MnliGroups(GroupTask):
         pairs = shelf.read(MNLI_TRAIN)
         premises_n = codes(pairs.premises)
         draws_n = stream(self.seed, "splits").random(premises_n.max() + 1)[premises_n]
+        splits_n, parts = np.digitize(draws_n, [0.5, 0.7]), [pairs]
+        if self.dev == "mismatched":
+            train = pairs.take(np.flatnonzero(splits_n == 0))
+            parts = [train, shelf.read(MISMATCHED), shelf.read(MATCHED)]
+            splits_n = np.repeat(range(len(parts)), [len(part) for part in parts])
+            shelf.notes.append(_OUTSIDE_TRAINING_FILE)
+        premises = [text for part in parts for text in part.premises]
+        hypotheses = [text for part in parts for text in part.hypotheses]
         return Rows(
             pairs.origin.name,
-            (pairs.premises, pairs.hypotheses),
-            pairs.labels,
-            from_words("negated", NEGATIONS, [pairs.hypotheses]),
-            np.digitize(draws_n, [0.5, 0.7]),
-            premises_n,
+            (premises, hypotheses),
+            np.concatenate([part.labels for part in parts]),
+            from_words("negated", NEGATIONS, [hypotheses]),
+            splits_n,
+            codes(premises),
             tuple(shelf.notes),
         )
 

@@ -22,7 +22,7 @@ from despur.settings import setting
 from despur.streams import stream
 from despur.tasks.public.benchmark import Benchmark, Makers
 from despur.tasks.public.negation import PAPER_WORDS, negated, pmi, stressed
-from despur.tasks.public.nli import LABELS, MATCHED, MISMATCHED, MNLI_TRAIN, carve_mnli, untested
+from despur.tasks.public.nli import LABELS, MATCHED, MISMATCHED, MNLI_TRAIN, OnMnli, carve_mnli
 from despur.tasks.public.pairs import FileSplit, Pairs
 from despur.tasks.public.pairs import words as words_of
 from despur.tasks.public.sources import Shelf
@@ -35,7 +35,7 @@ _REFITTED = (
 
 
 @dataclass(frozen=True, kw_only=True)
-class MnliNegation(Benchmark):
+class MnliNegation(OnMnli, Benchmark):
     words: Literal["paper", "pmi"] | tuple[str, ...] = setting(
         "paper", "The paper's five negation words, the five of highest PMI, or a list."
     )
@@ -84,7 +84,9 @@ class MnliNegation(Benchmark):
         def dev() -> FileSplit:
             if self.refit:
                 shelf.notes.append(_REFITTED)
-            pairs = shelf.read(MISMATCHED) if self.refit else untested(shelf, carved()[1], MATCHED)
+                pairs = shelf.read(MISMATCHED)
+            else:
+                pairs = self.dev_pairs(shelf, carved()[1], MATCHED)
             pairs = pairs.sample(self.eval_rows, self.seed, "dev")
             negations = negated(pairs.hypotheses, words())
             gold = pairs.shifted(negations, _CLASSES)

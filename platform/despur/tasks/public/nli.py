@@ -1,5 +1,10 @@
 """The official files of SNLI and MultiNLI, and the `dev` split that MultiNLI's tasks share."""
 
+from dataclasses import dataclass
+from typing import Literal
+
+from despur.settings import setting
+from despur.tasks.base import Task
 from despur.tasks.public.pairs import Pairs, among
 from despur.tasks.public.sources import Hub, Shelf, Source
 
@@ -29,6 +34,25 @@ def _mnli(name: str, hub_split: str) -> Source:
 MNLI_TRAIN = _mnli("train", "train")
 MATCHED = _mnli("dev_matched", "validation_matched")
 MISMATCHED = _mnli("dev_mismatched", "validation_mismatched")
+
+
+@dataclass(frozen=True, kw_only=True)
+class OnMnli(Task):
+    dev: Literal["auto", "train", "mismatched"] = setting(
+        "auto",
+        "Where `dev` comes from. `auto` is the training file, unless the model is a trained "
+        "classifier, which may have seen that.",
+        added=True,
+    )
+
+    def dev_pairs(self, shelf: Shelf, carved: Pairs, *tests: Source) -> Pairs:
+        """`carved` is the training file's share for `dev`."""
+        if self.dev != "mismatched":
+            return untested(shelf, carved, *tests)
+        shelf.notes.append(
+            "`dev` is MNLI's mismatched set, since a trained model may have seen the training file."
+        )
+        return shelf.read(MISMATCHED)
 
 
 def carve_mnli(shelf: Shelf, seed: int) -> tuple[Pairs, Pairs]:
