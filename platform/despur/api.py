@@ -1,23 +1,28 @@
 """The functions of the Python API. Each imports what it needs when called."""
 
+import functools
 import html
+import inspect
 import json
 import os
 import tempfile
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
 
 from despur import catalogue, plugins
-from despur.errors import InputError, StudyError
+from despur.errors import InputError, StudyError, with_keywords
 
 if TYPE_CHECKING:
     import pandas
     import pyarrow
 
     from despur.data.tables.reading import TableSource
+
+_P = ParamSpec("_P")
+_R = TypeVar("_R")
 
 StrPath = str | os.PathLike[str]
 Rows = Any
@@ -35,6 +40,21 @@ class _Shown(dict[str, Any]):
         return self._page
 
 
+def _in_python_terms(function: Callable[_P, _R]) -> Callable[_P, _R]:
+    """Its errors name its own keywords, and not the command's options."""
+
+    @functools.wraps(function)
+    def wrapped(*args: _P.args, **kwargs: _P.kwargs) -> _R:
+        try:
+            return function(*args, **kwargs)
+        except (InputError, StudyError) as error:
+            error.args = (with_keywords(str(error), inspect.signature(function).parameters),)
+            raise
+
+    return wrapped
+
+
+@_in_python_terms
 def run(
     job: StrPath | Mapping[str, Any],
     *,
@@ -98,6 +118,7 @@ def load_study(study: StrPath) -> "pyarrow.Table":
     return runs_table(Store.open(Path(study)))
 
 
+@_in_python_terms
 def results(study: StrPath, *, against: str | None = None) -> dict[str, Any]:
     """What `despur results --format json` prints."""
     from despur.conclusions.comparison import compare
@@ -109,6 +130,7 @@ def results(study: StrPath, *, against: str | None = None) -> dict[str, Any]:
     return _Shown(json.loads(to_json(comparison)), comparison_cell(compare(store, against=against)))
 
 
+@_in_python_terms
 def audit(
     rows: Rows,
     *,
@@ -151,6 +173,7 @@ def audit(
         return _Shown(with_data_audit(named, found), audit_cell(found))
 
 
+@_in_python_terms
 def export(
     study: StrPath,
     to: StrPath,
@@ -168,6 +191,7 @@ def export(
         return exporting.export(Path(study), Path(to), arm, _data_folder(data), tell, seed)
 
 
+@_in_python_terms
 def predict(
     model: StrPath,
     rows: "Rows | Iterable[str]",

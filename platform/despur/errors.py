@@ -2,7 +2,8 @@
 
 import difflib
 import re
-from collections.abc import Iterable
+import shlex
+from collections.abc import Collection, Iterable
 
 
 class InputError(Exception):
@@ -34,6 +35,22 @@ def check_known(flag: str, names: Iterable[str], known: Iterable[str], what: str
     for name in names:
         if name not in known:
             raise InputError(f"{flag} {name}: no such {what}; {suggest(name, known)}")
+
+
+def with_keywords(message: str, keywords: Collection[str]) -> str:
+    """A command's message for a caller in Python, who has `label=` where it says --label."""
+
+    def mapping(match: re.Match[str]) -> str:
+        pairs = (pair.rpartition("=") for pair in shlex.split(match[1]))
+        return f"as in labels={ {label: name for label, _, name in pairs}!r}"
+
+    def keyword(match: re.Match[str]) -> str:
+        name = match[1].replace("-", "_")
+        return f"`{name}=`" if name in keywords else match[0]
+
+    if "labels" in keywords:
+        message = re.sub(r"as in --labels (.+=NAME'?)$", mapping, message)
+    return re.sub(r"(?<![^\s(])--([a-z]+(?:-[a-z]+)*)\b(?!=)", keyword, message)
 
 
 def describe(error: BaseException) -> str:

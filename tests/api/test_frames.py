@@ -112,3 +112,19 @@ def test_the_example_notebook_repairs_its_model(real_data, tmp_path, monkeypatch
         output.get("data", {}) for cell in notebook.cells for output in cell.get("outputs", ())
     ]
     assert sum("<table" in one.get("text/html", "") for one in shown) >= 4
+
+
+@pytest.mark.parametrize("names", [["1", "0"], ["LABEL_0", "LABEL_1"]])
+def test_predictions_have_the_labels_own_type(tmp_path, names):
+    model = save_model(tmp_path / "model", "bert", names)
+    frame = pd.DataFrame({"text": ["w1 w2", "w1 w2"], "label": [0, 1]})
+    frame.to_parquet(tmp_path / "rows.parquet")
+    for rows in (frame, tmp_path / "rows.parquet"):
+        predicted = despur.predict(model, rows)
+        assert (predicted["prediction"] == predicted["label"]).sum() == 1
+
+
+def test_an_error_names_the_functions_keyword():
+    frame = pd.DataFrame({"text": ["a b", "c d"] * 2, "one": [0, 1] * 2, "two": [1, 0] * 2})
+    with pytest.raises(despur.InputError, match="with `label=`"):
+        despur.audit(frame)

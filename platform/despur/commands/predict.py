@@ -1,6 +1,6 @@
 """`despur predict`: a file's rows again, with a model's answers, in constant memory."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -15,11 +15,14 @@ from despur.errors import InputError
 from despur.models.classifier import Classifier
 from despur.models.files import find_model
 from despur.models.inputs import Inputs
+from despur.models.label_types import typed_labels
 from despur.progress import Advance, Bar, no_bar
+from despur.targets.one_class import OneClass
 
 Tell = Callable[[str], None]
 
 _CHUNK_ROWS, _CHUNK_CHARACTERS = 2048, 4 << 20
+_ARROW_TYPES = {str: "string", int: "int64", bool: "bool"}
 
 
 class Predictions(NamedTuple):
@@ -85,10 +88,12 @@ def predictions(
     classifier = Classifier(folder, str(model))
     added = ["prediction", *(f"probability_{label}" for label in classifier.labels)]
     header = _distinct(stream.header, added, tell)
-    types = [*(stream.types or ["string"] * len(header)), "string"]
+    labels = _typed_labels(classifier, source, columns)
+    kind = type(next(iter(labels.values()), ""))
+    types = [*(stream.types or ["string"] * len(header)), _ARROW_TYPES[kind]]
     types += ["double"] * len(classifier.labels)
     with bar("Predicting", rows) as advance:
-        yield Predictions([*header, *added], types, _answers(stream, classifier, advance))
+        yield Predictions([*header, *added], types, _answers(stream, classifier, labels, advance))
     for note in classifier.notes():
         tell(note)
     tell(f"Predicted {rows:,} row(s).")
@@ -104,7 +109,7 @@ def _text_columns(
         )
     if given:
         if len(given) == 2 and list(given) == list(inputs.columns)[::-1]:
-            tell(f"The model was trained with {given[1]!r} first, but --text puts it second.")
+            tell(f"The model was trained with {given[1]!r} first, but here it comes second.")
         return given
     header = source.column_names(inputs.columns or USUAL)
     if inputs.columns and set(map(plain_name, inputs.columns)) <= set(map(plain_name, header)):
@@ -139,9 +144,27 @@ def _distinct(header: Sequence[str], added: Sequence[str], tell: Tell) -> list[s
     return names
 
 
-def _answers(stream: Stream, classifier: Classifier, advance: Advance) -> Iterator[Batch]:
+def _typed_labels(
+    classifier: Classifier, source: TableSource, texts: Sequence[str]
+) -> dict[str, object]:
+    """Empty for a multi-label model, whose answers are lists of names."""
+    if not isinstance(classifier.target, OneClass):
+        return {}
+    stream = source.stream(texts, whole=True)
+    rows, _ = next(stream.chunks(_CHUNK_ROWS, _CHUNK_CHARACTERS), ([], []))
+    columns = {
+        name: [row[position] for row in rows]
+        for position, name in enumerate(stream.header)
+        if name not in stream.class_names
+    }
+    return dict(zip(classifier.labels, typed_labels(classifier.labels, columns), strict=True))
+
+
+def _answers(
+    stream: Stream, classifier: Classifier, labels: Mapping[str, object], advance: Advance
+) -> Iterator[Batch]:
     for rows, texts in stream.chunks(_CHUNK_ROWS, _CHUNK_CHARACTERS):
         probabilities = classifier.probabilities(list(zip(*texts, strict=True)), advance)
-        labels = classifier.target.decisions(probabilities)
-        answers = zip(rows, labels, probabilities.round(6).tolist(), strict=True)
-        yield [[*row, label, *figures] for row, label, figures in answers]
+        decisions = classifier.target.decisions(probabilities)
+        answers = zip(rows, decisions, probabilities.round(6).tolist(), strict=True)
+        yield [[*row, labels.get(name, name), *figures] for row, name, figures in answers]
