@@ -1,8 +1,10 @@
 from dataclasses import replace
 
 import pytest
+import torch
 import transformers
 import yaml
+from safetensors.torch import load_file
 
 from despur.commands.export import export
 from despur.conclusions.comparison import compare
@@ -55,7 +57,8 @@ def test_the_card_of_an_unconfirmed_and_retrained_model_says_both(tmp_path):
     card = (folder / "model/README.md").read_text(encoding="utf-8")
     assert "UNCONFIRMED" in card and "trained again" in card and "<b>" not in card
     assert str(tmp_path) not in card and '"text_pair"' in card
-    assert Inputs.read(folder / "model") == Inputs(2, ("premise", "hypothesis"))
+    inputs = Inputs.read(folder / "model")
+    assert (inputs.texts, inputs.columns) == (2, ("premise", "hypothesis"))
     assert any("metrics differ" in line for line in told)
 
 
@@ -115,7 +118,9 @@ def test_the_export_is_the_best_sound_seed_on_dev_and_only_its_weights_are_kept(
     [kept] = (tmp_path / "study/models").glob("*.safetensors")
     [folder] = export(tmp_path / "study", tmp_path / "out", None, None, told.append)
     assert "--seed 1000002" in (folder / "config.yaml").read_text() and not told
-    assert (folder / "model/model.safetensors").read_bytes() == kept.read_bytes()
+    torch.testing.assert_close(
+        load_file(folder / "model/model.safetensors"), load_file(kept), rtol=0, atol=0
+    )
 
 
 def test_a_model_that_predicts_one_class_is_exported_only_if_its_seed_is_named(tmp_path, capsys):

@@ -16,7 +16,7 @@ from despur.cli.main import app
 from despur.commands import predict as predicting
 from despur.data.tables.reading import column_names, read_table
 from despur.errors import InputError
-from despur.models.export import write_encoder, write_model
+from despur.models.export import encoder_files, write_model
 from despur.models.inputs import Inputs
 from support.documents import document_corpus, toy_tokenizer
 from support.own_files import WORDS, call, pairs, write_csv
@@ -149,8 +149,7 @@ def test_it_ends_quietly_when_its_reader_has_had_enough(model, tmp_path, capsys,
 def test_a_coreference_model_writes_its_clusters_in_any_locale(tmp_path, capsys, monkeypatch):
     pretrained, folder = random_pretrained("bert"), tmp_path / "arm" / "model"
     run = make_run({}, corpus=document_corpus(singletons=True), pretrained=pretrained)
-    write_encoder(tmp_path / "encoder", pretrained, toy_tokenizer())
-    write_model(folder, tmp_path / "encoder", run.model.weights(), (), 16)
+    write_model(folder, encoder_files(pretrained, toy_tokenizer()), run.model.weights(), None, 16)
     text = "the king saw her café . he saw it ."
     path = write_csv(tmp_path / "a.csv", [[text]], ["story"])
     arguments = ["predict", folder.parent, path, "--text", "story"]

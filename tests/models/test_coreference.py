@@ -21,7 +21,7 @@ from despur.data.coref.segments import KINDS, tokenise_documents
 from despur.errors import InputError
 from despur.models.coref import antecedents
 from despur.models.coref.decoding import Choices, decode
-from despur.models.export import write_encoder, write_model
+from despur.models.export import encoder_files, write_model
 from despur.runner.requirements import unmet_need
 from despur.training.evaluation import evaluate, predict
 from support.documents import (
@@ -237,8 +237,7 @@ def test_an_exported_model_predicts_what_the_run_did(tmp_path, monkeypatch, mode
     assert any(expected)
 
     folder, documents = tmp_path / "model", data.splits["dev"].documents
-    write_encoder(tmp_path / "encoder", pretrained, toy_tokenizer())
-    write_model(folder, tmp_path / "encoder", run.model.weights(), (), 16)
+    write_model(folder, encoder_files(pretrained, toy_tokenizer()), run.model.weights(), None, 16)
     _, report = transformers.AutoModel.from_pretrained(folder, output_loading_info=True)
     assert not report["unexpected_keys"]
     assert predict_coreference.is_coreference(folder)

@@ -7,6 +7,7 @@ from dataclasses import replace
 import pytest
 
 from despur.commands.explain import analyse_saliency
+from despur.commands.export import export
 from despur.config.space import brief
 from despur.reports.analyses.stored import write_analysis
 from despur.reports.html.document import page
@@ -77,6 +78,16 @@ def test_the_report_has_rows_and_paths_only_on_request(store, capsys):
     call(capsys, "report", store.folder.path, "--examples")
     asked = everything_in((store.folder.path / "report.html").read_text())
     assert "token saliency" in asked and f"{WORD} w" in asked and "marker" in asked
+
+
+def test_an_exported_models_folder_has_neither(store, tmp_path):
+    folders = export(store.folder.path, tmp_path, None, None, print, seed=1_000_000)
+    assert len(folders) == 2
+    for path in tmp_path.glob("*/model/*"):
+        assert b"marker" not in path.read_bytes(), path
+        if path.name not in ("tokenizer.json", "model.safetensors"):
+            assert not re.search(rf"\b{WORD}\b", path.read_text()), path
+    assert "fine-tuned" not in (tmp_path / "untouched/model/README.md").read_text()
 
 
 @pytest.mark.parametrize("typed", ["{}", "..", "./../" + FOLDER])

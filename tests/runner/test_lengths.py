@@ -43,7 +43,7 @@ def checked(folder, job, method=None):
         (None, 512, 500, 10, 512),
         (["b", "a"], 16, 10, 10, 16),
         (["b", "a"], 256, 10, 10, 256),
-        (["b", "a"], 16, 40, 40, 64),
+        (["b", "a"], 16, 40, 40, 16),
     ],
 )
 def test_the_default_length_fits_the_model_and_the_rows(

@@ -128,7 +128,7 @@ def _measure_again(
             f"{search_key} didn't measure it, so seed {before.key.seed} is trained again with the "
             f"measurement on. The study's run took {before.seconds:.0f} s."
         )
-        again, _ = train_here(RunSpec(before.key, config), loader, run.device(), tell)
+        again, *_ = train_here(RunSpec(before.key, config), loader, run.device(), tell)
         if again.splits != before.splits:
             tell(f"{search_key}: its metrics differ from the study's run's, on {before.device}.")
         for name, points in again.curves.items():

@@ -100,7 +100,7 @@ def run(
             extension.check_runs_hold(job, loader, Store(folder, old))
         if copy:
             stack.enter_context(copy.following(folder, display.note))
-        store = resume.open_store(folder, manifest, loader)
+        store = resume.open_store(folder, manifest, job, loader)
         notes = [note for condition in manifest.conditions for note in condition.notes]
         notes += kept_ranges + resume.version_notes(manifest)
         notes += mend(store, retry_failed=retry_failed)

@@ -3,20 +3,31 @@
 import json
 import tempfile
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 
 import torch
 
+from despur.commands.model_folder import (
+    RunOutputs,
+    TrainedModel,
+    check_unused,
+    whole_or_not_at_all,
+    write_checked,
+)
 from despur.config.job_file import gives_length, read_config
-from despur.errors import InputError
-from despur.models.export import write_encoder, write_model
+from despur.errors import StudyError
+from despur.models.checksums import DamagedModelError
+from despur.models.export import encoder_files
 from despur.models.hardware import training_device
-from despur.models.inputs import Inputs
 from despur.runner import lengths
 from despur.runner.in_process import train_here
 from despur.runner.inputs import InputLoader
 from despur.runner.run_spec import RunSpec
+from despur.runner.seen_rows import model_inputs
+from despur.runner.trained_start import task_for
+from despur.storage.folder import Folder
+from despur.storage.predictions import write_rows
 from despur.storage.records import Record, RunKey
 from despur.training.config import Config
 
@@ -30,20 +41,22 @@ def train(
     config, source = read_config(path)
     device = training_device("set CUDA_VISIBLE_DEVICES to nothing")
     loader = InputLoader(data, source)
+    config = replace(config, task=task_for(config.task, [config.model], loader))
     if not gives_length(source):
         length = lengths.fitted_length([config], loader, source)
         config = replace(config, model=replace(config.model, max_length=length))
     loader.check_needs(config, ("method",))
     for note in loader.notes(config):
         tell(note)
-    if out is not None:
-        # If this fails, it is before the training and not after.
-        out.mkdir(parents=True, exist_ok=True)
-    record = train_config(config, seed, loader, out and out / "model", tell, device)
+    if out is None:
+        record = train_config(config, seed, loader, None, tell, device)
+    else:
+        # If the folder can't be made, that shows before the training and not after.
+        with whole_or_not_at_all(out / "model") as partial:
+            record = train_config(config, seed, loader, partial, tell, device)
+        (out / "metrics.json").write_text(json.dumps(summary(record), indent=1), encoding="utf-8")
     if record.collapsed:
         tell(f"This run collapsed to {record.collapse} on dev, so its model is of no use.")
-    if out is not None:
-        (out / "metrics.json").write_text(json.dumps(summary(record), indent=1), encoding="utf-8")
     return record
 
 
@@ -56,19 +69,30 @@ def train_config(
     device: torch.device,
 ) -> Record:
     """With a folder, writes the model there."""
-    inputs = loader.inputs(config)
-    spec = RunSpec(RunKey(loader.config_id(config), seed), config, folder is not None)
-    record, weights = train_here(spec, loader, device, tell)
+    keeps = folder is not None
+    key = RunKey(loader.config_id(config), seed)
+    spec = RunSpec(key, config, keep_weights=keeps, keep_predictions=keeps)
+    record, weights, predictions = train_here(spec, loader, device, tell)
     for warning in record.warnings:
         tell(warning)
-    if folder is not None and weights is not None:
-        with tempfile.TemporaryDirectory() as encoder:
-            write_encoder(Path(encoder), *loader.model(config.model))
-            labels, length = inputs.corpus.labels, config.model.max_length
-            write_model(folder, Path(encoder), weights, labels, length)
-        rows = loader.data(config.task).with_role("train")
-        assert rows is not None
-        Inputs(len(rows.texts), getattr(config.task, "columns", ())).write(folder)
+    if folder is None or weights is None:
+        return record
+    data, target = loader.data(config.task), loader.target(config)
+    with tempfile.TemporaryDirectory() as scratch:
+        stored = Folder(Path(scratch))
+        write_rows(stored, data)
+        for name, content in predictions.items():
+            stored.write(name, content, durable=False)
+        outputs = RunOutputs.read(stored.path, record, target, config.refits)
+    settings = {"model": asdict(config.model), "train": asdict(config.train)}
+    encoder = encoder_files(*loader.model(config.model))
+    inputs = model_inputs(config.task, data)
+    try:
+        write_checked(
+            folder, TrainedModel(settings, target, encoder, weights, inputs, outputs), tell
+        )
+    except DamagedModelError as error:
+        raise StudyError(f"the trained model fails its check, and isn't written: {error}") from None
     return record
 
 
@@ -89,8 +113,3 @@ def flat_metrics(record: Record) -> dict[str, float]:
         for name, split in record.splits.items()
         for metric, value in split.metrics.items()
     }
-
-
-def check_unused(out: Path) -> None:
-    if out.exists() and (not out.is_dir() or any(out.iterdir())):
-        raise InputError(f"{out}: already exists and isn't empty; choose another folder")

@@ -12,6 +12,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from despur.models.checksums import tensor_metadata
 from despur.models.pretrained import Pretrained
 from despur.models.stored_precision import tensor_of
 
@@ -45,9 +46,9 @@ def merged(tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
 
 
 def serialise(arrays: Mapping[str, NDArray[Any]]) -> bytes:
-    """As a safetensors file."""
+    """As a safetensors file, with its checksum."""
     tensors = {name: tensor_of(array).contiguous() for name, array in arrays.items()}
-    return safetensors.torch.save(tensors, metadata={"format": "pt"})
+    return safetensors.torch.save(tensors, metadata=tensor_metadata(tensors))
 
 
 def tensors_of(pretrained: Pretrained) -> dict[str, Tensor]:

@@ -2,66 +2,149 @@
 
 import json
 import shutil
-from collections.abc import Mapping
+import tempfile
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import safetensors.torch
+import torch
 from torch import Tensor
 
+from despur.errors import InputError, describe
 from despur.models.coref.model import HEAD, SETTINGS
 from despur.models.encoder import input_names
 from despur.models.files import load_tokenizer, quiet_transformers
+from despur.models.inputs import INPUTS
 from despur.models.library import library_config
-from despur.models.pretrained import Pretrained
+from despur.models.pretrained import Pretrained, own_length, positions_of
+from despur.models.trained_head import Head, output_names
+from despur.targets.base import Target
 from despur.targets.one_class import OneClass
 from despur.targets.spans import HEAD_SETTINGS, HEAD_WEIGHTS
 
-_TOKENIZER = "tokenizer_config.json"
+_CONFIG, _TOKENIZER = "config.json", "tokenizer_config.json"
 
 
-def write_encoder(folder: Path, pretrained: Pretrained, tokenizer: Any) -> None:
-    """Everything of a pretrained model but its weights."""
-    tokenizer.save_pretrained(folder)
-    change_tokenizer(folder, truncation_side=tokenizer.truncation_side)
-    config = {key: value for key, value in pretrained.config.items() if key != "_name_or_path"}
-    (folder / "config.json").write_text(json.dumps(config, indent=1), encoding="utf-8")
+@dataclass(frozen=True)
+class WrittenModel:
+    order: Sequence[int]
+    """The run's number for each of the model's outputs."""
+    original_length: int | None
+    """Where the classifier that it came from cuts rows. None if its head is new."""
+    tokenizer: Any
+
+    def longest_row(self, texts: Sequence[Sequence[str]]) -> int:
+        return max(map(len, self.tokenizer(*map(list, texts))["input_ids"]))
+
+
+def encoder_files(pretrained: Pretrained, tokenizer: Any) -> dict[str, bytes]:
+    """Everything of a pretrained model but its weights, by the file's name."""
+    with tempfile.TemporaryDirectory() as scratch:
+        tokenizer.save_pretrained(scratch)
+        change_tokenizer(Path(scratch), truncation_side=tokenizer.truncation_side)
+        files = {path.name: path.read_bytes() for path in Path(scratch).iterdir() if path.is_file()}
+    # The library writes some vocabularies back in a form that it can't read.
+    files |= pretrained.vocabulary
+    files[_CONFIG] = json.dumps(_without_paths(pretrained.config), indent=1).encode()
+    if tokenizer.name_or_path and (inputs := Path(tokenizer.name_or_path, INPUTS)).is_file():
+        files[INPUTS] = inputs.read_bytes()
+    return files
 
 
 def write_model(
     folder: Path,
-    encoder: Path,
+    encoder: Mapping[str, bytes],
     weights: Mapping[str, Tensor],
-    labels: tuple[str, ...],
+    target: Target | None,
     max_length: int,
-) -> None:
-    """`encoder` is a folder that `write_encoder` filled."""
-    shutil.copytree(encoder, folder, dirs_exist_ok=True, copy_function=shutil.copyfile)
-    library, stored = quiet_transformers(), json.loads((encoder / "config.json").read_bytes())
+    renamed: Sequence[object] | None = None,
+) -> WrittenModel:
+    """`encoder` is from `encoder_files`, and `renamed` is the job's `model.labels`.
+
+    A classifier that kept its head keeps its own labels too, in their order. A coreference model
+    needs no `target`.
+    """
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, content in encoder.items():
+        (folder / name).write_bytes(content)
+    tokenizer, library = load_tokenizer(folder, "its tokenizer"), quiet_transformers()
+    outputs = target.outputs if target else ()
+    order, original_length = list(range(len(outputs))), None
+    try:
+        stored = _without_paths(json.loads(encoder[_CONFIG]))
+        config = library.AutoConfig.for_model(**stored)
+        settings = _without_paths(json.loads(encoder[_TOKENIZER]))
+        if target and (rows := _head_rows(config, target, renamed)):
+            order = [rows.index(row) for row in range(len(rows))]
+            kept = OneClass(output_names(config)) if isinstance(target, OneClass) else target
+            config = library_config(stored, kept)
+            with torch.device("meta"):
+                model = library.AutoModelForSequenceClassification.from_config(config)
+            weights = _with_classes_in(order, weights, model)
+            original_length = own_length(positions_of(model), tokenizer)
+        elif target and outputs:
+            config = library_config(stored, target)
+    except (ValueError, LookupError, TypeError) as error:
+        raise InputError(f"its config or its weights are damaged ({describe(error)})") from None
     heads = library.models.auto.modeling_auto
-    if labels:
-        config = library_config(stored, OneClass(labels))
-        architectures = heads.MODEL_FOR_SEQUENCE_CLASSIFICATION_MAPPING_NAMES
-    else:
-        config, architectures = library.AutoConfig.for_model(**stored), heads.MODEL_MAPPING_NAMES
-        weights = _write_head(folder, weights)
+    architectures = heads.MODEL_FOR_SEQUENCE_CLASSIFICATION_MAPPING_NAMES
+    if not outputs:
+        architectures, weights = heads.MODEL_MAPPING_NAMES, _write_head(folder, weights)
     config.architectures = [architectures[config.model_type]]
     config.save_pretrained(folder)
     # The library's own calls must cut, pad and mark a row as training did.
-    tokenizer = load_tokenizer(encoder, str(encoder))
     padding = tokenizer.pad_token or tokenizer.cls_token
     if not tokenizer.cls_token:
         padding = tokenizer.convert_ids_to_tokens(config.pad_token_id)
-    change_tokenizer(
-        folder,
-        model_max_length=max_length,
-        padding_side="right",
-        pad_token=padding,
-        model_input_names=input_names(config, tokenizer),
-    )
+    settings |= {
+        "model_max_length": max_length,
+        "padding_side": "right",
+        "pad_token": padding,
+        "model_input_names": input_names(config, tokenizer),
+    }
+    (folder / _TOKENIZER).write_text(json.dumps(settings, indent=1), encoding="utf-8")
     whole = {name: tensor.contiguous() for name, tensor in weights.items()}
     safetensors.torch.save_file(whole, folder / "model.safetensors", {"format": "pt"})
-    shutil.copymode(folder / "config.json", folder / "model.safetensors")
+    shutil.copymode(folder / _CONFIG, folder / "model.safetensors")
+    return WrittenModel(order, original_length, tokenizer)
+
+
+def _head_rows(config: Any, target: Target, renamed: Sequence[object] | None) -> list[int] | None:
+    """The original classifier's number for each of the target's outputs, if it had those."""
+    names = output_names(config)
+    if not isinstance(target, OneClass):
+        return list(range(len(names))) if names == target.outputs else None
+    is_classifier = any("ForSequenceClassification" in name for name in config.architectures or ())
+    # The library gives these names to a bare encoder too.
+    if names == ("LABEL_0", "LABEL_1") and not (is_classifier or renamed):
+        return None
+    return Head(labels=tuple(map(str, renamed or names))).rows_for(target)
+
+
+def _with_classes_in(
+    order: Sequence[int], weights: Mapping[str, Tensor], model: Any
+) -> dict[str, Tensor]:
+    dense = (name for name, module in model.named_modules() if isinstance(module, torch.nn.Linear))
+    *_, last = (name for name in dense if not name.startswith(model.base_model_prefix + "."))
+    return {
+        name: tensor[list(order)] if name.startswith(last + ".") else tensor
+        for name, tensor in weights.items()
+    }
+
+
+def _without_paths(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """The library records where it read a model's files, and an export may be published."""
+    kept = {}
+    for key, value in settings.items():
+        names_a_file = str(key).endswith(("_path", "_file", "_dir")) and isinstance(value, str)
+        is_path = isinstance(value, str) and value.startswith(("/", "~/")) and value.count("/") > 1
+        if isinstance(value, Mapping) and key not in ("id2label", "label2id"):
+            kept[key] = _without_paths(value)
+        elif not (names_a_file or is_path):
+            kept[key] = value
+    return kept
 
 
 def change_tokenizer(folder: Path, **settings: object) -> None:

@@ -1,6 +1,7 @@
 """Trains runs in this process, one after another, without Ray."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from pathlib import Path
 
 import torch
 from joblib import cpu_count
@@ -57,8 +58,8 @@ class InProcessExecutor:
 
 def train_here(
     spec: RunSpec, loader: InputLoader, device: torch.device, tell: Callable[[str], None]
-) -> tuple[Record, dict[str, Tensor] | None]:
-    """The record, and the weights if the spec keeps them. A run that ends badly is an error."""
+) -> tuple[Record, dict[str, Tensor] | None, Mapping[Path, bytes]]:
+    """The record, and the weights and predictions that the spec keeps. A bad end is an error."""
     attempt = Attempt(Work(spec, inputs := loader.inputs(spec.config)), device)
     while not isinstance(report := attempt.advance(), Ended):
         if isinstance(report, Progress) and report.curves:
@@ -69,4 +70,4 @@ def train_here(
     if report.record.status != "ok":
         raise StudyError(f"the run {report.record.status}: {report.record.error}")
     weights = reported_weights(report.weights, inputs.pretrained) if report.weights else None
-    return report.record, weights
+    return report.record, weights, report.files

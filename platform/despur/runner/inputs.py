@@ -82,9 +82,6 @@ class InputLoader:
     def models(self) -> list[tuple[Pretrained, Any]]:
         return list(self._models.values())
 
-    def tasks(self) -> list[TaskData]:
-        return list(self._tasks.values())
-
     def reading(self, model: ModelSettings, split: Split) -> Reading:
         if (key := (model.label, split.fingerprint)) not in self._readings:
             self._readings[key] = read_sample(self.model(model)[1], split.texts)

@@ -14,24 +14,23 @@ _MOST_CUT_BY_USUAL, _MOST_CUT = 0.1, 0.5
 def fitted_length(configs: Sequence[Config], loader: InputLoader, source: Document) -> int:
     """One length for all the configs, so that arms and conditions read rows alike.
 
-    A classifier that keeps its head keeps its own length, and another model starts from 128. If
-    that cuts too many rows, it grows as far as the models allow.
+    A classifier that keeps its head keeps its own length, at which it is served. Another model
+    starts from 128. If that cuts too many rows, it grows as far as the models allow.
     """
     starts, readings = [], []
     limits: list[int] = []
     for config in configs:
         (pretrained, tokenizer), data = loader.model(config.model), loader.data(config.task)
         own = own_length(pretrained.positions, tokenizer)
-        if pretrained.head.rows_for(loader.target(config)):
-            start, allowed = own, _MOST_CUT
-        else:
-            start, allowed = min(own, USUAL), _MOST_CUT_BY_USUAL
-        starts.append(start)
         limits += filter(None, [pretrained.positions])
+        if pretrained.head.rows_for(loader.target(config)):
+            starts.append(own)
+            continue
+        starts.append(start := min(own, USUAL))
         # Documents are divided into segments, and none is cut.
         for name, split in data.splits.items() if data.target.whole_rows else ():
             readings.append((name, found := loader.reading(config.model, split)))
-            if found.share_cut(start) > allowed:
+            if found.share_cut(start) > _MOST_CUT_BY_USUAL:
                 starts.append(found.fitting_length())
     length = min([max(starts), *limits])
     for name, found in readings:

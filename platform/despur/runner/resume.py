@@ -1,8 +1,9 @@
 """Creates a study for a job, or reopens one with what it had settled."""
 
-import tempfile
 import uuid
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 
@@ -11,9 +12,11 @@ from despur.config.job import Job
 from despur.errors import InputError
 from despur.metrics.grouped import attribute_of, groups_of
 from despur.metrics.metric import Metric
-from despur.models.export import write_encoder
+from despur.models.checksums import DamagedModelError, read_checked, with_checksums
+from despur.models.export import encoder_files
 from despur.runner import preflight
 from despur.runner.inputs import InputLoader
+from despur.runner.seen_rows import inputs_files, inputs_path
 from despur.settings import names_in
 from despur.storage.folder import Folder
 from despur.storage.manifest import ConditionFacts, Manifest, SplitFacts
@@ -37,13 +40,13 @@ def inherit(job: Job, old: Manifest | None) -> Job:
     """What a job leaves to the machine or the data stays as it was when the study began."""
     if old is None:
         return job
-    train, model, pinned = job.train, job.model, old.job["train"]
+    train, model, pinned = job.train, job.model, old.job.train
     left_open = names_in(train, "study")
     kept = {key: pinned[key] for key in left_open if getattr(train, key) in ("auto", None)}
     if "frozen_dropout" not in (job.source.data.get("train") or {}):
         kept["frozen_dropout"] = pinned["frozen_dropout"]
     if job.length_is_open:
-        model = replace(model, max_length=old.job["model"]["max_length"])
+        model = replace(model, max_length=old.job.model["max_length"])
     return replace(job, train=replace(train, **kept), model=model, length_is_open=False)
 
 
@@ -64,7 +67,7 @@ def describe_study(job: Job, loader: InputLoader, old: Manifest | None) -> Manif
         )
     return Manifest(
         id=old.id if old else uuid.uuid4().hex,
-        job=job.document(),
+        job=job.stored(),
         budgets={arm.name: job.budget(arm).configs for arm in job.arms},
         conditions=conditions,
         models=loader.fingerprints(),
@@ -131,16 +134,23 @@ def version_notes(manifest: Manifest) -> list[str]:
     ]
 
 
-def open_store(folder: Folder, manifest: Manifest, loader: InputLoader) -> Store:
+def open_store(folder: Folder, manifest: Manifest, job: Job, loader: InputLoader) -> Store:
     folder.write(MANIFEST, manifest.to_json())
     for pretrained, tokenizer in loader.models():
-        with tempfile.TemporaryDirectory() as scratch:
-            write_encoder(Path(scratch), pretrained, tokenizer)
-            for path in Path(scratch).iterdir():
-                name = encoder_path(pretrained.fingerprint) / path.name
-                if not (folder.path / name).exists():
-                    folder.write(name, path.read_bytes())
+        path = encoder_path(pretrained.fingerprint)
+        _keep_checked(folder, path, partial(encoder_files, pretrained, tokenizer))
     store = Store(folder, manifest)
-    for data in loader.tasks():
-        write_rows(folder, data)
+    for condition in job.conditions:
+        write_rows(folder, data := loader.data(condition.task))
+        path = inputs_path({name: split.fingerprint for name, split in data.splits.items()})
+        _keep_checked(folder, path, partial(inputs_files, condition.task, data))
     return store
+
+
+def _keep_checked(folder: Folder, path: Path, files: Callable[[], dict[str, bytes]]) -> None:
+    """Writes a folder of the study with its checksums, unless it is there and whole."""
+    try:
+        read_checked(folder.path / path)
+    except DamagedModelError:
+        for name, content in with_checksums(files()).items():
+            folder.write(path / name, content)

@@ -1,17 +1,20 @@
 """A run's whole weights, where the study holds only its changes and the pretrained ones once."""
 
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 import safetensors.torch
-from safetensors import SafetensorError
 from torch import Tensor
 
 from despur.models import changes
+from despur.models.checksums import DamagedModelError, read_tensors
 from despur.models.pretrained import Pretrained
 from despur.storage.records import RunKey
 from despur.storage.store import Store, encoder_path, weights_path
 from despur.training.building import freezing_of
 from despur.training.config import Config
+
+_MOST_NEW_ZEROS = 16
 
 
 def keep_pretrained(store: Store, config: Config, pretrained: Pretrained) -> None:
@@ -22,13 +25,45 @@ def keep_pretrained(store: Store, config: Config, pretrained: Pretrained) -> Non
             store.folder.write(name, changes.serialise(pretrained.weights))
 
 
-def stored_weights(store: Store, key: RunKey, encoder: Path) -> dict[str, Tensor] | None:
-    """None if the study doesn't hold them whole."""
-    try:
-        own = safetensors.torch.load_file(store.folder.path / weights_path(key))
-        return changes.whole(own, lambda: safetensors.torch.load_file(_pretrained_path(encoder)))
-    except (OSError, SafetensorError):
-        return None
+def stored_weights(
+    store: Store, key: RunKey, encoder: Path, original: Callable[[], Pretrained | None]
+) -> tuple[dict[str, Tensor], bool]:
+    """The whole weights, and whether checksums vouch for them. Raises `DamagedModelError`.
+
+    `original` gives the pretrained model, if it is still to be had. It replaces the study's copy
+    where no checksum vouches for that.
+    """
+    path = store.folder.path / weights_path(key)
+    stored, vouched = read_tensors(path)
+
+    def pretrained() -> Mapping[str, Tensor]:
+        nonlocal vouched
+        try:
+            copy, has_checksum = read_tensors(_pretrained_path(encoder))
+        except DamagedModelError:
+            if (model := original()) is None:
+                raise
+            return changes.tensors_of(model)
+        if not has_checksum and (model := original()):
+            return changes.tensors_of(model)
+        vouched &= has_checksum
+        return copy
+
+    if not vouched and (model := original()) and _has_new_zeros(stored, changes.tensors_of(model)):
+        raise DamagedModelError(f"{path} is damaged")
+    weights = changes.whole(stored, pretrained)
+    return weights, vouched
+
+
+def _has_new_zeros(trained: Mapping[str, Tensor], pretrained: Mapping[str, Tensor]) -> bool:
+    """Lost blocks read as zeros, perhaps only in words that no stored row has."""
+    for name, tensor in trained.items():
+        before = pretrained.get(name, pretrained.get(name.partition(".")[2]))
+        if before is not None and before.shape == tensor.shape:
+            new_zeros = (tensor == 0) & (before.abs() > 1e-6)
+            if new_zeros.sum() > _MOST_NEW_ZEROS:
+                return True
+    return False
 
 
 def reported_weights(content: bytes, pretrained: Pretrained) -> dict[str, Tensor]:

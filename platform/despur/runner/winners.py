@@ -12,13 +12,13 @@ from despur.config.job_file import parse_config
 from despur.config.yaml_files import Document
 from despur.errors import InputError, check_known
 from despur.models.base import Model
+from despur.models.checksums import DamagedModelError
 from despur.models.hardware import best_device
 from despur.models.pretrained import ModelSettings
 from despur.runner.in_process import train_here
 from despur.runner.inputs import InputLoader
 from despur.runner.run_spec import RunSpec
 from despur.runner.weights import stored_weights
-from despur.storage.manifest import FORMAT
 from despur.storage.records import Record, RunKey
 from despur.storage.relocation import with_moved_paths
 from despur.storage.store import MANIFEST, SearchKey, Store, encoder_path, weights_path
@@ -96,13 +96,19 @@ def study_loader(store: Store, data: Path | None) -> InputLoader:
 
 def check_unchanged(store: Store, run: WinningRun, loader: InputLoader) -> None:
     if loader.config_id(run.config) != run.record.key.config_id:
-        corrected = ". Or this version trains its config otherwise: see CHANGELOG.md"
-        raise InputError(
+        message = (
             f"{run.search_key}: the data or the pretrained model is no longer what the study "
             "trained on; name the study's data folder with --data"
-            + corrected
-            * (store.manifest.format < FORMAT)
         )
+        if store.manifest.began_in_another_release:
+            message += ". Or this version trains its config otherwise: see CHANGELOG.md"
+        raise InputError(message)
+
+
+def why_trained_again(store: Store, run: WinningRun, damage: DamagedModelError) -> str:
+    if (store.folder.path / weights_path(run.record.key)).exists():
+        return f"its stored model can't be used ({damage})"
+    return "the study doesn't hold its model"
 
 
 def tell_if_different(run: WinningRun, again: Record, tell: Tell) -> None:
@@ -135,11 +141,13 @@ def load_model(store: Store, run: WinningRun, loader: InputLoader, tell: Tell) -
 def _weights(
     store: Store, run: WinningRun, loader: InputLoader, tell: Tell
 ) -> dict[str, torch.Tensor]:
-    if (stored := stored_weights(store, run.record.key, run.encoder)) is not None:
-        return stored
-    tell(f"{run.search_key}: the study doesn't hold its model, so it is trained again.")
+    try:
+        pretrained = loader.model(run.config.model)[0]
+        return stored_weights(store, run.record.key, run.encoder, lambda: pretrained)[0]
+    except DamagedModelError as damage:
+        tell(f"{run.search_key}: {why_trained_again(store, run, damage)}, so it is trained again.")
     spec = RunSpec(run.record.key, run.config, keep_weights=True)
-    again, weights = train_here(spec, loader, run.device(), tell)
+    again, weights, _ = train_here(spec, loader, run.device(), tell)
     tell_if_different(run, again, tell)
     assert weights is not None
     return weights
