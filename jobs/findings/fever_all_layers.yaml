@@ -1,0 +1,18 @@
+# DePro on FEVER with every layer of MiniLM trained, at the paper's settings. It needs a GPU.
+name: fever-all-layers
+task: {name: fever, classes: 2}
+model: {name: sentence-transformers/all-MiniLM-L6-v2, max_length: 128}
+train: {epochs: 3, warmup: 0.1, batch_size: 32, lr: 2e-5, weight_decay: 0}
+# The paper's settings for Symmetric v1. docs/papers.md gives the reasons for the others.
+arms:
+  baseline: {}
+  depro:
+    method:
+      decorrelation: &weights
+        {rff_multiplier: 2, estimator: weighted, penalty: 0.3, weights: global, lr: 5e-2, lr_decay: 0}
+      purification: &purification {ratio: 0.7, alpha: 1e-4}
+  shuffled:
+    method: {decorrelation: {<<: *weights, control: shuffled}, purification: *purification}
+headline: symmetric_v1/accuracy
+seeds: 0
+confirm_seeds: 5
