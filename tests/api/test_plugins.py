@@ -17,7 +17,7 @@ from despur.commands.train import train
 from despur.extend import Labels, Metric
 from despur.models.classifier import Classifier
 from despur.reports.exports.optuna_journal import write_journal
-from despur.storage.stored_job import stored_job
+from despur.storage.reopening import stored_job
 from support.encoder import TINY
 from support.examples import example, install_plugins
 from support.own_files import call

@@ -14,7 +14,9 @@ from despur.reports.exports.model_card import Exported, model_card
 from despur.reports.sharing import Redaction
 from despur.reports.tables.estimates import noise_note
 from despur.reports.tables.formats import markdown
+from despur.runner.weights import add_run
 from despur.runner.winners import winning_runs
+from despur.storage.migrations import FORMAT
 from despur.storage.store import Store
 from support.own_files import call, pairs, write_csv
 from support.simulated import simulate
@@ -95,7 +97,6 @@ def test_an_export_that_fails_leaves_nothing_in_the_way(study, tmp_path):
 def collapsing(folder, fates):
     """A really trained study, whose runs' records then take each seed's dev score and collapse."""
     job = small_job(arms={"baseline": {}}, seeds=0, confirm_seeds=len(fates), search={})
-    add_record = Store.add_record
 
     def with_fate(store, record, *rest):
         score, collapse = fates[record.key.seed - 1_000_000]
@@ -104,10 +105,10 @@ def collapsing(folder, fates):
             name: replace(own, metrics={"accuracy": score if own.role == "dev" else 1 - score})
             for name, own in record.splits.items()
         }
-        add_record(store, replace(record, splits=splits, collapse=collapse), *rest)
+        add_run(store, replace(record, splits=splits, collapse=collapse), *rest)
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(Store, "add_record", with_fate)
+        patch.setattr("despur.runner.driver.add_run", with_fate)
         return trained(folder, job, None)
 
 
@@ -118,6 +119,7 @@ def test_the_export_is_the_best_sound_seed_on_dev_and_only_its_weights_are_kept(
     [kept] = (tmp_path / "study/models").glob("*.safetensors")
     [folder] = export(tmp_path / "study", tmp_path / "out", None, None, told.append)
     assert "--seed 1000002" in (folder / "config.yaml").read_text() and not told
+    assert f"\nformat: {FORMAT}\n" in (folder / "config.yaml").read_text()
     torch.testing.assert_close(
         load_file(folder / "model/model.safetensors"), load_file(kept), rtol=0, atol=0
     )

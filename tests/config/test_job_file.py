@@ -8,12 +8,13 @@ import pytest
 from despur import catalogue
 from despur.config import space as spaces
 from despur.config.job import Resources
-from despur.config.job_file import JobKeys, find_job, read_config, read_job
+from despur.config.job_file import JobKeys, find_job, read_job
 from despur.config.search_settings import SearchSettings
 from despur.config.space import Choices, Range
 from despur.config.yaml_files import dump_yaml, parse_yaml
 from despur.errors import InputError
 from despur.models.pretrained import ModelSettings
+from despur.storage.reopening import read_config
 from despur.training.config import TrainSettings
 
 DOCS = Path(__file__).parents[2] / "docs"

@@ -16,7 +16,7 @@ import transformers
 
 from despur.commands.predict import predict
 from despur.commands.train import train
-from despur.config.job_file import read_config, read_job
+from despur.config.job_file import read_job
 from despur.data import tensor_files
 from despur.data.batches import Batch
 from despur.errors import InputError
@@ -25,6 +25,7 @@ from despur.models.classifier import Classifier
 from despur.models.files import find_model
 from despur.runner.inputs import InputLoader
 from despur.runner.preflight import check
+from despur.storage.reopening import read_config
 from despur.training import checkpoint
 from despur.training.loop import Run
 from support.encoder import REAL_DECODERS

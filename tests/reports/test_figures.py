@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 from despur.config.space import Choices, Range
+from despur.reports.analyses.training_curves import MOST_POINTS, summarised
 from despur.reports.plotting.heat import bands, cells
-from despur.reports.plotting.histories import MOST_POINTS, summarised
 from despur.reports.plotting.lettering import drawable, name_ticks, short
 from despur.reports.plotting.panels import Panel, render
 from despur.reports.plotting.style import pens

@@ -11,8 +11,7 @@ import torch
 
 import despur
 from despur.commands.plan import plan
-from despur.config.job_file import read_config, read_job
-from despur.config.yaml_files import read_yaml
+from despur.config.job_file import read_job
 from despur.models.packed.model import PackedModel
 from despur.runner.allocation import Allocator
 from despur.runner.attempt import Attempt
@@ -26,7 +25,6 @@ from despur.storage.store import Store
 from despur.training import frozen_layers
 from despur.training.loop import Run
 from despur.training.stages import RunInputs
-from support.examples import ROOT
 from support.families import WORDS, save_model
 from support.own_files import write_csv
 from support.runs import CPU, DECODERS, make_config, random_corpus, random_pretrained
@@ -143,15 +141,6 @@ def test_the_bound_keeps_whole_splits_with_train_first():
     assert stored(frozen_cache_gb=1.01 * size) == {"train"}
     assert stored(frozen_cache_gb=9 * size) == {"train", "dev", "test"}
     assert stored(frozen_dropout=True) == set()
-
-
-def test_an_exported_config_of_the_last_release_keeps_its_dropout(job, tmp_path):
-    keys = {key: job[key] for key in ("task", "model", "train")}
-    assert not read_config(write_job(tmp_path, keys))[0].train.frozen_dropout
-    exported = read_yaml(ROOT / "tests/fixtures/0.1.2/exported/baseline/config.yaml").data["train"]
-    keys["train"] = exported | {"top_layers": 1}
-    assert read_config(write_job(tmp_path, keys))[0].train.frozen_dropout
-    assert not read_job(write_job(tmp_path, job)).train.frozen_dropout
 
 
 def test_a_small_run_gets_a_share_of_a_card_once_one_like_it_is_measured():

@@ -9,9 +9,9 @@ import pytest
 
 from despur.conclusions.comparison import compare
 from despur.conclusions.status import current_status
-from despur.config.job_file import read_config
 from despur.reports.exports.runs_table import runs_table
 from despur.reports.tables.comparison_table import to_json
+from despur.storage.reopening import read_config
 from despur.storage.store import Store
 from support.simulated import loader, simulate
 from support.studies import holds, truth

@@ -10,7 +10,7 @@ from despur.commands.run import as_resumed, locate
 from despur.config.yaml_files import dump_yaml
 from despur.errors import InputError
 from despur.storage.manifest import Manifest
-from despur.storage.stored_job import with_stored_ranges
+from despur.storage.reopening import with_stored_ranges
 from support.simulated import simulate
 from support.studies import small_job
 

@@ -5,14 +5,15 @@ from dataclasses import replace
 from pathlib import Path
 
 from despur.conclusions.comparison import compare
+from despur.conclusions.history import Looks, metrics_by_split, split_role
 from despur.conclusions.oracle import after_the_fact
 from despur.errors import InputError, check_known, suggest
 from despur.metrics.metric import parts
-from despur.reports.analyses import by_condition, covariance, sensitivity, trials
+from despur.reports.analyses import by_condition, covariance, sensitivity
 from despur.reports.analyses.covariance import Measured
-from despur.reports.analyses.histories import Points
 from despur.reports.analyses.occupations import occupations
 from despur.reports.analyses.stored import Analysis
+from despur.reports.analyses.training_curves import Points
 from despur.reports.plotting.style import pens
 from despur.storage.store import SearchKey, Store
 
@@ -22,12 +23,12 @@ MOST_PANELS = 120
 def analyse_sensitivity(
     store: Store, arms: Sequence[str], settings: Sequence[str], metrics: Sequence[str], oracle: bool
 ) -> Analysis:
-    manifest, known = store.manifest, trials.metrics_by_split(store)
+    manifest, known = store.manifest, metrics_by_split(store)
     check_known("--arm", arms, manifest.budgets, "arm")
-    keys = [_varied_key(name, manifest.varied) for name in settings]
+    keys = [_varied_key(name, manifest.job.varied) for name in settings]
     if not known:
         raise InputError(f"{store.folder.path}: no run has ended well yet; see `despur status`")
-    tests = [split for split in known if trials.split_role(store, split) == "test"]
+    tests = [split for split in known if split_role(store, split) == "test"]
     if not metrics and oracle:
         metrics = [f"{split}/{known[split][0]}" for split in tests]
     metrics = _full_names(metrics or [manifest.select], known)
@@ -67,7 +68,7 @@ def analyse_curve(store: Store, key: str | None, metrics: Sequence[str]) -> Anal
         known.setdefault(row.split, []).append(row.metric)
     if not known:
         raise InputError(f"{store.folder.path}: no winner has a result yet; see `despur status`")
-    tests = [split for split in known if trials.split_role(store, split) == "test"]
+    tests = [split for split in known if split_role(store, split) == "test"]
     names = _full_names(metrics or tests or [manifest.select], known)
     return by_condition.curve_analysis(manifest, comparison, key or numeric[0], names)
 
@@ -119,7 +120,7 @@ def _measure_again(
     config = replace(run.config, method=method)
     keys = (
         RunKey(run.record.key.config_id, seed)
-        for seed in store.reported_seeds(search_key.condition)
+        for seed in Looks(store, search_key.condition).reported_seeds()
     )
     finished = [record for key in keys if (record := store.record(key)) and record.status == "ok"]
     curves: dict[str, dict[int, Points]] = {}

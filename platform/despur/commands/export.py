@@ -38,6 +38,7 @@ from despur.runner.winners import (
     why_trained_again,
     winning_runs,
 )
+from despur.storage import migrations
 from despur.storage.predictions import read_rows
 from despur.storage.records import Record
 from despur.storage.store import Store, encoder_path
@@ -198,4 +199,5 @@ def _describe(
         f"# Config {record.key.config_id}, chosen by {store.manifest.chosen_by}.\n"
         f"# The model beside it: despur train config.yaml --seed {record.key.seed}\n"
     )
-    (folder / "config.yaml").write_text(comment + dump_yaml(document), encoding="utf-8")
+    text = comment + dump_yaml(migrations.with_format(document))
+    (folder / "config.yaml").write_text(text, encoding="utf-8")

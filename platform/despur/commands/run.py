@@ -25,8 +25,8 @@ from despur.runner.warm_start import with_starts
 from despur.storage.folder import Folder, default_folder
 from despur.storage.manifest import Manifest
 from despur.storage.mirror import Mirror
+from despur.storage.reopening import stored_data, stored_job, with_stored_ranges
 from despur.storage.store import MANIFEST, Store
-from despur.storage.stored_job import stored_data, stored_job, with_stored_ranges
 
 
 def locate(

@@ -15,7 +15,7 @@ from despur.commands.model_folder import (
     whole_or_not_at_all,
     write_checked,
 )
-from despur.config.job_file import gives_length, read_config
+from despur.config.job_file import gives_length
 from despur.errors import StudyError
 from despur.models.checksums import DamagedModelError
 from despur.models.export import encoder_files
@@ -29,6 +29,7 @@ from despur.runner.trained_start import task_for
 from despur.storage.folder import Folder
 from despur.storage.predictions import write_rows
 from despur.storage.records import Record, RunKey
+from despur.storage.reopening import read_config
 from despur.training.config import Config
 
 

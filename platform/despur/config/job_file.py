@@ -116,25 +116,12 @@ def parse_job(
     return job
 
 
-def read_config(path: Path) -> tuple[Config, Document]:
-    document = read_yaml(path)
-    if isinstance(document.data, dict) and "arms" in document.data:
-        raise document.error(
-            ("arms",), "this is a job, for `despur run`; a config has one `method`"
-        )
-    return parse_config(document, path.resolve().parent), document
-
-
 def parse_config(document: Document, folder: Path) -> Config:
+    if isinstance(document.data, dict) and "arms" in document.data:
+        cause = "this is a job, for `despur run`; a config has one `method`"
+        raise document.error(("arms",), cause)
     keys = parse(_ConfigKeys, document.data, document, ())
     task, model, train = _shared(keys, document, folder)
-    # 0.1.2 exported every key that it had, and its frozen layers all applied dropout.
-    written = set(keys.train or ())
-    if (
-        written >= {"top_layers", "threads", "log_every", "clip"}
-        and "frozen_dropout" not in written
-    ):
-        train = replace(train, frozen_dropout=True)
     method, _ = read_method(keys.method, document, ("method",), folder)
     return Config(task, model, train, method, keys.select)
 

@@ -14,7 +14,7 @@ from despur.runner.recovery import FailureWatch, WorkerLosses
 from despur.runner.run_spec import RunSpec
 from despur.runner.schedule import Schedule
 from despur.runner.stages import stages_of
-from despur.runner.weights import keep_pretrained
+from despur.runner.weights import add_run, keep_pretrained
 from despur.search.selection import Proposal
 from despur.storage.records import Record
 from despur.storage.store import SearchKey, Store
@@ -136,7 +136,7 @@ class Driver:
             keep_pretrained(self._store, config, work.inputs.pretrained)
         self._artifacts.release(record.key)
         self._checkpoints.discard(record.key)
-        self._store.add_record(record, ended.weights, ended.files)
+        add_run(self._store, record, ended.weights, ended.files)
         self._losses.forget(record.key)
         for search_key, proposal in self._schedule.wanted_by(record.key):
             self._observer.add_record(search_key, proposal, record)

@@ -1,20 +1,53 @@
-"""A run's whole weights, where the study holds only its changes and the pretrained ones once."""
+"""Which runs' weights a study keeps, and how they are made whole.
 
-from collections.abc import Callable, Mapping
+Of a run that trains little, the study holds only the changes, and the pretrained weights once.
+"""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 import safetensors.torch
 from torch import Tensor
 
+from despur.metrics.metric import Metric
 from despur.models import changes
 from despur.models.checksums import DamagedModelError, read_tensors
 from despur.models.pretrained import Pretrained
-from despur.storage.records import RunKey
+from despur.search.selection import confirm_same_winners
+from despur.storage.records import Record, RunKey
 from despur.storage.store import Store, encoder_path, weights_path
 from despur.training.building import freezing_of
 from despur.training.config import Config
 
 _MOST_NEW_ZEROS = 16
+
+
+def best_on_dev(records: Sequence[Record], select: Metric) -> Record:
+    """Of runs that ended well, the one to export."""
+
+    def rank(record: Record) -> tuple[bool, float, int]:
+        score = record.dev_score(select)
+        value = -math.inf if score is None or math.isnan(score) else score
+        return not record.collapsed, value, -record.key.seed
+
+    return max(records, key=rank)
+
+
+def add_run(
+    store: Store, record: Record, weights: bytes | None, files: Mapping[Path, bytes]
+) -> None:
+    """Of a winner's confirm runs, only the best on dev keeps its weights."""
+    key, beaten = record.key, []
+    if weights is not None:
+        held = (k for k in store.with_weights(key.config_id) if k != key)
+        others = (store.record(k) for k in held if confirm_same_winners(k.seed, key.seed))
+        rivals = [other for other in others if other and other.status == "ok"]
+        if best_on_dev([record, *rivals], store.manifest.objective) is record:
+            files, beaten = {**files, weights_path(key): weights}, rivals
+    store.add_record(record, files)
+    for other in beaten:
+        store.folder.remove(weights_path(other.key))
 
 
 def keep_pretrained(store: Store, config: Config, pretrained: Pretrained) -> None:

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
+from despur.conclusions.history import History, Looks
 from despur.config.job_file import parse_config
 from despur.config.yaml_files import Document
 from despur.errors import InputError, check_known
@@ -18,11 +19,10 @@ from despur.models.pretrained import ModelSettings
 from despur.runner.in_process import train_here
 from despur.runner.inputs import InputLoader
 from despur.runner.run_spec import RunSpec
-from despur.runner.weights import stored_weights
+from despur.runner.weights import best_on_dev, stored_weights
 from despur.storage.records import Record, RunKey
-from despur.storage.relocation import with_moved_paths
+from despur.storage.reopening import stored_data, stored_document, with_moved_paths
 from despur.storage.store import MANIFEST, SearchKey, Store, encoder_path, weights_path
-from despur.storage.stored_job import stored_data, stored_document
 from despur.training.building import build_model
 from despur.training.config import Config
 
@@ -57,35 +57,36 @@ def winning_runs(
 
     `tell` hears of each arm that is left out.
     """
-    manifest, folder, found = store.manifest, store.folder.path, []
+    manifest, folder, runs = store.manifest, store.folder.path, []
     check_known("--arm", arms, manifest.budgets, "arm")
     for condition in manifest.conditions:
-        seeds: Sequence[int] = store.reported_seeds(condition.name)
+        seeds: Sequence[int] = Looks(store, condition.name).reported_seeds()
         if seed is not None:
             check_known("--seed", [str(seed)], map(str, seeds), "seed in the study's results")
             seeds = [seed]
         for arm in (arm for arm in manifest.budgets if not arms or arm in arms):
             search_key = SearchKey(condition.name, arm)
-            if (choice := store.choice(search_key)) is None or (won := choice.winner) is None:
+            choice = History(store, search_key).choice()
+            if choice is None or (won := choice.winner) is None:
                 tell(f"{search_key} has no winner{'' if choice else ' yet'}, and is left out.")
             elif (record := _best(store, [RunKey(won.config_id, s) for s in seeds])) is None:
                 which = "confirm run" if seed is None else f"run of seed {seed}"
                 tell(f"{search_key} has no {which} that ended well, and is left out.")
             else:
-                keys = manifest.config(condition, arm, won.values)
+                keys = manifest.job.config(arm, {**condition.values, **won.values})
                 encoder = encoder_path(manifest.models[ModelSettings(**keys["model"]).label])
                 source = Document(str(folder / MANIFEST), with_moved_paths(keys, folder, data))
                 labels = tuple(condition.labels)
-                found.append(WinningRun(search_key, source, labels, record, folder / encoder))
-    return found
+                runs.append(WinningRun(search_key, source, labels, record, folder / encoder))
+    return runs
 
 
 def _best(store: Store, keys: Sequence[RunKey]) -> Record | None:
-    """A study of format 1 holds its first seed's weights, which serve unless that collapsed."""
+    """A run whose weights the study holds comes first, unless it collapsed."""
     records = [record for key in keys if (record := store.record(key)) and record.status == "ok"]
     sound = [record for record in records if not record.collapsed]
     held = [r for r in sound if (store.folder.path / weights_path(r.key)).exists()]
-    return max(held or records, key=store.export_rank, default=None)
+    return best_on_dev(held or records, store.manifest.objective) if records else None
 
 
 def study_loader(store: Store, data: Path | None) -> InputLoader:

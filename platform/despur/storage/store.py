@@ -5,8 +5,7 @@ damaged file counts as missing, and is listed in `damaged`.
 """
 
 import json
-import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import asdict
 from importlib import import_module
 from pathlib import Path
@@ -17,7 +16,6 @@ from despur.search.selection import (
     Look,
     Proposal,
     Turn,
-    confirm_same_winners,
 )
 from despur.storage.folder import CHECKPOINTS, RUNS, Folder, folder_name
 from despur.storage.manifest import Manifest
@@ -83,40 +81,19 @@ class Store:
         return self._read(record_path(key), parse)
 
     def recorded(self) -> list[RunKey]:
-        names = (path.stem.partition("-") for path in (self.folder.path / RUNS).glob("*.parquet"))
-        return sorted(RunKey(config, int(seed)) for config, _, seed in names if seed.isdecimal())
+        return _run_keys((self.folder.path / RUNS).glob("*.parquet"))
 
-    def add_record(
-        self, record: Record, weights: bytes | None = None, files: Mapping[Path, bytes] = {}
-    ) -> None:
-        """Of a winner's confirm runs at one look, only the best on dev keeps its weights."""
+    def add_record(self, record: Record, files: Mapping[Path, bytes] = {}) -> None:
+        """The run's other files go first, since its record says that it has ended."""
         for name, content in files.items():
             self.folder.write(name, content)
-        beaten = []
-        if weights is not None:
-            held = self._with_weights_beside(record.key)
-            if max([record, *held], key=self.export_rank) is record:
-                self.folder.write(weights_path(record.key), weights)
-                beaten = held
         self.folder.write(record_path(record.key), to_parquet(record))
         self._records[record.key] = record.without_curves()
         self.folder.remove(checkpoint_path(record.key))
-        for other in beaten:
-            self.folder.remove(weights_path(other.key))
 
-    def export_rank(self, record: Record) -> tuple[bool, float, int]:
-        """Among runs that ended well, the greatest is the one to export."""
-        score = record.dev_score(self.manifest.objective)
-        value = -math.inf if score is None or math.isnan(score) else score
-        return not record.collapsed, value, -record.key.seed
-
-    def _with_weights_beside(self, key: RunKey) -> list[Record]:
-        """The same config's other runs at the same look, whose weights the study holds."""
-        paths = (self.folder.path / "models").glob(f"{key.config_id}-*.safetensors")
-        seeds = (int(seed) for path in paths if (seed := path.stem.partition("-")[2]).isdecimal())
-        others = (s for s in seeds if s != key.seed and confirm_same_winners(s, key.seed))
-        records = (self.record(RunKey(key.config_id, seed)) for seed in others)
-        return [record for record in records if record and record.status == "ok"]
+    def with_weights(self, config_id: str) -> list[RunKey]:
+        """The config's runs whose weights the study holds."""
+        return _run_keys((self.folder.path / "models").glob(f"{config_id}-*.safetensors"))
 
     def _confirms_a_classifier(self, key: RunKey) -> bool:
         return key.seed not in self.manifest.seeds and bool(self.manifest.conditions[0].labels)
@@ -246,6 +223,11 @@ def weights_path(key: RunKey) -> Path:
 def encoder_path(fingerprint: str) -> Path:
     """A pretrained model's config and tokenizer, so that an export needs nothing from outside."""
     return Path("models", f"encoder-{fingerprint}")
+
+
+def _run_keys(paths: Iterable[Path]) -> list[RunKey]:
+    names = (path.stem.partition("-") for path in paths)
+    return sorted(RunKey(config, int(seed)) for config, _, seed in names if seed.isdecimal())
 
 
 def _proposal_path(search_key: SearchKey, trial: int) -> Path:

@@ -8,9 +8,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from despur.reports.analyses.histories import Points, history
 from despur.reports.analyses.stored import Analysis
-from despur.reports.plotting.histories import history_panel
+from despur.reports.analyses.training_curves import Points, curves_panel, training_curves
 from despur.reports.plotting.style import pens
 from despur.storage.store import SearchKey, Store
 
@@ -32,7 +31,7 @@ def measured(store: Store) -> dict[SearchKey, Measured]:
     """The arms whose runs logged it."""
     job, by_search = store.manifest.job, {}
     for search_key in store.search_keys():
-        if (runs := history(store, search_key)) and CURVES["uniform"] in runs.curves:
+        if (runs := training_curves(store, search_key)) and CURVES["uniform"] in runs.curves:
             values, prefix = runs.proposal.values, "method.decorrelation."
             settings = job.arms[search_key.arm].method["decorrelation"] | {
                 key.removeprefix(prefix): v for key, v in values.items() if key.startswith(prefix)
@@ -53,7 +52,7 @@ def covariance(store: Store, by_search: Mapping[SearchKey, Measured]) -> Analysi
         for weights, title in (("learnt", "As weighted in training"), ("uniform", "Unweighted")):
             lines = {arm: (arm_pens[arm], _per_entry(m, weights)) for arm, m in here.items()}
             if lines:
-                panel = history_panel(
+                panel = curves_panel(
                     ", ".join(filter(None, [title, condition])),
                     lines,
                     label="mean squared cross-covariance",

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from despur.conclusions.comparison import Comparison, ConditionResult, compare
 from despur.conclusions.status import StudyStatus, study_status
-from despur.reports.analyses.histories import Curves, history
+from despur.reports.analyses.training_curves import Curves, training_curves
 from despur.reports.plotting.panels import Panel
 from despur.reports.plotting.style import Pen, pens
 from despur.reports.sharing import Redaction
@@ -18,18 +18,18 @@ class Study:
     store: Store
     comparison: Comparison
     study_status: StudyStatus
-    histories: Mapping[SearchKey, Curves]
+    logged: Mapping[SearchKey, Curves]
     pens: Mapping[str, Pen]
     redaction: Redaction | None
     """None if the user has asked for a page with rows and paths."""
 
     @classmethod
     def read(cls, store: Store, *, examples: bool = False) -> "Study":
-        histories = {key: found for key in store.search_keys() if (found := history(store, key))}
+        logged = {key: runs for key in store.search_keys() if (runs := training_curves(store, key))}
         comparison = compare(store, detail=True)
         redaction = None if examples else Redaction.of_study(store)
         arms = pens(store.manifest.budgets)
-        return cls(store, comparison, study_status(store), histories, arms, redaction)
+        return cls(store, comparison, study_status(store), logged, arms, redaction)
 
     @property
     def shows_examples(self) -> bool:

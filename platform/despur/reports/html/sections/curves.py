@@ -1,6 +1,7 @@
 """Training curves, and the diagnostics that the terms log."""
 
 from despur.conclusions.comparison import ConditionResult
+from despur.reports.analyses.training_curves import curves_panel
 from despur.reports.html.parts import (
     Figures,
     Heading,
@@ -11,7 +12,6 @@ from despur.reports.html.parts import (
     by_condition,
     titled,
 )
-from despur.reports.plotting.histories import history_panel
 from despur.reports.plotting.panels import Panel
 from despur.storage.store import SearchKey
 
@@ -55,7 +55,7 @@ def diagnostics(study: Study) -> Section | None:
 
 def _training(study: Study, condition: ConditionResult) -> list[Part]:
     logged = _logged(study, condition)
-    curves = [history.curves for history in study.histories.values()]
+    curves = [runs.curves for runs in study.logged.values()]
     if all(own.get("loss/total") == own.get("loss/task") for own in curves):
         logged = [name for name in logged if name != "loss/total"]
     dev = [study.comparison.select, *(search.ordinary for search in condition.searches)]
@@ -79,7 +79,7 @@ def _diagnostics(study: Study, condition: ConditionResult) -> list[Part]:
 
 
 def _logged(study: Study, condition: ConditionResult) -> list[str]:
-    own = (found for key, found in study.histories.items() if key.condition == condition.name)
+    own = (found for key, found in study.logged.items() if key.condition == condition.name)
     return list(dict.fromkeys(name for found in own for name in found.curves))
 
 
@@ -89,7 +89,7 @@ def _panel(
     lines = {
         arm: (pen, found.curves[name])
         for arm, pen in study.pens.items()
-        if (found := study.histories.get(SearchKey(condition.name, arm))) and name in found.curves
+        if (found := study.logged.get(SearchKey(condition.name, arm))) and name in found.curves
     }
     declared = study.store.manifest.metric(metric) if metric else None
-    return history_panel(titled(title, condition.name), lines, metric=declared)
+    return curves_panel(titled(title, condition.name), lines, metric=declared)

@@ -1,27 +1,65 @@
-"""Values over training: the mean over seeds, in a band from the least seed to the greatest."""
+"""The curves that a config's runs logged while they trained, and their panel."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 from matplotlib.axes import Axes
 
+from despur.conclusions.history import History
 from despur.metrics.metric import Metric
-from despur.reports.analyses.histories import Points
 from despur.reports.plotting.panels import Panel
 from despur.reports.plotting.scales import metric_axis
 from despur.reports.plotting.style import Pen, in_whole_numbers
+from despur.search.selection import Proposal
+from despur.storage.records import RunKey
+from despur.storage.store import SearchKey, Store
+
+Points = Sequence[tuple[int, float]]
 
 MOST_POINTS = 150
 
 
-def history_panel(
+@dataclass(frozen=True)
+class Curves:
+    proposal: Proposal
+    curves: Mapping[str, Mapping[int, Points]]
+    """By name, then by seed. A run logs no test metric."""
+
+
+def training_curves(store: Store, search_key: SearchKey) -> Curves | None:
+    """The winner's confirm runs. Until there are any, the leading config's search runs."""
+    search = History(store, search_key)
+    if choice := search.choice():
+        proposal, confirming = choice.winner, choice.look.seeds
+    else:
+        leader = search.leader()
+        proposal, confirming = leader.proposal if leader else None, range(0)
+    if proposal is None:
+        return None
+    for seeds in (confirming, store.manifest.seeds):
+        curves: dict[str, dict[int, Points]] = {}
+        for seed in seeds:
+            record = store.whole_record(RunKey(proposal.config_id, seed))
+            if record and record.status == "ok":
+                for name, points in record.curves.items():
+                    curves.setdefault(name, {})[seed] = points
+        if curves:
+            return Curves(proposal, curves)
+    return None
+
+
+def curves_panel(
     title: str,
     lines: Mapping[str, tuple[Pen, Mapping[int, Points]]],
     *,
     label: str = "",
     metric: Metric | None = None,
 ) -> Panel:
-    """Each line is a pen and its points by seed. `metric` is the one shown, if any."""
+    """Each line is the mean over seeds, in a band from the least seed to the greatest.
+
+    `lines` holds each one's pen and its points by seed. `metric` is the one shown, if any.
+    """
 
     def draw(axes: Axes) -> None:
         for pen, by_seed in lines.values():
