@@ -14,7 +14,7 @@ from despur.search import estimates, halving
 from despur.search.leaderboard import Leaderboard
 from despur.search.proposer import Proposer
 from despur.search.racing import Race
-from despur.search.selection import Proposal, Result, Trial, pareto_front
+from despur.search.selection import Proposal, Result, Trial, leader, pareto_front
 
 LINE = {"x": Range(0.0, 1.0)}
 
@@ -178,6 +178,20 @@ def test_a_long_search_still_finds_the_peak_with_most_configs_left_out():
     assert len(proposals) == 150
     assert found.ledger.runs <= 250
     assert abs(winner.proposal.values["x"] - 0.6) < 0.15
+
+
+def test_the_leader_has_the_most_seeds_among_those_that_reach_the_floor():
+    def trial(number, scores, ordinary):
+        results = [Result(score, ordinary) for score in scores]
+        return Trial.of(Proposal(number, "", {}), results, 3)
+
+    lucky, diverged = trial(0, [0.9], 0.8), trial(1, [0.9, 0.9, None], 0.8)
+    steady, tied = trial(2, [0.6, 0.7], 0.8), trial(3, [0.7, 0.6], 0.8)
+    costly = trial(4, [0.5, 0.5, 0.5], 0.7)
+    trials = [lucky, diverged, tied, steady, costly]
+    assert leader(trials) is costly
+    assert leader(trials, floor=0.75) is steady
+    assert leader(trials, floor=0.85) is None
 
 
 def test_the_front_equals_its_definition():

@@ -68,9 +68,8 @@ class Race:
             return "wait"
         if not self._settings.racing:
             return "over"
-        seeds = self._final(
-            self._leaderboard(proposals, seen, latest=False), self._limit(seen) - ledger.runs
-        )
+        leaderboard = self._leaderboard(proposals, seen, latest=False)
+        seeds = self._final(leaderboard, self._limit(seen) - ledger.runs)
         return Decision(Turn(seeds)) if seeds else "over"
 
     def winner(self, proposals: Sequence[Proposal]) -> Trial | None:
@@ -85,14 +84,14 @@ class Race:
         if not settings.racing or self._budget.size == 1:
             observations = [self._plain_observation(t) for t in self._trials(proposals, seen)]
             return Decision(Turn({trial: self._seeds}), observations)
-        board = self._leaderboard(proposals, seen, latest=True)
-        seeds = self._promotion(board, seen) if spare > 1 and settings.learns else {}
+        leaderboard = self._leaderboard(proposals, seen, latest=True)
+        seeds = self._promotion(leaderboard, seen) if spare > 1 and settings.learns else {}
         bars = halving.bars(settings.grace, self._peers(seen)) if settings.halving else ()
-        return Decision(Turn(seeds | {trial: 1}, bars), board.observations())
+        return Decision(Turn(seeds | {trial: 1}, bars), leaderboard.observations())
 
-    def _promotion(self, board: Leaderboard, seen: Results) -> dict[int, int]:
+    def _promotion(self, leaderboard: Leaderboard, seen: Results) -> dict[int, int]:
         counts, exactly = self.ledger.counts, Counter(self.ledger.counts)
-        for trial in self._hopefuls(board, board.alive):
+        for trial in self._hopefuls(leaderboard, leaderboard.alive):
             count = counts[trial]
             ahead = sum(n for seeds, n in exactly.items() if seeds > count)
             has_room = (ahead + 1) * _PROMOTED_ONE_IN <= ahead + exactly[count]
@@ -100,16 +99,18 @@ class Race:
                 return {trial: count + 1}
         return {}
 
-    def _final(self, board: Leaderboard, left: float) -> dict[int, int]:
-        counts = self.ledger.counts
-        lacks = {trial: self._seeds - counts[trial] for trial in board.alive}
+    def _final(self, leaderboard: Leaderboard, left: float) -> dict[int, int]:
+        counts, alive = self.ledger.counts, leaderboard.alive
+        lacks = {trial: self._seeds - counts[trial] for trial in alive}
         left = max(0, left)
-        complete = [trial for trial in board.alive if board.is_complete(trial)]
-        if not any(map(board.is_allowed, complete)):
+        complete = [trial for trial in alive if leaderboard.is_complete(trial)]
+        if not any(map(leaderboard.is_allowed, complete)):
             # A winner has every seed, so a search that still lacks one may overrun its budget.
-            likely = board.contenders(t for t in board.alive if not complete or board.is_allowed(t))
+            likely = leaderboard.contenders(
+                t for t in alive if not complete or leaderboard.is_allowed(t)
+            )
             left = max(left, lacks[likely[0]]) if likely else left
-        hopefuls = self._hopefuls(board, [t for t in board.alive if lacks[t] <= left])
+        hopefuls = self._hopefuls(leaderboard, [t for t in alive if lacks[t] <= left])
         if not hopefuls:
             return {}
         favourite, *others = hopefuls
@@ -124,12 +125,12 @@ class Race:
         more = {t: min(lacks[t], max(1, counts[t] // 2)) for t in (favourite, *rivals)}
         return {trial: counts[trial] + added for trial, added in more.items() if added}
 
-    def _hopefuls(self, board: Leaderboard, among: list[int]) -> list[int]:
+    def _hopefuls(self, leaderboard: Leaderboard, among: list[int]) -> list[int]:
         """The favourite first. With two objectives, a place on the front is a win too."""
-        contenders = board.contenders(among)
+        contenders = leaderboard.contenders(among)
         if not self._settings.two_objectives:
             return contenders
-        in_turn = itertools.chain(*itertools.zip_longest(contenders, board.front(among)))
+        in_turn = itertools.chain(*itertools.zip_longest(contenders, leaderboard.front(among)))
         return [trial for trial in dict.fromkeys(in_turn) if trial is not None]
 
     def _peers(self, seen: Results) -> list[Result]:

@@ -91,20 +91,22 @@ class Board:
         file = folder / f"events.out.tfevents.{len(records):05}.mean"
         if (store.folder.path / file).exists():
             return
+        means = self._mean_curves(records) | {SEEDS: [(records[0].steps, len(records))]}
+        self._write(file, [self._session(search_key, proposal), *_scalars(means)])
+        self._remove_events(folder, but=file.name)
+
+    def _mean_curves(self, records: Sequence[Record]) -> dict[str, list[tuple[int, float]]]:
         gathered: dict[str, dict[int, list[float]]] = {}
-        for record in filter(None, (store.whole_record(record.key) for record in records)):
+        for record in filter(None, (self._store.whole_record(record.key) for record in records)):
             for name, points in self._shown(record).items():
                 for step, value in points:
                     gathered.setdefault(name, {}).setdefault(step, []).append(value)
         # Only a config's first run scores itself at the rungs, so that curve is no mean.
         gathered.pop(RUNG_CURVE, None)
-        means = {
+        return {
             name: [(step, fmean(values)) for step, values in points.items()]
             for name, points in gathered.items()
         }
-        means[SEEDS] = [(records[0].steps, len(records))]
-        self._write(file, [self._session(search_key, proposal), *_scalars(means)])
-        self._remove_events(folder, but=file.name)
 
     def _remove_events(self, folder: Path, but: str | None) -> None:
         for path in (self._store.folder.path / folder).glob("events.out.tfevents.*"):
@@ -117,10 +119,9 @@ class Board:
         for split, result in record.splits.items():
             if result.role == "dev" or confirming:
                 for metric, value in result.metrics.items():
-                    earlier = [
-                        p for p in curves.get(f"{split}/{metric}", ()) if p[0] < record.steps
-                    ]
-                    curves[f"{split}/{metric}"] = [*earlier, (record.steps, value)]
+                    name = f"{split}/{metric}"
+                    earlier = [point for point in curves.get(name, ()) if point[0] < record.steps]
+                    curves[name] = [*earlier, (record.steps, value)]
         return curves
 
     @cached_property
