@@ -21,7 +21,7 @@ from typing import Any
 import despur as api
 from despur.config.job_file import read_job
 from despur.data.tables.writing import write_table
-from despur.metrics.grouped import attribute_of
+from despur.metrics.classification import groups_of
 from despur.models.choosing import BERT_TINY, MINI_LM
 from despur.models.files import download
 from despur.storage.store import Store
@@ -101,7 +101,7 @@ def write_rows(folder: Path) -> list[Path]:
         columns = (
             split.texts[0],
             split.gold.answers(Stormfront.classes),
-            attribute_of(split.gold).values_n.tolist(),
+            groups_of(split.gold).values_n.tolist(),
         )
         write_table(
             folder / f"{name}.csv",

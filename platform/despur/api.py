@@ -137,7 +137,8 @@ def audit(
     model: StrPath | None = None,
     text: str | Sequence[str] = (),
     label: str | None = None,
-    attribute: str | None = None,
+    attribute: str | Sequence[str] | None = None,
+    positive: object = None,
     words: str | Sequence[str] = (),
     cluster: str | None = None,
     labels: Mapping[str, object] | None = None,
@@ -157,11 +158,15 @@ def audit(
             '`labels` maps the model\'s labels to the rows\', as in {"LABEL_1": "spam"}'
         )
     with _as_file(rows) as path, nullcontext() if shifted is None else _as_file(shifted) as second:
-        label, cluster, attribute = (
-            n if n is None else str(n) for n in (label, cluster, attribute)
-        )
+        label, cluster, positive = (n if n is None else str(n) for n in (label, cluster, positive))
         named = auditing.name_files(
-            path, _listed(text), label, cluster=cluster, attribute=attribute, words=_listed(words)
+            path,
+            _listed(text),
+            label,
+            cluster=cluster,
+            attributes=() if attribute is None else _listed(attribute),
+            positive=positive,
+            words=_listed(words),
         )
         if model is None:
             own = auditing.audit(named)

@@ -1,17 +1,25 @@
 """The model audit's statistics, on errors whose cause is known."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from scipy import stats
 
 from despur.analysis.model_audit import weak_spots as search
 from despur.analysis.model_audit.reliance import Predicted, reliance, without
-from despur.analysis.model_audit.scores import scored
-from despur.metrics.grouped import Grouped
-from despur.metrics.groups import NO_YES, Attribute
+from despur.conclusions.fixed_models import judge_fixed
+from despur.metrics.attribute import Attribute
+from despur.metrics.classification import Labels
+from despur.metrics.groups import Groups
+from despur.tasks.base import Split
 from despur.tasks.own_files.bags_of_words import tokens
 
 CLASSES = ("a", "b")
+
+
+def model_of(predict):
+    return SimpleNamespace(classes=CLASSES, probabilities=predict, read=lambda texts: texts[0])
 
 
 def texts(rows, generator):
@@ -78,7 +86,7 @@ def test_a_word_is_used_only_if_it_moves_predictions_more_than_its_peers(weight,
 
     rows = [texts(500, np.random.default_rng(0))]
     [found] = reliance(
-        [["w9"]], Predicted(rows, predict(rows), np.zeros(500, int)), predict, CLASSES
+        [["w9"]], Predicted(rows, predict(rows), np.zeros(500, int)), model_of(predict)
     )
     assert found.used == used
 
@@ -93,7 +101,7 @@ def test_a_word_that_the_model_ignores_is_not_used_whatever_its_peers_do(seed):
         return np.column_stack([np.ones_like(odds), odds]) / (1 + odds[:, None])
 
     rows = Predicted(own := [texts(500, generator)], predict(own), np.zeros(500, int))
-    assert not reliance([["w9"]], rows, predict, CLASSES)[0].used
+    assert not reliance([["w9"]], rows, model_of(predict))[0].used
 
 
 @pytest.mark.parametrize("copies", [1, 3])
@@ -102,10 +110,11 @@ def test_the_intervals_cover_the_truth_with_clusters_too(copies):
     for _ in range(150):
         labels, values = (generator.integers(2, size=160).repeat(copies) for _ in range(2))
         right = generator.random(160).repeat(copies) < np.where(values, 0.7, 0.9)
-        attribute = Attribute("has", NO_YES, values)
-        gold = Grouped(labels, classes=CLASSES, positive=1, attribute=attribute)
+        groups = Groups.of([Attribute.yes_or_no("has", values, "it")], labels, CLASSES)
         clusters = np.arange(160).repeat(copies) if copies > 1 else None
-        _, ends, _ = scored(gold.with_group_metrics(), np.eye(2)[labels ^ ~right], clusters)
+        split = Split("test", ([""] * len(labels),), Labels(labels, groups=groups), clusters)
+        rows = judge_fixed(split, {"model": np.eye(2)[labels ^ ~right]})
+        ends = {row.metric: (row.estimate.low, row.estimate.high) for row in rows}
         truth = {"accuracy": 0.8, "worst_group_accuracy": 0.7, "balanced_accuracy": 0.8}
         covered.append([ends[name][0] <= value <= ends[name][1] for name, value in truth.items()])
     assert np.mean(covered, 0).min() > 0.9

@@ -84,6 +84,7 @@ def test_with_no_hint_it_finds_the_cue_and_leaves_the_verdict_to_a_shifted_file(
 def test_it_fails_a_model_that_misses_a_limit(folder):
     def status(*limits):
         given = [str(folder / "rows.csv"), "--model", str(folder / "out/model"), "--words", CUE]
+        given += ["--positive", "spam"]
         return app(["audit", *given, *limits], standalone_mode=False) or 0
 
     assert status("--fail-under", "accuracy=0.8", "--fail-over", "fpr_gap=1") == 0
@@ -97,7 +98,7 @@ def test_it_fails_a_model_that_misses_a_limit(folder):
         (["--fail-under", "accuracy=90"], "from 0 to 1"),
         (["--fail-under", "acuracy=0.9"], "did you mean 'accuracy'"),
         (["--fail-under", "worst_group_accuracy=0.9"], "needs --attribute or --words"),
-        (["--words", CUE, "--fail-under", "fpr_gap=0.1"], "use --fail-over"),
+        (["--words", CUE, "--positive", "spam", "--fail-under", "fpr_gap=0.1"], "use --fail-over"),
         (["--labels", "junk=spam"], "MODEL is one of 'ham', 'spam'"),
         (["--html", "rows.csv"], "ends in .html"),
         (["--words", "absent"], "no row has"),
@@ -121,7 +122,7 @@ def test_labels_are_matched_by_name_and_never_by_position(audit, folder, tmp_pat
     only_ham = despur.audit(
         frame[frame.label == "ham"], model="out/model", text="text", label="label", words=CUE
     )
-    assert len(only_ham["model"]["groups"]) == 2
+    assert [group["rows"] > 0 for group in only_ham["model"]["groups"]] == [True, False] * 2
 
 
 def test_the_page_holds_users_text_as_text(audit, folder, tmp_path):

@@ -9,9 +9,9 @@ import transformers
 from despur import catalogue
 from despur.data.batches import Batch
 from despur.data.tokens import Tokens
+from despur.metrics.attribute import Attribute
 from despur.metrics.classification import Labels
-from despur.metrics.grouped import Grouped
-from despur.metrics.groups import NO_YES, Attribute
+from despur.metrics.groups import Groups
 from despur.metrics.metric import WORST
 from despur.models.pretrained import ModelSettings, Pretrained
 from despur.targets.one_class import OneClass
@@ -107,9 +107,9 @@ def grouped_corpus(rows=50, classes=3):
         if split.gold is not None:
             labels = np.minimum(split.gold.labels, generator.integers(1, 5, rows)) % classes
             has_n = generator.random(rows) < np.where(labels == classes - 1, 0.7, 0.2)
-            attribute = Attribute("has", NO_YES, has_n.astype(np.int64))
-            gold = Grouped(labels, classes=LABELS[:classes], positive=1, attribute=attribute)
-            split = replace(split, gold=gold.with_group_metrics())
+            attribute = Attribute.yes_or_no("has", has_n.astype(np.int64), "it")
+            groups = Groups.of([attribute], labels, LABELS[:classes], 1)
+            split = replace(split, gold=Labels(labels, positive=1, groups=groups))
         splits[name] = split
     return replace(corpus, target=OneClass(LABELS[:classes]), splits=splits, select=f"dev/{WORST}")
 

@@ -1,10 +1,13 @@
 """The tasks with a natural shortcut, and groups in a user's own files."""
 
+import numpy as np
 import pytest
 
 from despur import catalogue
 from despur.errors import InputError
-from despur.metrics.grouped import attribute_of, groups_of
+from despur.metrics.attribute import Attribute
+from despur.metrics.classification import groups_of
+from despur.metrics.groups import Groups
 from despur.runner.requirements import unmet_need
 from despur.tasks.civilcomments import IDENTITIES
 from despur.tasks.files import Files
@@ -18,7 +21,7 @@ def load(name, folder, **settings):
 
 
 def sizes(split):
-    return {name: len(rows) for name, rows in groups_of(split.gold).items()}
+    return {group.name: group.rows for group in groups_of(split.gold)}
 
 
 @pytest.mark.parametrize(
@@ -36,7 +39,7 @@ def test_the_makers_files_give_four_groups_and_no_cluster_in_two_splits(real_dat
 
 def test_an_attribute_that_train_lacks_leaves_the_methods_that_need_it_only_in_dev(real_data):
     data = load("cebab", real_data, attribute_in_train=False)
-    assert attribute_of(data.splits["train"].gold) is None
+    assert groups_of(data.splits["train"].gold) is None
     assert unmet_need(make_config({"dfr": {}}), data) is None
     assert "use dfr, jtt, afr or xrm" in unmet_need(make_config({"group_dro": {}}), data)[1]
 
@@ -74,16 +77,21 @@ def own(tmp_path, **keys):
     return Files(name="files", text="text", label="label", splits=splits, **keys).load(None)
 
 
-def test_a_row_without_a_value_is_in_no_group(tmp_path):
+def test_rows_without_a_value_are_groups_of_their_own(tmp_path):
     data = own(tmp_path, attribute="region")
-    found = sizes(data.splits["dev"])
-    assert set(found) == {f"{value},{label}" for value in ("north", "south") for label in "abc"}
-    assert sum(found.values()) < 0.8 * len(data.splits["dev"])
-    assert unmet_need(make_config({"dfr": {}}), data) is None
-    assert "have no 'region'" in unmet_need(make_config({"logit_adjustment": {}}), data)[1]
+    found, values = sizes(data.splits["dev"]), ("north", "south", "(no value)")
+    assert set(found) == {f"{value},{label}" for value in values for label in "abc"}
+    assert sum(found.values()) == len(data.splits["dev"])
+
+
+def test_a_stray_value_gets_no_group_to_itself_in_training():
+    labels = np.arange(101) % 2
+    attribute = Attribute("a", ("x", "y", "z"), np.append(np.arange(100) // 50, 2))
+    groups = Groups.of([attribute.pooled(attribute.rare_values(labels))], labels, "ab")
+    assert sorted(np.unique(groups.partition_n, return_counts=True)[1]) == [25, 25, 25, 26]
 
 
 def test_words_match_whole_and_in_any_case(tmp_path):
     train = own(tmp_path, attribute_words=("W1", "nope")).splits["train"]
     expected = [bool({"w1", "nope"} & set(text.split())) for text in train.texts[0]]
-    assert train.gold.attribute.values_n.tolist() == expected
+    assert train.gold.groups.values_n.tolist() == expected

@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 
 from despur import catalogue
-from despur.metrics.grouped import Grouped
-from despur.metrics.groups import NO_YES, Attribute
+from despur.metrics.attribute import Attribute
+from despur.metrics.classification import Labels
+from despur.metrics.groups import Groups
 from despur.runner.requirements import unmet_need
 from despur.tasks.base import Split, TaskData
 from despur.tasks.swapping import with_swaps
@@ -28,7 +29,8 @@ BY_CLASS = ("threshold", "balanced_classes", "jtt", "afr", "xrm")
 def classification(columns, attribute=None):
     generator = np.random.default_rng(0)
     texts = tuple([" ".join(generator.choice(WORDS, 3)) for _ in range(9)] for _ in range(columns))
-    gold = Grouped(np.arange(9) % 3, classes="abc", attribute=attribute)
+    labels = np.arange(9) % 3
+    gold = Labels(labels, groups=attribute and Groups.of([attribute], labels, "abc"))
     splits = {role: Split(role, texts, gold) for role in ("train", "dev")}
     return TaskData(("a", "b", "c"), splits, "dev/accuracy")
 
@@ -36,7 +38,7 @@ def classification(columns, attribute=None):
 KINDS = {
     "one text": lambda: classification(1),
     "pairs with aux": lambda: with_swaps(
-        classification(2, Attribute("a", NO_YES, np.arange(9) % 2))
+        classification(2, Attribute.yes_or_no("a", np.arange(9) % 2, "a"))
     ),
     "documents": document_data,
 }

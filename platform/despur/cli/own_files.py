@@ -74,8 +74,12 @@ _Cluster = Annotated[
     typer.Option(metavar="COLUMN", help="A column that groups rows which aren't independent."),
 ]
 _Attribute = Annotated[
+    list[str] | None,
+    typer.Option(metavar="COLUMN", help="What the model mustn't lean on; may be repeated."),
+]
+_Positive = Annotated[
     str | None,
-    typer.Option(metavar="COLUMN", help="What the model mustn't lean on, such as an identity."),
+    typer.Option(metavar="NAME", help="The positive class, unless the labels' names show it."),
 ]
 _Words = Annotated[
     list[str] | None,
@@ -111,6 +115,7 @@ def audit(
     cluster: _Cluster = None,
     attribute: _Attribute = None,
     words: _Words = None,
+    positive: _Positive = None,
     model: _Model = None,
     labels: _Labels = None,
     shifted: Annotated[
@@ -139,7 +144,8 @@ def audit(
         test=test or (),
         aux=aux,
         cluster=cluster,
-        attribute=attribute,
+        attributes=attribute or (),
+        positive=positive,
         words=words or (),
     )
     for guess in named.guesses:
@@ -149,26 +155,32 @@ def audit(
         print(json.dumps(asdict(found), indent=1) if style == "json" else audit_text(found))
         return
 
+    from despur.cli.display import console
     from despur.commands import audit_model
+    from despur.commands.gates import Gate
     from despur.data.tables.writing import check_target, write_text
     from despur.reports.html.summaries import audit_page
-    from despur.reports.tables import model_audit
+    from despur.reports.tables.formats import printable
+    from despur.reports.tables.model_audit import next_step
+    from despur.reports.tables.terminal import audit_view
 
-    limits = [audit_model.Limit.parse(text, is_floor=True) for text in fail_under or ()]
-    limits += [audit_model.Limit.parse(text, is_floor=False) for text in fail_over or ()]
+    gates = [Gate.parse(text, is_floor=True) for text in fail_under or ()]
+    gates += [Gate.parse(text, is_floor=False) for text in fail_over or ()]
     if html is not None:
         if html.suffix.lower() not in (".html", ".htm"):
             raise InputError(f"{html}: expected a name that ends in .html")
         check_target(html, table=False)
-    own = audit_model.audit_model(named, model, labels or (), shifted, limits, bar)
+    own = audit_model.audit_model(named, model, labels or (), shifted, gates, bar)
     if style == "json":
         print(json.dumps(audit_model.with_data_audit(named, own), indent=1))
     else:
-        print(model_audit.audit_text(own))
+        console().print(audit_view(own))
+        if own.command:
+            print(f"{next_step(own)}\n  {printable(own.command)}")
     if html is not None:
         paths = filter(None, [model, file, *(dev or ()), *(test or ()), aux, shifted])
         write_text(html, [audit_page(own, paths)])
-    if breaches := [breach for limit in limits if (breach := limit.breach(own.metrics))]:
+    if breaches := [breach for gate in gates if (breach := gate.breach(own))]:
         tell("\n".join(breaches))
         raise typer.Exit(1)
 
@@ -187,6 +199,7 @@ def init(
     group: Annotated[
         str | None, typer.Option(metavar="COLUMN", help="A column for worst-group accuracy.")
     ] = None,
+    positive: _Positive = None,
     model: _Model = None,
     labels: _Labels = None,
     hours: Annotated[
@@ -209,7 +222,8 @@ def init(
         aux=aux,
         cluster=cluster,
         group=group,
-        attribute=attribute,
+        attributes=attribute or (),
+        positive=positive,
         words=words or (),
     )
     starting.init(named, out, hours, tell, model, labels or ())

@@ -25,6 +25,7 @@ class Named:
     """The first with each role is named for it."""
     columns: Columns
     guesses: tuple[str, ...]
+    positive: str | None = None
 
 
 def name_files(
@@ -37,13 +38,14 @@ def name_files(
     aux: Path | None = None,
     cluster: str | None = None,
     group: str | None = None,
-    attribute: str | None = None,
+    attributes: Sequence[str] = (),
+    positive: str | None = None,
     words: Sequence[str] = (),
     label_cut: float | None = None,
     encoding: str | None = None,
 ) -> Named:
     """A workbook's path may end in #SHEET."""
-    guesses, others = [], [name for name in (cluster, group, attribute) if name]
+    guesses, others = [], [name for name in (cluster, group, *attributes) if name]
     whole = split_file("train", train, encoding)
     source = whole.source()
     divider = split_column(source, [*text, *filter(None, [label]), *others])
@@ -58,7 +60,9 @@ def name_files(
         label_cut = USUAL_CUT
     try:
         listed = tuple(word.strip() for given in words for word in given.split(","))
-        columns = Columns(tuple(text), label, cluster, group, attribute, listed or None, label_cut)
+        columns = Columns(
+            tuple(text), label, cluster, group, tuple(attributes), listed or None, label_cut
+        )
     except ValueError as error:
         raise InputError(re.sub(r"`(?:attribute_)?(\w+)`", r"--\1", str(error))) from None
 
@@ -70,7 +74,7 @@ def name_files(
     for role, paths in files.items():
         for path in paths:
             found.append((path.name.partition(".")[0], split_file(role, path, encoding)))
-    return Named(_with_names(found), columns, tuple(guesses))
+    return Named(_with_names(found), columns, tuple(guesses), positive)
 
 
 def audit(named: Named) -> Audit:

@@ -1,7 +1,7 @@
 """`despur audit --model`: where a trained classifier errs, and which words it relies on."""
 
 import shlex
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
@@ -9,51 +9,65 @@ from typing import Any
 
 import numpy as np
 
-from despur.analysis.model_audit.findings import ModelAudit
+from despur.analysis.audit.auditing import first_text_repeats
+from despur.analysis.model_audit.findings import ModelAudit, Reliance, ScoredGroup, WeakSpot
 from despur.analysis.model_audit.reliance import Predicted, judged_on, reliance
-from despur.analysis.model_audit.scores import scored
 from despur.analysis.model_audit.weak_spots import weak_spots
 from despur.commands.audit import Named, audit, split_file
-from despur.data.tables.columns import Table, cell, plain_name
-from despur.data.tables.reading import stream_table
+from despur.commands.audited_rows import AuditedRows, audited_rows
+from despur.commands.gates import Gate
+from despur.conclusions import groups
+from despur.conclusions.fixed_models import judge_fixed
+from despur.data.tables.columns import Table
 from despur.data.tokens import Integers
-from despur.errors import InputError, suggest
+from despur.errors import InputError
+from despur.metrics.classification import Labels
 from despur.metrics.evaluator import Floats
-from despur.metrics.grouped import Grouped
-from despur.models.classifier import Classifier, Inputs
+from despur.models.classifier import Classifier
 from despur.models.files import find_model
+from despur.models.inputs import Inputs
 from despur.models.label_names import in_files_terms
 from despur.models.pretrained import plain_class
 from despur.progress import Bar, no_bar
-from despur.tasks.base import codes
+from despur.tasks.base import Role, Split
 from despur.tasks.own_files import attributes
-from despur.tasks.own_files.copies import Texts, plain_rows
-from despur.tasks.own_files.sources import Columns, SplitFile, read_split
+from despur.tasks.own_files.copies import Texts
+from despur.tasks.own_files.labelled import labelled_splits
+from despur.tasks.own_files.polarity import positive_class
+from despur.tasks.own_files.sources import Columns, read_split
 
-_WORDS_TRIED, _MOST_VALUES = 6, 50
+_WORDS_TRIED = 6
 
 
 @dataclass(frozen=True)
-class Limit:
-    """A value that a metric mustn't pass."""
+class _Audited:
+    """A classifier whose labels go by the file's names. Several may have one name."""
 
-    metric: str
-    value: float
-    is_floor: bool
+    classifier: Classifier
+    classes: Sequence[str]
+    merge: Integers
+    """The class that each of the model's labels counts as."""
+    bar: Bar
 
-    @classmethod
-    def parse(cls, text: str, *, is_floor: bool) -> "Limit":
-        metric, _, value = text.rpartition("=")
-        with suppress(ValueError):
-            if metric and 0 <= float(value) <= 1:
-                return cls(metric.strip(), float(value), is_floor)
-        flag = "--fail-under" if is_floor else "--fail-over"
-        raise InputError(f"{flag} {text}: expected METRIC=VALUE, with a value from 0 to 1")
+    def logits(self, texts: Texts, title: str) -> Floats:
+        with self.bar(title, len(texts[0])) as advance:
+            probabilities_nm = self.classifier.probabilities(texts, advance)
+        return np.asarray(np.log(probabilities_nm.clip(np.finfo(float).tiny)))
 
-    def breach(self, metrics: Mapping[str, float]) -> str | None:
-        found, side = metrics[self.metric], "under" if self.is_floor else "over"
-        passes = found >= self.value if self.is_floor else found <= self.value
-        return None if passes else f"{self.metric} is {found:.4f}, which is {side} {self.value:g}."
+    def of_classes(self, logits_nm: Floats) -> Floats:
+        return np.asarray(np.exp(logits_nm) @ np.eye(len(self.classes))[self.merge])
+
+    def probabilities(self, texts: Texts) -> Floats:
+        return self.of_classes(self.logits(texts, "Removing words"))
+
+    def read(self, texts: Texts) -> Sequence[object]:
+        return self.classifier.read(texts)
+
+    def numbered(self, labels: Sequence[str]) -> Integers:
+        """-1 for a label that the model lacks."""
+        numbers = {plain_class(name): number for number, name in enumerate(self.classes)}
+        known = {label: numbers.get(plain_class(label), -1) for label in set(labels)}
+        return np.array([known[label] for label in labels])
 
 
 def audit_model(
@@ -61,151 +75,142 @@ def audit_model(
     model: str,
     labels: Sequence[str] = (),
     shifted: Path | None = None,
-    limits: Sequence[Limit] = (),
+    gates: Sequence[Gate] = (),
     bar: Bar = no_bar,
 ) -> ModelAudit:
-    """Of the dev and test splits, if there are any, since the model may know the rest."""
     columns, folder = named.columns, find_model(model)
-    splits = {n: s for n, s in named.splits.items() if s.role in ("dev", "test")}
-    searches = not (columns.attribute or columns.attribute_words)
-    # What a search finds becomes a repair's attribute, which test must have no part in choosing.
-    on_dev = {name: split for name, split in splits.items() if split.role == "dev"}
-    splits = on_dev if searches and on_dev else splits
-    notes = [f"Only the rows of {' and '.join(splits)} are scored."] if splits else []
-    splits = splits or {"rows": replace(named.splits["train"], role="test")}
-    tables = [read_split(name, split, columns, scored=True) for name, split in splits.items()]
-    table, second = _joined(tables), None
+    if (inputs := Inputs.read(folder)).texts not in (None, len(columns.text)):
+        raise InputError(f"{model} reads {inputs.texts} text column(s); name them with --text")
+    searches = not (columns.attributes or columns.attribute_words)
+    rows = audited_rows(named, [inputs], searches=searches)
+    table, second = rows.joined(), None
+    if columns.cluster is None and first_text_repeats(rows.train or table, columns):
+        named = replace(named, columns=replace(columns, cluster=columns.text[0]))
     if shifted is not None:
-        plain = Columns(columns.text, columns.label)
+        plain = Columns(columns.text, columns.label, label_cut=columns.label_cut)
         second = read_split("shifted", split_file("test", shifted), plain, scored=True)
-    if (count := Inputs.read(folder).texts) and count != len(columns.text):
-        raise InputError(f"{model} reads {count} text column(s); name them with --text")
-    attribute = attributes.stated({"rows": table}, columns, "rows").get("rows")
 
     classifier = Classifier(folder, model)
-    given = [name for own in (table, second) if own for name in own.columns[columns.label]]
-    names = in_files_terms(classifier.labels, [*dict.fromkeys(given)], labels, table.source)
+    in_file = dict.fromkeys(c for t in (table, second) if t for c in t.columns[columns.label])
+    names = in_files_terms(classifier.labels, [*in_file], labels, table.source, inputs.labels)
     classes = sorted(set(names), key=plain_class)
-    merging_mc = np.equal.outer(names, classes).astype(float)
+    audited = _Audited(classifier, classes, np.array([*map(classes.index, names)]), bar)
+    split = _split(table, rows.train, audited, named)
+    gold = split.gold
+    assert isinstance(gold, Labels)
+    for gate in gates:
+        gate.check(gold)
 
-    def predict(texts: Texts, title: str = "Removing words") -> Floats:
-        with bar(title, len(texts[0])) as advance:
-            return np.asarray(classifier.probabilities(texts, advance) @ merging_mc)
-
-    def predicted(own: Table) -> Predicted:
-        texts = columns.texts(own)
-        return Predicted(texts, predict(texts, "Predicting"), _numbered(own, columns, classes))
-
-    labels_n = _numbered(table, columns, classes)
-    positive = attributes.positive_class(None, classes, labels_n)
-    gold = Grouped(labels_n, classes=classes, positive=positive, attribute=attribute)
-    _check_limits(limits, gold := gold.with_group_metrics())
-    rows = predicted(table)
-    notes += [*table.notes, *classifier.notes()]
-    if attribute and positive is not None:
-        notes.append(f"The positive class is {classes[positive]!r}.")
-
-    clusters = codes(table.columns[columns.cluster]) if columns.cluster else None
-    logits_nc = np.log(rows.probabilities_nc.clip(np.finfo(float).tiny))
-    repeats = codes(plain_rows(rows.texts))
-    has_repeats = repeats.max() + 1 < len(repeats)
-    metrics, intervals, groups = scored(
-        gold, logits_nc, repeats if clusters is None and has_repeats else clusters
-    )
+    logits_nm = audited.logits(split.texts, "Predicting")
+    notes = [*rows.notes, *table.notes, *classifier.notes(), *_group_notes(gold, classes)]
     spots = None
-    word_sets: Sequence[Sequence[str]] = (
-        [columns.attribute_words] if columns.attribute_words else []
-    )
-    if attribute is None:
-        texts = dict(zip(columns.text, rows.texts, strict=True))
-        others = _other_columns(splits.values(), tables, columns)
-        spots = weak_spots(texts, labels_n, ~gold.right(logits_nc), classes, clusters, others)
+    word_sets: list[tuple[str, ...]] = [(word,) for word in columns.attribute_words or ()]
+    if searches:
+        spots = _weak_spots(rows, split, ~gold.right(logits_nm), classes, columns)
         word_sets = [*dict.fromkeys(spot.words for spot in spots if spot.words)][:_WORDS_TRIED]
-        if spots and not on_dev:
+        if spots and any(rows.files[name].role == "test" for name in rows.scored):
             notes.append("These rows chose the attribute, so judge a repair on others (--test).")
-    relied = reliance(word_sets, rows, predict, classes)
-    if second is not None and any(one.used for one in relied):
-        relied = judged_on(predicted(second), relied, predict)
-    grouped_by = attribute.name if attribute else None
-    found = ModelAudit(
-        model, len(table), metrics, intervals, grouped_by, groups, spots, relied, notes
-    )
-    return replace(found, command=_init_command(named, found, labels))
+    predicted = Predicted(split.texts, audited.of_classes(logits_nm), gold.labels)
+    relied = reliance(word_sets, predicted, audited)
+    if second is not None:
+        relied = _judged_on(second, relied, audited, columns)
+    scored = _scored(model, split, logits_nm)
+    scored = replace(scored, weak_spots=spots, reliance=relied, notes=notes)
+    if len(np.unique(gold.labels)) < 2:
+        return scored
+    return replace(scored, command=_init_command(named, scored, labels))
 
 
-def with_data_audit(named: Named, found: ModelAudit) -> dict[str, Any]:
+def with_data_audit(named: Named, scored: ModelAudit) -> dict[str, Any]:
     """For programs. Rows that all have one label can be scored, but hold no shortcut to find."""
     with suppress(InputError):
-        return asdict(audit(named)) | {"model": asdict(found)}
-    return {"model": asdict(found)}
+        return asdict(audit(named)) | {"model": scored.document()}
+    return {"model": scored.document()}
 
 
-def _joined(tables: Sequence[Table]) -> Table:
-    columns = {name: [c for own in tables for c in own.columns[name]] for name in tables[0].columns}
-    places = [place for own in tables for place in own.places]
-    notes = [*dict.fromkeys(note for own in tables for note in own.notes)]
-    return replace(tables[0], columns=columns, places=places, notes=notes)
+def _split(table: Table, train: Table | None, audited: _Audited, named: Named) -> Split:
+    tables = {"rows": table}
+    if train is not None:
+        known_n = audited.numbered(train.columns[named.columns.label]) >= 0
+        if known_n.any():
+            tables["train"] = train.take(np.flatnonzero(known_n).tolist())
+    roles: dict[str, Role] = {"rows": "test", "train": "train"}
+    labels = {name: audited.numbered(t.columns[named.columns.label]) for name, t in tables.items()}
+    positive = positive_class(named.positive, audited.classes, "--positive")
+    splits = labelled_splits(tables, roles, labels, audited.classes, positive, named.columns)
+    gold = splits["rows"].gold
+    assert isinstance(gold, Labels)
+    return replace(splits["rows"], gold=replace(gold, merge=audited.merge, names=audited.classes))
 
 
-def _numbered(table: Table, columns: Columns, classes: Sequence[str]) -> Integers:
-    cells, plain = table.columns[columns.label], [*map(plain_class, classes)]
-    numbers = {name: plain.index(plain_class(name)) for name in set(cells)}
-    return np.array([numbers[name] for name in cells])
+def _scored(model: str, split: Split, logits_nm: Floats) -> ModelAudit:
+    assert isinstance(split.gold, Labels)
+    estimates = {row.metric: row.estimate for row in judge_fixed(split, {model: logits_nm})}
+    metrics = split.gold.score(logits_nm)
+    # Rows that are all of one cluster say nothing of any others.
+    intervals = {
+        name: (0.0, 1.0) if one.noise == "seeds" else (one.low or 0.0, one.high or 0.0)
+        for name, one in estimates.items()
+    }
+    scored = [
+        ScoredGroup(group, metrics.get(group.metric), *intervals.get(group.metric, (None, None)))
+        for group in split.gold.groups or ()
+    ]
+    return ModelAudit(model, len(split), metrics, intervals, scored)
 
 
-def _check_limits(limits: Sequence[Limit], gold: Grouped) -> None:
-    known = {metric.name: metric for metric in gold.declarations()}
-    for limit in limits:
-        flag = "--fail-under" if limit.is_floor else "--fail-over"
-        if limit.metric not in known:
-            needs = "" if gold.attribute else ". A metric of groups needs --attribute or --words"
-            hint = suggest(limit.metric, known)
-            raise InputError(f"{flag} {limit.metric}: no such metric; {hint}{needs}")
-        if limit.is_floor != (known[limit.metric].direction == "higher"):
-            other = "--fail-over" if limit.is_floor else "--fail-under"
-            raise InputError(f"{flag} {limit.metric}: that would fail a good model; use {other}")
+def _group_notes(gold: Labels, classes: Sequence[str]) -> list[str]:
+    if gold.groups is None:
+        return []
+    positive = "For the rates of false positives and negatives, name a class with --positive."
+    if gold.positive is not None:
+        positive = f"The positive class is {classes[gold.positive]!r}."
+    return [*attributes.notes(gold.groups), *groups.cautions([*gold.groups], "The file"), positive]
 
 
-def _other_columns(
-    splits: Iterable[SplitFile], tables: Sequence[Table], columns: Columns
-) -> dict[str, list[str]]:
-    """Those with few values, which every file has."""
-    found: dict[str, list[str]] = {}
-    for split, table in zip(splits, tables, strict=True):
-        stream = stream_table(Path(str(split.path)), [columns.label], split.sheet, whole=True)
-        used, places = {*map(plain_name, table.columns)}, set(table.places)
-        free = {i: name for i, name in enumerate(stream.header) if plain_name(name) not in used}
-        for values in (values for place, values in stream.rows if place in places):
-            for i, name in free.items():
-                found.setdefault(name, []).append(_as_text(values[i]))
-    rows = sum(map(len, tables))
-    return {n: own for n, own in found.items() if len(own) == rows and len({*own}) <= _MOST_VALUES}
+def _weak_spots(
+    rows: AuditedRows, split: Split, wrong_n: Any, classes: Sequence[str], columns: Columns
+) -> list[WeakSpot]:
+    assert isinstance(split.gold, Labels)
+    texts = dict(zip(columns.text, split.texts, strict=True))
+    others = rows.other_columns(columns)
+    return weak_spots(texts, split.gold.labels, wrong_n, classes, split.clusters, others)
 
 
-def _as_text(value: object) -> str:
-    try:
-        return cell(value)[:60]
-    except UnicodeError:
-        return ""
+def _judged_on(
+    shifted: Table, relied: list[Reliance], audited: _Audited, columns: Columns
+) -> list[Reliance]:
+    if not any(one.used for one in relied):
+        return relied
+    texts, labels_n = columns.texts(shifted), audited.numbered(shifted.columns[columns.label])
+    probabilities_nc = audited.of_classes(audited.logits(texts, "Predicting"))
+    return judged_on(Predicted(texts, probabilities_nc, labels_n), relied, audited)
 
 
-def _init_command(named: Named, found: ModelAudit, labels: Sequence[str]) -> str:
-    columns, given = named.columns, [("--model", [found.name]), ("--labels", labels)]
-    given += [("--text", columns.text), ("--label", [columns.label])]
-    used = [one for one in found.reliance if one.used and one.on_shifted != "evidence"]
-    words = columns.attribute_words or [word for one in used for word in one.words if word != ","]
+def _init_command(named: Named, scored: ModelAudit, labels: Sequence[str]) -> str:
+    columns = named.columns
+    several = {"--text": columns.text, "--labels": labels}
+    options = [("--model", scored.name), ("--label", columns.label)]
+    options += [("--positive", named.positive or ""), ("--cluster", columns.cluster or "")]
     # The user's own column is a surer attribute than words that may be real evidence.
-    column = columns.attribute or next((s.column for s in found.weak_spots or () if s.column), None)
-    given += [("--attribute", [column]) if column else ("--words", words)]
-    given += [("--cluster", [columns.cluster])] if columns.cluster else []
-    files: dict[str, list[str]] = {role: [] for role in ("train", "dev", "test")}
+    spotted = [spot.column for spot in scored.weak_spots or () if spot.column][:1]
+    if chosen := columns.attributes or spotted:
+        options += [("--attribute", column) for column in chosen]
+    else:
+        used = [one for one in scored.reliance if one.used and one.on_shifted != "evidence"]
+        words = [word for one in used for word in one.words if "," not in word]
+        several["--words"] = columns.attribute_words or words
+    parts = ["despur", "init"]
     for split in named.splits.values():
         path = f"{split.path}#{split.sheet}" if split.sheet else str(split.path)
-        if split.role == "train" or (split.role != "aux" and split.where is None):
-            files[split.role].append(f"./{path}" if path.startswith("-") else path)
-    given += [(f"--{role}", [path]) for role in ("dev", "test") for path in files[role]]
-    parts = ["despur", "init", *files["train"]]
-    for flag, values in given:
-        awkward = any(value.startswith("-") for value in values)
-        parts += [f"{flag}={v}" for v in values] if awkward else [flag, *values] * bool(values)
+        path = f"./{path}" if path.startswith("-") else path
+        if split.role == "train":
+            parts.append(path)
+        elif split.role != "aux" and split.where is None:
+            options.append((f"--{split.role}", path))
+    for flag, values in [*((flag, [value]) for flag, value in options if value), *several.items()]:
+        if any(value.startswith("-") for value in values):
+            parts += [f"{flag}={value}" for value in values]
+        elif values:
+            parts += [flag, *values]
     return shlex.join(parts)

@@ -10,7 +10,7 @@ from despur.analysis.audit.findings import Audit
 from despur.commands.audit import Named, roles
 from despur.data.readability import read_sample
 from despur.errors import InputError
-from despur.metrics.grouped import groups_of
+from despur.metrics.classification import groups_of
 from despur.metrics.metric import WORST
 from despur.models.choosing import FAMILIES, Fit, choose_family, choose_size, own_family, rough_time
 from despur.models.files import find_model
@@ -22,6 +22,7 @@ from despur.reports.tables.audit import main_finding
 from despur.targets.one_class import OneClass
 from despur.tasks.base import TaskData
 from despur.tasks.files import Files
+from despur.tasks.own_files.polarity import positive_class
 from despur.tasks.own_files.sources import Columns, SplitFile, read_splits
 
 _SHARE, _ENOUGH_ROWS = 0.15, 5000
@@ -57,8 +58,9 @@ def init(
     splits = dict(sorted(splits.items(), key=lambda item: _ROLES.index(item[1].role)))
 
     tables, classes = read_splits(splits, columns)
+    positive_class(named.positive, classes.names, "--positive")
     audit = auditing.audit(tables, roles(splits), classes, columns)
-    task = _task(splits, columns, audit)
+    task = _task(splits, columns, audit, named.positive)
     # Whatever would stop the job's data from loading is found now.
     data = task.load(None)
     select, judged_by = _metrics(task, data, audit)
@@ -102,8 +104,10 @@ def init(
         file.write(content)
 
 
-def _task(splits: dict[str, SplitFile], columns: Columns, audit: Audit) -> Files:
-    shortcut = None if columns.attribute or columns.attribute_words else audit.shortcut
+def _task(
+    splits: dict[str, SplitFile], columns: Columns, audit: Audit, positive: str | None
+) -> Files:
+    shortcut = None if columns.attributes or columns.attribute_words else audit.shortcut
     return Files(
         name="files",
         text=columns.text,
@@ -111,7 +115,8 @@ def _task(splits: dict[str, SplitFile], columns: Columns, audit: Audit) -> Files
         splits=splits,
         cluster=columns.cluster,
         group=columns.group,
-        attribute=columns.attribute,
+        attribute=columns.attributes or None,
+        positive=positive,
         attribute_words=columns.attribute_words,
         shortcut=shortcut.kind if shortcut else None,
         shortcut_column=shortcut.column if shortcut and len(columns.text) == 2 else None,

@@ -1,10 +1,13 @@
 """A study's answer, in at most three sentences: what won, what it cost, and how sure that is."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
-from despur.conclusions.verdicts import NO_CLAIM, WITHIN_NOISE, Row, levels_at
-from despur.metrics.metric import GROUP, WORST, label
+from despur.conclusions import groups
+from despur.conclusions.verdicts import GROUPS_MISSING, NO_CLAIM, WITHIN_NOISE, Row, levels_at
+from despur.conclusions.wording import listed, sentences
+from despur.metrics.groups import Group, withheld
+from despur.metrics.metric import WORST, label
 from despur.stats.power import rows_to_tell
 
 _SLIGHT_COST = 0.02
@@ -20,9 +23,11 @@ class Findings:
     rows: Sequence[Row]
     control: str | None = None
     against_control: Sequence[Row] = ()
-    groups: Mapping[str, int] = field(default_factory=dict)
-    """The rows of each group in the headline's split."""
-    grouped_by: str = ""
+    groups: Sequence[Group] = ()
+    """Those of the headline's split."""
+
+    def of(self, arm: str, split: str) -> list[Row]:
+        return [row for row in self.rows if (row.arm, row.split) == (arm, split)]
 
     def row(self, arm: str, name: str | None) -> Row | None:
         return next((row for row in self.rows if (row.arm, row.name) == (arm, name)), None)
@@ -42,16 +47,17 @@ def answer(
 ) -> str:
     """`on_dev` says that the headline also chose the configs. `remarks` end the last sentence."""
     leading = [(found, row) for found in conditions for row in found.rows if row.name == headline]
-    rivals = [(found, row) for found, row in leading if row.difference and row.verdict != NO_CLAIM]
+    unjudged = (NO_CLAIM, GROUPS_MISSING)
+    rivals = [(f, row) for f, row in leading if row.difference and row.verdict not in unjudged]
     if not rivals:
-        return _sentences([_without_a_comparison(leading, baseline, confirmed, complete)], remarks)
+        return sentences([_without_a_comparison(leading, baseline, confirmed, complete)], remarks)
 
     def at(found: Findings) -> str:
         return f" at {found.name}" if len(conditions) > 1 else ""
 
     found, row = max(rivals, key=lambda pair: (pair[1].verdict == "better", pair[1].gain))
     on, who = label(row.split, row.metric), row.arm + at(found)
-    harm = list(_harm(found, row, baseline))
+    weakness = list(_weakness(found, row, baseline))
     if row.verdict == "better":
         won = f"{row.arm} beats {baseline} on {on}{at(found)} by {_size(row)}"
         if (count := sum(other.verdict == "better" for _, other in rivals)) > 1:
@@ -59,8 +65,8 @@ def answer(
     else:
         who = who if len(rivals) == 1 else f"the nearest, {who},"
         won = _without_a_win(row, who, baseline, confirmed=confirmed, on_dev=on_dev)
-        won = won[0].lower() + won[1:] if harm and confirmed else won
-    first = [*harm, won, *_beside_the_control(found, row)]
+        won = won[0].lower() + won[1:] if weakness and confirmed else won
+    first = [*weakness, won, *_beside_the_control(found, row)]
     first[0] = ("" if complete else "So far: ") + first[0]
     worse = [r.arm + at(f) for f, r in rivals if r.verdict == "worse" and r is not row]
     if worse:
@@ -68,6 +74,8 @@ def answer(
 
     cost = found.row(row.arm, ordinary) if ordinary != headline else None
     second = [_cost(cost)] if cost and cost.difference else []
+    if harm := groups.harm(found.groups, found.of(row.arm, row.split)):
+        second.insert(0, harm)
     losses = [
         f"{other.arm}{at(one)} loses {_size(other)}"
         for one in conditions
@@ -78,24 +86,16 @@ def answer(
         several = f"{len(losses)} other arms have a clear loss"
         second.append(f"{listed(losses) if len(losses) < 3 else several} there")
     third = [*_how_sure(found, row, baseline, comparisons), *remarks]
-    return _sentences(first, second, third)
-
-
-def listed(names: Sequence[str]) -> str:
-    """Of more than four, the first three and a count."""
-    *first, last = names if len(names) < 5 else [*names[:3], f"{len(names) - 3} others"]
-    return f"{', '.join(first)} and {last}" if first else last
-
-
-def _sentences(first: Sequence[str], *others: Sequence[str]) -> str:
-    """Each is some clauses. The first may open with an arm's name, which keeps its letter case."""
-    later = ("; ".join(clauses) for clauses in others if clauses)
-    return " ".join(f"{s}." for s in ["; ".join(first), *(s[0].upper() + s[1:] for s in later)])
+    return sentences(first, second, third)
 
 
 def _without_a_comparison(
     leading: Sequence[tuple[Findings, Row]], baseline: str, confirmed: bool, complete: bool
 ) -> str:
+    for found, row in leading:
+        if row.verdict == GROUPS_MISSING:
+            missing = groups.too_few(withheld(found.groups)[row.metric])
+            return f"There is no answer on {label(row.split, row.metric)}, since {row.split} has {missing}"
     if not complete:
         return f"There is no answer yet: no arm has been compared with {baseline}"
     if not leading:
@@ -125,26 +125,25 @@ def _without_a_win(row: Row, who: str, baseline: str, *, confirmed: bool, on_dev
     if row.verdict == "worse":
         return f"No arm beats {baseline} on {on}: {who} is worse, at {_amount(row)}"
     why = f"which is {WITHIN_NOISE}" if row.verdict == WITHIN_NOISE else "short of a claim"
-    return f"No arm beats {baseline} on {on}: {stands}" + f", {why}" * (not tied)
+    if tied:
+        return f"No arm beats {baseline} on {on}: {stands}"
+    return f"No arm beats {baseline} on {on}: {stands}, {why}"
 
 
-def _harm(found: Findings, row: Row, baseline: str) -> Iterator[str]:
-    """What the baseline does to its worst group."""
-    own = (r for r in found.rows if (r.arm, r.split) == (baseline, row.split))
-    groups = [r for r in own if r.metric.startswith(GROUP)]
-    if row.metric == WORST and groups:
-        worst = min(groups, key=lambda r: r.estimate.mean)
-        name, score = worst.metric.removeprefix(GROUP), worst.declared.score(worst.estimate.mean)
-        if (attribute := found.grouped_by.removesuffix(", label")) != found.grouped_by:
-            name = " and label = ".join(name.rsplit(",", 1))
-        name = f"{attribute} = {name}" if attribute else name
-        yield f"{baseline} gets {score} right in its worst group ({name})"
+def _weakness(found: Findings, row: Row, baseline: str) -> Iterator[str]:
+    """How the baseline does on its worst group."""
+    if row.metric == WORST and (worst := groups.worst(found.groups, found.of(baseline, row.split))):
+        group, accuracy = worst
+        score = accuracy.declared.score(accuracy.estimate.mean)
+        yield f"{baseline} gets {score} right in its worst group, the {group.description}"
 
 
 def _beside_the_control(found: Findings, row: Row) -> Iterator[str]:
     if row.verdict != "better" or not found.against_control:
         return
-    moved = "a moved threshold" + f" ({found.control})" * (found.control != "threshold")
+    moved = "a moved threshold"
+    if found.control != "threshold":
+        moved += f" ({found.control})"
     ahead = max(found.against_control, key=lambda r: (r.arm == row.arm, r.gain))
     if ahead.arm != row.arm:
         yield f"no method does better than {moved}"
@@ -190,11 +189,11 @@ def _how_sure(found: Findings, row: Row, baseline: str, comparisons: int) -> Ite
         yield "a rare collapse could have been missed"
     if row.verdict in ("better", "worse") or row.p_corrected is None:
         return
-    theirs, groups = found.row(baseline, row.name), found.groups
-    if row.metric == WORST and groups and theirs:
+    theirs, sizes = found.row(baseline, row.name), [g.rows for g in found.groups if g.counts]
+    if row.metric == WORST and all(sizes) and sizes and theirs:
         gain, [level] = max(row.gain, _WORTH_TELLING), levels_at([difference.n], comparisons)
-        needed = rows_to_tell(theirs.estimate.mean, gain, level / len(groups))
-        if (least := min(groups.values())) < needed:
+        needed = rows_to_tell(theirs.estimate.mean, gain, level / len(sizes))
+        if (least := min(sizes)) < needed:
             yield (
                 f"the groups are too small to tell, since a gain of {metric.amount(gain)} takes "
                 f"about {needed:,} rows in each, and the smallest has {least:,}"

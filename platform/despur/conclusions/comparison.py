@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
+from despur.conclusions import groups, interim, method_notes, remarks, search_review, search_summary
 from despur.conclusions import headline as naming
-from despur.conclusions import interim, method_notes, remarks, search_review, search_summary
 from despur.conclusions.answer import Findings, answer
 from despur.conclusions.boundary import at_edges
 from despur.conclusions.controls import against_control
@@ -15,7 +15,8 @@ from despur.conclusions.search_review import ArmSearch, OrdinaryChoice
 from despur.conclusions.verdicts import Evidence, Row, judge
 from despur.config.space import Values
 from despur.errors import check_known
-from despur.metrics.definitions import ON_REQUEST
+from despur.metrics.groups import Group
+from despur.metrics.measures import ON_REQUEST
 from despur.metrics.metric import Metric, is_detail, parts
 from despur.storage.manifest import ConditionFacts
 from despur.storage.records import Record
@@ -52,10 +53,8 @@ class ConditionResult:
     """Of the arms that only move the threshold or balance the classes, the best on the headline."""
     against_control: list[Row] = field(default_factory=list)
     """The headline's rows for the other methods, with that arm in the baseline's place."""
-    groups: Mapping[str, int] = field(default_factory=dict)
-    """The rows of each group in the headline's split."""
-    grouped_by: str = ""
-    """What the parts of a group's name stand for."""
+    groups: Sequence[Group] = ()
+    """Those of the headline's split."""
 
     def shown_rows(self, *, detail: bool, headline: str | None) -> list[Row]:
         return [
@@ -103,7 +102,7 @@ def compare(
     gathered = [evidence_of(store, *pair) for pair in zip(conditions, runs, strict=True)]
     names = list(dict.fromkeys(name for found in gathered for name in found.scores))
     roles = {split: role for found in gathered for split, role in found.roles.items()}
-    headline = naming.headline(manifest.job.get("headline"), manifest.select, names, roles)
+    headline = naming.headline(manifest.job.headline, manifest.select, names, roles)
     ordinary = naming.ordinary(names, roles, "test")
     ordinary_dev = manifest.search.ordinary or naming.ordinary(names, roles, "dev")
     arms = len(manifest.budgets)
@@ -132,11 +131,9 @@ def compare(
         searches = (SearchKey(facts.name, arm) for arm in manifest.budgets if detail)
         reviews = [search_review.review(store, key, ordinary_dev) for key in searches]
         results.append(replace(result, searches=reviews))
-        controlled, grouped = (
-            (result.control, result.against_control),
-            (result.groups, result.grouped_by),
+        findings.append(
+            Findings(facts.name, rows, result.control, result.against_control, result.groups)
         )
-        findings.append(Findings(facts.name, rows, *controlled, *grouped))
     courses = [
         remarks.course(store, *three) for three in zip(conditions, runs, judged, strict=True)
     ]
@@ -182,7 +179,7 @@ def open_arms(store: Store, condition: str, seeds: int) -> list[str]:
     facts = next(facts for facts in manifest.conditions if facts.name == condition)
     runs = winners_runs(store, condition, seeds)
     evidence = evidence_of(store, facts, runs)
-    named, counts = manifest.job.get("headline"), [*map(len, evidence.looks)]
+    named, counts = manifest.job.headline, [*map(len, evidence.looks)]
     headline = naming.headline(named, manifest.select, list(evidence.scores), evidence.roles)
     evidence = replace(evidence, settled=set(runs) - _flattered(store, headline))
     comparisons = (len(manifest.budgets) - 1) * len(manifest.conditions)
@@ -224,7 +221,9 @@ def _described(
     left_out = [f"{s.copies:,} of {name}" for name, s in condition.splits.items() if s.copies]
     if left_out:
         cautions.append(f"Rows left out as copies of an earlier split's: {', '.join(left_out)}.")
-    cautions += method_notes.small_groups(condition, headline)
+    split = parts(headline or "")[0]
+    its_groups = condition.splits[split].groups if split in condition.splits else ()
+    cautions += groups.cautions(its_groups, split)
     for arm in manifest.budgets:
         if (choice := store.choice(SearchKey(condition.name, arm))) is None:
             cautions.append(f"{arm}: the search hasn't ended, so there is no winner yet.")
@@ -256,9 +255,10 @@ def _described(
             f"The study lacks the predictions of {lacking} run(s), so their arms' intervals leave "
             "out the rows' noise."
         )
-    result = ConditionResult(condition.name, look.number, winners, rows, notes + cautions, cautions)
-    split = condition.splits.get(parts(headline or "")[0])
-    return replace(result, groups=split.groups, grouped_by=split.grouped_by) if split else result
+    notes += cautions
+    return ConditionResult(
+        condition.name, look.number, winners, rows, notes, cautions, groups=its_groups
+    )
 
 
 def _about(records: Sequence[Record], planned: int) -> list[str]:

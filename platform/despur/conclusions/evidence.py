@@ -4,11 +4,13 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from statistics import fmean
+from typing import Any
 
 import numpy as np
 
 from despur.conclusions.verdicts import Evidence
-from despur.metrics.metric import GROUP, WORST, parts
+from despur.metrics.groups import Group, minima, withheld
+from despur.metrics.metric import parts
 from despur.stats.collapsing import far_below
 from despur.stats.scores import Collapses, Scores
 from despur.storage.manifest import ConditionFacts
@@ -16,11 +18,14 @@ from despur.storage.predictions import read_influence
 from despur.storage.records import Record, RunKey
 from despur.storage.store import SearchKey, Store
 
+ByMetric = dict[str, dict[str, Scores]]
+"""By SPLIT/METRIC, then by arm."""
+
 _FAR = 0.1
 """The least fall in a share on dev that counts as a collapse."""
 _FEWEST_FOR_A_SPREAD = 5
 _UNKNOWN_CLUSTERS = 10
-"""Of a group that no run ever got wrong, in a study of format 1, which lacks its size."""
+"""Of a group that no run ever got wrong, in a study that didn't store its size."""
 
 
 @dataclass(frozen=True)
@@ -62,12 +67,20 @@ def winners_runs(store: Store, condition: str, most: int | None = None) -> dict[
 def evidence_of(
     store: Store, condition: ConditionFacts, runs: Mapping[str, WinnersRuns]
 ) -> Evidence:
-    scores: dict[str, dict[str, Scores]] = {}
+    scores: ByMetric = {}
     for arm, own in runs.items():
         for name, found in _scores(store, own):
             scores.setdefault(name, {})[arm] = found
-    for split in condition.splits:
-        _link_groups(scores, split, condition.splits[split].groups)
+    # Runs that an earlier release stored lack the metrics that were added since.
+    records = [record for of_arm in runs.values() for record in of_arm.finished]
+    for name in list(scores):
+        split, metric = parts(name)
+        if any(metric not in record.splits[split].metrics for record in records):
+            del scores[name]
+    unjudged = set()
+    for split, facts in condition.splits.items():
+        scores = with_groups(scores, split, facts.groups, facts.fewest_clusters)
+        unjudged |= {f"{split}/{metric}" for metric in withheld(facts.groups)}
     looks = store.tested_seeds(condition.name)
     return Evidence(
         scores,
@@ -76,6 +89,7 @@ def evidence_of(
         ended={arm: len(own.reported) for arm, own in runs.items()},
         declared={name: store.manifest.metric(name) for name in scores},
         looks=looks,
+        withheld=unjudged,
     )
 
 
@@ -121,19 +135,28 @@ def _collapses(store: Store, runs: WinnersRuns, split: str, metric: str) -> Coll
     return Collapses(frozenset(runs.collapsed), in_search, len(runs.searched), shift)
 
 
-def _link_groups(scores: dict[str, dict[str, Scores]], split: str, rows: Mapping[str, int]) -> None:
-    """Gives each group's accuracy its size, and the worst group's its groups."""
-    if (worst := f"{split}/{WORST}") not in scores:
-        return
-    prefix = f"{split}/{GROUP}"
-    groups = {name.removeprefix(prefix): name for name in scores if name.startswith(prefix)}
-    for group, name in groups.items():
-        moved = (
-            np.count_nonzero(row) for s in scores[name].values() for row in s.influence.values()
-        )
-        clusters = int(max(moved, default=0)) or rows.get(group, _UNKNOWN_CLUSTERS)
-        scores[name] = {arm: replace(s, clusters=clusters) for arm, s in scores[name].items()}
-    scores[worst] = {
-        arm: replace(own, groups={group: scores[name][arm] for group, name in groups.items()})
-        for arm, own in scores[worst].items()
-    }
+def with_groups(
+    scores: ByMetric, split: str, groups: Sequence[Group], fewest: Mapping[str, int]
+) -> ByMetric:
+    """Tells each of a split's metrics how few clusters it rests on, and a minimum its groups."""
+    scores = dict(scores)
+
+    def update(metric: str, **fields: Any) -> None:
+        if by_arm := scores.get(name := f"{split}/{metric}"):
+            scores[name] = {arm: replace(of_arm, **fields) for arm, of_arm in by_arm.items()}
+
+    for metric, clusters in fewest.items():
+        update(metric, fewest=clusters)
+    for group in groups:
+        of_arms = scores.get(f"{split}/{group.metric}", {}).values()
+        moved = [np.count_nonzero(row) for s in of_arms for row in s.influence.values()]
+        unmoved = fewest.get(group.metric) or group.rows or _UNKNOWN_CLUSTERS
+        update(group.metric, clusters=int(max(moved, default=0)) or unmoved)
+    for metric, among in minima(groups).items():
+        if by_arm := scores.get(name := f"{split}/{metric}"):
+            parts_of = {group.name: scores[f"{split}/{group.metric}"] for group in among}
+            scores[name] = {
+                arm: replace(least, groups={group: part[arm] for group, part in parts_of.items()})
+                for arm, least in by_arm.items()
+            }
+    return scores

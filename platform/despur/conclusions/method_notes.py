@@ -3,10 +3,7 @@
 from collections.abc import Sequence
 
 from despur.conclusions.verdicts import HARM, HEADLINE, OTHERS
-from despur.metrics.metric import WORST, parts
-from despur.storage.manifest import ConditionFacts, Manifest
-
-_ROWS_FOR_TEN_POINTS = 100
+from despur.storage.manifest import Manifest
 
 
 def notes(
@@ -49,16 +46,3 @@ def notes(
             "that, so the tests are corrected for every pair of arms."
         )
     return found
-
-
-def small_groups(condition: ConditionFacts, headline: str | None) -> list[str]:
-    split, metric = parts(headline or "")
-    if metric != WORST or not (groups := condition.splits[split].groups):
-        return []
-    if (rows := groups[name := min(groups, key=groups.__getitem__)]) >= _ROWS_FOR_TEN_POINTS:
-        return []
-    return [
-        f"The group {name!r} has only {rows} row(s) in {split}, so its accuracy may be off by "
-        f"{100 / rows**0.5:.0f} points. With {_ROWS_FOR_TEN_POINTS} rows in every group that would "
-        f"be 10, and with {4 * _ROWS_FOR_TEN_POINTS} it would be 5."
-    ]

@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from despur.conclusions.answer import listed
 from despur.conclusions.evidence import WinnersRuns
 from despur.conclusions.verdicts import Row
+from despur.conclusions.wording import listed
 from despur.storage.manifest import ConditionFacts
 from despur.storage.store import SearchKey, Store
 

@@ -7,7 +7,7 @@ spread over all arms and conditions, and over the times at which seeds were adde
 """
 
 import math
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from statistics import fmean
 from typing import NamedTuple
@@ -20,6 +20,7 @@ from despur.stats.scores import Scores
 
 HEADLINE, HARM, OTHERS = 0.04, 0.009, 0.001
 NO_CLAIM = "no claim: runs lost"
+GROUPS_MISSING = "no claim: groups missing"
 WITHIN_NOISE = "within noise"
 
 
@@ -79,6 +80,8 @@ class Evidence:
     """A metric that isn't listed is a share of which more is better."""
     looks: Sequence[range] = ()
     """The seeds of each test so far. Testing as each seed comes in would raise the error."""
+    withheld: Collection[str] = ()
+    """The metrics that a missing group could change. They get no test."""
 
     def lost(self, name: str, arm: str) -> int:
         scores = self.scores[name].get(arm)
@@ -134,8 +137,9 @@ def judge(
         if (verdict := _verdict(row, proven=p < level)) in ("better", "worse"):
             low, high = (max(0, low), high) if row.difference.mean > 0 else (low, min(0, high))
         detectable = power.detectable(row.difference, test.level)
+        adjusted = row.declared.possible_difference(low, high)
         return replace(
-            row, verdict=verdict, p_corrected=p, adjusted=(low, high), detectable=detectable
+            row, verdict=verdict, p_corrected=p, adjusted=adjusted, detectable=detectable
         )
 
     return [
@@ -155,7 +159,7 @@ def _tests(evidence: Evidence, name: str, baseline: str, comparisons: int) -> di
     arms = [
         a for a in evidence.scores[name] if a in evidence.settled and not evidence.lost(name, a)
     ]
-    if baseline not in arms:
+    if baseline not in arms or name in evidence.withheld:
         return {}
     scores = {arm: evidence.compared(name, arm) for arm in arms}
     looks: Sequence[Collection[int]] = evidence.looks or [scores[baseline].by_seed]
@@ -203,7 +207,12 @@ def _row(name: str, arm: str, evidence: Evidence, baseline: str) -> Row:
     if ours.collapses and collapsing.risk_of(ours):
         sound_mean = fmean(v for s, v in ours.by_seed.items() if s not in ours.collapses.seeds)
     row = Row(
-        *(arm, split, evidence.roles[split], metric, ours.by_seed, contrasts.level(ours)),
+        arm,
+        split,
+        evidence.roles[split],
+        metric,
+        ours.by_seed,
+        _within(contrasts.level(ours), declared.possible),
         direction=declared.direction,
         unit=declared.unit,
         lost=evidence.lost(name, arm),
@@ -215,6 +224,9 @@ def _row(name: str, arm: str, evidence: Evidence, baseline: str) -> Row:
     difference, inference = contrasts.contrast(*pair)
     if difference is None:
         return row
+    difference = _within(difference, declared.possible_difference)
+    if name in evidence.withheld:
+        return replace(row, difference=difference, verdict=GROUPS_MISSING)
     # The runs that diverge are no random few, so the others say nothing of the arm.
     if row.lost or evidence.lost(name, baseline):
         return replace(row, difference=difference, verdict=NO_CLAIM)
@@ -225,6 +237,17 @@ def _row(name: str, arm: str, evidence: Evidence, baseline: str) -> Row:
         p=inference.p if inference else None,
         win_chance=1 - chance if declared.sign < 0 and chance is not None else chance,
     )
+
+
+def _within(estimate: Estimate, cut: Callable[[float, float], tuple[float, float]]) -> Estimate:
+    """With its intervals cut to the values that are possible."""
+    if estimate.low is not None and estimate.high is not None:
+        low, high = cut(estimate.low, estimate.high)
+        estimate = replace(estimate, low=low, high=high)
+    if estimate.seed_low is not None and estimate.seed_high is not None:
+        low, high = cut(estimate.seed_low, estimate.seed_high)
+        estimate = replace(estimate, seed_low=low, seed_high=high)
+    return estimate
 
 
 def _verdict(row: Row, *, proven: bool) -> str | None:

@@ -1,7 +1,8 @@
 """A classification split's labels, and its metrics."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -10,6 +11,8 @@ from numpy.typing import NDArray
 from despur.data.tokens import Integers
 from despur.metrics.collapse import Collapse, collapse_of
 from despur.metrics.evaluator import Evaluator, Floats
+from despur.metrics.groups import Groups, minima
+from despur.metrics.measures import MEASURES, Estimate, Scored, log_odds
 from despur.metrics.metric import Metric
 
 _OF_A_CLASS = ("precision", "recall", "f1")
@@ -31,19 +34,45 @@ class Labels(Evaluator):
     """Metrics that are the accuracy on some rows."""
     balanced: Mapping[str, Sequence[Integers]] = field(default_factory=dict)
     """Metrics that are the mean of the accuracies on several sets of rows."""
-    worst: Mapping[str, Sequence[Integers]] = field(default_factory=dict)
-    """Metrics that are the least of the accuracies on several sets of rows."""
     per_class: Sequence[str] = ()
     """The classes' names, if each is to have a precision, a recall and an F1."""
     merge: Integers | None = None
     """The label that each predicted class counts as, if the split has fewer than the model."""
     names: Sequence[str] = ()
     """The labels' names, if they aren't the task's."""
+    positive: int | None = None
+    groups: Groups | None = None
+    covered: bytes = b""
+    """What the fingerprint covers besides the labels, so that a study notices a change in it."""
 
     def declarations(self) -> list[Metric]:
         classes = [f"{name}/{metric}" for name in self.per_class for metric in _OF_A_CLASS]
-        names = ["accuracy", *self.balanced, *self.worst, *self.slices, *classes]
-        return [Metric(name, "higher") for name in names]
+        names = ["accuracy", *self.balanced, *self._worst, *self._slices, *classes]
+        return [*(Metric(name, "higher") for name in names), *self._measured]
+
+    def score(self, predictions: NDArray[Any]) -> dict[str, float]:
+        """Given only each row's class, it leaves out the metrics that rank rows."""
+        measured = {metric.name: float(one.value) for metric, one in self._estimates(predictions)}
+        return super().score(predictions) | measured
+
+    def influence(self, predictions: NDArray[Any], clusters: Integers | None) -> dict[str, Floats]:
+        influence, strata = super().influence(predictions, clusters), self.strata()
+        rows = np.arange(len(self.labels))
+        places_n = rows if clusters is None else np.unique(clusters, return_inverse=True)[1]
+        for metric, estimate in self._estimates(predictions):
+            influence_n = estimate.influence_n
+            if strata is not None:
+                means = np.bincount(strata, influence_n) / np.bincount(strata).clip(1)
+                influence_n = influence_n - means[strata]
+            influence[metric.name] = np.bincount(places_n, influence_n).astype(float)
+        return influence
+
+    def fewest_clusters(self, clusters: Integers | None) -> dict[str, int]:
+        clusters_n = np.arange(len(self.labels)) if clusters is None else clusters
+        sets = {"accuracy": clusters_n, **dict.fromkeys(self.balanced, clusters_n)}
+        sets |= {name: clusters_n[rows] for name, rows in self._slices.items()}
+        sets |= {metric.name: clusters_n[rows] for metric, rows in self._measured.items()}
+        return {name: len(np.unique(among)) for name, among in sets.items()}
 
     def take(self, rows: Integers) -> Self:
         """The labels of these rows, which are in order. A set that loses all its rows is gone."""
@@ -57,7 +86,7 @@ class Labels(Evaluator):
             labels=self.labels[rows],
             slices={name: own for name, s in self.slices.items() for own in among(s)},
             balanced={name: own for name, s in self.balanced.items() if (own := among(*s))},
-            worst={name: own for name, s in self.worst.items() if (own := among(*s))},
+            groups=self.groups and self.groups.take(rows),
         )
 
     def tallies(self, predictions: NDArray[Any]) -> NDArray[np.bool_]:
@@ -65,9 +94,9 @@ class Labels(Evaluator):
         predicted = self._merged(predictions)
         sets: list[Integers | NDArray[np.bool_] | slice] = [slice(None)]
         sets += [
-            rows for cells in (*self.balanced.values(), *self.worst.values()) for rows in cells
+            rows for cells in (*self.balanced.values(), *self._worst.values()) for rows in cells
         ]
-        sets += self.slices.values()
+        sets += self._slices.values()
         for number in range(len(self.per_class)):
             sets += [predicted == number, self.labels == number]
         tallies = np.zeros((len(self.labels), len(sets), 2), dtype=bool)
@@ -78,11 +107,14 @@ class Labels(Evaluator):
 
     def score_of(self, predictions: NDArray[Any], name: str) -> float | None:
         """A search for a threshold asks for one of these many thousands of times."""
-        if sets := self.worst.get(name) or self.balanced.get(name):
+        if sets := self._worst.get(name) or self.balanced.get(name):
             right_n = self.right(predictions)
             accuracies = np.array([right_n[rows].mean() for rows in sets])
-            return float(accuracies.min() if name in self.worst else accuracies.mean())
-        return super().score_of(predictions, name)
+            return float(accuracies.min() if name in self._worst else accuracies.mean())
+        if name in self._measured_names:
+            estimates = self._estimates(predictions, only=name)
+            return next((one.value for metric, one in estimates if metric.name == name), None)
+        return super().score(predictions).get(name)
 
     def from_totals(self, totals: Floats) -> dict[str, Floats]:
         pairs = iter(np.moveaxis(totals, -1, 0).reshape(-1, 2, *totals.shape[:-1]))
@@ -92,8 +124,8 @@ class Labels(Evaluator):
 
         found = {"accuracy": accuracies(1)[0]}
         found |= {name: accuracies(len(cells)).mean(0) for name, cells in self.balanced.items()}
-        found |= {name: accuracies(len(cells)).min(0) for name, cells in self.worst.items()}
-        found |= {name: accuracies(1)[0] for name in self.slices}
+        found |= {name: accuracies(len(cells)).min(0) for name, cells in self._worst.items()}
+        found |= {name: accuracies(1)[0] for name in self._slices}
         for name in self.per_class:
             # A class that is never predicted, or never occurs, scores 0.
             (hits, predicted), (_, actual) = next(pairs), next(pairs)
@@ -115,7 +147,50 @@ class Labels(Evaluator):
         return [labels[number] if number >= 0 else "" for number in predicted_classes(predictions)]
 
     def content(self) -> bytes:
-        return self.labels.astype("<i8").tobytes()
+        return self.labels.astype("<i8").tobytes() + self.covered
+
+    @cached_property
+    def _slices(self) -> dict[str, Integers]:
+        members = self.groups.members if self.groups else {}
+        return {**self.slices, **{g.metric: rows for g, rows in members.items() if g.rows}}
+
+    @cached_property
+    def _worst(self) -> dict[str, list[Integers]]:
+        members = self.groups.members if self.groups else {}
+        return {name: [members[g] for g in among] for name, among in minima([*members]).items()}
+
+    @cached_property
+    def _measured(self) -> dict[Metric, NDArray[np.bool_]]:
+        """Those of `MEASURES` that these rows can have, each with the fewest rows it rests on."""
+        classes = max(2, self.labels.max() + 1, (self.positive or 0) + 1)
+        logits_nc = np.zeros((len(self.labels), classes if self.merge is None else len(self.merge)))
+        return {metric: estimate.fewest_n for metric, estimate in self._estimates(logits_nc)}
+
+    @cached_property
+    def _measured_names(self) -> set[str]:
+        return {metric.name for metric in self._measured}
+
+    def _estimates(
+        self, predictions: NDArray[Any], only: str | None = None
+    ) -> Iterator[tuple[Metric, Estimate]]:
+        has_logits = predictions.ndim == 2
+        odds_nc = np.zeros((len(predictions), 0))
+        if has_logits:
+            odds_nc = log_odds(self._merged_logits(predictions))
+        scored = Scored(self.labels, self._merged(predictions), odds_nc, self.positive, self.groups)
+        for measure in MEASURES:
+            is_wanted = only is None or only.startswith(measure.metric.name)
+            lacks_positive = measure.needs_positive and self.positive is None
+            if is_wanted and not lacks_positive and (has_logits or not measure.ranks):
+                yield from measure.estimates(scored)
+
+    def _merged_logits(self, logits_nc: NDArray[Any]) -> NDArray[Any]:
+        """A label's probability is the sum of its classes'."""
+        if self.merge is None:
+            return logits_nc
+        parts = (logits_nc[:, self.merge == label] for label in range(self.merge.max() + 1))
+        with np.errstate(invalid="ignore"):
+            return np.column_stack([np.logaddexp.reduce(part_nk, axis=1) for part_nk in parts])
 
     def _merged(self, predictions: NDArray[Any]) -> Integers:
         classes = predicted_classes(predictions)
@@ -127,3 +202,7 @@ class FixedMix(Labels):
 
     def strata(self) -> Integers:
         return self.labels
+
+
+def groups_of(gold: Evaluator | None) -> Groups | None:
+    return gold.groups if isinstance(gold, Labels) else None

@@ -58,6 +58,10 @@ class Evaluator(ABC):
         """Each row's group, if the split's design fixes how many rows each group has."""
         return None
 
+    def fewest_clusters(self, clusters: Integers | None) -> dict[str, int]:
+        """For a share of rows, the clusters in the smallest set of rows that it rests on."""
+        return {}
+
     def collapse(self, predictions: Any) -> Collapse | None:
         """How the predictions show that the model learnt nothing. None if this split can't tell."""
         return None

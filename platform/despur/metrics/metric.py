@@ -7,8 +7,6 @@ Direction = Literal["higher", "lower", "zero"]
 Unit = Literal["share", "number"]
 
 WORST = "worst_group_accuracy"
-GROUP = "group/"
-"""It opens the name of each group's accuracy."""
 
 
 @dataclass(frozen=True)
@@ -47,10 +45,10 @@ class Metric:
         return f"{100 * value:{sign}.1f}" if self.is_share else f"{value:{sign}.3f}"
 
     def score(self, value: float) -> str:
-        return self.shown(value) + "%" * self.is_share
+        return self.shown(value) + ("%" if self.is_share else "")
 
     def amount(self, difference: float, sign: str = "") -> str:
-        return self.shown(difference, sign) + " points" * self.is_share
+        return self.shown(difference, sign) + (" points" if self.is_share else "")
 
 
 def is_detail(metric: str) -> bool:

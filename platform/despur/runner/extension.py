@@ -104,7 +104,11 @@ def _changed_data(old: Manifest, new: Manifest) -> Iterator[str]:
             yield f"the condition {was.name} is gone" if was.name else "it had no conditions"
             continue
         for name in dict.fromkeys([*was.splits, *now.splits]):
-            if was.splits.get(name) != now.splits.get(name):
+            if not (
+                name in was.splits
+                and name in now.splits
+                and was.splits[name].scored_alike(now.splits[name])
+            ):
                 yield f"the task's split {name!r} is not what it was"
         if [*map(str.casefold, was.labels)] != [*map(str.casefold, now.labels)]:
             yield f"the labels were {shown(was.labels)}"

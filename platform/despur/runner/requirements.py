@@ -6,8 +6,6 @@ import numpy as np
 
 from despur import catalogue
 from despur.metrics.classification import Labels
-from despur.metrics.grouped import attribute_of
-from despur.metrics.groups import UNKNOWN
 from despur.tasks.base import TaskData
 from despur.tasks.validation import metric_names
 from despur.terms.base import Need
@@ -81,30 +79,28 @@ def _lacking_groups(config: Config, data: TaskData) -> Iterator[tuple[Need, str]
         why = f"is fitted on {name}, whose labels aren't the task's; select on another split"
         yield from (("fit_on_dev", why), ("infers_groups", why))
     elif "infers_groups" not in needs:
-        yield from _lacking_in_train(train.gold, data)
+        yield from _lacking_in_train(train.gold)
         yield from _lacking_in_dev(gold, name, train.gold, data)
     elif not needs & {"train_groups", "fit_on_dev"}:
         why = "only finds groups; add a term that uses them, or write `method: xrm`"
         yield "infers_groups", why
 
 
-def _lacking_in_train(gold: Labels, data: TaskData) -> Iterator[tuple[Need, str]]:
-    others = "Without that, use dfr, jtt, afr or xrm"
-    if (attribute := attribute_of(gold)) is None:
+def _lacking_in_train(gold: Labels) -> Iterator[tuple[Need, str]]:
+    if gold.groups is None:
+        others = "Without that, use dfr, jtt, afr or xrm"
         yield "train_groups", f"needs each training row's attribute, and {_NO_ATTRIBUTE}. {others}"
-    elif unknown := int((attribute.values_n == UNKNOWN).sum()):
-        why = f"needs each training row's attribute, and {unknown:,} have no {attribute.name!r}"
-        yield "train_groups", f"{why}. {others}"
-    elif all(len(set(gold.labels[rows])) == 1 for rows in attribute.rows_by_value().values()):
-        why = f"would leave nothing to learn, since {attribute.name!r} settles the label"
+    elif gold.groups.settles_the_label():
+        names = " with ".join(repr(attribute.name) for attribute in gold.groups.attributes)
+        why = f"would leave nothing to learn, since {names} settles the label"
         yield "label_prior", f"{why}; name the attribute alone, with task.attribute"
 
 
 def _lacking_in_dev(
     gold: Labels, name: str, train: Labels, data: TaskData
 ) -> Iterator[tuple[Need, str]]:
-    if (attribute := attribute_of(gold)) is None:
+    if gold.groups is None:
         yield "dev_groups", f"needs the attribute of rows of {name}, and {_NO_ATTRIBUTE}"
-    elif len(absent := np.setdiff1d(train.labels, gold.labels[attribute.values_n != UNKNOWN])):
+    elif len(absent := np.setdiff1d(train.labels, gold.labels)):
         label = data.labels[absent[0]][:60]
         yield "dev_groups", f"would never predict {label!r}, which no group of {name} has"

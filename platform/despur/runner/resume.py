@@ -6,11 +6,12 @@ from dataclasses import replace
 from functools import partial
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
+from typing import Any
 
 from despur import __version__, plugins
 from despur.config.job import Job
 from despur.errors import InputError
-from despur.metrics.grouped import attribute_of, groups_of
+from despur.metrics.classification import groups_of
 from despur.metrics.metric import Metric
 from despur.models.checksums import DamagedModelError, read_checked, with_checksums
 from despur.models.export import encoder_files
@@ -20,6 +21,7 @@ from despur.runner.seen_rows import inputs_files, inputs_path
 from despur.settings import names_in
 from despur.storage.folder import Folder
 from despur.storage.manifest import ConditionFacts, Manifest, SplitFacts
+from despur.storage.migrations import UPGRADED_TASK_KEYS
 from despur.storage.predictions import write_rows
 from despur.storage.store import MANIFEST, Store, encoder_path
 from despur.tasks.base import Split
@@ -47,7 +49,15 @@ def inherit(job: Job, old: Manifest | None) -> Job:
         kept["frozen_dropout"] = pinned["frozen_dropout"]
     if job.length_is_open:
         model = replace(model, max_length=old.job.model["max_length"])
-    return replace(job, train=replace(train, **kept), model=model, length_is_open=False)
+    job = replace(job, train=replace(train, **kept), model=model, length_is_open=False)
+    as_stored: dict[str, Any] = {key: True for key in UPGRADED_TASK_KEYS if old.job.task.get(key)}
+    conditions = [
+        replace(condition, task=replace(condition.task, **as_stored))
+        if as_stored.keys() <= vars(condition.task).keys()
+        else condition
+        for condition in job.conditions
+    ]
+    return replace(job, conditions=tuple(conditions))
 
 
 def describe_study(job: Job, loader: InputLoader, old: Manifest | None) -> Manifest:
@@ -83,12 +93,10 @@ def describe_study(job: Job, loader: InputLoader, old: Manifest | None) -> Manif
 
 def _facts(split: Split, copies: int) -> SplitFacts:
     facts = SplitFacts(split.role, len(split), split.fingerprint, copies)
-    if not (groups := groups_of(split.gold)):
+    if split.gold is None or split.role == "train":
         return facts
-    attribute = attribute_of(split.gold)
-    grouped_by = attribute.name + ", label" * attribute.crossed if attribute else ""
-    sizes = {name: len(rows) for name, rows in groups.items()}
-    return replace(facts, groups=sizes, grouped_by=grouped_by)
+    fewest = split.gold.fewest_clusters(split.clusters)
+    return replace(facts, groups=list(groups_of(split.gold) or ()), fewest_clusters=fewest)
 
 
 def own_versions(job: Job) -> dict[str, str]:

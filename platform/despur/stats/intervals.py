@@ -21,7 +21,7 @@ from despur.stats.scores import Floats, Scores
 
 LEVEL = 0.05
 LEAST_CLUSTERS = 10
-"""For the rows' noise of a metric other than a group's accuracy."""
+"""With fewer clusters that move a metric, their spread says little of the rows' noise."""
 # Rounding leaves equal scores this far apart.
 NOTHING = 1e-12
 
@@ -72,10 +72,12 @@ def estimate(
     influence: Floats | None = None,
     clusters: int | None = None,
     groups: Sequence[int] = (),
+    fewest: Sequence[int] = (),
 ) -> Estimate:
     """`influence` is seeds × clusters. `clusters` is how many of them the metric rests on.
 
-    For a group's accuracy, or a difference of two, `groups` has each one's count of clusters.
+    For a group's accuracy, or a difference of two, `groups` has each one's count of clusters. For
+    any other share, or a difference of two, `fewest` has each one's `Scores.fewest`.
     """
     n, mean = len(values), math.fsum(values) / len(values)
     if n < 2:
@@ -87,16 +89,23 @@ def estimate(
     if influence is not None and groups:
         clusters = max(2, min(groups))
         variance = _rows_variance(np.nan_to_num(influence), clusters, sd**2 / n)
-        # Ten rows may all be right by chance. As Agresti and Coull (1998) do, allow for a few more.
-        variance += sum(2 / (size + 2) ** 2 for size in groups)
-        found = _with_rows(found, variance, clusters, clusters - 1)
-    elif influence is not None:
+        found = _with_rows(found, variance + _unseen_rows(groups), clusters, clusters - 1)
+    elif influence is not None and np.isfinite(influence).all():
         clusters = int(influence.any(0).sum()) if clusters is None else clusters
-        if clusters >= LEAST_CLUSTERS and np.isfinite(influence).all():
+        if clusters >= LEAST_CLUSTERS:
             # Clusters' effects have heavy tails, so that each says half as much about their spread.
-            variance = _rows_variance(influence, clusters, sd**2 / n)
+            variance = _rows_variance(influence, clusters, sd**2 / n) + _unseen_rows(fewest)
             found = _with_rows(found, variance, clusters, (clusters - 1) / 2)
+        elif min(fewest, default=0) > 1:
+            clusters = max(clusters, *fewest)
+            variance = _rows_variance(influence, clusters, sd**2 / n) + _unseen_rows(fewest)
+            found = _with_rows(found, variance, clusters, clusters - 1)
     return with_interval(found, student(found))
+
+
+def _unseen_rows(sizes: Sequence[int]) -> float:
+    """Ten rows may all be right by chance. As Agresti and Coull (1998) do, allow for a few more."""
+    return sum(2 / (size + 2) ** 2 for size in sizes)
 
 
 def with_interval(found: Estimate, inference: Inference) -> Estimate:
@@ -106,7 +115,9 @@ def with_interval(found: Estimate, inference: Inference) -> Estimate:
 
 def summary(scores: Scores) -> Estimate:
     values, influence = list(scores.by_seed.values()), scores.stacked(list(scores.by_seed))
-    return estimate(values, influence, groups=[scores.clusters] if scores.clusters else ())
+    if scores.clusters:
+        return estimate(values, influence, groups=[scores.clusters])
+    return estimate(values, influence, fewest=[scores.fewest] if scores.fewest else ())
 
 
 def difference(arm: Scores, baseline: Scores) -> Estimate | None:
@@ -119,7 +130,10 @@ def difference(arm: Scores, baseline: Scores) -> Estimate | None:
         return estimate(values)
     if arm.clusters and baseline.clusters:
         return estimate(values, ours - theirs, groups=[arm.clusters, baseline.clusters])
-    return estimate(values, ours - theirs, int((ours.any(0) | theirs.any(0)).sum()))
+    moved = int((ours.any(0) | theirs.any(0)).sum())
+    # With enough clusters that move either score, their spread speaks for itself.
+    fewest = [arm.fewest] * 2 if arm.fewest and moved < LEAST_CLUSTERS else []
+    return estimate(values, ours - theirs, moved, fewest=fewest)
 
 
 def student(found: Estimate, spread: Spread | None = None) -> Inference:

@@ -32,6 +32,8 @@ class Scores:
     groups: Mapping[str, "Scores"] = field(default_factory=dict)
     """If the metric is the least of these groups' accuracies."""
     collapses: Collapses | None = None
+    fewest: int | None = None
+    """If the metric is any other share, the clusters in the smallest set of rows it rests on."""
 
     def sizes(self) -> "Scores":
         """Each run's distance from zero."""

@@ -1,7 +1,7 @@
 """`study.json`: what a study is of. Reading it needs neither torch nor the data."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -13,6 +13,7 @@ from despur.config.space import Space, Values
 from despur.config.stored_job import StoredJob
 from despur.errors import InputError
 from despur.hashing import digest
+from despur.metrics.groups import Group
 from despur.metrics.metric import Metric
 from despur.storage import migrations
 
@@ -28,10 +29,20 @@ class SplitFacts:
     """Rows that were left out, since an earlier split has them."""
     counted_copies: int = field(default=0, compare=False)
     """Such rows that its figures do count, as those of early releases did."""
-    groups: Mapping[str, int] = field(default_factory=dict, compare=False)
-    """How many rows each group has."""
-    grouped_by: str = field(default="", compare=False)
-    """What the parts of a group's name stand for."""
+    groups: Sequence[Group] = field(default=(), compare=False)
+    fewest_clusters: Mapping[str, int] = field(default_factory=dict, compare=False)
+    """As `Evaluator.fewest_clusters` gives them."""
+
+    @classmethod
+    def from_document(cls, document: Mapping[str, Any]) -> "SplitFacts":
+        return cls(**{**document, "groups": [Group(**group) for group in document["groups"]]})
+
+    def scored_alike(self, other: "SplitFacts") -> bool:
+        """Whether the same groups count, and the same values mean "no"."""
+        ours, theirs = (
+            {(g.name, g.is_reference) for g in facts.groups if g.counts} for facts in (self, other)
+        )
+        return self == other and ours == theirs
 
 
 @dataclass(frozen=True)
@@ -153,7 +164,10 @@ class Manifest:
             data = json.loads(path.read_bytes())
             migrations.upgrade_manifest(data, path)
             for condition in data["conditions"]:
-                condition["splits"] = {k: SplitFacts(**v) for k, v in condition["splits"].items()}
+                condition["splits"] = {
+                    name: SplitFacts.from_document(facts)
+                    for name, facts in condition["splits"].items()
+                }
             data["conditions"] = [ConditionFacts(**facts) for facts in data["conditions"]]
             data["job"] = StoredJob.from_document(data["job"])
             return cls(**data)

@@ -4,7 +4,9 @@ No other module knows a format. The files are left as they are.
 """
 
 import re
-from dataclasses import replace
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -13,15 +15,21 @@ import numpy as np
 from despur import __version__
 from despur.config.yaml_files import Document
 from despur.errors import InputError
+from despur.metrics.attribute import Attribute
 from despur.metrics.collapse import collapse_of, on_every_split
+from despur.metrics.groups import Group
 from despur.storage.predictions import read_predictions, read_rows
-from despur.storage.records import Record
+from despur.storage.records import Record, from_parquet
 
 FORMAT = 3
 
 CHANGED_TRAIN_DEFAULTS = ("frozen_dropout",)
 """A job file that leaves one out may be older than the change, so its study keeps its own value."""
 
+UPGRADED_TASK_KEYS = ("positive_as_stored",)
+"""Switches that an upgrade turns on, and that stay on when the study's job file is run again."""
+
+_MEANT_NO = ("no", "n", "false", "0", "none")
 _COPIES = re.compile(r"(.+): ([\d,]+) of [\d,]+ rows are also in .+\.")
 
 
@@ -31,6 +39,7 @@ def upgrade_manifest(data: dict[str, Any], path: Path) -> None:
         raise InputError(f"{path}: {_too_new('study', number)}")
     if number < 2:
         _from_format_1(data)
+        _name_groups(data, path.parent)
     if number < 3:
         _from_format_2(data)
 
@@ -52,6 +61,53 @@ def _from_format_1(data: dict[str, Any]) -> None:
 def _from_format_2(data: dict[str, Any]) -> None:
     # Before there was this setting, every layer applied dropout.
     data["job"]["train"].setdefault("frozen_dropout", True)
+    _keep_positive(data["job"]["task"])
+    for condition in data["conditions"]:
+        for split in condition["splits"].values():
+            sizes, grouped_by = split.pop("groups", {}), split.pop("grouped_by", "")
+            split["groups"] = [*map(asdict, _typed_groups(sizes, grouped_by, condition["labels"]))]
+
+
+def _keep_positive(task: dict[str, Any]) -> None:
+    if task.get("name") == "files" and task.get("positive") is None:
+        task["positive_as_stored"] = True
+
+
+def _name_groups(data: dict[str, Any], study: Path) -> None:
+    """Format 1 has their names only in its runs' metrics, and their sizes nowhere."""
+    if not (column := data["job"]["task"].get("group")):
+        return
+    metrics: set[tuple[str, str]] = set()
+    for path in study.glob("runs/*.parquet"):
+        with suppress(ValueError):
+            splits = from_parquet(path.read_bytes()).splits
+            metrics = {(name, metric) for name in splits for metric in splits[name].metrics}
+        if metrics:
+            break
+    for condition in data["conditions"]:
+        for name, split in condition["splits"].items():
+            own = sorted(m for of, m in metrics if of == name and m.startswith("group/"))
+            split["groups"] = {metric.removeprefix("group/"): 0 for metric in own}
+            split["grouped_by"] = column
+
+
+def _typed_groups(sizes: dict[str, int], grouped_by: str, labels: list[str]) -> Iterator[Group]:
+    """Format 2 had only the names, VALUE,LABEL, of the groups that had rows. They all counted."""
+    name = grouped_by.removesuffix(", label")
+    rows_by_value: dict[str, dict[str | None, int]] = {}
+    for group, rows in sizes.items():
+        endings = (label for label in labels if name != grouped_by and group.endswith(f",{label}"))
+        label = max(endings, key=len, default=None)
+        value = group if label is None else group.removesuffix(f",{label}")
+        rows_by_value.setdefault(value, {})[label] = rows
+    reference = next((value for value in rows_by_value if value in _MEANT_NO), None)
+    attribute = Attribute(name, tuple(rows_by_value), np.zeros(0, np.int64), reference)
+    for value, rows_by_label in rows_by_value.items():
+        for label, rows in rows_by_label.items():
+            yield Group.of(attribute, value, label, rows)
+        if len(rows_by_label) == 1 and None not in rows_by_label:
+            for label in (label for label in labels if label not in rows_by_label):
+                yield replace(Group.of(attribute, value, label, 0), counts=False, is_missing=True)
 
 
 def _coreference_metrics(splits: dict[str, Any]) -> dict[str, dict[str, str]]:
@@ -106,6 +162,9 @@ def _from_unnumbered_config(data: dict[str, Any]) -> None:
     # 0.1.2 exported every key that it had, and its frozen layers all applied dropout.
     if isinstance(train, dict) and train.keys() >= {"top_layers", "threads", "log_every", "clip"}:
         train.setdefault("frozen_dropout", True)
+    # An export has every key of its task.
+    if isinstance(task := data.get("task"), dict) and task.keys() >= {"shortcut", "cluster"}:
+        _keep_positive(task)
 
 
 def _too_new(kind: str, number: int) -> str:

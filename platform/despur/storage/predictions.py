@@ -68,7 +68,7 @@ def run_files(key: RunKey, corpus: "Corpus", outputs: Mapping[str, Any]) -> dict
         rows["row"] += range(len(right))
         rows["prediction"] += gold.written(predictions, corpus.labels)
         rows["right"] += right
-        influence |= _influence(name, gold, predictions, corpus.splits[name].clusters)
+        influence |= influence_of(name, gold, predictions, corpus.splits[name].clusters)
     files = {predictions_path(key): _parquet(rows), influence_path(key): _influence_file(influence)}
     if target.outputs and all(values.ndim == 2 for values in outputs.values()):
         outputs_nk = np.concatenate(list(outputs.values()))
@@ -83,7 +83,7 @@ def run_files(key: RunKey, corpus: "Corpus", outputs: Mapping[str, Any]) -> dict
 
 def write_rows(folder: Folder, data: "TaskData") -> None:
     """So that a report can show the rows without the data."""
-    from despur.metrics.grouped import groups_of
+    from despur.metrics.classification import groups_of
 
     for split in data.splits.values():
         if split.role in ("dev", "test") and split.gold is not None:
@@ -100,7 +100,15 @@ def write_rows(folder: Folder, data: "TaskData") -> None:
                 folder.write(name, _parquet(columns))
             name, groups = groups_path(split.fingerprint), groups_of(split.gold)
             if groups and not (folder.path / name).exists():
-                folder.write(name, _parquet({"group": [*groups], "rows": [*groups.values()]}))
+                folder.write(
+                    name,
+                    _parquet(
+                        {
+                            "group": [group.name for group in groups],
+                            "rows": [*groups.members.values()],
+                        }
+                    ),
+                )
 
 
 def read_predictions(study: Path, key: RunKey) -> Any:
@@ -139,7 +147,7 @@ def read_influence(study: Path, key: RunKey) -> Influence | None:
     return dict(zip(names, (_floats(row.values) for row in table["influence"]), strict=True))
 
 
-def _influence(
+def influence_of(
     split: str, gold: "Evaluator", predictions: Any, clusters: NDArray[Any] | None
 ) -> Influence:
     found = gold.influence(predictions, clusters)

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from despur.errors import InputError, describe
-from despur.metrics.groups import Attribute
+from despur.metrics.attribute import Attribute
 from despur.tasks.base import codes
 from despur.tasks.public.downloads import files_in, find_download
 from despur.tasks.public.with_groups import GroupTask, Rows

@@ -5,7 +5,7 @@ mentions an identity, if at least half of them said so. Methods need one group f
 their attribute is whether a comment mentions any of the eight.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from despur.data.tables.columns import Table
 from despur.data.tables.reading import read_table
 from despur.errors import InputError
-from despur.metrics.groups import NO_YES, Attribute
+from despur.metrics.attribute import Attribute
 from despur.tasks.public.downloads import find_download
 from despur.tasks.public.with_groups import GroupTask, Rows, numbered
 
@@ -33,10 +33,10 @@ class CivilComments(GroupTask):
         path = find_download(folder, "civilcomments", names, origin)
         table = read_table(path, ["comment_text", "toxicity", "split", *IDENTITIES])
         mentions = {name: _by_majority(table, name) for name in IDENTITIES}
-        attribute = Attribute(
-            "mentions an identity",
-            NO_YES,
-            np.any([*mentions.values()], 0).astype(np.int64),
+        any_n = np.any([*mentions.values()], 0).astype(np.int64)
+        attribute = replace(
+            Attribute.yes_or_no("mentions an identity", any_n, "an identity"),
+            phrases={name: f"that mention the identity {name!r}" for name in IDENTITIES},
             overlapping={name: np.flatnonzero(has_n) for name, has_n in mentions.items()},
         )
         return Rows(

@@ -30,7 +30,7 @@ class Edos(GroupTask):
             table.source,
             texts,
             numbered(table, "label_sexist", self.classes),
-            from_words("mentions women", WOMEN, texts),
+            from_words(WOMEN, texts, "mentions women", "a word for women"),
             numbered(table, "split", ROLES),
         )
 

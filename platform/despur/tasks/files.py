@@ -1,7 +1,7 @@
 """Your own rows, from CSV, TSV, JSON, JSON Lines, Parquet or Excel files, or from the hub."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
@@ -13,19 +13,24 @@ from despur.data.paths import beside
 from despur.data.tables.columns import Table, cell, plain_name
 from despur.data.tokens import Integers
 from despur.errors import InputError
-from despur.metrics.grouped import Grouped
-from despur.metrics.groups import UNKNOWN, Attribute
+from despur.metrics.attribute import Attribute
+from despur.metrics.classification import Labels, groups_of
+from despur.metrics.groups import Groups
+from despur.metrics.measures import MEASURES, OF_GROUPS
 from despur.metrics.metric import WORST
 from despur.settings import required, setting
-from despur.tasks.base import Split, Task, TaskData, codes
+from despur.tasks.base import Role, Split, Task, TaskData
 from despur.tasks.own_files import attributes
 from despur.tasks.own_files.bags_of_words import Bag, Vocabulary, tokens
-from despur.tasks.own_files.classes import Classes
+from despur.tasks.own_files.classes import Classes, plain_label
 from despur.tasks.own_files.copies import Texts, unseen_rows
+from despur.tasks.own_files.labelled import labelled_splits
+from despur.tasks.own_files.polarity import positive_class
 from despur.tasks.own_files.shortcuts import LEAST_CELL, Kind, Shortcut, cells
 from despur.tasks.own_files.sources import Cell, Columns, SplitFile, read_splits
 from despur.tasks.swapping import with_swaps
 
+_STORED_YES = ("1", "true", "yes", "y", "positive", "pos")
 _NOT_SHIFTED = (
     f"no shifted_accuracy, since no band of the shortcut has {LEAST_CELL} rows each of two "
     "labels. It needs rows that defy the shortcut."
@@ -38,12 +43,17 @@ class Files(Task):
     label: str = required("The label column. An `aux` file needs none.")
     splits: dict[str, SplitFile] = required("Each split's name, `role` and source.")
     cluster: str | None = setting(None, "A column that groups rows which aren't independent.")
-    attribute: str | None = setting(None, "A column. Each of its values × each label is a group.")
+    attribute: str | tuple[str, ...] | None = setting(
+        None, "A column, or several. Each of their values × each label is a group."
+    )
     attribute_words: tuple[str, ...] | None = setting(
         None, "The attribute is whether a row has one of these words or phrases."
     )
     group: str | None = setting(None, "A column that holds the groups themselves.")
-    positive: Cell | None = setting(None, "The label of a positive; of two, the rarer by default.")
+    positive: Cell | None = setting(None, "The positive class, unless the labels' names show it.")
+    positive_as_stored: bool = setting(
+        False, "Set when an older study is opened, whose positive class may have been the rarer."
+    )
     shortcut: Kind | None = setting(None, "What `shifted_accuracy` is balanced over.")
     shortcut_column: str | None = setting(None, "Which text of a pair the shortcut is in.")
     shortcut_words: tuple[str, ...] | None = setting(None, "The words, for `shortcut: words`.")
@@ -99,11 +109,12 @@ class Files(Task):
             tables[name] = tables[name].take(rows.tolist())
             notes.append(note)
         texts = {name: columns.texts(table) for name, table in tables.items()}
-        labels = {name: classes.number(tables[name]) for name in roles if roles[name] != "aux"}
+        labelled = dict.fromkeys([self._train, *(name for name in roles if roles[name] != "aux")])
+        labels = {name: classes.number(tables[name]) for name in labelled}
+        positive = self._positive(classes.names, labels[self._train])
+        scored = labelled_splits(tables, roles, labels, classes.names, positive, columns)
+        has_attribute = any(groups_of(split.gold) for split in scored.values())
         bands = self._bands(texts, labels, classes)
-        stated = attributes.stated({name: tables[name] for name in labels}, columns, self._train)
-        given = None if self.positive is None else cell(self.positive)
-        positive = attributes.positive_class(given, classes.names, labels[self._train])
 
         splits, lacks = {}, {}
         for name, role in roles.items():
@@ -112,27 +123,28 @@ class Files(Task):
             if role == "aux":
                 splits[name] = Split(role, texts[name], None)
                 continue
-            gold = Grouped(labels[name], classes=classes.names, positive=positive)
-            attribute = stated.get(name)
-            if name in bands and role == "train":
-                attribute = attribute if stated else bands[name]
-            elif name in bands and (balanced := cells(bands[name].values_n, gold.labels)):
-                gold = replace(gold, balanced={"shifted_accuracy": balanced})
-                attribute = attribute if stated else bands[name]
-            elif name in bands:
-                lacks[f"{name}/shifted_accuracy"] = note = f"{name}: {_NOT_SHIFTED}"
-                notes.append(note)
-            gold = replace(gold, attribute=attribute)
-            gold = self._fingerprinted(gold if role == "train" else gold.with_group_metrics())
+            gold = scored[name].gold
+            assert isinstance(gold, Labels)
+            if name in bands:
+                gold = _banded(gold, bands[name], role, None if has_attribute else classes.names)
+                if role != "train" and not gold.balanced:
+                    lacks[f"{name}/shifted_accuracy"] = note = f"{name}: {_NOT_SHIFTED}"
+                    notes.append(note)
+            splits[name] = replace(scored[name], gold=self._fingerprinted(gold, role))
             notes += (f"{name}: {note}" for note in _doubts(gold))
             lacks |= {f"{name}/{metric}": why for metric, why in _lacks(gold)}
-            clusters = codes(tables[name].columns[self.cluster]) if self.cluster else None
-            splits[name] = Split(role, texts[name], gold, clusters)
-        if positive is not None and given is None and (stated or bands):
+        if positive is not None and self.positive is None and (has_attribute or bands):
             notes.append(f"The positive class is {classes.names[positive]!r} (`task.positive`).")
         select, said = self._default_select(splits), tuple(dict.fromkeys(notes))
         data = TaskData(classes.names, splits, select, said, lacks=lacks, copies=copies)
         return with_swaps(data, anonymise=self.anonymise) if self.swap_gender else data
+
+    def _positive(self, classes: Sequence[str], train_n: Integers) -> int | None:
+        given = None if self.positive is None else cell(self.positive)
+        if given is None and self.positive_as_stored and len(classes) == 2:
+            named = [i for i, name in enumerate(classes) if plain_label(name) in _STORED_YES]
+            return named[0] if len(named) == 1 else int(np.bincount(train_n, minlength=2).argmin())
+        return positive_class(given, classes, "task.positive")
 
     def _unseen_rows(
         self, tables: Mapping[str, Table], classes: Classes
@@ -146,8 +158,10 @@ class Files(Task):
         return unseen_rows(roles, texts, labels, {n: table.source for n, table in tables.items()})
 
     def _columns(self) -> Columns:
-        named = (self.cluster, self.group, self.attribute, self.attribute_words)
-        return Columns(self.columns, self.label, *named)
+        listed = (self.attribute,) if isinstance(self.attribute, str) else self.attribute or ()
+        return Columns(
+            self.columns, self.label, self.cluster, self.group, listed, self.attribute_words
+        )
 
     def _shortcut(self) -> Shortcut | None:
         if (self.shortcut == "words") != bool(self.shortcut_words):
@@ -190,13 +204,13 @@ class Files(Task):
             for name, rows in bags.items()
         }
 
-    def _fingerprinted(self, gold: Grouped) -> Grouped:
+    def _fingerprinted(self, gold: Labels, role: Role) -> Labels:
         """So that a study notices if a row changes its cell or its group."""
-        covered = _listed(gold.balanced.get("shifted_accuracy", ()))
-        if self.group:
-            covered += _listed(gold.worst.get(WORST, ()))
-        elif gold.attribute and (self.attribute or self.attribute_words):
-            covered += gold.attribute.content()
+        covered = gold.covered + _listed(gold.balanced.get("shifted_accuracy", ()))
+        if gold.groups and self.group and role != "train":
+            covered += _listed(rows for rows in gold.groups.members.values() if len(rows))
+        elif gold.groups and (self.attribute or self.attribute_words):
+            covered += gold.groups.content()
         if self.positive is not None:
             covered += f"positive {gold.positive}".encode()
         return replace(gold, covered=covered)
@@ -215,9 +229,19 @@ def _listed(sets: Iterable[Integers]) -> bytes:
     return b"".join(np.append(rows, -1).astype("<i8").tobytes() for rows in sets)
 
 
-def _doubts(gold: Grouped) -> Iterator[str]:
-    if gold.attribute and (unknown := int((gold.attribute.values_n == UNKNOWN).sum())):
-        yield f"{unknown:,} row(s) have no value of {gold.attribute.name!r}, and are in no group."
+def _banded(gold: Labels, bands: Attribute, role: Role, classes: Sequence[str] | None) -> Labels:
+    """With `shifted_accuracy`, if it can have that. Given `classes`, the bands make its groups."""
+    if role != "train":
+        if not (balanced := cells(bands.values_n, gold.labels)):
+            return gold
+        gold = replace(gold, balanced={"shifted_accuracy": balanced})
+    if classes is None:
+        return gold
+    return replace(gold, groups=Groups.of([bands], gold.labels, classes, gold.positive))
+
+
+def _doubts(gold: Labels) -> Iterator[str]:
+    yield from attributes.notes(gold.groups) if gold.groups else ()
     if gold.labels.min() == gold.labels.max():
         yield "every row has the same label."
     counted = sum(len(rows) for rows in gold.balanced.get("shifted_accuracy", ()))
@@ -226,21 +250,15 @@ def _doubts(gold: Grouped) -> Iterator[str]:
             f"shifted_accuracy counts {counted:,} of {len(gold.labels):,} rows. The others' band "
             f"or label has a cell of under {LEAST_CELL} rows."
         )
-    if small := [name for name, rows in gold.slices.items() if len(rows) < LEAST_CELL]:
-        yield (
-            f"{len(small):,} group(s), such as {small[0].partition('/')[2][:60]!r}, have under "
-            f"{LEAST_CELL} rows, which makes worst_group_accuracy noisy."
-        )
 
 
-def _lacks(gold: Grouped) -> Iterator[tuple[str, str]]:
-    gaps = ("fpr_gap", "fnr_gap", "bpsn_auc")
-    if gold.attribute is None:
+def _lacks(gold: Labels) -> Iterator[tuple[str, str]]:
+    if gold.positive is None:
+        why = "It needs to know the positive class: set task.positive."
+        yield from ((measure.metric.name, why) for measure in MEASURES if measure.needs_positive)
+    if gold.groups is None:
         why = "It needs rows with an attribute: set task.attribute or task.attribute_words."
-        yield from ((metric, why) for metric in (WORST, *gaps))
-    elif gold.positive is None:
-        why = "With more than two classes, it needs task.positive."
-        yield from ((metric, why) for metric in gaps)
+        yield from ((metric, why) for metric in OF_GROUPS)
 
 
 TASK = Files

@@ -47,7 +47,7 @@ class MnliGroups(OnMnli, GroupTask):
             pairs.origin.name,
             (premises, hypotheses),
             np.concatenate([part.labels for part in parts]),
-            from_words("negated", NEGATIONS, [hypotheses]),
+            from_words(NEGATIONS, [hypotheses], "negated", "a negation"),
             splits_n,
             codes(premises),
             tuple(shelf.notes),

@@ -53,7 +53,7 @@ class Stormfront(GroupTask):
             str(download),
             (texts,),
             np.array([self.classes.index(label) for _, label in kept.values()], dtype=np.int64),
-            from_words("mentions an identity", IDENTITIES, [texts]),
+            from_words(IDENTITIES, [texts], "mentions an identity", "an identity word"),
             np.digitize([_twentieth(post) for post in posts], [11, 14]),
             codes(posts),
             (note,),

@@ -19,7 +19,7 @@ from torch import Tensor, nn
 
 from despur.data.batches import Batch, Shuffled
 from despur.data.tokens import Integers, Tokens
-from despur.metrics.groups import Attribute
+from despur.metrics.groups import Groups
 from despur.models.base import Model, Output
 from despur.settings import Settings
 from despur.terms.auxiliary.held_out import HeldOut, LastLayer
@@ -79,7 +79,8 @@ class Context:
     weak_model: Callable[[WeakLearner], tuple[Model, Tokens]]
     """A new classifier on the term's own encoder, and `train` as that encoder reads it."""
     classes: int
-    train_attribute: Attribute | None
+    groups: Groups | None
+    """Those of `train`."""
     train_clusters: Integers | None
 
     @property
@@ -88,17 +89,14 @@ class Context:
 
     @property
     def train_groups(self) -> Integers:
-        assert self.train_attribute is not None
-        assert self.train_labels is not None
-        return self.train_attribute.groups_n(self.train_labels, self.classes)
+        assert self.groups is not None
+        return self.groups.partition_n
 
     @property
     def log_prior_nc(self) -> Tensor:
         """log p(class | attribute), for each training row."""
-        assert self.train_attribute is not None
-        assert self.train_labels is not None
-        found = self.train_attribute.log_prior_nc(self.train_labels, self.classes)
-        return torch.tensor(found).float()
+        assert self.groups is not None
+        return torch.tensor(self.groups.log_prior_nc()).float()
 
 
 @dataclass(frozen=True)

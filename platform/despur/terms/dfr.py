@@ -19,7 +19,6 @@ import numpy as np
 
 from despur.data.tokens import Integers
 from despur.metrics.evaluator import Floats
-from despur.metrics.groups import UNKNOWN
 from despur.settings import Settings, setting
 from despur.terms.auxiliary.held_out import HeldOut, LastLayer
 from despur.terms.base import Stream, Term
@@ -53,11 +52,10 @@ class Dfr(Term[DfrSettings]):
         cls, settings: DfrSettings, layer: LastLayer, rows: HeldOut, stream: Stream
     ) -> LastLayer:
         assert rows.groups_n is not None
-        known_n = rows.groups_n != UNKNOWN
-        inputs_nh, labels_n = rows.inputs_nh[known_n], rows.labels_n[known_n]
+        inputs_nh, labels_n = rows.inputs_nh, rows.labels_n
         if len(np.unique(labels_n)) < 2:
             return layer
-        groups_n = np.unique(rows.groups_n[known_n], return_inverse=True)[1]
+        groups_n = np.unique(rows.groups_n, return_inverse=True)[1]
         mean_h, spread_h = inputs_nh.mean(0), np.maximum(inputs_nh.std(0), 1e-6)
         fitter = _Fitter(settings, len(layer.bias_c), stream)
         fit = fitter.on_samples if settings.by == "sampling" else fitter.on_all_rows

@@ -8,7 +8,7 @@ from typing import Any, Literal, get_args
 
 from despur import catalogue
 from despur.hashing import digest
-from despur.metrics.grouped import attribute_of
+from despur.metrics.classification import groups_of
 from despur.models.hardware import Precision
 from despur.models.pretrained import ModelSettings
 from despur.settings import Scope, Settings, in_id, setting, stated
@@ -169,6 +169,6 @@ def _dev_read(config: Config, data: TaskData) -> list[str | None]:
 
 
 def _grouping(split: Split) -> str:
-    attribute = attribute_of(split.gold)
+    groups = groups_of(split.gold)
     clusters = b"" if split.clusters is None else split.clusters.astype("<i8").tobytes()
-    return hashlib.sha256((attribute.content() if attribute else b"") + clusters).hexdigest()[:16]
+    return hashlib.sha256((groups.content() if groups else b"") + clusters).hexdigest()[:16]

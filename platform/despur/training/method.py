@@ -1,6 +1,6 @@
 """A run's terms: builds them, lends them what they may use, and folds them into the model."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
@@ -12,9 +12,9 @@ from torch import Tensor
 
 from despur import catalogue
 from despur.data.tokens import Integers, Tokens
-from despur.metrics.classification import Labels
-from despur.metrics.grouped import attribute_of
-from despur.metrics.groups import NO_YES, Attribute
+from despur.metrics.attribute import Attribute
+from despur.metrics.classification import Labels, groups_of
+from despur.metrics.groups import Groups
 from despur.models import hardware
 from despur.models.base import Model
 from despur.streams import derive, stream
@@ -46,7 +46,7 @@ class Method:
         self._model, self._device, self._logbook = model, device, logbook
         self._weak_encoders, self._prepared = weak_encoders, prepared
         self.inferred = _inferred(prepared, corpus, config.select)
-        """The attribute of `train` and of the `select` split, if a term has found one."""
+        """The groups of `train` and of the `select` split, if a term has found any."""
         self.optimisers: list[AdamW] = []
         """Those that the terms step themselves."""
         self.terms: dict[str, Term[Any]] = {}
@@ -106,7 +106,7 @@ class Method:
             },
             weak_model=self._weak_model,
             classes=len(self._corpus.labels),
-            train_attribute=self.inferred.get("train") or attribute_of(train.gold),
+            groups=self.inferred.get("train") or groups_of(train.gold),
             train_clusters=train.clusters,
         )
 
@@ -120,13 +120,14 @@ class Method:
         return self.optimisers[-1]
 
 
-def found_attribute(values_n: Integers) -> Attribute:
-    return Attribute("defies the pattern", NO_YES, values_n)
+def inferred_groups(defies_n: Integers, labels_n: Integers, classes: Sequence[str]) -> Groups:
+    attribute = Attribute.yes_or_no("defies the pattern", defies_n, "an error of the finder")
+    return Groups.of([attribute], labels_n, classes)
 
 
 def _inferred(
     prepared: Mapping[tuple[str, str], Prepared], corpus: Corpus, select: str | None
-) -> dict[str, Attribute]:
+) -> dict[str, Groups]:
     finder = next((made for (_, name), made in prepared.items() if name == GROUP_FINDER), None)
     if finder is None:
         return {}
@@ -134,7 +135,9 @@ def _inferred(
     golds = {"train": train.gold, "dev": corpus.selecting(select)[1].gold}
     classes = np.split(finder.logits_nc.argmax(1), [len(train.tokens)])
     return {
-        role: found_attribute((classes_n != gold.labels).astype(np.int64))
+        role: inferred_groups(
+            (classes_n != gold.labels).astype(np.int64), gold.labels, corpus.labels
+        )
         for (role, gold), classes_n in zip(golds.items(), classes, strict=True)
         if isinstance(gold, Labels)
     }

@@ -16,7 +16,6 @@ from despur import catalogue
 from despur.data.tokens import Integers
 from despur.metrics.classification import Labels
 from despur.metrics.evaluator import Floats
-from despur.metrics.grouped import Grouped, attribute_of
 from despur.metrics.metric import WORST, Metric
 from despur.streams import stream
 from despur.terms.auxiliary.held_out import HeldOut, LastLayer, folds
@@ -24,7 +23,7 @@ from despur.terms.base import Need
 from despur.training.config import Config
 from despur.training.corpus import Corpus
 from despur.training.evaluation import NotFiniteError
-from despur.training.method import found_attribute
+from despur.training.method import inferred_groups
 from despur.training.trained import Arrays, Trained
 
 FOLDS = 5
@@ -105,10 +104,9 @@ def _in_folds(
     gold, classes = split.gold, refitter.corpus.labels
     assert isinstance(gold, Labels)
     if inferred_n is not None:
-        gold = Grouped(gold.labels, classes=classes, attribute=found_attribute(inferred_n))
-        gold, metric = gold.with_group_metrics(), Metric(WORST, "higher")
-    attribute = attribute_of(gold)
-    groups_n = attribute.groups_n(gold.labels, len(classes)) if attribute else None
+        gold = Labels(gold.labels, groups=inferred_groups(inferred_n, gold.labels, classes))
+        metric = Metric(WORST, "higher")
+    groups_n = gold.groups.partition_n if gold.groups else None
 
     def fitted(rows: Integers) -> LastLayer:
         part = gold.take(rows)

@@ -3,6 +3,7 @@ import random
 import numpy as np
 import pytest
 
+from despur.metrics.attribute import Attribute
 from despur.tasks.own_files.group_split import families, group_split
 
 
@@ -38,3 +39,15 @@ def test_each_part_gets_each_label_in_proportion():
     parts = group_split([[f"row {i}" for i in range(1000)]], labels, None, [0.2, 0.1])
     counts = np.array([np.bincount(labels[parts == part], minlength=3) for part in range(3)])
     assert np.abs(counts - [[630, 69, 1], [180, 20, 0], [90, 10, 0]]).max() <= 1
+
+
+@pytest.mark.parametrize("hard", [2, 3, 8, 15, 24])
+def test_every_part_gets_some_of_every_group_if_there_is_enough(hard):
+    labels = np.arange(2000) % 2
+    values = np.where(np.arange(2000) < 2 * hard, 1 - labels, labels)
+    texts = [[f"row {number}" for number in range(2000)]]
+    parts = group_split(texts, labels, None, [0.1, 0.1], [Attribute("a", ("x", "y"), values)])
+    for label in (0, 1):
+        train, dev, test = np.bincount(parts[(labels == label) & (values != label)], minlength=3)
+        assert min(train, test) >= max(1, min(5, hard // 3))
+        assert dev >= min(5, hard // 3)

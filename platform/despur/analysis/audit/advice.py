@@ -43,11 +43,11 @@ def _with_groups(grouping: Grouping) -> list[Advice]:
     """The cheapest first."""
     controls = "Controls. They remove no shortcut, so a method must beat them to have done so."
     in_train = "They keep the attribute from telling the label in training, at no cost in time."
-    if grouping.unknown:
-        in_train = f"They need every training row's attribute, and {grouping.unknown:,} have none."
+    if not grouping.bands:
+        in_train = "They need the attribute of the training rows."
     return [
         Advice(("threshold", "balanced_classes"), True, controls, each=True),
-        Advice(_WITH_GROUPS, not grouping.unknown, in_train, each=True),
+        Advice(_WITH_GROUPS, bool(grouping.bands), in_train, each=True),
         Advice(("dfr",), True, "Refits the last layer on dev, so only dev needs the attribute."),
     ]
 

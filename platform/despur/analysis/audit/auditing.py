@@ -67,8 +67,9 @@ def audit(
         clusters = codes(both[columns.cluster]) if columns.cluster in both else None
         for name, own, other in zip(columns.text, bench.train.bags, bench.aux, strict=True):
             differences.append(difference(name, own, other, both[name], clusters))
-    stated = attributes.stated({name: tables[name] for name in labels}, columns, "train")
-    grouped = grouping(stated, labels, classes.names, [n for n in roles if roles[n] == "dev"])
+    stated = attributes.stated({name: tables[name] for name in labels}, columns)
+    groups = attributes.grouped(stated, labels, classes.names, None, "train")
+    grouped = grouping(groups, len(labels["train"]), [n for n in roles if roles[n] == "dev"])
     return Audit(
         text=columns.text,
         labels=dict(zip(classes.names, sizes.tolist(), strict=True)),

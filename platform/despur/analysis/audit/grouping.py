@@ -1,30 +1,38 @@
-"""How the attribute that a user names goes with the label."""
+"""How the attributes that a user names go with the label."""
 
 from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from despur.analysis.audit.findings import Band, Grouping
-from despur.data.tokens import Integers
-from despur.metrics.groups import UNKNOWN, Attribute
+from despur.metrics.attribute import NO_VALUE
+from despur.metrics.groups import Groups
 
 
-def grouping(
-    attributes: Mapping[str, Attribute],
-    labels: Mapping[str, Integers],
-    classes: Sequence[str],
-    dev_splits: Sequence[str],
-) -> Grouping | None:
-    if not attributes:
+def grouping(groups: Mapping[str, Groups], rows: int, dev_splits: Sequence[str]) -> Grouping | None:
+    """`rows` is the size of train, which may lack the attributes."""
+    if not groups:
         return None
-    labels_n, train, bands = labels["train"], attributes.get("train"), []
-    for value, rows in train.rows_by_value().items() if train else ():
-        shares_c = np.bincount(labels_n[rows], minlength=len(classes)) / len(rows)
-        bands.append(Band(value, len(rows), dict(zip(classes, shares_c.tolist(), strict=True))))
+    bands, unknown = [], rows
+    if train := groups.get("train"):
+        unknown = max(len(a.rows_by_value().get(NO_VALUE, ())) for a in train.attributes)
+        bands = _bands(train)
     smallest = {
-        name: min(map(len, attributes[name].rows_by_group(labels[name], classes).values()))
+        name: min(group.rows for group in groups[name] if group.counts or group.is_missing)
         for name in dev_splits
-        if name in attributes
+        if name in groups
     }
-    unknown = int((train.values_n == UNKNOWN).sum()) if train else len(labels_n)
-    return Grouping(next(iter(attributes.values())).name, bands, unknown, smallest)
+    names = " and ".join(attribute.name for attribute in next(iter(groups.values())).attributes)
+    return Grouping(names, bands, unknown, smallest)
+
+
+def _bands(train: Groups) -> list[Band]:
+    bands = []
+    for attribute in train.attributes:
+        for value, rows in attribute.rows_by_value().items():
+            name = f"{attribute.name} = {value}" if len(train.attributes) > 1 else value
+            counts_c = np.bincount(train.labels_n[rows], minlength=len(train.classes))
+            if len(rows):
+                shares = zip(train.classes, (counts_c / len(rows)).tolist(), strict=True)
+                bands.append(Band(name, len(rows), dict(shares)))
+    return bands

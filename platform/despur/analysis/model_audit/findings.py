@@ -1,16 +1,20 @@
 """What a model's audit finds. `despur audit --model --format json` prints these under `model`."""
 
-from dataclasses import dataclass
-from typing import Literal
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from typing import Any, Literal
+
+from despur.metrics.groups import Group
 
 
 @dataclass(frozen=True)
-class Group:
-    name: str
-    rows: int
-    accuracy: float
-    low: float
-    high: float
+class ScoredGroup:
+    """A group with no rows has no figures."""
+
+    group: Group
+    accuracy: float | None
+    low: float | None
+    high: float | None
 
 
 @dataclass(frozen=True)
@@ -36,15 +40,16 @@ class Reliance:
 
     words: tuple[str, ...]
     rows: int
-    label: str
-    """The one whose probability falls most without them."""
-    fall: float
-    usual_fall: float
-    flips: float
+    """Of those tried, the rows in which the model reads one of the words."""
+    label: str | None = None
+    """The one whose probability falls most without them. None if the rows are too few to test."""
+    fall: float = 0.0
+    usual_fall: float = 0.0
+    flips: float = 0.0
     """The share of the predictions that change."""
-    usual_flips: float
-    p: float
-    used: bool
+    usual_flips: float = 0.0
+    p: float = 1.0
+    used: bool = False
     on_shifted: Literal["shortcut", "evidence", "open"] | None = None
     """Whether removing them makes the model more or less right on a second file."""
 
@@ -56,11 +61,16 @@ class ModelAudit:
     metrics: dict[str, float]
     intervals: dict[str, tuple[float, float]]
     """95%, over the choice of rows."""
-    attribute: str | None
-    groups: list[Group]
-    weak_spots: list[WeakSpot] | None
+    groups: Sequence[ScoredGroup]
+    weak_spots: Sequence[WeakSpot] | None = None
     """None if an attribute was named, so that there was no search."""
-    reliance: list[Reliance]
-    notes: list[str]
+    reliance: Sequence[Reliance] = ()
+    notes: Sequence[str] = ()
     command: str = ""
-    """The `despur init` that would start a repair."""
+    """The `despur init` that would start a repair, if these rows allow one."""
+
+    def document(self) -> dict[str, Any]:
+        document = asdict(self)
+        document["groups"] = [scored.pop("group") | scored for scored in document["groups"]]
+        attributes = dict.fromkeys(scored.group.attribute for scored in self.groups)
+        return document | {"attribute": " and ".join(attributes) or None}

@@ -6,10 +6,11 @@ removed, of like frequency in the file, and the two moves are compared row by ro
 
 import math
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from statistics import NormalDist
+from typing import Protocol
 
 import numpy as np
 
@@ -19,15 +20,24 @@ from despur.metrics.evaluator import Floats
 from despur.stats.intervals import LEVEL
 from despur.stats.multiplicity import holm
 from despur.streams import derive
-from despur.tasks.own_files.bags_of_words import Bag, Vocabulary, tokens
+from despur.tasks.own_files.bags_of_words import DASHES, Bag, Vocabulary, tokens
 from despur.tasks.own_files.copies import Texts
 
-Predict = Callable[[Texts], Floats]
 Row = tuple[str, ...]
 
 _LEAST_ROWS, _MOST_ROWS = 8, 200
 _SHARE = 0.12
-"""Of the file's rows are tried for one set of words, which bounds the cost."""
+"""Of the file's rows are tried for all the words, which bounds the cost."""
+
+
+class Model(Protocol):
+    @property
+    def classes(self) -> Sequence[str]: ...
+
+    def probabilities(self, texts: Texts) -> Floats: ...
+
+    def read(self, texts: Texts) -> Sequence[object]:
+        """Each row as the model gets it, once it is cut to length."""
 
 
 @dataclass(frozen=True)
@@ -42,31 +52,40 @@ class Predicted:
         bag = Bag.of([" ".join(row) for row in zip(*self.texts, strict=True)], Vocabulary())
         return dict(zip(bag.vocabulary, bag.counts().tolist(), strict=True))
 
-    def having(self, words: Sequence[str]) -> dict[int, Row]:
-        """A sample of the distinct rows with one of the words, whatever the file's order."""
+    def having(self, words: Sequence[str], model: Model, most: int) -> dict[int, Row]:
+        """Distinct rows in which the model reads one of the words, whatever the file's order."""
         pattern, rows = _pattern(words), zip(*self.texts, strict=True)
-        found = {row: number for number, row in enumerate(rows) if any(map(pattern.search, row))}
-        most = min(_MOST_ROWS, max(40, round(_SHARE * len(self.labels_n))))
-        return {found[row]: row for row in sorted(found, key=lambda r: derive(0, *r))[:most]}
+        numbers = {row: number for number, row in enumerate(rows) if any(map(pattern.search, row))}
+        if not (tried := sorted(numbers, key=lambda row: derive(0, *row))[: 5 * most]):
+            return {}
+        # A word that is cut off makes no difference to what the model reads.
+        before = model.read(_columns(tried))
+        after = model.read(_columns([without(words, row) for row in tried]))
+        seen = [row for row, a, b in zip(tried, before, after, strict=True) if a != b]
+        return {numbers[row]: row for row in seen[:most]}
 
 
-def reliance(
-    word_sets: Sequence[Sequence[str]], rows: Predicted, predict: Predict, classes: Sequence[str]
-) -> list[Reliance]:
-    """A set that too few rows have is left out."""
-    found = [one for words in word_sets if (one := _measured(words, rows, predict, classes))]
-    corrected = holm([one.p for one in found], 0)
-    return [replace(one, p=p, used=p < LEVEL) for one, p in zip(found, corrected, strict=True)]
+def reliance(word_sets: Sequence[Sequence[str]], rows: Predicted, model: Model) -> list[Reliance]:
+    """A finding for each set, such as a word and its plural."""
+    most = min(_MOST_ROWS, max(40, round(_SHARE * len(rows.labels_n) / max(1, len(word_sets)))))
+    findings = [_measured(words, rows, model, most) for words in word_sets]
+    corrected = iter(holm([one.p for one in findings if one.label is not None], 0))
+    ps = [1.0 if one.label is None else next(corrected) for one in findings]
+    return [replace(one, p=p, used=p < LEVEL) for one, p in zip(findings, ps, strict=True)]
 
 
-def judged_on(shifted: Predicted, found: Sequence[Reliance], predict: Predict) -> list[Reliance]:
+def judged_on(shifted: Predicted, found: Sequence[Reliance], model: Model) -> list[Reliance]:
     """A word that the model uses is a shortcut if it does better there without it."""
     judged, level = [], LEVEL / 2 / max(1, sum(one.used for one in found))
     for one in found:
         if one.used:
-            one, rows = replace(one, on_shifted="open"), shifted.having(one.words)
+            one, rows = (
+                replace(one, on_shifted="open"),
+                shifted.having(one.words, model, _MOST_ROWS),
+            )
             if len(rows) >= _LEAST_ROWS:
-                after_mc = _predicted(predict, [without(one.words, row) for row in rows.values()])
+                changed = [without(one.words, row) for row in rows.values()]
+                after_mc = model.probabilities(_columns(changed))
                 changes_mc = after_mc - shifted.probabilities_nc[[*rows]]
                 gains_m = changes_mc[np.arange(len(rows)), shifted.labels_n[[*rows]]]
                 if min(_p_above_zero(gains_m), _p_above_zero(-gains_m)) < level:
@@ -79,17 +98,15 @@ def without(words: Sequence[str], row: Row) -> Row:
     return tuple(_pattern(words).sub("", text).strip() for text in row)
 
 
-def _measured(
-    words: Sequence[str], rows: Predicted, predict: Predict, classes: Sequence[str]
-) -> Reliance | None:
-    having = rows.having(words)
+def _measured(words: Sequence[str], rows: Predicted, model: Model, most: int) -> Reliance:
+    having, classes = rows.having(words, model, most), model.classes
     others = {n: own for n, row in having.items() if (own := _peers(words, row, rows.counts))}
     if len(others) < _LEAST_ROWS:
-        return None
+        return Reliance(tuple(words), len(having))
     changed = [without(words, having[n]) for n in others]
     changed += [without(own, having[n]) for n, own in others.items()]
     before_mc = rows.probabilities_nc[[*others]]
-    after_2mc = _predicted(predict, changed).reshape(2, *before_mc.shape)
+    after_2mc = model.probabilities(_columns(changed)).reshape(2, *before_mc.shape)
     falls_2mc = before_mc - after_2mc
     flips_2 = (after_2mc.argmax(2) != before_mc.argmax(1)).mean(1)
     label = int(falls_2mc[0].mean(0).argmax())
@@ -98,7 +115,7 @@ def _measured(
     p = min(1.0, len(classes) * max(_p_above_zero(own_m), _p_above_zero(own_m - usual_m)))
     fall, usual_fall, flips, usual_flips = map(float, [*falls_2mc.mean(1)[:, label], *flips_2])
     figures = (fall, usual_fall, flips, usual_flips)
-    return Reliance(tuple(words), len(others), classes[label], *figures, p, used=False)
+    return Reliance(tuple(words), len(others), classes[label], *figures, p)
 
 
 def _peers(words: Sequence[str], row: Row, counts: dict[str, int]) -> list[str]:
@@ -113,8 +130,8 @@ def _peers(words: Sequence[str], row: Row, counts: dict[str, int]) -> list[str]:
     return peers
 
 
-def _predicted(predict: Predict, rows: Sequence[Row]) -> Floats:
-    return predict([list(column) for column in zip(*rows, strict=True)])
+def _columns(rows: Sequence[Row]) -> Texts:
+    return [list(column) for column in zip(*rows, strict=True)]
 
 
 def _p_above_zero(values_m: Floats) -> float:
@@ -128,6 +145,7 @@ def _pattern(words: Sequence[str]) -> re.Pattern[str]:
     choices = []
     for parts in sorted(map(tokens, words), key=len, reverse=True):
         body = r"\s*".join(map(re.escape, parts)).replace("'", "['’]")
+        body = body.replace(re.escape("-"), f"[-{DASHES}]")
         opens = parts[0] != "n't" and tokens(f"a{parts[0]}") == [f"a{parts[0]}"]
         closes = parts[-1] == "n't" or tokens(f"{parts[-1]}a") == [f"{parts[-1]}a"]
         choices.append(r"(?<!\w)" * opens + body + r"(?:(?!\w)|(?=n['’]t\b))" * closes)

@@ -29,7 +29,7 @@ def threshold_curve(
         return None
     numbers = {name.casefold(): number for number, name in enumerate(facts.labels)}
     labels_n = np.array([numbers.get(name.casefold(), -1) for name in rows["answer"].to_pylist()])
-    members = [np.array(own) for own in groups.values()]
+    members = [np.array(groups[g.name]) for g in facts.splits[split].groups if g.counts]
     right_n = np.mean([logits_nc.argmax(1) == labels_n for logits_nc in logits], 0)
     worst = min(members, key=lambda own: right_n[own].mean())
     moved = int(np.bincount(labels_n[worst].clip(0)).argmax())

@@ -5,14 +5,16 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from despur.conclusions import groups
 from despur.conclusions.comparison import Comparison
 from despur.config.yaml_files import dump_yaml
-from despur.metrics.metric import Metric, is_detail
+from despur.metrics.metric import Metric, is_detail, parts
 from despur.models.inputs import Inputs
 from despur.models.pretrained import plain_class
 from despur.reports.sharing import Redaction
 from despur.reports.tables import comparison_table
 from despur.reports.tables.formats import as_markdown, markdown
+from despur.reports.tables.groups import group_tables
 from despur.storage.records import Record
 from despur.storage.store import SearchKey
 
@@ -46,7 +48,7 @@ def model_card(model: Exported, comparison: Comparison, redact: Redaction) -> st
         f"{comparison.name}."
     )
     del config["task"]
-    parts = [
+    sections = [
         f"---\n{dump_yaml(front)}---",
         f"# {markdown(comparison.name)}: {markdown(str(model.search_key))}",
         f"This is {markdown(about)}",
@@ -58,7 +60,7 @@ def model_card(model: Exported, comparison: Comparison, redact: Redaction) -> st
         "## Training",
         _fenced("yaml", dump_yaml(config)),
     ]
-    return "\n\n".join(parts) + "\n"
+    return "\n\n".join(sections) + "\n"
 
 
 def _origin(config: Mapping[str, Any]) -> str:
@@ -104,8 +106,13 @@ def _results(model: Exported, comparison: Comparison, redact: Redaction) -> str:
     if not comparison.complete:
         notes.insert(0, "The study hadn't finished when this was written, so figures may change.")
     table = comparison_table.main_table(comparison, condition, detail=False)
-    table = replace(table, title=redact(table.title), notes=[*map(redact, table.notes)])
-    return as_markdown(redact(condition.answer), [table], [*map(redact, notes)]).rstrip()
+    answer, split = condition.answer, parts(comparison.headline or "")[0]
+    of_arm = [row for row in rows if (row.arm, row.split) == (model.search_key.arm, split)]
+    if harm := groups.harm(condition.groups, of_arm):
+        answer += f" As for this model, {harm}."
+    tables = [*group_tables(comparison, condition), table]
+    tables = [replace(t, title=redact(t.title), notes=[*map(redact, t.notes)]) for t in tables]
+    return as_markdown(redact(answer), tables, [*map(redact, notes)]).rstrip()
 
 
 def _own_run(model: Exported) -> str:

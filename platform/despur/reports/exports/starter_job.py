@@ -62,9 +62,11 @@ def _task(job: FirstJob) -> Iterator[str]:
     yield from ("task:", "  name: files")
     yield from _comment(" ".join(job.guesses), "  ")
     yield f"  text: {_listed(task.columns)}"
-    for key in ("label", "cluster", "group", "attribute"):
+    for key in ("label", "cluster", "group", "positive"):
         if (column := getattr(task, key)) is not None:
             yield f"  {key}: {quoted(column)}"
+    if columns := task.attribute:
+        yield f"  attribute: {quoted(columns[0]) if len(columns) == 1 else _listed(columns)}"
     if task.attribute_words:
         yield f"  attribute_words: {_listed(task.attribute_words)}"
     if any(split.share for split in task.splits.values()):

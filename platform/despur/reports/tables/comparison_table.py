@@ -1,17 +1,17 @@
 """A comparison as JSON, CSV, Markdown or LaTeX."""
 
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import asdict, replace
 
 from despur.conclusions.comparison import Comparison, ConditionResult
 from despur.conclusions.verdicts import Row
 from despur.config.space import brief
-from despur.metrics.definitions import defined
+from despur.metrics.measures import defined
 from despur.metrics.metric import is_detail, label
 from despur.reports.tables import details
 from despur.reports.tables.estimates import interval, mean_and_sd, noise_note
 from despur.reports.tables.formats import TextTable, as_csv, as_json, as_latex, as_markdown
-from despur.reports.tables.groups import control_tables, group_tables
+from despur.reports.tables.groups import control_tables, group_tables, grouped_by
 
 
 def header(comparison: Comparison) -> list[str]:
@@ -82,7 +82,12 @@ def main_table(comparison: Comparison, condition: ConditionResult, *, detail: bo
 
 
 def to_json(comparison: Comparison) -> str:
-    return as_json(comparison)
+    document = asdict(comparison)
+    for written, condition in zip(document["conditions"], comparison.conditions, strict=True):
+        written["group_details"] = written["groups"]
+        written["groups"] = {group.name: group.rows for group in condition.groups if group.rows}
+        written["grouped_by"] = grouped_by(condition.groups)
+    return as_json(document)
 
 
 def to_csv(comparison: Comparison) -> str:

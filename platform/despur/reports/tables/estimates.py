@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from despur.conclusions.verdicts import Row
 from despur.metrics.metric import Metric
-from despur.stats.intervals import LEAST_CLUSTERS, Estimate
+from despur.stats.intervals import Estimate
 
 SEEDS_ONLY = "†"
 
@@ -20,10 +20,12 @@ def interval(metric: Metric, estimate: Estimate, sign: str = "") -> str:
         return ""
     if estimate.flat:
         return "no spread"
-    ends = estimate.low, estimate.high
-    ends = metric.possible_difference(*ends) if sign else metric.possible(*ends)
-    text = " to ".join(metric.shown(end, sign) for end in ends)
-    return text + SEEDS_ONLY * (estimate.noise == "seeds")
+    text = span(metric, estimate.low, estimate.high, sign)
+    return text + SEEDS_ONLY if estimate.noise == "seeds" else text
+
+
+def span(metric: Metric, low: float, high: float, sign: str = "") -> str:
+    return f"{metric.shown(low, sign)} to {metric.shown(high, sign)}"
 
 
 def noise_note(rows: Sequence[Row]) -> list[str]:
@@ -35,7 +37,7 @@ def noise_note(rows: Sequence[Row]) -> list[str]:
     note = "Intervals include the noise of the seeds and of the rows."
     if "seeds" in kinds:
         note += (
-            f" {SEEDS_ONLY} Seed noise only: the metric rests on under {LEAST_CLUSTERS} clusters "
-            "of rows, or lacks its predictions."
+            f" {SEEDS_ONLY} Seed noise only: the metric rests on too few clusters of rows, or "
+            "lacks its predictions."
         )
     return [note]

@@ -1,8 +1,11 @@
 """Each arm's accuracy in each group of the headline's split."""
 
+from collections.abc import Sequence
+
 from despur.conclusions.comparison import Comparison, ConditionResult
 from despur.conclusions.verdicts import Row
-from despur.metrics.metric import GROUP, WORST, parts
+from despur.metrics.groups import Group, minima
+from despur.metrics.metric import WORST, parts
 from despur.reports.tables.estimates import interval
 from despur.reports.tables.formats import TextTable
 
@@ -14,27 +17,46 @@ def group_tables(comparison: Comparison, condition: ConditionResult) -> list[Tex
     split, by_arm = parts(comparison.headline or "")[0], dict[str, dict[str, Row]]()
     for row in (row for row in condition.rows if row.split == split):
         by_arm.setdefault(row.arm, {})[row.metric] = row
-    groups = [m for m in next(iter(by_arm.values()), ()) if m.startswith(GROUP)]
-    if not groups:
+    groups = [group for group in condition.groups if group.counts]
+    if not groups or not by_arm:
         return []
-    lowest = sorted(groups, key=lambda g: min(own[g].estimate.mean for own in by_arm.values()))
-    shown = ["accuracy", *(group for group in groups if group in lowest[:_MOST_GROUPS]), WORST]
-    names = [metric.removeprefix(GROUP) for metric in shown[1:-1]]
-    rows = [
-        [arm, *(own[metric].declared.shown(own[metric].estimate.mean) for metric in shown)]
-        for arm, own in by_arm.items()
+
+    def lowest(group: Group) -> float:
+        return min(rows[group.metric].estimate.mean for rows in by_arm.values())
+
+    shown = [group for group in groups if group in sorted(groups, key=lowest)[:_MOST_GROUPS]]
+    worst = dict.fromkeys(minima(groups), "worst")
+    worst |= {
+        m: f"worst of {among[0].attribute}" for m, among in minima(groups).items() if m != WORST
+    }
+    headings = {"accuracy": "all"} | {group.metric: heading(group) for group in shown} | worst
+    cells = [
+        [arm, *(rows[metric].declared.shown(rows[metric].estimate.mean) for metric in headings)]
+        for arm, rows in by_arm.items()
     ]
-    if condition.groups:
-        sizes = (f"{condition.groups[name]:,}" for name in names)
-        rows.append(["(rows)", "", *sizes, ""])
+    if all(group.rows for group in shown):
+        cells.append(["(rows)", "", *(f"{group.rows:,}" for group in shown), *[""] * len(worst)])
     notes = ["Worst is each run's lowest group, averaged over the seeds."]
-    if condition.grouped_by:
-        notes.insert(0, f"A group's name gives these, in order: {condition.grouped_by}.")
+    if grouped := grouped_by(groups):
+        notes.insert(0, f"A group's name gives these, in order: {grouped}.")
     if len(groups) > _MOST_GROUPS:
         notes.append(f"These are the {_MOST_GROUPS} hardest of {len(groups)} groups.")
     title = ", ".join(filter(None, [f"Accuracy in each group of {split}", condition.name, "in %"]))
-    header = ["arm", "all", *names, "worst"]
-    return [TextTable(title, header, rows, range(1, len(header)), notes)]
+    header = ["arm", *headings.values()]
+    return [TextTable(title, header, cells, range(1, len(header)), notes)]
+
+
+def heading(group: Group) -> str:
+    """Its name, unless a comma of its own would make that unclear."""
+    if group.label is not None and "," in group.value + group.label:
+        return f"{group.value!r},{group.label!r}"
+    return group.name
+
+
+def grouped_by(groups: Sequence[Group]) -> str:
+    """What the parts of the groups' names stand for."""
+    attributes = " or ".join(dict.fromkeys(group.attribute for group in groups))
+    return f"{attributes}, label" if any(group.label for group in groups) else attributes
 
 
 def control_tables(comparison: Comparison, condition: ConditionResult) -> list[TextTable]:

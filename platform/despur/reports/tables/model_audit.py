@@ -1,22 +1,27 @@
 """A model's audit as a few tables, for the terminal and for a page."""
 
-import textwrap
-from collections.abc import Iterator
-
-from despur.analysis.model_audit.findings import ModelAudit, Reliance
-from despur.metrics.definitions import defined
-from despur.metrics.metric import is_detail
-from despur.reports.tables.formats import TextTable, aligned, printable
+from despur.analysis.model_audit.findings import ModelAudit, Reliance, ScoredGroup
+from despur.conclusions.groups import too_few
+from despur.metrics.groups import withheld
+from despur.metrics.measures import OF_GROUPS, defined
+from despur.metrics.metric import Metric, is_detail
+from despur.reports.tables.estimates import span
+from despur.reports.tables.formats import TextTable
 
 _MOST_ROWS = 10
+_SHARE = Metric("share", "higher")
 _ON_SHIFTED = {"shortcut": "a shortcut", "evidence": "real evidence", "open": "can't tell"}
 
 
 def answer(audit: ModelAudit) -> str:
     said = [f"{audit.name} is right on {audit.metrics['accuracy']:.1%} of {audit.rows:,} rows."]
     if audit.groups:
-        worst = min(audit.groups, key=lambda group: group.accuracy)
-        said.append(f"On its worst group ({worst.name}) that is {worst.accuracy:.1%}.")
+        counted = [scored for scored in audit.groups if scored.group.counts]
+        worst = min(counted, key=lambda scored: scored.accuracy or 0)
+        if missing := [scored.group for scored in audit.groups if scored.group.is_missing]:
+            said.append(f"Its worst group can't be known, since the file has {too_few(missing)}.")
+        which = "Of the others, it does worst" if missing else "It does worst"
+        said.append(f"{which} on the {worst.group.description}: {worst.accuracy:.1%} right.")
     elif audit.weak_spots:
         names = list(dict.fromkeys(spot.name for spot in audit.weak_spots))
         said.append(f"Its errors pile up on rows with: {'; '.join(names[:3])}.")
@@ -41,37 +46,46 @@ def next_step(audit: ModelAudit) -> str:
     return "To compare ways to repair it:"
 
 
-def audit_text(audit: ModelAudit) -> str:
-    def lines() -> Iterator[str]:
-        yield from _wrapped(answer(audit))
-        for table in tables(audit, brief=True):
-            cells = [[printable(c[:60]) for c in row] for row in [table.header, *table.rows]]
-            yield from ("", printable(table.title))
-            yield from (f"  {line}".rstrip() for line in aligned(cells, table.figures))
-            yield from (line for note in table.notes for line in _wrapped(note, "  "))
-        yield from ("", *(line for note in audit.notes for line in _wrapped(note)))
-        yield from (next_step(audit), f"  {printable(audit.command)}")
-
-    return "\n".join(lines())
-
-
 def _metrics(audit: ModelAudit, brief: bool) -> TextTable:
-    names = [name for name in audit.metrics if not is_detail(name)]
-    rows = [[n, _percent(audit.metrics[n]), _interval(*audit.intervals[n])] for n in names]
+    groups = [scored.group for scored in audit.groups]
+    # A metric of one of several attributes is no detail here.
+    names = [n for n in audit.metrics if not is_detail(n) or n.partition("/")[0] in OF_GROUPS]
+    rows = [
+        [name, _SHARE.shown(audit.metrics[name]), span(_SHARE, *audit.intervals[name])]
+        for name in names
+    ]
+    for row in rows:
+        if row[0] in withheld(groups):
+            row[2] = "groups missing"
     notes = [] if brief else defined(names)
     return TextTable("Metrics, in %", ["metric", "value", "95% interval"], rows, range(1, 3), notes)
 
 
 def _groups(audit: ModelAudit, brief: bool) -> TextTable:
-    groups = sorted(audit.groups, key=lambda group: group.accuracy)
-    rows = [[g.name, f"{g.rows:,}", _percent(g.accuracy), _interval(g.low, g.high)] for g in groups]
-    header = [f"{audit.attribute}, label", "rows", "accuracy", "95% interval"]
+    def place(scored: ScoredGroup) -> tuple[bool, bool, float]:
+        return not scored.group.is_missing, not scored.group.counts, scored.accuracy or 0
+
+    rows = []
+    for scored in sorted(audit.groups, key=place):
+        figures = ["", "missing"]
+        if scored.accuracy is not None and scored.low is not None and scored.high is not None:
+            figures = [_SHARE.shown(scored.accuracy), span(_SHARE, scored.low, scored.high)]
+            figures[1] = figures[1] if scored.group.counts else "too few"
+        rows.append([scored.group.description, f"{scored.group.rows:,}", *figures])
+    header = ["group", "rows", "accuracy", "95% interval"]
     return _cut(TextTable("Groups, worst first", header, rows, range(1, 4)), brief)
 
 
 def _spots(audit: ModelAudit, brief: bool) -> TextTable:
     rows = [
-        [s.name, s.label, f"{s.rows:,}", _percent(s.error_rate), _percent(s.usual_rate), _p(s.p)]
+        [
+            s.name,
+            s.label,
+            f"{s.rows:,}",
+            _SHARE.shown(s.error_rate),
+            _SHARE.shown(s.usual_rate),
+            _p(s.p),
+        ]
         for s in audit.weak_spots or ()
     ]
     header = ["rows with", "and the label", "rows", "% wrong", "% wrong elsewhere", "p"]
@@ -84,25 +98,30 @@ def _spots(audit: ModelAudit, brief: bool) -> TextTable:
 def _reliance(audit: ModelAudit) -> TextTable:
     judged = any(one.on_shifted for one in audit.reliance)
     header = ["removing", "lowers", "rows", "by points", "% of answers changed", "the model"]
-    rows = [
-        [
+    rows = []
+    for one in sorted(audit.reliance, key=lambda one: (one.label is None, one.p)):
+        row = [
             _named(one),
-            one.label,
+            "",
             f"{one.rows:,}",
-            f"{_percent(one.fall)} ({_percent(one.usual_fall)})",
-            f"{_percent(one.flips)} ({_percent(one.usual_flips)})",
-            "uses it" if one.used else "may not use it",
-            *[_ON_SHIFTED.get(one.on_shifted or "", "")] * judged,
+            "",
+            "",
+            "too few rows" if one.rows else "never reads it",
         ]
-        for one in audit.reliance
-    ]
+        if one.label is not None:
+            row[1] = one.label
+            row[3] = f"{_SHARE.shown(one.fall)} ({_SHARE.shown(one.usual_fall)})"
+            row[4] = f"{_SHARE.shown(one.flips)} ({_SHARE.shown(one.usual_flips)})"
+            row[5] = "uses it" if one.used else "may not use it"
+        rows.append([*row, _ON_SHIFTED.get(one.on_shifted or "", "")] if judged else row)
     notes = ["In brackets: the same for other words of like frequency, in the same rows."]
     if not judged:
         notes.append(
             "A word that the model uses may be real evidence. Whether it is a shortcut is for you "
             "to decide, or for a second file in which its link to the label differs (--shifted)."
         )
-    header += ["on the shifted file"] * judged
+    else:
+        header.append("on the shifted file")
     return TextTable("What the model relies on", header, rows, range(2, 5), notes)
 
 
@@ -114,22 +133,8 @@ def _cut(table: TextTable, brief: bool) -> TextTable:
 
 
 def _named(one: Reliance) -> str:
-    if len(one.words) <= 2:
-        return " or ".join(map(repr, one.words))
-    return f"{one.words[0]!r} and {len(one.words) - 1} more"
-
-
-def _percent(share: float) -> str:
-    return f"{100 * share:z.1f}"
-
-
-def _interval(low: float, high: float) -> str:
-    return f"{_percent(low)} to {_percent(high)}"
+    return " or ".join(map(repr, one.words))
 
 
 def _p(p: float) -> str:
     return "<0.001" if p < 0.001 else f"{p:.3f}"
-
-
-def _wrapped(text: str, indent: str = "") -> list[str]:
-    return textwrap.wrap(printable(text), 100, initial_indent=indent, subsequent_indent=indent)

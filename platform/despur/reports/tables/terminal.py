@@ -1,4 +1,4 @@
-"""A comparison and a status, laid out for a terminal. Users' text is never read as markup."""
+"""A comparison, an audit and a status, laid out for a terminal. Users' text is never read as markup."""
 
 from collections.abc import Sequence
 
@@ -7,10 +7,11 @@ from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
+from despur.analysis.model_audit.findings import ModelAudit
 from despur.conclusions.comparison import Comparison
 from despur.conclusions.oracle import Oracle
 from despur.conclusions.status import StudyStatus
-from despur.reports.tables import comparison_table, details, oracle
+from despur.reports.tables import comparison_table, details, model_audit, oracle
 from despur.reports.tables.formats import TextTable, one_line
 from despur.reports.tables.groups import control_tables, group_tables
 from despur.reports.tables.status import status_table
@@ -35,6 +36,12 @@ def comparison_view(comparison: Comparison, *, detail: bool) -> RenderableType:
     )
     parts += [_text(note, "dim") for note in notes]
     return Group(*parts, Text(), _text(comparison.answer, "bold"))
+
+
+def audit_view(audit: ModelAudit) -> RenderableType:
+    tables = map(_titled, model_audit.tables(audit, brief=True))
+    notes = (_text(note, "dim") for note in audit.notes)
+    return Group(_text(model_audit.answer(audit), "bold"), Text(), *tables, *notes)
 
 
 def oracle_view(view: Oracle, *, detail: bool) -> RenderableType:

@@ -10,13 +10,13 @@ from numpy.typing import NDArray
 from despur.data.tokens import Integers
 from despur.errors import InputError
 from despur.metrics.classification import Labels
-from despur.metrics.grouped import Grouped
 from despur.tasks.base import Role, Split, TaskData
 
 Texts = Sequence[Sequence[str]]
 """One column, or two."""
 
 _LEAST_LEFT = 30
+_FIELDS = {field.name for field in fields(Labels)}
 # A figure is flattered by rows that the model trained on, and by rows that helped to choose it.
 _LATER = {"train": ("dev", "test"), "aux": ("dev", "test"), "dev": ("test",), "test": ()}
 
@@ -96,7 +96,7 @@ def without_copies(data: TaskData, task: str) -> TaskData:
         dict.fromkeys(golds, f"task {task}"),
     )
     for name, (rows, _) in kept.items():
-        if type(golds[name]) is not Grouped and len(vars(golds[name])) > len(fields(Labels)):
+        if _has_data_of_its_own(golds[name]):
             raise InputError(
                 f"task {task}: the split {name!r} has rows that an earlier split has too, and "
                 f"despur can't take rows out of a {type(golds[name]).__name__}; leave them out in "
@@ -106,6 +106,11 @@ def without_copies(data: TaskData, task: str) -> TaskData:
     counts = {name: len(data.splits[name]) - len(rows) for name, (rows, _) in kept.items()}
     notes = (*data.notes, *(note for _, note in kept.values()))
     return replace(data, splits=splits, notes=notes, copies=counts)
+
+
+def _has_data_of_its_own(gold: Labels) -> bool:
+    """A subclass may hold something for each row, which `take` would leave as it is."""
+    return any(not hasattr(Labels, name) for name in vars(gold).keys() - _FIELDS)
 
 
 def _take(split: Split, gold: Labels, rows: Integers) -> Split:

@@ -13,6 +13,7 @@ from despur.data.tables.reading import TableFile, TableSource
 from despur.errors import InputError, suggest
 from despur.settings import Settings, required, setting
 from despur.tasks.base import Role, codes
+from despur.tasks.own_files import attributes
 from despur.tasks.own_files.bags_of_words import tokens
 from despur.tasks.own_files.classes import Classes, plain_label, with_labels_cut
 from despur.tasks.own_files.group_split import group_split
@@ -68,7 +69,7 @@ class Columns:
     label: str
     cluster: str | None = None
     group: str | None = None
-    attribute: str | None = None
+    attributes: tuple[str, ...] = ()
     attribute_words: tuple[str, ...] | None = None
     label_cut: float | None = None
 
@@ -81,12 +82,19 @@ class Columns:
             raise ValueError("`text` names one column twice")
         if plain_name(self.label) in map(plain_name, self.text):
             raise ValueError(f"the label column {self.label!r} is also a `text` column")
-        if self.attribute is not None and plain_name(self.attribute) == plain_name(self.label):
+        if plain_name(self.label) in map(plain_name, self.attributes):
             raise ValueError(f"the label column {self.label!r} is also the `attribute`")
-        if [self.attribute, self.attribute_words, self.group].count(None) < 2:
+        if len({*map(plain_name, self.attributes)}) < len(self.attributes):
+            raise ValueError("`attribute` names one column twice")
+        if [self.attributes or None, self.attribute_words, self.group].count(None) < 2:
             raise ValueError("give only one of `attribute`, `attribute_words` and `group`")
         if self.attribute_words is not None and not all(map(tokens, self.attribute_words or [""])):
             raise ValueError("`attribute_words` needs a list of words, none of them empty")
+
+    @property
+    def grouping(self) -> tuple[str, ...]:
+        """The columns that make the groups."""
+        return self.attributes if self.group is None else (self.group,)
 
     def texts(self, table: Table) -> tuple[list[str], ...]:
         return tuple(table.columns[name] for name in self.text)
@@ -105,13 +113,15 @@ def read_splits(
     train = next(name for name, split in splits.items() if split.role == "train")
     classes = Classes(whole := tables[train], columns.label)
     _check_no_summary(whole, columns)
-    if columns.attribute and not any(columns.attribute in t.columns for t in tables.values()):
-        # Asking for it gives the reader's message, which lists the file's columns.
-        splits[train].source().read([columns.attribute])
+    for column in columns.attributes:
+        if not any(column in table.columns for table in tables.values()):
+            # Asking for it gives the reader's message, which lists the file's columns.
+            splits[train].source().read([column])
     if shares:
         clusters = codes(whole.columns[columns.cluster]) if columns.cluster else None
         texts, labels = columns.texts(whole), classes.number(whole)
-        parts = group_split(texts, labels, clusters, [*shares.values()])
+        of_whole = attributes.stated({train: whole}, columns).get(train, ())
+        parts = group_split(texts, labels, clusters, [*shares.values()], of_whole)
         for part, name in enumerate([train, *shares]):
             tables[name] = whole.take(np.flatnonzero(parts == part).tolist())
             if not len(tables[name]):
@@ -164,14 +174,12 @@ def read_split(name: str, split: SplitFile, columns: Columns, *, scored: bool) -
 
 def _group_columns(split: SplitFile, columns: Columns) -> list[str]:
     """Some methods need groups only in dev, so the training file may lack their column."""
-    if (column := columns.attribute or columns.group) is None:
-        return []
-    if split.role != "train":
-        return [column]
+    if split.role != "train" or not columns.grouping:
+        return list(columns.grouping)
     if split.path is None:
-        return [column] if columns.attribute else []
+        return list(columns.attributes)
     header = split.source().column_names([*columns.text, columns.label])
-    return [column] if plain_name(column) in map(plain_name, header) else []
+    return [name for name in columns.grouping if plain_name(name) in map(plain_name, header)]
 
 
 def _chosen(table: Table, name: str, split: SplitFile) -> Table:

@@ -11,8 +11,9 @@ import numpy as np
 from despur.data.tables.columns import Table
 from despur.data.tokens import Integers
 from despur.errors import InputError
-from despur.metrics.grouped import Grouped
-from despur.metrics.groups import Attribute
+from despur.metrics.attribute import Attribute
+from despur.metrics.classification import Labels
+from despur.metrics.groups import Groups
 from despur.metrics.metric import WORST
 from despur.settings import setting
 from despur.streams import stream
@@ -84,13 +85,13 @@ class GroupTask(Task):
 
     def _split(self, rows: Rows, role: Role) -> Split:
         own = self._numbers(rows, role)
-        gold = Grouped(rows.labels_n[own], classes=self.classes, positive=self.positive)
+        gold = Labels(rows.labels_n[own], positive=self.positive)
         if role != "train" or self.attribute_in_train:
-            attribute = rows.attribute.take(own)
-            gold = replace(gold, attribute=attribute, covered=attribute.content())
+            groups = Groups.of([rows.attribute.take(own)], gold.labels, self.classes, self.positive)
+            gold = replace(gold, groups=groups, covered=groups.content())
         texts = rows.texts_of(own)
         clusters = None if rows.clusters_n is None else rows.clusters_n[own]
-        return Split(role, texts, gold if role == "train" else gold.with_group_metrics(), clusters)
+        return Split(role, texts, gold, clusters)
 
 
 def numbered(table: Table, column: str, values: Sequence[str]) -> Integers:

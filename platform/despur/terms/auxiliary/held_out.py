@@ -26,7 +26,6 @@ class HeldOut:
     """What the last layer reads."""
     labels_n: Integers
     groups_n: Integers | None = None
-    """With -1 for a row in no group."""
     score: Callable[[Integers], float] | None = None
     """Of each row's predicted class, by the job's `select`. More is better."""
 

@@ -3,27 +3,26 @@ import pytest
 from scipy.special import softmax
 from sklearn import metrics
 
-from despur.metrics.definitions import ON_REQUEST
-from despur.metrics.grouped import Grouped
-from despur.metrics.groups import NO_YES, UNKNOWN, Attribute
-from despur.metrics.imbalance import MEASURES
+from despur.metrics.attribute import Attribute
+from despur.metrics.classification import Labels
+from despur.metrics.groups import Groups
 from despur.reports.analyses.thresholds import sweep
 
 
-def drawn(seed, classes, rows=120):
+def drawn(seed, classes, rows=240):
     generator = np.random.default_rng(seed)
     labels = generator.choice(classes, rows, p=softmax(-0.5 * np.arange(classes)))
-    attribute = Attribute("has", NO_YES, generator.choice([UNKNOWN, 0, 0, 1, 1], rows))
+    attribute = Attribute.yes_or_no("has", generator.integers(2, size=rows), "it")
     logits = generator.normal(size=(rows, classes)) + np.eye(classes)[labels]
-    gold = Grouped(labels, classes="abcd"[:classes], positive=1, attribute=attribute)
-    return gold.with_group_metrics(), logits
+    groups = Groups.of([attribute], labels, "abcd"[:classes], 1)
+    return Labels(labels, positive=1, groups=groups), logits
 
 
 @pytest.mark.parametrize("classes", [2, 4])
 @pytest.mark.parametrize("seed", range(5))
 def test_each_metric_equals_scikit_learns(seed, classes):
     gold, logits = drawn(seed, classes)
-    y, a, said, chances = gold.labels, gold.attribute.values_n, logits.argmax(1), softmax(logits, 1)
+    y, a, said, chances = gold.labels, gold.groups.values_n, logits.argmax(1), softmax(logits, 1)
     fpr, fnr = zip(
         *(
             metrics.confusion_matrix(y[a == v] == 1, said[a == v] == 1, normalize="true")[
@@ -35,7 +34,7 @@ def test_each_metric_equals_scikit_learns(seed, classes):
     )
     bpsn = ((a == 1) & (y != 1)) | ((a == 0) & (y == 1))
     groups = {
-        f"group/{NO_YES[v]},{'abcd'[c]}": metrics.accuracy_score(y[own], said[own])
+        f"group/{('no', 'yes')[v]},{'abcd'[c]}": metrics.accuracy_score(y[own], said[own])
         for v in (0, 1)
         for c in range(classes)
         if (own := (a == v) & (y == c)).any()
@@ -75,15 +74,20 @@ def test_a_rows_influence_is_what_leaving_it_out_changes(seed, classes):
             assert found[name][row] == pytest.approx(whole[name] - without[name], abs=1e-9)
 
 
-def test_each_is_defined_for_the_reader():
-    assert set(ON_REQUEST) == {measure.metric.name for measure in MEASURES}
+def test_merged_classes_rank_rows_by_their_summed_probability():
+    gold, logits = drawn(0, 4)
+    labels = (gold.labels > 0).astype(int)
+    scores = Labels(labels, merge=np.array([0, 1, 1, 1])).score(logits)
+    assert scores["accuracy"] == metrics.accuracy_score(labels, logits.argmax(1) > 0)
+    expected = metrics.roc_auc_score(labels, softmax(logits, 1)[:, 1:].sum(1))
+    assert scores["auroc"] == pytest.approx(expected)
 
 
 def test_every_point_of_the_threshold_curve_is_the_score_of_some_threshold():
-    gold, logits = drawn(0, 2)
+    gold, logits = drawn(0, 2, 120)
     margins = np.append(np.diff(logits).ravel(), -np.inf)
     scores = [gold.score((np.diff(logits).ravel() > t).astype(int)) for t in margins]
     possible = {(round(s["accuracy"], 9), round(s["worst_group_accuracy"], 9)) for s in scores}
-    curve = {*map(tuple, sweep(logits, gold.labels, [*gold.slices.values()], 1).T.round(9))}
+    curve = {*map(tuple, sweep(logits, gold.labels, [*gold.groups.members.values()], 1).T.round(9))}
     assert curve <= possible
     assert max(worst for _, worst in curve) == max(worst for _, worst in possible)

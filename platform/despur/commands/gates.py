@@ -1,0 +1,74 @@
+"""The limits that make an audit exit with 1."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+from despur.analysis.model_audit.findings import ModelAudit
+from despur.conclusions.groups import too_few
+from despur.errors import InputError, suggest
+from despur.metrics.classification import Labels
+from despur.metrics.groups import Group, withheld
+from despur.metrics.measures import MEASURES, OF_GROUPS
+
+
+@dataclass(frozen=True)
+class Gate:
+    metric: str
+    limit: float
+    is_floor: bool
+
+    @classmethod
+    def parse(cls, text: str, *, is_floor: bool) -> "Gate":
+        metric, _, value = text.rpartition("=")
+        with suppress(ValueError):
+            if metric and 0 <= float(value) <= 1:
+                return cls(metric.strip(), float(value), is_floor)
+        raise InputError(
+            f"{_flag(is_floor)} {text}: expected METRIC=VALUE, with a value from 0 to 1"
+        )
+
+    def check(self, gold: Labels) -> None:
+        """Refuses a gate that means nothing on these rows, before any is predicted."""
+        known = {metric.name: metric for metric in gold.declarations()}
+        where, kind = f"{_flag(self.is_floor)} {self.metric}", self.metric.partition("/")[0]
+        if kind in OF_GROUPS and gold.groups is None:
+            raise InputError(f"{where}: a metric of groups needs --attribute or --words")
+        needs_positive = any(m.needs_positive and m.metric.name == kind for m in MEASURES)
+        if needs_positive and gold.positive is None:
+            raise InputError(
+                f"{where}: the labels' names don't show which class is the positive one; name it "
+                "with --positive"
+            )
+        if self.metric not in known:
+            if not self._missing(list(gold.groups or ())):
+                raise InputError(f"{where}: no such metric; {suggest(self.metric, known)}")
+        elif self.is_floor != (known[self.metric].direction == "higher"):
+            other = _flag(not self.is_floor)
+            raise InputError(f"{where}: that would fail a good model; use {other}")
+
+    def breach(self, audit: ModelAudit) -> str | None:
+        if missing := self._missing([scored.group for scored in audit.groups]):
+            return f"{self.metric} can't be judged, since the file has {too_few(missing)}."
+        if self._allows(value := audit.metrics[self.metric]):
+            return None
+        side = "under" if self.is_floor else "over"
+        breach = f"{self.metric} is {value:.4f}, which is {side} {self.limit:g}."
+        low, high = audit.intervals[self.metric]
+        if self._allows(low) or self._allows(high):
+            breach += (
+                f" These rows can't tell if that is chance, since its 95% interval is {low:.2f} "
+                f"to {high:.2f}. More rows would settle it."
+            )
+        return breach
+
+    def _allows(self, value: float) -> bool:
+        return value >= self.limit if self.is_floor else value <= self.limit
+
+    def _missing(self, groups: Sequence[Group]) -> list[Group]:
+        itself = [group for group in groups if group.is_missing and group.metric == self.metric]
+        return itself or withheld(groups).get(self.metric, [])
+
+
+def _flag(is_floor: bool) -> str:
+    return "--fail-under" if is_floor else "--fail-over"

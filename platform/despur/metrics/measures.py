@@ -1,0 +1,245 @@
+"""The metrics of a classification split, beyond its accuracy on sets of rows.
+
+To add one, write a function from `Scored` to `Estimate`, and list it in `MEASURES`.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from despur.data.tokens import Integers
+from despur.metrics.attribute import NO_VALUE, Attribute
+from despur.metrics.evaluator import Floats
+from despur.metrics.groups import Groups
+from despur.metrics.metric import WORST, Metric
+
+Mask = NDArray[np.bool_]
+
+
+@dataclass(frozen=True)
+class Scored:
+    labels_n: Integers
+    classes_n: Integers
+    """Those predicted, with -1 for none."""
+    log_odds_nc: Floats
+    """Of each class against the rest. It has no columns if only the classes are known."""
+    positive: int | None
+    groups: Groups | None
+
+
+class Estimate(NamedTuple):
+    value: float
+    influence_n: Floats
+    """For each row, the value less what it would be without that row."""
+    fewest_n: Mask
+    """The smallest set of rows that it rests on. If they all happen to agree, the influence is
+    zero, and only their number says how far off the value may be."""
+
+
+def balanced_accuracy(scored: Scored) -> Estimate:
+    labels_n, right_n = scored.labels_n, scored.classes_n == scored.labels_n
+    sizes_c = np.bincount(labels_n)
+    recall_c = np.bincount(labels_n, right_n) / np.maximum(sizes_c, 1)
+    influence_n = (right_n - recall_c[labels_n]) / np.maximum(sizes_c - 1, 1)[labels_n]
+    classes = np.count_nonzero(sizes_c)
+    return Estimate(recall_c.sum() / classes, influence_n / classes, _everyone(scored))
+
+
+def macro_f1(scored: Scored) -> Estimate:
+    """Over the classes that some row has or is given."""
+    labels_n, said_n = scored.labels_n, scored.classes_n
+    right_n = said_n == labels_n
+    counted_c = np.bincount(np.concatenate([labels_n, said_n[said_n >= 0]]))
+    hits_c = 2 * np.bincount(labels_n, right_n, len(counted_c))
+    f1_c = hits_c / np.maximum(counted_c, 1)
+    # A right row counts twice in its class. A wrong one counts once there, and once in another.
+    if_right_c = f1_c - (hits_c - 2) / np.maximum(counted_c - 2, 1)
+    if_wrong_c = f1_c - hits_c / np.maximum(counted_c - 1, 1)
+    wrong_n = if_wrong_c[labels_n] + if_wrong_c[said_n] * (said_n >= 0)
+    influence_n = np.where(right_n, if_right_c[labels_n], wrong_n)
+    classes = np.count_nonzero(counted_c)
+    return Estimate(f1_c.sum() / classes, influence_n / classes, _everyone(scored))
+
+
+def auroc(scored: Scored) -> Estimate | None:
+    """With more than two classes, the mean of each one's against the rest."""
+    if len(present := np.unique(scored.labels_n)) < 2:
+        return None
+    value, influence_n = 0.0, np.zeros(len(scored.labels_n))
+    for label in present:
+        is_n = scored.labels_n == label
+        one = _auc(scored.log_odds_nc[:, label], is_n, ~is_n)
+        value, influence_n = value + one.value, influence_n + one.influence_n
+    fewest_n = one.fewest_n if len(present) == 2 else _everyone(scored)
+    return Estimate(value / len(present), influence_n / len(present), fewest_n)
+
+
+def error_gap(scored: Scored, attribute: Attribute, *, of_positives: bool) -> Estimate | None:
+    """The largest difference between two values of the attribute in one kind of error's rate."""
+    wrong_n = (scored.classes_n == scored.positive) != of_positives
+    cells = _cells(scored, attribute, of_positives=of_positives).values()
+    rates = sorted((_share(wrong_n, cell_n) for cell_n in cells), key=_value)
+    if len(rates) < 2:
+        return None
+    low, high = rates[0], rates[-1]
+    fewest_n = min(cells, key=np.count_nonzero)
+    return Estimate(high.value - low.value, high.influence_n - low.influence_n, fewest_n)
+
+
+def bpsn_auc(scored: Scored, attribute: Attribute) -> Estimate | None:
+    """Negatives that have the attribute, against positives that lack it (Borkan et al. 2019).
+
+    If the attribute isn't a yes or a no, the least over its values.
+    """
+    if not attribute.crossed:
+        return None
+    rows_by_value, estimates = attribute.rows_by_value(), []
+    for value, negatives_n in _cells(scored, attribute, of_positives=False).items():
+        others_n = scored.labels_n == scored.positive
+        others_n[rows_by_value[value]] = False
+        if value not in (attribute.reference, NO_VALUE) and others_n.any():
+            estimates.append(_auc(scored.log_odds_nc[:, scored.positive], others_n, negatives_n))
+    if not estimates:
+        return None
+    fewest_n = min((one.fewest_n for one in estimates), key=np.count_nonzero)
+    return min(estimates, key=_value)._replace(fewest_n=fewest_n)
+
+
+@dataclass(frozen=True)
+class Measure:
+    metric: Metric
+    definition: str
+    estimate: Callable[[Scored], Estimate | None]
+    """None if the split's rows can't have the metric, whatever is predicted."""
+    ranks: bool = False
+    """Whether it reads `log_odds_nc`."""
+    needs_positive: bool = False
+
+    def estimates(self, scored: Scored) -> Iterator[tuple[Metric, Estimate]]:
+        if estimate := self.estimate(scored):
+            yield self.metric, estimate
+
+
+@dataclass(frozen=True)
+class AttributeMeasure:
+    """It stays within one attribute. Of several, the worst counts, and each has its own too."""
+
+    metric: Metric
+    definition: str
+    estimate: Callable[[Scored, Attribute], Estimate | None]
+    ranks: bool = False
+    needs_positive: bool = True
+
+    def estimates(self, scored: Scored) -> Iterator[tuple[Metric, Estimate]]:
+        attributes = scored.groups.attributes if scored.groups else ()
+        by_name = {a.name: one for a in attributes if (one := self.estimate(scored, a))}
+        if by_name:
+            yield self.metric, min(by_name.values(), key=lambda one: self.metric.sign * one.value)
+        if len(attributes) > 1:
+            for name, estimate in by_name.items():
+                yield replace(self.metric, name=f"{self.metric.name}/{name}"), estimate
+
+
+MEASURES: tuple[Measure | AttributeMeasure, ...] = (
+    Measure(
+        Metric("balanced_accuracy", "higher"),
+        "the mean of the classes' accuracies",
+        balanced_accuracy,
+    ),
+    Measure(Metric("macro_f1", "higher"), "the mean of the classes' F1", macro_f1),
+    Measure(
+        Metric("auroc", "higher"),
+        "the chance that a row of a class outscores a row of another, at any threshold",
+        auroc,
+        ranks=True,
+    ),
+    AttributeMeasure(
+        Metric("fpr_gap", "lower"),
+        "the largest difference in false positive rate between values of the attribute",
+        partial(error_gap, of_positives=False),
+    ),
+    AttributeMeasure(
+        Metric("fnr_gap", "lower"),
+        "the largest difference in false negative rate between values of the attribute",
+        partial(error_gap, of_positives=True),
+    ),
+    AttributeMeasure(
+        Metric("bpsn_auc", "higher"),
+        "the chance that a positive without the attribute outscores a negative with it",
+        bpsn_auc,
+        ranks=True,
+    ),
+)
+
+ON_REQUEST = {measure.metric.name: measure.definition for measure in MEASURES}
+"""A study's short table shows one of these only if it is the headline."""
+
+OF_GROUPS = (WORST, *(m.metric.name for m in MEASURES if isinstance(m, AttributeMeasure)))
+"""The metrics that need an attribute."""
+
+_DEFINITIONS = ON_REQUEST | {
+    WORST: "the lowest accuracy among the groups, in each run",
+    "shifted_accuracy": "accuracy with every pairing of shortcut and label counted equally",
+}
+
+
+def defined(metrics: Iterable[str]) -> list[str]:
+    """What each metric means, for the reader of a table."""
+    return [f"{m} is {_DEFINITIONS[m]}." for m in dict.fromkeys(metrics) if m in _DEFINITIONS]
+
+
+def log_odds(logits_nc: NDArray[np.floating]) -> Floats:
+    """These order rows as probabilities do, but never round to a tie at 0 or 1."""
+    finite_n1 = np.isfinite(logits_nc).all(1, keepdims=True)
+    x_nc = np.where(finite_n1, logits_nc, 0).astype(np.float64)
+    nothing_n1 = np.full((len(x_nc), 1), -np.inf)
+    before_nc = np.logaddexp.accumulate(np.hstack([nothing_n1, x_nc[:, :-1]]), 1)
+    after_nc = np.logaddexp.accumulate(np.hstack([nothing_n1, x_nc[:, :0:-1]]), 1)[:, ::-1]
+    return np.asarray(x_nc - np.logaddexp(before_nc, after_nc))
+
+
+def _cells(scored: Scored, attribute: Attribute, *, of_positives: bool) -> dict[str, Mask]:
+    """Each value's positive rows, or its negative ones, unless their groups are set aside."""
+    assert scored.groups is not None
+    among_n = (scored.labels_n == scored.positive) == of_positives
+    counted = {
+        group.value
+        for group, rows in scored.groups.members.items()
+        if group.attribute == attribute.name and group.counts and among_n[rows].any()
+    }
+    everyone = np.arange(len(among_n))
+    return {
+        value: among_n & np.isin(everyone, rows)
+        for value, rows in attribute.rows_by_value().items()
+        if value in counted
+    }
+
+
+def _auc(scores_n: Floats, highs_n: Mask, lows_n: Mask) -> Estimate:
+    """The chance that one of `highs` outscores one of `lows`, by DeLong's placement values."""
+
+    def share_below(rows_n: Mask) -> Floats:
+        others = np.sort(scores_n[rows_n])
+        twice = others.searchsorted(scores_n, "left") + others.searchsorted(scores_n, "right")
+        return twice / (2 * len(others))
+
+    high, low = _share(share_below(lows_n), highs_n), _share(1 - share_below(highs_n), lows_n)
+    fewest_n = min(highs_n, lows_n, key=np.count_nonzero)
+    return Estimate(high.value, high.influence_n + low.influence_n, fewest_n)
+
+
+def _share(values_n: Mask | Floats, rows_n: Mask) -> Estimate:
+    mean = float(values_n[rows_n].mean())
+    return Estimate(mean, rows_n * (values_n - mean) / max(1, rows_n.sum() - 1), rows_n)
+
+
+def _everyone(scored: Scored) -> Mask:
+    return np.ones(len(scored.labels_n), dtype=bool)
+
+
+def _value(estimate: Estimate) -> float:
+    return estimate.value

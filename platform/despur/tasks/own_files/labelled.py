@@ -1,0 +1,46 @@
+"""From a user's tables to splits that can be scored. A study and an audit both come this way."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from despur.data.tables.columns import Table
+from despur.data.tokens import Integers
+from despur.metrics.classification import Labels
+from despur.tasks.base import Role, Split, codes
+from despur.tasks.own_files import attributes
+from despur.tasks.own_files.copies import plain_rows
+from despur.tasks.own_files.sources import Columns
+
+_REPEATS_THAT_MATTER = 0.02
+"""Fewer repeated rows than this share hardly narrow an interval."""
+
+
+def labelled_splits(
+    tables: Mapping[str, Table],
+    roles: Mapping[str, Role],
+    labels: Mapping[str, Integers],
+    classes: Sequence[str],
+    positive: int | None,
+    columns: Columns,
+) -> dict[str, Split]:
+    """Each split that has `labels`, with its groups and its clusters."""
+    train = next((name for name in labels if roles[name] == "train"), None)
+    stated = attributes.stated({name: tables[name] for name in labels}, columns)
+    groups = attributes.grouped(stated, labels, classes, positive, train)
+    splits = {}
+    for name in labels:
+        texts, clusters, covered = columns.texts(tables[name]), None, b""
+        if columns.cluster:
+            clusters = codes(tables[name].columns[columns.cluster])
+        elif name != train and (clusters := _repeats(texts)) is not None:
+            covered = b"repeats are clusters"
+        gold = Labels(labels[name], positive=positive, groups=groups.get(name), covered=covered)
+        splits[name] = Split(roles[name], texts, gold, clusters)
+    return splits
+
+
+def _repeats(texts: Sequence[Sequence[str]]) -> Integers | None:
+    """A text that comes ten times is one observation, and not ten."""
+    same_n = codes(plain_rows(texts))
+    return same_n if len(np.unique(same_n)) < (1 - _REPEATS_THAT_MATTER) * len(same_n) else None

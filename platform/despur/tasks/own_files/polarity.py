@@ -1,0 +1,48 @@
+"""Which class is the positive one, and which value means "no". Only names decide, never counts."""
+
+import re
+from collections.abc import Collection, Sequence
+
+from despur.errors import InputError, suggest
+from despur.tasks.own_files.classes import plain_label
+
+_TRUTHS = dict.fromkeys(("1", "true", "yes", "t", "y"), True)
+_TRUTHS |= dict.fromkeys(("0", "false", "no", "f", "n"), False)
+_POSITIVE = ("1", "+1", "true", "t", "yes", "y", "positive", "pos")
+
+
+def truth_values(names: Collection[str]) -> dict[str, bool]:
+    """What each of these plain names means, if it is a way to write yes or no.
+
+    Beside "m", an "f" is no "false". So letters count only if all of them could mean yes or no.
+    """
+    letters = {name for name in names if len(name) == 1 and name.isalpha()}
+    truths = {name: _TRUTHS[name] for name in names if name in _TRUTHS}
+    if letters <= truths.keys() and len({*truths.values()}) == 2:
+        return truths
+    return {name: truth for name, truth in truths.items() if name not in letters}
+
+
+def negated(names: Collection[str]) -> str | None:
+    """Of some plain names, the one that is another with "non", "not" or "no" before it."""
+    bare = {re.sub(r"[\W_]+", "", name): name for name in names}
+    denials = {bare[no + x] for x in bare for no in ("non", "not", "no") if x and no + x in bare}
+    return denials.pop() if len(denials) == 1 else None
+
+
+def positive_class(given: str | None, classes: Sequence[str], asked_as: str) -> int | None:
+    """The class that is given, or else the one of two that their names show to be the positive."""
+    plain = [plain_label(name) for name in classes]
+    if given is not None:
+        if plain_label(given) not in plain:
+            raise InputError(f"{asked_as}: no label is {given!r}; {suggest(given, classes[:30])}")
+        return plain.index(plain_label(given))
+    if len(classes) != 2:
+        return None
+    if (denial := negated(plain)) is not None:
+        return 1 - plain.index(denial)
+    # Of 1 and 2, neither says yes.
+    if all(name.isdigit() for name in plain) and "0" not in plain:
+        return None
+    named = [number for number, name in enumerate(plain) if name in _POSITIVE]
+    return named[0] if len(named) == 1 else None

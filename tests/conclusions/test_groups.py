@@ -1,0 +1,32 @@
+import numpy as np
+
+from despur.conclusions.answer import Findings, answer
+from despur.conclusions.fixed_models import judge_fixed
+from despur.metrics.attribute import Attribute
+from despur.metrics.classification import Labels
+from despur.metrics.groups import Groups
+from despur.tasks.base import Split
+
+
+def test_the_answer_names_a_group_that_the_repair_harmed():
+    """Of two attributes, mending one makes the other worse."""
+    row = np.arange(4000)
+    labels, age, town, lot = row % 2, row // 2 % 2, row // 4 % 2, row // 8 % 10
+    attributes = [Attribute("age", ("old", "young"), age), Attribute("town", ("a", "b"), town)]
+    groups = Groups.of(attributes, labels, ("ham", "spam"))
+    wrong = {
+        "before": (age == 0) & (labels == 0) & (lot < 7),
+        "after": (town == 1) & (labels == 1) & (lot < 2),
+    }
+    split = Split("test", ([""] * 4000,), Labels(labels, groups=groups))
+    rows = judge_fixed(split, {name: np.eye(2)[labels ^ rows] for name, rows in wrong.items()})
+    said = answer(
+        [Findings("", rows, groups=[*groups])],
+        baseline="before",
+        headline="rows/worst_group_accuracy",
+        ordinary="rows/accuracy",
+        confirmed=True,
+        complete=True,
+    )
+    assert "30.0% right in its worst group, the 'ham' rows whose age is 'old'" in said
+    assert "'spam' rows whose town is 'b' from 100.0% to 80.0%" in said
