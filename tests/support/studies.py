@@ -98,11 +98,24 @@ def wait_for(condition, what, seconds=300):
     return found
 
 
+def _is_cut(key, found, stored):
+    """Whether an interval's ends differ only by being cut to what a share can be."""
+    if key == "adjusted" and found and stored:
+        return found == pytest.approx([max(-1, stored[0]), min(1, stored[1])])
+    if key in ("low", "seed_low"):
+        return found in (0, -1) and stored < found
+    return key in ("high", "seed_high") and found == 1 < stored
+
+
 def holds(found, stored):
     """Later releases may add keys, reword sentences and improve the tests of significance."""
     if isinstance(stored, dict):
-        free = ("notes", "answer", "p", "p_corrected", "detectable")
-        return all(holds(found[key], stored[key]) for key in stored if key not in free)
+        free = ("notes", "cautions", "answer", "p", "p_corrected", "detectable")
+        return all(
+            holds(found[key], stored[key]) or _is_cut(key, found[key], stored[key])
+            for key in stored
+            if key not in free
+        )
     if isinstance(stored, list):
         return len(found) == len(stored) and all(map(holds, found, stored))
     return found == (pytest.approx(stored) if isinstance(stored, float) else stored)

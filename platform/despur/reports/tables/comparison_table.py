@@ -1,7 +1,8 @@
 """A comparison as JSON, CSV, Markdown or LaTeX."""
 
+import json
 from collections.abc import Mapping
-from dataclasses import asdict, replace
+from dataclasses import replace
 
 from despur.conclusions.comparison import Comparison, ConditionResult
 from despur.conclusions.verdicts import Row
@@ -82,7 +83,7 @@ def main_table(comparison: Comparison, condition: ConditionResult, *, detail: bo
 
 
 def to_json(comparison: Comparison) -> str:
-    document = asdict(comparison)
+    document = json.loads(as_json(comparison))
     for written, condition in zip(document["conditions"], comparison.conditions, strict=True):
         written["group_details"] = written["groups"]
         written["groups"] = {group.name: group.rows for group in condition.groups if group.rows}
