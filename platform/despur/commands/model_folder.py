@@ -47,7 +47,8 @@ class RunOutputs:
         splits = {name: split for name, split in record.splits.items() if split.role == "test"}
         if not target.outputs or (not splits and refits()):
             return None
-        rows, parts, has_logits = [], [], True
+        rows: list[tuple[str, Any]] = []
+        parts, has_logits = [], True
         labels = target.outputs
         column = "logits" if labels == target.classes else "outputs"
         for name, split in (splits or record.splits).items():

@@ -91,7 +91,9 @@ def _summary(job: StoredJob, arm: str) -> str:
     terms, space = " + ".join(job.arms[arm].method), job.arms[arm].space
     for key, value in job.settings(arm, {}, ["train.steps", "train.epochs"]).items():
         if set(space[key].edges() if key in space else [value]) == {0}:
-            return f"{terms}, without fine-tuning" if terms else "the model as it is"
+            if not terms:
+                return "the model as it is"
+            return "without fine-tuning" if terms == arm else f"{terms}, without fine-tuning"
     return terms or "plain fine-tuning"
 
 
