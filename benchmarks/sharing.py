@@ -19,6 +19,7 @@ from statistics import fmean
 from typing import Any
 
 import despur as api
+from despur.conclusions.history import History
 from despur.config.job_file import read_job
 from despur.data.tables.writing import write_table
 from despur.metrics.classification import groups_of
@@ -129,7 +130,8 @@ def headline(folder: Path) -> None:
     # The peer tries the same configs with every seed, and confirms as many times.
     manifest, keys = store.manifest, list(store.search_keys())
     runs = sum(
-        len(store.proposals(k)) * len(manifest.seeds) + len(store.confirm_seeds(k)) for k in keys
+        len(store.proposals(k)) * len(manifest.seeds) + len(History(store, k).confirm_seeds())
+        for k in keys
     )
     each, trainings = (
         fmean(p["seconds"] for p in peers),

@@ -17,7 +17,7 @@ _CLAIMS = ("better", "worse")
 def _evidence(table, counts=()):
     """`table` has a list of the arms' scores for each metric. The first arm is the baseline."""
     named = {name: {str(i): s for i, s in enumerate(arms)} for name, arms in table.items()}
-    return Evidence(named, _ROLES, list(named[HEADLINE]), looks=[range(n) for n in counts])
+    return Evidence(named, _ROLES, list(named[HEADLINE]), tested_seeds=[range(n) for n in counts])
 
 
 def _rows(table, counts=()):

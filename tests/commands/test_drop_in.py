@@ -15,6 +15,7 @@ from safetensors.torch import load_file, save_file
 
 from despur.commands.export import export
 from despur.commands.train import train
+from despur.conclusions.history import History
 from despur.errors import InputError, StudyError
 from despur.models.classifier import Classifier
 from despur.models.inputs import Inputs
@@ -83,7 +84,7 @@ def exported(study, arm, tell=print):
         int(path.stem.partition("-")[2])
         for key in runs.search_keys()
         if key.arm == arm
-        for path in (study / "models").glob(f"{runs.choice(key).winner.config_id}-*")
+        for path in (study / "models").glob(f"{History(runs, key).winner().config_id}-*")
     )
     return export(study, to, arm, None, tell, seed)[0] / "model"
 

@@ -14,6 +14,7 @@ from despur.cli.main import app
 from despur.commands.analyse import analyse_covariance, analyse_curve, analyse_sensitivity
 from despur.commands.explain import analyse_saliency, analyse_surrogate
 from despur.conclusions.comparison import compare
+from despur.conclusions.history import History
 from despur.data.batches import by_length
 from despur.errors import InputError
 from despur.metrics.metric import Metric
@@ -154,7 +155,7 @@ def test_the_baselines_covariance_comes_from_the_same_training(trained):
         curves.setdefault((row["arm"], row["weights"]), []).append(row["value"])
     assert curves["baseline", "learnt"] == curves["baseline", "uniform"]
     assert sum(curves["depro", "learnt"]) < sum(curves["depro", "uniform"])
-    key = RunKey(trained.choice(SearchKey("", "depro")).winner.config_id, 1_000_000)
+    key = RunKey(History(trained, SearchKey("", "depro")).winner().config_id, 1_000_000)
     logged = trained.whole_record(key).curves["decorrelation/covariance_uniform"]
     assert curves["depro", "uniform"] == [value / 4 for _, value in logged]
     assert {row["arm"] for row in analyse_covariance(trained, 0, None, told.append).rows} == {

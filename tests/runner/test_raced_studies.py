@@ -221,7 +221,7 @@ def test_without_a_baseline_no_cost_can_be_judged(tmp_path):
 def test_an_arm_of_one_config_is_held_to_the_cost_too(tmp_path, beta, wins):
     job = raced(max_cost=2)
     job["arms"]["aligned"] = {"method": {"alignment": {"beta": beta}}}
-    assert bool(simulate(tmp_path, job, trade_off)[0].choice(ALIGNED).winner) == wins
+    assert bool(History(simulate(tmp_path, job, trade_off)[0], ALIGNED).winner()) == wins
 
 
 def test_two_objectives_give_every_seed_to_both_ends_of_the_front(tmp_path):

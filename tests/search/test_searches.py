@@ -6,8 +6,7 @@ from statistics import fmean
 import numpy as np
 import pytest
 
-from despur.conclusions.boundary import at_edges
-from despur.conclusions.search_review import expected_best
+from despur.conclusions.search_review import at_edges, expected_best
 from despur.config.space import Choices, Range, from_document
 from despur.search.importance import importances
 

@@ -5,12 +5,12 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from despur.conclusions import groups, interim, method_notes, remarks, search_review, search_summary
+from despur.conclusions import groups, interim, method_notes, remarks, search_review
 from despur.conclusions import headline as naming
 from despur.conclusions.answer import Findings, answer
-from despur.conclusions.boundary import at_edges
 from despur.conclusions.controls import against_control
 from despur.conclusions.evidence import WinnersRuns, evidence_of, winners_runs
+from despur.conclusions.history import History, Looks
 from despur.conclusions.search_review import ArmSearch, OrdinaryChoice
 from despur.conclusions.verdicts import Evidence, Row, judge
 from despur.config.space import Values
@@ -134,8 +134,9 @@ def compare(
         findings.append(
             Findings(facts.name, rows, result.control, result.against_control, result.groups)
         )
-    courses = [
-        remarks.course(store, *three) for three in zip(conditions, runs, judged, strict=True)
+    condition_runs = [
+        remarks.condition_runs(store, facts, by_arm, rows)
+        for facts, by_arm, rows in zip(conditions, runs, judged, strict=True)
     ]
 
     def answer_for(part: slice) -> str:
@@ -145,10 +146,10 @@ def compare(
             headline=headline,
             ordinary=ordinary,
             confirmed=manifest.confirm_seeds > 0,
-            complete=all(course.complete for course in courses[part]),
+            complete=all(one.complete for one in condition_runs[part]),
             comparisons=comparisons,
             on_dev=bool(flattered),
-            remarks=remarks.remarks(courses[part], headline),
+            remarks=remarks.remarks(condition_runs[part], headline),
         )
 
     cautions = [
@@ -165,7 +166,7 @@ def compare(
         baseline=baseline,
         comparisons=comparisons,
         confirmed=manifest.confirm_seeds > 0,
-        complete=all(course.complete for course in courses),
+        complete=all(one.complete for one in condition_runs),
         conditions=[replace(r, answer=answer_for(slice(i, i + 1))) for i, r in enumerate(results)],
         notes=notes + cautions,
         cautions=cautions,
@@ -179,7 +180,7 @@ def open_arms(store: Store, condition: str, seeds: int) -> list[str]:
     facts = next(facts for facts in manifest.conditions if facts.name == condition)
     runs = winners_runs(store, condition, seeds)
     evidence = evidence_of(store, facts, runs)
-    named, counts = manifest.job.headline, [*map(len, evidence.looks)]
+    named, counts = manifest.job.headline, [*map(len, evidence.tested_seeds)]
     headline = naming.headline(named, manifest.select, list(evidence.scores), evidence.roles)
     evidence = replace(evidence, settled=set(runs) - _flattered(store, headline))
     comparisons = (len(manifest.budgets) - 1) * len(manifest.conditions)
@@ -216,7 +217,7 @@ def _described(
     headline: str | None,
 ) -> ConditionResult:
     """The winners, and what a reader should know of how they were found."""
-    manifest, look = store.manifest, store.look(condition.name)
+    manifest, looks = store.manifest, Looks(store, condition.name)
     winners, notes, cautions = [], list(condition.notes), []
     left_out = [f"{s.copies:,} of {name}" for name, s in condition.splits.items() if s.copies]
     if left_out:
@@ -225,13 +226,14 @@ def _described(
     its_groups = condition.splits[split].groups if split in condition.splits else ()
     cautions += groups.cautions(its_groups, split)
     for arm in manifest.budgets:
-        if (choice := store.choice(SearchKey(condition.name, arm))) is None:
+        search_key = SearchKey(condition.name, arm)
+        if (choice := History(store, search_key).choice()) is None:
             cautions.append(f"{arm}: the search hasn't ended, so there is no winner yet.")
         elif (won := choice.winner) is None:
-            why = search_summary.why_no_winner(store, SearchKey(condition.name, arm))
+            why = search_review.why_no_winner(store, search_key)
             cautions.append(f"{arm}: no winner, since {why}.")
         else:
-            edges, score = at_edges(manifest.space(arm), won.values), choice.score
+            edges, score = search_review.at_edges(manifest.space(arm), won.values), choice.score
             winners.append(
                 Winner(arm, won.trial, won.config_id, won.values, manifest.as_select(score), edges)
             )
@@ -241,7 +243,7 @@ def _described(
                 for key, end in edges.items()
             ]
             cautions += [f"{arm}: {note}" for note in _about(runs[arm].reported, runs[arm].ordered)]
-    if (searches := store.searches_shown(condition.name)) > 1:
+    if (searches := looks.searches_shown()) > 1:
         notes.append(
             f"This is look {searches} at the test splits: the search was extended after its "
             "results were known, and each such look has its own 5% chance of a false claim."
@@ -250,19 +252,22 @@ def _described(
     if len(devices) > 1:
         notes.append(f"These runs were on different kinds of device: {', '.join(devices)}.")
     first = next(iter(evidence.scores.values()), {})
-    if look.seeds and (lacking := sum(len(s.by_seed) - len(s.influence) for s in first.values())):
+    lacking = sum(len(scores.by_seed) - len(scores.influence) for scores in first.values())
+    if looks.current.seeds and lacking:
         cautions.append(
             f"The study lacks the predictions of {lacking} run(s), so their arms' intervals leave "
             "out the rows' noise."
         )
     notes += cautions
     return ConditionResult(
-        condition.name, look.number, winners, rows, notes, cautions, groups=its_groups
+        condition.name, looks.current.number, winners, rows, notes, cautions, groups=its_groups
     )
 
 
 def _about(records: Sequence[Record], planned: int) -> list[str]:
-    notes = [f"only {len(records)} of {planned} seeds have run so far."] * (len(records) < planned)
+    notes = []
+    if len(records) < planned:
+        notes.append(f"only {len(records)} of {planned} seeds have run so far.")
     notes += [f"seed {r.key.seed} {r.status} ({r.error})." for r in records if r.status != "ok"]
     warnings = Counter(warning for record in records for warning in record.warnings)
     return notes + [f"in {count} run(s), {warning}." for warning, count in warnings.items()]

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from despur.conclusions.history import History, Looks
 from despur.conclusions.verdicts import Evidence
 from despur.metrics.groups import Group, minima, withheld
 from despur.metrics.metric import parts
@@ -15,7 +16,7 @@ from despur.stats.collapsing import far_below
 from despur.stats.scores import Collapses, Scores
 from despur.storage.manifest import ConditionFacts
 from despur.storage.predictions import read_influence
-from despur.storage.records import Record, RunKey
+from despur.storage.records import Record
 from despur.storage.store import SearchKey, Store
 
 ByMetric = dict[str, dict[str, Scores]]
@@ -49,16 +50,13 @@ def winners_runs(store: Store, condition: str, most: int | None = None) -> dict[
     """With `most`, as they were when no arm had more confirm seeds than that."""
     found = {}
     for arm in store.manifest.budgets:
-        choice = store.choice(search_key := SearchKey(condition, arm))
-        if choice is None or choice.winner is None:
+        history = History(store, SearchKey(condition, arm))
+        if (winner := history.winner()) is None:
             continue
-        seeds = (store.confirm_seeds(search_key) or store.manifest.seeds)[:most]
+        seeds = (history.confirm_seeds() or store.manifest.seeds)[:most]
+        reported = history.records(winner, seeds)
         others = [seed for seed in store.manifest.seeds if seed not in seeds]
-        reported, searched = (
-            [r for seed in own if (r := store.record(RunKey(choice.winner.config_id, seed)))]
-            for own in (seeds, others)
-        )
-        searched = [record for record in searched if record.status == "ok"]
+        searched = [record for record in history.records(winner, others) if record.status == "ok"]
         collapsed = _collapsed(store, [r for r in [*reported, *searched] if r.status == "ok"])
         found[arm] = WinnersRuns(reported, len(seeds), searched, collapsed)
     return found
@@ -81,14 +79,14 @@ def evidence_of(
     for split, facts in condition.splits.items():
         scores = with_groups(scores, split, facts.groups, facts.fewest_clusters)
         unjudged |= {f"{split}/{metric}" for metric in withheld(facts.groups)}
-    looks = store.tested_seeds(condition.name)
+    tested_seeds = Looks(store, condition.name).tested_seeds()
     return Evidence(
         scores,
         roles={name: split.role for name, split in condition.splits.items()},
-        settled=set(runs) if looks else set(),
+        settled=set(runs) if tested_seeds else set(),
         ended={arm: len(own.reported) for arm, own in runs.items()},
         declared={name: store.manifest.metric(name) for name in scores},
-        looks=looks,
+        tested_seeds=tested_seeds,
         withheld=unjudged,
     )
 

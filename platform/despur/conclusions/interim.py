@@ -15,7 +15,7 @@ def still_open(
 ) -> list[str]:
     """The arms that have no verdict on the headline, and could yet be `better`.
 
-    `counts` are the seeds at every look, those to come included.
+    `counts` are the seeds at every test, those to come included.
     """
     if headline not in evidence.scores:
         return []

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from despur.conclusions.evidence import WinnersRuns
+from despur.conclusions.history import History, Looks
 from despur.conclusions.verdicts import Row
 from despur.conclusions.wording import listed
 from despur.storage.manifest import ConditionFacts
@@ -11,36 +12,42 @@ from despur.storage.store import SearchKey, Store
 
 
 @dataclass(frozen=True)
-class Course:
+class ConditionRuns:
     """How one condition's runs went."""
 
     condition: ConditionFacts
     runs: Mapping[str, WinnersRuns]
     rows: Sequence[Row]
     no_winner: Sequence[str]
-    look: int
+    searches_shown: int
     complete: bool
 
 
-def course(
+def condition_runs(
     store: Store, condition: ConditionFacts, runs: Mapping[str, WinnersRuns], rows: Sequence[Row]
-) -> Course:
-    keys = [SearchKey(condition.name, arm) for arm in store.manifest.budgets]
-    no_winner = [str(key) for key in keys if store.choice(key) and key.arm not in runs]
-    complete = all(map(store.choice, keys)) and not any(map(store.may_get_seeds, keys))
-    complete &= all(len(own.reported) == own.ordered for own in runs.values())
-    return Course(condition, runs, rows, no_winner, store.searches_shown(condition.name), complete)
+) -> ConditionRuns:
+    no_winner = []
+    complete = all(len(of_arm.reported) == of_arm.ordered for of_arm in runs.values())
+    for arm in store.manifest.budgets:
+        search_key = SearchKey(condition.name, arm)
+        history = History(store, search_key)
+        if history.choice() is None or history.may_get_seeds():
+            complete = False
+        if history.choice() and arm not in runs:
+            no_winner.append(str(search_key))
+    searches = Looks(store, condition.name).searches_shown()
+    return ConditionRuns(condition, runs, rows, no_winner, searches, complete)
 
 
-def remarks(courses: Sequence[Course], headline: str | None) -> list[str]:
-    found = list(_collapses(courses, headline))
-    if lost := list(_losses(courses)):
+def remarks(conditions: Sequence[ConditionRuns], headline: str | None) -> list[str]:
+    found = list(_collapses(conditions, headline))
+    if lost := list(_losses(conditions)):
         found.append(f"no claim rests on a winner that lost runs, as did {listed(lost)}")
-    if places := [place for one in courses for place in one.no_winner]:
+    if places := [place for one in conditions for place in one.no_winner]:
         found.append(f"there is no winner for {listed(places)}")
-    if (look := max(one.look for one in courses)) > 1:
-        found.append(f"this is look {look} at the test splits")
-    splits = (item for one in courses for item in one.condition.splits.items())
+    if (searches := max(one.searches_shown for one in conditions)) > 1:
+        found.append(f"this is look {searches} at the test splits")
+    splits = (item for one in conditions for item in one.condition.splits.items())
     if leaked := list(dict.fromkeys(name for name, split in splits if split.counted_copies)):
         found.append(
             f"but don't rely on any of this until you have run the job into a new folder, since "
@@ -49,15 +56,15 @@ def remarks(courses: Sequence[Course], headline: str | None) -> list[str]:
     return found
 
 
-def _by_arm(courses: Sequence[Course]) -> Iterator[tuple[str, list[WinnersRuns]]]:
-    for arm in dict.fromkeys(arm for one in courses for arm in one.runs):
-        yield arm, [one.runs[arm] for one in courses if arm in one.runs]
+def _by_arm(conditions: Sequence[ConditionRuns]) -> Iterator[tuple[str, list[WinnersRuns]]]:
+    for arm in dict.fromkeys(arm for one in conditions for arm in one.runs):
+        yield arm, [one.runs[arm] for one in conditions if arm in one.runs]
 
 
-def _collapses(courses: Sequence[Course], headline: str | None) -> Iterator[str]:
+def _collapses(conditions: Sequence[ConditionRuns], headline: str | None) -> Iterator[str]:
     """The winners' search runs count too."""
-    rows = courses[0].rows if len(courses) == 1 else ()
-    for arm, runs in _by_arm(courses):
+    rows = conditions[0].rows if len(conditions) == 1 else ()
+    for arm, runs in _by_arm(conditions):
         if fates := [fate for own in runs for fate in own.collapsed.values()]:
             known = sum(len(own.finished) + len(own.searched) for own in runs)
             how = " or ".join(sorted(set(fates), reverse=True))
@@ -70,8 +77,8 @@ def _collapses(courses: Sequence[Course], headline: str | None) -> Iterator[str]
             yield text
 
 
-def _losses(courses: Sequence[Course]) -> Iterator[str]:
-    for arm, runs in _by_arm(courses):
+def _losses(conditions: Sequence[ConditionRuns]) -> Iterator[str]:
+    for arm, runs in _by_arm(conditions):
         statuses = [record.status for own in runs for record in own.reported]
         if bad := [status for status in statuses if status != "ok"]:
             yield f"{arm} ({len(bad)} of {len(statuses)} {' or '.join(sorted(set(bad)))})"

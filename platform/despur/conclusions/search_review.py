@@ -1,17 +1,20 @@
 """What an arm's search shows beyond its winner. It holds dev scores only."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from despur.conclusions.history import History
-from despur.config.space import Space, brief
+from despur.config.space import Choices, Dimension, Space, Value, Values, brief
 from despur.metrics.metric import Metric
 from despur.search.estimates import MOST_ESTIMATED, estimate
 from despur.search.importance import importances
 from despur.search.selection import Trial, pareto_front
 from despur.storage.store import SearchKey, Store
+
+_NEAR_AN_END = 0.05
 
 
 @dataclass(frozen=True)
@@ -137,3 +140,27 @@ def _failures_as_worst(scores: Sequence[float | None]) -> list[float]:
     """A config that ended badly used up its part of the budget too."""
     worst = min((score for score in scores if score is not None), default=None)
     return [] if worst is None else [worst if score is None else score for score in scores]
+
+
+def at_edges(space: Space, values: Values) -> dict[str, str]:
+    """The settings that sit at an end of their range, and that end: "low" or "high"."""
+    ends = {key: _end(space[key], value) for key, value in values.items() if key in space}
+    return {key: end for key, end in ends.items() if end}
+
+
+def _end(dimension: Dimension, value: Value) -> str | None:
+    # Of two values, either is an end.
+    if not isinstance(value, int | float) or dimension.size() < 3:
+        return None
+    if isinstance(dimension, Choices):
+        numbers = [number for number in dimension.values if isinstance(number, int | float)]
+        if len(numbers) < 3:
+            return None
+        low, place = min(numbers), {min(numbers): 0.0, max(numbers): 1.0}.get(value, 0.5)
+    else:
+        low, scale = dimension.low, math.log if dimension.log else float
+        place = (scale(value) - scale(low)) / (scale(dimension.high) - scale(low) or math.nan)
+    # No setting goes below zero.
+    if place <= _NEAR_AN_END and low != 0:
+        return "low"
+    return "high" if place >= 1 - _NEAR_AN_END else None

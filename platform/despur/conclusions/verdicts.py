@@ -78,7 +78,7 @@ class Evidence:
     """How many of each arm's runs have ended, well or badly."""
     declared: Mapping[str, Metric] = field(default_factory=dict)
     """A metric that isn't listed is a share of which more is better."""
-    looks: Sequence[range] = ()
+    tested_seeds: Sequence[range] = ()
     """The seeds of each test so far. Testing as each seed comes in would raise the error."""
     withheld: Collection[str] = ()
     """The metrics that a missing group could change. They get no test."""
@@ -97,7 +97,7 @@ class Evidence:
 
 class _Tested(NamedTuple):
     p: float
-    """Corrected for the looks, and still to be corrected by Holm's method."""
+    """Corrected for the interim tests, and still to be corrected by Holm's method."""
     own_p: float
     """Wholly corrected. It is 0 unless `p` is from the pooled test."""
     adjusted: tuple[float, float]
@@ -148,32 +148,34 @@ def judge(
     ]
 
 
-def levels_at(looks: Sequence[int], comparisons: int) -> list[float]:
+def levels_at(seed_counts: Sequence[int], comparisons: int) -> list[float]:
     """The uncorrected p that is enough for a claim on the headline, at each count of seeds."""
     level = HEADLINE / max(1, comparisons)
-    return [level * share for share in shares_of_level(looks)]
+    return [level * share for share in shares_of_level(seed_counts)]
 
 
 def _tests(evidence: Evidence, name: str, baseline: str, comparisons: int) -> dict[str, _Tested]:
-    """An arm's test is at its best look (Maurer and Bretz 2013), and its interval at its last."""
+    """An arm's p is from its best test (Maurer and Bretz 2013), and its interval from its last."""
     arms = [
         a for a in evidence.scores[name] if a in evidence.settled and not evidence.lost(name, a)
     ]
     if baseline not in arms or name in evidence.withheld:
         return {}
     scores = {arm: evidence.compared(name, arm) for arm in arms}
-    looks: Sequence[Collection[int]] = evidence.looks or [scores[baseline].by_seed]
-    looks = [seeds for seeds in looks if len(seeds) > 1]
+    tested_seeds: Sequence[Collection[int]] = evidence.tested_seeds or [scores[baseline].by_seed]
+    tested_seeds = [seeds for seeds in tested_seeds if len(seeds) > 1]
     found: dict[str, _Tested] = {}
-    for seeds, level in zip(looks, levels_at([*map(len, looks)], comparisons), strict=True):
+    for seeds, level in zip(
+        tested_seeds, levels_at([*map(len, tested_seeds)], comparisons), strict=True
+    ):
         having = {a: s.only(seeds) for a, s in scores.items() if s.by_seed.keys() >= set(seeds)}
-        for arm, test in _at_one_look(having, baseline, comparisons, level).items():
+        for arm, test in _at_one_count(having, baseline, comparisons, level).items():
             before = found.get(arm, test)
             found[arm] = test._replace(p=min(test.p, before.p), own_p=min(test.own_p, before.own_p))
     return found
 
 
-def _at_one_look(
+def _at_one_count(
     scores: Mapping[str, Scores], baseline: str, comparisons: int, level: float
 ) -> dict[str, _Tested]:
     if baseline not in scores:

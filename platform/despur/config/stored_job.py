@@ -62,12 +62,6 @@ class StoredJob:
         """As a job file holds it."""
         return asdict(self) | {"arms": {name: arm.document() for name, arm in self.arms.items()}}
 
-    def __getitem__(self, key: str) -> Any:
-        return self.document()[key]
-
-    def get(self, key: str) -> Any:
-        return self[key]
-
     def budget(self, arm: str) -> Budget:
         size = spaces.size(self.arms[arm].space)
         return Budget(self.search, self.seeds, size, self.arms[arm].budget)

@@ -21,7 +21,7 @@ from despur.runner.seen_rows import inputs_files, inputs_path
 from despur.settings import names_in
 from despur.storage.folder import Folder
 from despur.storage.manifest import ConditionFacts, Manifest, SplitFacts
-from despur.storage.migrations import UPGRADED_TASK_KEYS
+from despur.storage.migrations import CHANGED_TRAIN_DEFAULTS, UPGRADED_TASK_KEYS
 from despur.storage.predictions import write_rows
 from despur.storage.store import MANIFEST, Store, encoder_path
 from despur.tasks.base import Split
@@ -45,8 +45,8 @@ def inherit(job: Job, old: Manifest | None) -> Job:
     train, model, pinned = job.train, job.model, old.job.train
     left_open = names_in(train, "study")
     kept = {key: pinned[key] for key in left_open if getattr(train, key) in ("auto", None)}
-    if "frozen_dropout" not in (job.source.data.get("train") or {}):
-        kept["frozen_dropout"] = pinned["frozen_dropout"]
+    written = job.source.data.get("train") or {}
+    kept |= {key: pinned[key] for key in CHANGED_TRAIN_DEFAULTS if key not in written}
     if job.length_is_open:
         model = replace(model, max_length=old.job.model["max_length"])
     job = replace(job, train=replace(train, **kept), model=model, length_is_open=False)

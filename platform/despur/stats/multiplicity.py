@@ -14,12 +14,12 @@ def holm(p_values: Sequence[float], planned: int) -> list[float]:
     return corrected
 
 
-def shares_of_level(looks: Sequence[int]) -> list[float]:
+def shares_of_level(seed_counts: Sequence[int]) -> list[float]:
     """For tests at these counts of seeds, the p that each needs, as a share of the level.
 
     The level is spent (Lan and DeMets 1983) by the exponential function of Hwang, Shih and De Cani
-    (1990), with no last look. Each test gets only what was spent since the one before. Exact
+    (1990), with no last test. Each test gets only what was spent since the one before. Exact
     boundaries would give it more, but they assume a known variance, and err with few skewed seeds.
     """
-    left = [1.0, *(math.exp(-seeds / looks[0]) for seeds in looks)]
+    left = [1.0, *(math.exp(-seeds / seed_counts[0]) for seeds in seed_counts)]
     return [before - after for before, after in pairwise(left)]

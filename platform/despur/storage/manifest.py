@@ -17,8 +17,6 @@ from despur.metrics.groups import Group
 from despur.metrics.metric import Metric
 from despur.storage import migrations
 
-FORMAT = migrations.FORMAT
-
 
 @dataclass(frozen=True)
 class SplitFacts:
@@ -71,11 +69,6 @@ class Manifest:
     """The `direction` and `unit` of each SPLIT/METRIC but the shares of which more is better."""
     truncation_side: Literal["right"] | None = None
     """Where its runs cut long rows, if they didn't ask the tokenizer."""
-    format: int = FORMAT
-
-    def __post_init__(self) -> None:
-        if isinstance(self.job, dict):
-            object.__setattr__(self, "job", StoredJob.from_document(self.job))
 
     @property
     def began_in_another_release(self) -> bool:
@@ -145,14 +138,10 @@ class Manifest:
             for arm, budget in budgets.items()
             if budget.configs > 1 and (self.search.racing or budget.hours)
         }
-        return digest([dict(self.budgets), len(self.seeds), *([limits] if limits else [])])
-
-    @property
-    def varied(self) -> list[str]:
-        return self.job.varied
-
-    def config(self, condition: ConditionFacts, arm: str, values: Values) -> dict[str, Any]:
-        return self.job.config(arm, {**condition.values, **values})
+        basis: list[object] = [dict(self.budgets), self.job.seeds]
+        if limits:
+            basis.append(limits)
+        return digest(basis)
 
     def to_json(self) -> bytes:
         data = asdict(self) | {"job": self.job.document(), "format": migrations.FORMAT}

@@ -35,7 +35,7 @@ _COPIES = re.compile(r"(.+): ([\d,]+) of [\d,]+ rows are also in .+\.")
 
 def upgrade_manifest(data: dict[str, Any], path: Path) -> None:
     """Changes the content of a `study.json` in place."""
-    if (number := data["format"]) > FORMAT:
+    if (number := data.pop("format")) > FORMAT:
         raise InputError(f"{path}: {_too_new('study', number)}")
     if number < 2:
         _from_format_1(data)
@@ -172,10 +172,3 @@ def _too_new(kind: str, number: int) -> str:
         f"this {kind} has format {number}, and despur {__version__} reads formats up to {FORMAT}; "
         "upgrade despur to open it"
     )
-
-
-def cut_rows_as_trained(model: Path) -> None:
-    """Runs of format 1 cut rows on the right, whatever their tokenizer asked for."""
-    from despur.models.export import change_tokenizer
-
-    change_tokenizer(model, truncation_side="right")

@@ -7,9 +7,8 @@ damaged file counts as missing, and is listed in `damaged`.
 import json
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import asdict
-from importlib import import_module
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar
 
 from despur.search.selection import (
     Choice,
@@ -131,9 +130,6 @@ class Store:
         self.folder.write(_turn_path(search_key, number), _json(asdict(turn)))
         self._turns.setdefault(search_key, [])[number:] = [turn]
 
-    def search_runs(self, search_key: SearchKey) -> list[tuple[Proposal, RunKey]]:
-        return self._history(search_key).search_runs()
-
     def choices(self, search_key: SearchKey) -> list[Choice]:
         """One for each look at which the arm's search had ended, oldest first."""
         if search_key not in self._choices:
@@ -164,33 +160,6 @@ class Store:
     def _interim_path(self, condition: str, look: Look, seeds: int) -> Path:
         folder = self.baseline(condition).path
         return Path("proposals", folder, f"interim-{look.number:03}-{seeds:03}.json")
-
-    def _history(self, search_key: SearchKey) -> Any:
-        return import_module("despur.conclusions.history").History(self, search_key)
-
-    def _looks(self, condition: str) -> Any:
-        return import_module("despur.conclusions.history").Looks(self, condition)
-
-    def look(self, condition: str) -> Look:
-        return self._looks(condition).current
-
-    def reported_seeds(self, condition: str) -> range:
-        return self._looks(condition).reported_seeds()
-
-    def searches_shown(self, condition: str) -> int:
-        return self._looks(condition).searches_shown()
-
-    def tested_seeds(self, condition: str) -> list[range]:
-        return self._looks(condition).tested_seeds()
-
-    def confirm_seeds(self, search_key: SearchKey) -> range:
-        return self._history(search_key).confirm_seeds()
-
-    def may_get_seeds(self, search_key: SearchKey) -> bool:
-        return self._history(search_key).may_get_seeds()
-
-    def choice(self, search_key: SearchKey) -> Choice | None:
-        return self._history(search_key).choice()
 
     def _read_further(self, search_key: SearchKey) -> None:
         proposals = self._proposals[search_key]
