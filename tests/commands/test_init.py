@@ -10,7 +10,7 @@ import transformers
 from despur.commands.bundle import gather
 from despur.commands.head_node import JOB
 from despur.config.job_file import read_job
-from despur.config.yaml_files import parse_yaml, quoted
+from despur.config.yaml_files import Block, Entry, parse_yaml
 from despur.errors import InputError
 from despur.models.choosing import MINI_LM, MULTILINGUAL
 from despur.models.files import download
@@ -109,8 +109,10 @@ def test_any_text_is_quoted_on_one_line():
     ]
     for _ in range(500):
         text = "".join(generator.choices(pieces, k=generator.choice([0, 1, 1, 2, 5, 200])))
-        assert len(quoted(text).splitlines()) == 1
-        assert parse_yaml(f"a: [{quoted(text)}]", "job").data == {"a": [text]}
+        block = Block([Entry("a", [text], comment=text), Entry("b", text)])
+        lines = list(block.lines())
+        assert "\n".join(lines).splitlines() == lines
+        assert parse_yaml("\n".join(lines), "job").data == {"a": [text], "b": text}
 
 
 def test_nothing_is_overwritten_and_a_refusal_writes_nothing(tmp_path, capsys):
@@ -276,7 +278,11 @@ def test_the_model_can_read_the_texts_and_holds_them_whole(tmp_path, capsys, scr
             "ns",
             ["balanced_groups", "groups_and_threshold", "logit_adjustment", "dfr"],
         ),
-        (["--attribute", "region"], "ns ", ["dfr"]),
+        (
+            ["--attribute", "region"],
+            "ns ",
+            ["balanced_groups", "groups_and_threshold", "logit_adjustment", "dfr"],
+        ),
     ],
 )
 def test_an_attribute_gives_the_controls_and_the_methods_that_can_use_it(

@@ -34,6 +34,12 @@ def read_method(
     return method, gathered.space
 
 
+def shipped_terms(name: str) -> Mapping[str, Settings]:
+    """As the method's file in `methods/` declares them."""
+    path = catalogue.shipped("methods")[name]
+    return read_method(name, read_yaml(path), ("method",), path.parent)[0]
+
+
 def _gather(gathered: _Gathered, data: object, document: Document, key: Key) -> None:
     if isinstance(data, list):
         for i, part in enumerate(data):

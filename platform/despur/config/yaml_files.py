@@ -8,6 +8,8 @@ ruamel.yaml is no better a parser: it takes `{baseline:}` for the key "baseline:
 """
 
 import re
+import textwrap
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -163,18 +165,51 @@ class _Dumper(yaml.SafeDumper):
 _Dumper.add_representer(str, _Dumper.represent_text)
 
 
-def quoted(text: str) -> str:
-    """A text as one line that YAML reads back as that text, between brackets too."""
-    is_word = re.fullmatch(r"[A-Za-z_][\w./-]*", text, re.ASCII)
-    if is_word and yaml.safe_load(text) == text == _scalar(text):
-        return text
-    line = yaml.safe_dump(text, default_style='"', allow_unicode=True, width=MAX_CHARACTERS)
-    return line.removesuffix("\n").replace("\u00a0", "\\_")
-
-
-def dump_yaml(data: object) -> str:
+def dump_yaml(data: object, *, one_line: bool = False) -> str:
     text = yaml.dump(
-        data, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=MAX_CHARACTERS
+        data,
+        Dumper=_Dumper,
+        default_flow_style=one_line,
+        sort_keys=False,
+        allow_unicode=True,
+        width=MAX_CHARACTERS,
     )
     # Unescaped, a no-break space would be read back as a space.
     return text.replace("\u00a0", "\\_")
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A key of a mapping that is written for people to read and edit."""
+
+    key: str
+    value: object
+    """Written on the key's line, unless it is a `Block`."""
+    comment: str = ""
+
+
+class Block(list[Entry | str]):
+    """A mapping with a line for each key. A text in it is a comment, and an empty one a gap."""
+
+    def lines(self, indent: str = "") -> Iterator[str]:
+        for item in self:
+            if isinstance(item, str):
+                yield from _comment_lines(item, indent) or [""]
+                continue
+            yield from _comment_lines(item.comment, indent)
+            if isinstance(item.value, Block):
+                yield f"{indent}{_inline(item.key)}:"
+                yield from item.value.lines(indent + "  ")
+            else:
+                yield f"{indent}{_inline(item.key)}: {_inline(item.value)}"
+
+
+def _inline(value: object) -> str:
+    """As it would stand in a list, where the library writes no mark for a document's end."""
+    return dump_yaml([value], one_line=True).strip()[1:-1]
+
+
+def _comment_lines(text: str, indent: str) -> list[str]:
+    prefix = f"{indent}# "
+    visible = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+    return textwrap.wrap(visible, 100, initial_indent=prefix, subsequent_indent=prefix)

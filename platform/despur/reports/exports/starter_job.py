@@ -1,28 +1,29 @@
-"""The text of the job that `despur init` writes. In it, users' names and paths stay text."""
+"""The job that `despur init` writes, with a comment on each choice."""
 
 import math
-import textwrap
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields
+from typing import Any
 
-from despur.analysis.audit.findings import Audit
+from despur import catalogue
+from despur.analysis.audit.findings import Advice, Audit
+from despur.config.method_file import shipped_terms
 from despur.config.search_settings import AUTO_SEED_COUNTS
-from despur.config.yaml_files import quoted
+from despur.config.yaml_files import Block, Entry
 from despur.models.choosing import BERT_TINY, Starter
 from despur.reports.tables.audit import main_finding
-from despur.reports.tables.formats import printable
+from despur.settings import Settings
 from despur.tasks.files import Files
-from despur.tasks.own_files.sources import Cell
 
 _BATCH, _EPOCHS, _FEWEST_STEPS, _MOST_STEPS = 32, 3, 200, 1500
 _STEPS_PER_LABEL, _BATCH_TOKENS = 10, 16_384
 _RUNS = 9
-_REFITS = ("threshold", "dfr", "afr")
 SEEN_BEFORE = (
     "If the model has trained on these rows, dev and test will flatter it. Name rows that it "
     "hasn't seen with --dev and --test."
 )
-_SHORTCUT_KEYS = ("shortcut", "shortcut_column")
+
+Entries = Iterator[Entry | str]
 
 
 @dataclass(frozen=True)
@@ -41,9 +42,11 @@ class FirstJob:
 
 
 def job_text(job: FirstJob) -> str:
-    parts = (_task(job), _training(job), _arms(job), _search(job))
-    heading = "# Written by `despur init`. Paths are relative to this file.\n"
-    return heading + "\n\n".join("\n".join(lines) for lines in parts) + "\n"
+    document = Block(["Written by `despur init`. Paths are relative to this file."])
+    document += [Entry("task", Block(_task(job))), "", *_training(job), ""]
+    about = "A named method brings its own space. Each further arm makes a claim harder to earn."
+    document += [Entry("arms", Block(_arms(job)), about), "", *_search(job)]
+    return "\n".join(document.lines()) + "\n"
 
 
 def rows_trained_on(audit: Audit, train_rows: int) -> int:
@@ -57,27 +60,19 @@ def _steps(audit: Audit, train_rows: int) -> int:
     return min(_MOST_STEPS, max(fewest, 50 * math.ceil(_EPOCHS * train_rows / _BATCH / 50)))
 
 
-def _task(job: FirstJob) -> Iterator[str]:
+def _task(job: FirstJob) -> Entries:
     task = job.task
-    yield from ("task:", "  name: files")
-    yield from _comment(" ".join(job.guesses), "  ")
-    yield f"  text: {_listed(task.columns)}"
-    for key in ("label", "cluster", "group", "positive"):
-        if (column := getattr(task, key)) is not None:
-            yield f"  {key}: {quoted(column)}"
-    if columns := task.attribute:
-        yield f"  attribute: {quoted(columns[0]) if len(columns) == 1 else _listed(columns)}"
-    if task.attribute_words:
-        yield f"  attribute_words: {_listed(task.attribute_words)}"
+    keys = _given(task)
+    yield Entry("name", keys.pop("name"))
+    yield Entry("text", keys.pop("text"), " ".join(job.guesses))
+    splits = Block(Entry(name, _given(split)) for name, split in keys.pop("splits").items())
+    shortcut = {key: keys.pop(key) for key in list(keys) if key.startswith("shortcut")}
+    if len(keys.get("attribute", ())) == 1:
+        (keys["attribute"],) = keys["attribute"]
+    yield from (Entry(key, value) for key, value in keys.items())
     if any(split.share for split in task.splits.values()):
-        about = "A `share` is taken from train's rows. Duplicates stay together, as clusters do."
-        yield from _comment(about, "  ")
-    yield "  splits:"
-    for name, split in task.splits.items():
-        source = f"share: {split.share}" if split.path is None else f"path: {quoted(split.path)}"
-        sheet = "" if split.sheet is None else f", sheet: {quoted(split.sheet)}"
-        where = "" if split.where is None else f", where: {{{_values(split.where)}}}"
-        yield f"    {quoted(name)}: {{role: {split.role}, {source}{sheet}{where}}}"
+        yield "A `share` is taken from train's rows. Duplicates stay together, as clusters do."
+    yield Entry("splits", splits)
     if task.attribute or task.attribute_words:
         return
     about = main_finding(job.audit)
@@ -88,111 +83,113 @@ def _task(job: FirstJob) -> Iterator[str]:
         )
     if task.shortcut_words and len(task.columns) == 1:
         about += " Delete each word that the model should rely on."
-    yield from _comment(about, "  ")
-    for key in _SHORTCUT_KEYS:
-        if (value := getattr(task, key)) is not None:
-            yield f"  {key}: {quoted(value)}"
-    if task.shortcut_words:
-        yield f"  shortcut_words: {_listed(task.shortcut_words)}"
+    yield about
+    yield from (Entry(key, value) for key, value in shortcut.items())
 
 
-def _training(job: FirstJob) -> Iterator[str]:
-    steps = _steps(job.audit, job.train_rows)
-    (low, first, high), length = job.starter.rates, job.max_length
-    yield from _comment(job.why_this_model)
-    starter = job.starter
-    keys = [f"name: {quoted(starter.name) if starter.labels else starter.name}"]
-    keys += [f"max_length: {length}"] if length else []
-    keys += [f"labels: {_listed(starter.labels)}"] if starter.labels else []
-    yield f"model: {{{', '.join(keys + ['lora: {rank: 8}'] * starter.lora)}}}"
-    yield from _comment(f"{steps * _BATCH / job.train_rows:.1f} passes over train.")
-    size = min(_BATCH, _BATCH_TOKENS // (length or 1))
-    accumulation = f", accumulation: {_BATCH // size}" if size < _BATCH else ""
-    frozen = f", top_layers: {starter.top_layers}" if starter.top_layers else ""
-    yield f"train: {{steps: {steps}, batch_size: {size}{accumulation}, lr: {first}{frozen}}}"
-    yield "# Varied in every arm, so that the baseline is tuned too. With a list, arms share runs."
-    yield from ("space:", f"  train.lr: [{low}, {first}, {high}]")
+def _given(settings: Settings) -> dict[str, Any]:
+    """Those that aren't at their defaults."""
+    values = ((field, getattr(settings, field.name)) for field in fields(settings))
+    return {field.name: value for field, value in values if value != field.default}
 
 
-def _refits(job: FirstJob) -> Iterator[str]:
+def _training(job: FirstJob) -> Entries:
+    starter, steps = job.starter, _steps(job.audit, job.train_rows)
+    model: dict[str, object] = {"name": starter.name}
+    if job.max_length:
+        model["max_length"] = job.max_length
+    if starter.labels:
+        model["labels"] = starter.labels
+    if starter.lora:
+        model["lora"] = {"rank": 8}
+    yield Entry("model", model, job.why_this_model)
+
+    rates = [float(rate) for rate in starter.rates]
+    batch_size = min(_BATCH, _BATCH_TOKENS // (job.max_length or 1))
+    train: dict[str, object] = {"steps": steps, "batch_size": batch_size}
+    if batch_size < _BATCH:
+        train["accumulation"] = _BATCH // batch_size
+    train["lr"] = rates[1]
+    if starter.top_layers:
+        train["top_layers"] = starter.top_layers
+    yield Entry("train", train, f"{steps * _BATCH / job.train_rows:.1f} passes over train.")
+    yield "Varied in every arm, so that the baseline is tuned too. With a list, arms share runs."
+    yield Entry("space", Block([Entry("train.lr", rates)]))
+
+
+def _arms(job: FirstJob) -> Entries:
+    if job.starter.labels:
+        yield from _without_training(job)
+        if not job.trains:
+            return
+        yield Entry("trained", {}, "The others train it further. This one does nothing else.")
+    else:
+        yield Entry("baseline", {})
+    for advice in job.audit.advice:
+        yield from _advised(advice, job.starter)
+
+
+def _without_training(job: FirstJob) -> Entries:
     """The arms that begin a job for a user's own classifier."""
-    as_it_is = f"space: {{train.steps: 0, train.lr: {job.starter.rates[1]}}}"
+    space = {"train.steps": 0, "train.lr": float(job.starter.rates[1])}
     if any(split.share for split in job.task.splits.values()):
-        yield from _comment(SEEN_BEFORE, "  ")
-    yield from ("  # The model as it is.", f"  untouched: {{{as_it_is}}}")
-    yield "  # These only refit its last layer, which takes seconds."
+        yield SEEN_BEFORE
+    yield Entry("untouched", {"space": space}, "The model as it is.")
+    yield "These only refit its last layer, which takes seconds."
     has_groups = job.audit.grouping or job.select.endswith("shifted_accuracy")
     for name in ("threshold", "dfr" if has_groups else "afr"):
-        yield f"  {name}: {{method: {name}, {as_it_is}}}"
-    if job.trains:
-        yield from ("  # The others train it further. This one does nothing else.", "  trained: {}")
+        yield Entry(name, {"method": name, "space": space})
 
 
-def _arms(job: FirstJob) -> Iterator[str]:
-    audit, starter = job.audit, job.starter
-    yield "# A named method brings its own space. Each further arm makes a claim harder to earn."
-    yield from ("arms:", *(_refits(job) if starter.labels else ["  baseline: {}"]))
-    for advice in audit.advice if job.trains else ():
-        if starter.labels and advice.fits:
-            if not (methods := tuple(m for m in advice.methods if m not in _REFITS)):
-                continue
-            advice = replace(advice, methods=methods)
-        first, *others = advice.methods
-        if not advice.fits:
-            yield from _comment(f"Left out: {', '.join(advice.methods)}. {advice.reason}", "  ")
-            continue
-        if advice.each:
-            yield from _comment(advice.reason, "  ")
-            yield from (f"  {name}: {{method: {name}}}" for name in advice.methods)
-            continue
-        alike = f" Also {', '.join(others)}." if others else ""
-        yield from _comment(f"{advice.reason}{alike}", "  ")
-        name, method = "_".join([first, *advice.bias_model.values()]), first
-        settings = dict(advice.bias_model)
-        if first == "weak_learner" and starter.name != BERT_TINY:
-            settings |= {
-                "encoder": quoted(starter.name) if starter.labels else starter.name,
-                "layers": "2",
-                "lr": starter.rates[2],
-            }
-        if aim := ", ".join(f"{key}: {value}" for key, value in settings.items()):
-            method = f"[{first}, {{bias_model: {{{aim}}}}}]"
-        yield f"  {name}: {{method: {method}}}"
+def _advised(advice: Advice, starter: Starter) -> Entries:
+    if not advice.fits:
+        yield f"Left out: {', '.join(advice.methods)}. {advice.reason}"
+        return
+    # A user's classifier has had its refits already, without training.
+    methods = [name for name in advice.methods if not (starter.labels and _only_refits(name))]
+    if not methods:
+        return
+    if advice.each:
+        yield advice.reason
+        yield from (Entry(name, {"method": name}) for name in methods)
+        return
+    first, *alike = methods
+    yield f"{advice.reason} Also {', '.join(alike)}." if alike else advice.reason
+    bias_model: dict[str, object] = dict(advice.bias_model)
+    if _trains_a_weak_encoder(shipped_terms(first)) and starter.name != BERT_TINY:
+        bias_model |= {"encoder": starter.name, "layers": 2, "lr": float(starter.rates[2])}
+    method = [first, {"bias_model": bias_model}] if bias_model else first
+    yield Entry("_".join([first, *advice.bias_model.values()]), {"method": method})
 
 
-def _search(job: FirstJob) -> Iterator[str]:
-    if job.select == "dev/accuracy" and not job.audit.dev_is_shifted:
-        yield from _comment(
-            "Dev has no rows to tell a model that follows a shortcut from one that doesn't, so "
-            "this choice favours no debiasing. Better: add a dev split that defies the shortcut."
-        )
-    elif job.select == "dev/accuracy":
-        yield "# The shortcut fails on dev, so plain accuracy there rewards giving it up."
-    else:
-        yield "# Plain dev accuracy would reward following a shortcut."
-    yield f"select: {job.select}"
-    if job.audit.dev_is_shifted and job.task.splits["test"].share:
-        yield "# Test is taken from train, and has its shortcut. Better: test rows like dev's."
-    if job.headline:
-        yield f"headline: {job.headline}"
-    yield "# Runs for each arm, and seeds for its best configs."
-    yield from (f"search: {{runs: {_RUNS}, startup: 3, window: 2}}", "seeds: 2")
-    yield "# Winners get five fresh seeds, and more while their verdict is open."
-    yield "confirm_seeds: auto"
-
-
-def _listed(texts: Sequence[str]) -> str:
-    return f"[{', '.join(map(quoted, texts))}]"
-
-
-def _values(where: Mapping[str, Cell | tuple[Cell, ...]]) -> str:
-    return ", ".join(
-        f"{quoted(column)}: "
-        + (_listed([*map(str, value)]) if isinstance(value, tuple) else quoted(str(value)))
-        for column, value in where.items()
+def _only_refits(method: str) -> bool:
+    return all(
+        catalogue.component("terms", name).needs_with(settings) & {"fit_on_train", "fit_on_dev"}
+        for name, settings in shipped_terms(method).items()
     )
 
 
-def _comment(text: str, indent: str = "") -> list[str]:
-    prefix = f"{indent}# "
-    return textwrap.wrap(printable(text), 100, initial_indent=prefix, subsequent_indent=prefix)
+def _trains_a_weak_encoder(terms: Mapping[str, Settings]) -> bool:
+    return getattr(terms.get("bias_model"), "source", None) == "weak"
+
+
+def _search(job: FirstJob) -> Entries:
+    if job.select != "dev/accuracy":
+        yield "Plain dev accuracy would reward following a shortcut."
+    elif job.audit.dev_is_shifted:
+        yield "The shortcut fails on dev, so plain accuracy there rewards giving it up."
+    else:
+        yield (
+            "Dev has no rows to tell a model that follows a shortcut from one that doesn't, so "
+            "this choice favours no debiasing. Better: add a dev split that defies the shortcut."
+        )
+    yield Entry("select", job.select)
+    if job.audit.dev_is_shifted and job.task.splits["test"].share:
+        yield "Test is taken from train, and has its shortcut. Better: test rows like dev's."
+    if job.headline:
+        yield Entry("headline", job.headline)
+    yield "Runs for each arm, and seeds for its best configs."
+    yield Entry("search", {"runs": _RUNS, "startup": 3, "window": 2})
+    yield Entry("seeds", 2)
+    yield "Winners get five fresh seeds, and more while their verdict is open."
+    yield Entry("confirm_seeds", "auto")
