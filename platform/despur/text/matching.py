@@ -1,0 +1,60 @@
+"""Finds words and phrases in a text of any script, and the places between its words."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from functools import lru_cache
+
+UNSPACED = "\u0e00-\u0fff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
+"""Thai, Lao, Tibetan, Burmese, Khmer, Japanese and Chinese, which put no spaces between words."""
+
+# Python counts the vowel signs of Arabic, Hebrew and South Asian scripts as no part of a word.
+_LETTER = (
+    rf"(?:[^\W{UNSPACED}]|[\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u0900-\u0963\u0966-\u0dff])"
+)
+_PART = re.compile(rf"n't\b|(?:(?!n't\b){_LETTER})+|\S")
+_DASHES = "-‐‑‒–—―−﹣－"
+_AFTER_SPACE = re.compile(r"(?<=\s)\w")
+# Five Thai and five Lao vowels are written before the consonant that they belong to.
+_AFTER_UNSPACED = re.compile(
+    rf"(?<=[{UNSPACED}，、。！？])(?<![เ-ไເ-ໄ])(?![ะาำະາຳー])(?=\w)[{UNSPACED}]"
+)
+
+
+def is_unspaced(character: str) -> bool:
+    return bool(re.fullmatch(f"[{UNSPACED}]", character))
+
+
+def word_starts(text: str) -> list[int]:
+    """Where each word but the first begins. Without spaces, any letter may begin one."""
+    first = len(text) - len(text.lstrip())
+    matches = (*_AFTER_SPACE.finditer(text), *_AFTER_UNSPACED.finditer(text))
+    return sorted(match.start() for match in matches if match.start() > first)
+
+
+def pattern_of(words: Sequence[str]) -> re.Pattern[str]:
+    """Matches any of the words whole, in any letter case, and the longest first."""
+    return _compiled(tuple(words))
+
+
+@lru_cache(maxsize=4096)
+def _compiled(words: tuple[str, ...]) -> re.Pattern[str]:
+    forms = {unicodedata.normalize(form, word) for word in words for form in ("NFC", "NFD")}
+    longest_first = sorted(forms, key=lambda form: (-len(form), form))
+    return re.compile("|".join(map(_expression, longest_first)), re.IGNORECASE)
+
+
+def _expression(word: str) -> str:
+    parts = _PART.findall(re.sub("(?i)n['’]t", "n't", word))
+    expression = r"\s*".join(map(_however_typed, parts))
+    if parts[0] != "n't" and re.match(_LETTER, parts[0]):
+        expression = rf"(?<!{_LETTER}){expression}"
+    if re.match(_LETTER, parts[-1]):
+        expression += rf"(?:(?!{_LETTER})|(?=n['’]t\b))"
+    return expression
+
+
+def _however_typed(part: str) -> str:
+    if part in _DASHES:
+        return f"[{_DASHES}]"
+    return re.sub("['’]", "['’]", re.escape(part))
