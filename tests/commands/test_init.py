@@ -295,7 +295,8 @@ def test_an_attribute_gives_the_controls_and_the_methods_that_can_use_it(
     job, data = written(tmp_path)
     assert [arm.name for arm in job.arms] == ["baseline", "threshold", "balanced_classes", *methods]
     assert (job.select, job.confirm_seeds) == ("dev/worst_group_accuracy", "auto")
-    assert sum(name.startswith("group/") for name in data.splits["test"].gold.metrics()) == 6
+    groups = [name for name in data.splits["test"].gold.metrics() if name.startswith("group/")]
+    assert len(groups) == len(regions) * len(data.labels)
 
 
 def test_a_method_that_never_helped_is_proposed_with_that_said(tmp_path, capsys):
