@@ -11,7 +11,7 @@ from scipy.stats import fisher_exact
 
 from despur.analysis.audit.telling_words import telling_words
 from despur.commands.audit import audit, name_files
-from despur.data.tables.reading import read_table
+from despur.data.tables.reading import TableFile
 from despur.errors import InputError
 from despur.reports.tables.audit import audit_text
 from despur.tasks.own_files.bags_of_words import Bag, Vocabulary
@@ -165,7 +165,7 @@ def test_every_way_to_name_the_columns(tmp_path, capsys):
 @pytest.mark.parametrize(("corpus", "alone"), [("mnli", 0.39), ("snli", 0.5)])
 def test_negation_and_the_hypothesis_alone_in_real_corpora(real_data, tmp_path, corpus, alone):
     path = next((real_data / corpus).glob("*train.jsonl*"))
-    table = read_table(path, ["sentence1", "sentence2", "gold_label"])
+    table = TableFile(path).read(["sentence1", "sentence2", "gold_label"])
     rows = list(islice((r for r in zip(*table.columns.values(), strict=True) if r[2] != "-"), 8000))
     found = audited(tmp_path, rows)
     assert ("hypothesis", "no", "contradiction") in {

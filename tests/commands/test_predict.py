@@ -14,7 +14,7 @@ import transformers
 
 from despur.cli.main import app
 from despur.commands import predict as predicting
-from despur.data.tables.reading import column_names, read_table
+from despur.data.tables.reading import TableFile
 from despur.errors import InputError
 from despur.models.export import encoder_files, write_model
 from despur.models.inputs import Inputs
@@ -125,7 +125,7 @@ def test_texts_that_parquet_stores_as_bytes_are_written_as_text(model, tmp_path,
     table = pa.table({"premise": ["=é".encode()], "hypothesis": [b"w2"]})
     pq.write_table(table, tmp_path / "a.parquet")
     call(capsys, "predict", model, tmp_path / "a.parquet", "--out", tmp_path / out)
-    written = read_table(tmp_path / out, ["premise", "hypothesis"]).columns
+    written = TableFile(tmp_path / out).read(["premise", "hypothesis"]).columns
     assert written == {"premise": ["=é"], "hypothesis": ["w2"]}
 
 
@@ -133,7 +133,7 @@ def test_a_key_that_is_no_valid_text_is_written_as_its_escape(model, tmp_path, c
     (tmp_path / "a.jsonl").write_text('{"premise": "w1", "hypothesis": "w2", "\\ud83d": 1}')
     for out in ("out.csv", "out.parquet"):
         call(capsys, "predict", model, tmp_path / "a.jsonl", "--out", tmp_path / out)
-        assert column_names(tmp_path / out)[2] == "\\ud83d"
+        assert TableFile(tmp_path / out).column_names()[2] == "\\ud83d"
 
 
 def test_it_ends_quietly_when_its_reader_has_had_enough(model, tmp_path, capsys, monkeypatch):

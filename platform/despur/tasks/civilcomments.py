@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from despur.data.tables.columns import Table
-from despur.data.tables.reading import read_table
+from despur.data.tables.reading import TableFile
 from despur.errors import InputError
 from despur.metrics.attribute import Attribute
 from despur.tasks.public.downloads import find_download
@@ -31,7 +31,7 @@ class CivilComments(GroupTask):
         names = [_FILE, f"{_FILE}.gz", f"civilcomments_v1.0/{_FILE}"]
         origin = "WILDS (https://wilds.stanford.edu), as civilcomments_v1.0"
         path = find_download(folder, "civilcomments", names, origin)
-        table = read_table(path, ["comment_text", "toxicity", "split", *IDENTITIES])
+        table = TableFile(path).read(["comment_text", "toxicity", "split", *IDENTITIES])
         mentions = {name: _by_majority(table, name) for name in IDENTITIES}
         any_n = np.any([*mentions.values()], 0).astype(np.int64)
         attribute = replace(

@@ -7,7 +7,7 @@ Task A of SemEval-2023 Task 10, with its official splits and its annotators' lab
 from dataclasses import dataclass
 from pathlib import Path
 
-from despur.data.tables.reading import read_table
+from despur.data.tables.reading import TableFile
 from despur.tasks.own_files.attributes import from_words
 from despur.tasks.public.downloads import find_download
 from despur.tasks.public.with_groups import ROLES, GroupTask, Rows, numbered
@@ -24,7 +24,7 @@ class Edos(GroupTask):
     def read(self, folder: Path | None) -> Rows:
         origin = "data/ in https://github.com/rewire-online/edos"
         path = find_download(folder, "edos", [_FILE, f"{_FILE}.gz", f"data/{_FILE}"], origin)
-        table = read_table(path, ["text", "label_sexist", "split"])
+        table = TableFile(path).read(["text", "label_sexist", "split"])
         texts = (table.columns["text"],)
         return Rows(
             table.source,

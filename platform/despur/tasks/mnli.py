@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 
 from despur.data.tables.headers import first_present
-from despur.data.tables.reading import column_names
+from despur.data.tables.reading import TableFile
 from despur.metrics.classification import FixedMix, Labels
 from despur.settings import setting
 from despur.tasks.own_files.shortcuts import OVERLAP_BANDS
@@ -99,7 +99,9 @@ class Mnli(OnMnli, Benchmark):
         return _hans(pairs.sample(self.eval_rows, self.seed, name), templates=True), notes
 
     def recognise(self, path: Path) -> Noted | None:
-        if not path.is_file() or not first_present(["subcase"], column_names(path, _HANS.extra)):
+        if not path.is_file() or not first_present(
+            ["subcase"], TableFile(path).column_names(_HANS.extra)
+        ):
             return None
         pairs, notes = _HANS.read_file(path)
         return _hans(pairs, templates=True), notes

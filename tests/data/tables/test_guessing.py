@@ -1,7 +1,7 @@
 import pytest
 
 from despur.data.tables.guessing import guess_columns
-from despur.data.tables.reading import TableFile, column_names, read_table
+from despur.data.tables.reading import TableFile
 from despur.errors import InputError
 
 CELLS = {
@@ -63,9 +63,9 @@ def test_what_was_given_stays(tmp_path):
 )
 def test_a_header_is_found_without_knowing_its_names(tmp_path, content, names):
     (tmp_path / "a.csv").write_text(content)
-    assert column_names(tmp_path / "a.csv") == names
+    assert TableFile(tmp_path / "a.csv").column_names() == names
 
 
 def test_an_empty_text_in_a_file_of_one_column_is_a_row(tmp_path):
     (tmp_path / "a.csv").write_text('text\na\n""\n\nb\n')
-    assert read_table(tmp_path / "a.csv", ["text"]).columns["text"] == ["a", "", "b"]
+    assert TableFile(tmp_path / "a.csv").read(["text"]).columns["text"] == ["a", "", "b"]

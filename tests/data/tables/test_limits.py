@@ -11,7 +11,7 @@ import pytest
 
 from despur.data.tables import json_rows
 from despur.data.tables.limits import MAX_NESTING, MAX_ROW, MAX_SEPARATORS
-from despur.data.tables.reading import read_table, stream_table
+from despur.data.tables.reading import TableFile
 from despur.errors import InputError
 
 
@@ -39,7 +39,7 @@ def at_most(megabytes):
 def test_a_gigantic_row_is_never_held_whole(tmp_path, name, opening, piece, times, message):
     (tmp_path / name).write_text(opening + piece * times)
     with at_most(80), pytest.raises(InputError, match=message):
-        read_table(tmp_path / name, ["text"])
+        TableFile(tmp_path / name).read(["text"])
     (tmp_path / name).unlink()
 
 
@@ -48,7 +48,7 @@ def test_a_gzip_bomb_is_refused_at_its_start(tmp_path, encoding):
     rows = gzip.compress(("a" * 9999 + "\n").encode(encoding) * 1000)
     (tmp_path / "a.csv.gz").write_bytes(gzip.compress("text\n".encode(encoding)) + rows * 500)
     with at_most(80), pytest.raises(InputError, match="unpacks to more than 200 times its size"):
-        read_table(tmp_path / "a.csv.gz", ["text"])
+        TableFile(tmp_path / "a.csv.gz").read(["text"])
 
 
 @pytest.mark.parametrize(("rows", "length"), [(5_000_000, 1), (100_000, 50_000)])
@@ -56,13 +56,13 @@ def test_a_parquet_bomb_is_refused_at_its_start(tmp_path, rows, length):
     column = pa.DictionaryArray.from_arrays(pa.repeat(0, rows), ["a" * length])
     pq.write_table(pa.table({"text": column}), tmp_path / "a.parquet", store_schema=False)
     with at_most(80), pytest.raises(InputError, match="unpacks to more than 200 times its size"):
-        read_table(tmp_path / "a.parquet", ["text"])
+        TableFile(tmp_path / "a.parquet").read(["text"])
 
 
 def test_the_limit_on_nesting(tmp_path):
     def nested(depth):
         (tmp_path / "a.json").write_text(f'{{"text": "a", "x": {"[" * depth}{"]" * depth}}}')
-        return read_table(tmp_path / "a.json", ["text"])
+        return TableFile(tmp_path / "a.json").read(["text"])
 
     assert len(nested(MAX_NESTING - 1)) == 1
     with pytest.raises(InputError, match="may be 100 deep"):
@@ -83,7 +83,7 @@ def test_a_stream_holds_a_small_part_of_its_file(tmp_path, name):
     else:
         path.write_text("\n".join(["text", *texts]))
     with at_most(7):
-        stream = stream_table(path, ["text"], whole=True)
+        stream = TableFile(path).stream(["text"], whole=True)
         for (place, values), text in zip(stream.rows, texts, strict=True):
             assert stream.texts(place, values) == [text.strip()]
 
@@ -95,7 +95,7 @@ def test_json_may_be_cut_into_blocks_anywhere(tmp_path, monkeypatch, block, wrap
     rows = [{"text": f'é"🙂\\{i}', "x": [True, None, -1.5e-7, float("-inf")] * i} for i in range(9)]
     content = {"before": -1234.5678e-70, "rows": rows, "after": 123456789} if wrapped else rows
     (tmp_path / "a.json").write_text(json.dumps(content, indent=1))
-    table = read_table(tmp_path / "a.json", ["text"])
+    table = TableFile(tmp_path / "a.json").read(["text"])
     assert table.columns["text"] == [row["text"] for row in rows]
     lines = (tmp_path / "a.json").read_text().split("\n")
     assert table.places == [n for n, line in enumerate(lines, 1) if line.endswith(" {")]

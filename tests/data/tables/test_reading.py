@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from despur.data.tables.limits import MAX_FIELD
-from despur.data.tables.reading import TableFile, column_names, read_table
+from despur.data.tables.reading import TableFile
 from despur.errors import InputError
 
 NAMES = ["text", "other text", "label"]
@@ -123,14 +123,14 @@ def test_texts_of_many_lines_dont_hide_the_columns(tmp_path, lines):
     table = read(tmp_path, "a.csv", content, ["text", "our label"])
     assert rows_of(table) == [(text, "x")] * 30
     assert table.places[:2] == [3, 3 + lines]
-    assert column_names(tmp_path / "a.csv") == ["id", "text", "our\nlabel"]
+    assert TableFile(tmp_path / "a.csv").column_names() == ["id", "text", "our\nlabel"]
 
 
 def test_awkward_text_survives_parquet(tmp_path):
     generator = random.Random(0)
     rows = [row for _ in range(50) for row in awkward_rows(generator, WORLD)]
     pq.write_table(pa.Table.from_pylist(records(rows)), tmp_path / "a.parquet", row_group_size=7)
-    assert rows_of(read_table(tmp_path / "a.parquet", NAMES)) == rows
+    assert rows_of(TableFile(tmp_path / "a.parquet").read(NAMES)) == rows
 
 
 @pytest.mark.parametrize("kind", [pa.large_string(), pa.binary(), pa.dictionary(pa.int8(), "utf8")])
@@ -141,7 +141,7 @@ def test_parquet_gives_the_same_rows_whatever_its_types(tmp_path, kind):
         "TEXT": pa.array([" é\r\nb", "NA"]).cast(kind),
     }
     pq.write_table(pa.table(columns), tmp_path / "A.PARQUET", compression="gzip")
-    assert rows_of(read_table(tmp_path / "A.PARQUET", ["text", "label"])) == [
+    assert rows_of(TableFile(tmp_path / "A.PARQUET").read(["text", "label"])) == [
         ("é\nb", "1"),
         ("NA", "0"),
     ]
@@ -220,7 +220,7 @@ def test_rows_may_be_wrapped_in_an_object(tmp_path, content):
     table = read(tmp_path, "a.json", json.dumps(content, indent=1))
     assert rows_of(table) == [("a", "x"), ("b", "y")]
     assert table.notes == ["a.json: only the rows in its list 'data' are read."]
-    assert column_names(tmp_path / "a.json") == ["text", "label"]
+    assert TableFile(tmp_path / "a.json").column_names() == ["text", "label"]
 
 
 @pytest.mark.parametrize(("count", "spans"), [(1, [{"text": "b"}]), (2, ROWS)])
@@ -298,4 +298,4 @@ def test_the_limit_on_a_field(tmp_path, name, form):
 def test_a_missing_file_suggests_its_neighbour(tmp_path):
     (tmp_path / "Train.csv").touch()
     with pytest.raises(InputError, match=r"no such file; did you mean 'Train\.csv'"):
-        read_table(tmp_path / "trian.csv", ["text"])
+        TableFile(tmp_path / "trian.csv").read(["text"])

@@ -8,7 +8,7 @@ import openpyxl
 import pytest
 from openpyxl.styles import Font
 
-from despur.data.tables.reading import TableFile, column_names, read_table
+from despur.data.tables.reading import TableFile
 from despur.errors import InputError
 
 CLEAN = [["text", "label"], ["good day", "yes"], ["NA", "no"]]
@@ -36,7 +36,7 @@ def save(folder, sheets, change=lambda book: None, rewrite=None):
 
 
 def rows_of(path, sheet=None):
-    return list(zip(*read_table(path, ["text", "label"], sheet).columns.values(), strict=True))
+    return list(zip(*TableFile(path, sheet).read(["text", "label"]).columns.values(), strict=True))
 
 
 @pytest.mark.parametrize(
@@ -61,8 +61,8 @@ def test_ordinary_untidiness_changes_nothing(tmp_path, sheets):
 
 def test_a_title_is_noted_and_told_from_the_header(tmp_path):
     path = save(tmp_path, [["Survey"], ["answer", "verdict"], ["a", "x"], ["b", "y"]])
-    assert column_names(path) == ["answer", "verdict"]
-    assert "1 row(s) above the header, on row 2" in read_table(path, ["answer"]).notes[0]
+    assert TableFile(path).column_names() == ["answer", "verdict"]
+    assert "1 row(s) above the header, on row 2" in TableFile(path).read(["answer"]).notes[0]
 
 
 def test_a_wrong_declared_size_and_a_hidden_row_lose_nothing(tmp_path):

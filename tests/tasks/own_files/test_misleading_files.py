@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from despur.data.tables.reading import column_names, read_table
+from despur.data.tables.reading import TableFile
 from despur.errors import InputError
 from despur.tasks.files import Files
 from despur.tasks.own_files.sources import SplitFile
@@ -26,7 +26,7 @@ def labelled(labels):
 def test_a_file_without_a_header_keeps_its_first_row(tmp_path):
     content = "".join(f"src\t{i % 2}\t\t{text}\n" for i, text in enumerate(TEXTS))
     data = load(tmp_path, content, "all.tsv", text="4", label="2")
-    assert column_names(tmp_path / "all.tsv") == ["1", "2", "3", "4"]
+    assert TableFile(tmp_path / "all.tsv").column_names() == ["1", "2", "3", "4"]
     assert {text for split in data.splits.values() for text in split.texts[0]} == set(TEXTS)
 
 
@@ -63,5 +63,5 @@ def test_in_json_of_one_line_a_place_is_a_row(tmp_path):
 
 def test_a_text_that_ends_in_a_line_break_is_no_stray_quotation_mark(tmp_path):
     (tmp_path / "a.csv").write_text('text,label\n"a lamp\n",0\n"a desk\n",1\na chair,0\n')
-    table = read_table(tmp_path / "a.csv", ["text", "label"])
+    table = TableFile(tmp_path / "a.csv").read(["text", "label"])
     assert (len(table.columns["text"]), list(table.notes)) == (3, [])

@@ -103,20 +103,6 @@ class TableFile(TableSource):
         return name
 
 
-def read_table(path: Path, wanted: Sequence[str], sheet: str | None = None) -> Table:
-    return TableFile(path, sheet).read(wanted)
-
-
-def stream_table(
-    path: Path, wanted: Sequence[str], sheet: str | None = None, *, whole: bool = False
-) -> Stream:
-    return TableFile(path, sheet).stream(wanted, whole=whole)
-
-
-def column_names(path: Path, likely: Sequence[str] = (), sheet: str | None = None) -> list[str]:
-    return TableFile(path, sheet).column_names(likely)
-
-
 def read_hub(
     name: str,
     split: str,

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from despur.data.tables.columns import Table
 from despur.data.tables.headers import first_present
-from despur.data.tables.reading import column_names, read_hub, read_table
+from despur.data.tables.reading import TableFile, read_hub
 from despur.errors import InputError, suggest
 from despur.tasks.public.pairs import Origin, Pairs
 
@@ -109,11 +109,11 @@ class Source:
 # Every condition of a job reads the same files.
 @lru_cache(maxsize=16)
 def _read_file(source: Source, path: Path, version: tuple[int, int]) -> _Read:
-    header = column_names(path, [name for names in source.columns for name in names])
+    header = TableFile(path).column_names([name for names in source.columns for name in names])
     names = [first_present(names, header) or names[0] for names in source.columns]
     key = first_present(ID_COLUMNS, header)
     optional = [name for name in source.optional if first_present([name], header)]
-    table = read_table(path, [*names, *source.extra, *optional, *([key] if key else [])])
+    table = TableFile(path).read([*names, *source.extra, *optional, *([key] if key else [])])
     return source._pairs(table, names, key, numbered=False)
 
 
