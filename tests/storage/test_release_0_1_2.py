@@ -22,7 +22,7 @@ from despur.errors import InputError
 from despur.reports.html.document import page
 from despur.storage.store import Store
 from support.own_files import call
-from support.studies import holds, truth
+from support.studies import contents, holds, truth
 from support.trained import trained
 
 STUDIES = ["plain", "headed", "leaky"]
@@ -32,10 +32,6 @@ STUDIES = ["plain", "headed", "leaky"]
 def inside(tmp_path, monkeypatch):
     monkeypatch.delenv("DESPUR_DATA", raising=False)
     monkeypatch.chdir(shutil.copytree(Path(__file__).parents[1] / "fixtures/0.1.2", tmp_path / "a"))
-
-
-def contents(folder):
-    return {path: path.read_bytes() for path in Path(folder).rglob("[!.]*") if path.is_file()}
 
 
 def accuracy(model, study, split):

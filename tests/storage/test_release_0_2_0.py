@@ -19,7 +19,7 @@ import pytest
 from despur import api
 from despur.storage.store import Store
 from support.own_files import call
-from support.studies import holds, truth
+from support.studies import contents, holds, truth
 
 STUDIES = ["refitted", "ragged", "frozen"]
 
@@ -28,10 +28,6 @@ STUDIES = ["refitted", "ragged", "frozen"]
 def inside(tmp_path, monkeypatch):
     monkeypatch.delenv("DESPUR_DATA", raising=False)
     monkeypatch.chdir(shutil.copytree(Path(__file__).parents[1] / "fixtures/0.2.0", tmp_path / "a"))
-
-
-def contents(folder):
-    return {path: path.read_bytes() for path in Path(folder).rglob("[!.]*") if path.is_file()}
 
 
 def stored_results(name):

@@ -90,6 +90,10 @@ def truth(study):
     return records, choices
 
 
+def contents(folder):
+    return {path: path.read_bytes() for path in Path(folder).rglob("[!.]*") if path.is_file()}
+
+
 def wait_for(condition, what, seconds=300):
     deadline = time.monotonic() + seconds
     while not (found := condition()):

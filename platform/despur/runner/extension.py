@@ -43,8 +43,8 @@ def check_runs_hold(job: Job, loader: InputLoader, store: Store) -> None:
 
 def _changed_code(job: Job, store: Store) -> Iterator[str]:
     """Code whose every run failed may be mended."""
-    for name, found in own_versions(job).items():
-        if store.manifest.versions.get(name, found) == found:
+    for name, version in own_versions(job).items():
+        if store.manifest.versions.get(name, version) == version:
             continue
         kind, _, term = name.partition(" ")
         arms = [arm.name for arm in job.arms if kind == "task" or term in arm.method]

@@ -31,7 +31,7 @@ def threshold_curve(
     labels_n = np.array([numbers.get(name.casefold(), -1) for name in rows["answer"].to_pylist()])
     members = [np.array(groups[g.name]) for g in facts.splits[split].groups if g.counts]
     right_n = np.mean([logits_nc.argmax(1) == labels_n for logits_nc in logits], 0)
-    worst = min(members, key=lambda own: right_n[own].mean())
+    worst = min(members, key=lambda group: right_n[group].mean())
     moved = int(np.bincount(labels_n[worst].clip(0)).argmax())
     return np.asarray(np.mean([sweep(z_nc, labels_n, members, moved) for z_nc in logits], 0))
 
@@ -40,8 +40,8 @@ def sweep(logits_nc: Floats, labels_n: Integers, groups: Sequence[Integers], mov
     """One class's threshold moves so that it takes from none of the rows to all of them."""
     others_nc = np.where(np.arange(logits_nc.shape[1]) == moved, -np.inf, logits_nc)
     margins_n, otherwise_n = logits_nc[:, moved] - others_nc.max(1), others_nc.argmax(1)
-    found = []
+    points = []
     for threshold in np.quantile(margins_n, np.linspace(1, 0, _POINTS)):
         right_n = np.where(margins_n > threshold, moved, otherwise_n) == labels_n
-        found.append((right_n.mean(), min(right_n[own].mean() for own in groups)))
-    return np.array(found).T
+        points.append((right_n.mean(), min(right_n[group].mean() for group in groups)))
+    return np.array(points).T

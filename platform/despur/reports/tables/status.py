@@ -6,15 +6,15 @@ from despur.reports.tables.formats import TextTable
 
 
 def status_table(study_status: StudyStatus) -> TextTable:
-    select, named = study_status.select, any(arm.condition for arm in study_status.arms)
-    rows = [
-        [arm.condition] * named
-        + [arm.arm, arm.phase, f"{arm.configs_done}/{arm.configs}", f"{arm.runs_done}/{arm.runs}"]
-        + ["" if arm.best is None else select.shown(arm.best)]
-        + [brief(arm.best_values)]
-        for arm in study_status.arms
-    ]
-    header = ["condition"] * named
-    header += ["arm", "phase", "configs", "runs", f"best {select.name}", "at"]
+    select = study_status.select
+    header = ["condition", "arm", "phase", "configs", "runs", f"best {select.name}", "at"]
+    rows = []
+    for arm in study_status.arms:
+        counts = [f"{arm.configs_done}/{arm.configs}", f"{arm.runs_done}/{arm.runs}"]
+        best = "" if arm.best is None else select.shown(arm.best)
+        rows.append([arm.condition, arm.arm, arm.phase, *counts, best, brief(arm.best_values)])
+    if not any(arm.condition for arm in study_status.arms):
+        header, rows = header[1:], [row[1:] for row in rows]
+    figures = range(header.index("configs"), header.index("at"))
     note = "A best search score is flattered by luck, since it won. Publish the confirmed figures."
-    return TextTable("Each arm's search", header, rows, range(2 + named, 5 + named), [note])
+    return TextTable("Each arm's search", header, rows, figures, [note])
