@@ -136,7 +136,7 @@ def audit(
     *,
     model: StrPath | None = None,
     text: str | Sequence[str] = (),
-    label: str | None = None,
+    label: str | Sequence[str] | None = None,
     attribute: str | Sequence[str] | None = None,
     positive: object = None,
     words: str | Sequence[str] = (),
@@ -158,11 +158,11 @@ def audit(
             '`labels` maps the model\'s labels to the rows\', as in {"LABEL_1": "spam"}'
         )
     with _as_file(rows) as path, nullcontext() if shifted is None else _as_file(shifted) as second:
-        label, cluster, positive = (n if n is None else str(n) for n in (label, cluster, positive))
+        cluster, positive = (n if n is None else str(n) for n in (cluster, positive))
         named = auditing.name_files(
             path,
             _listed(text),
-            label,
+            () if label is None else _listed(label),
             cluster=cluster,
             attributes=() if attribute is None else _listed(attribute),
             positive=positive,

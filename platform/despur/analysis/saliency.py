@@ -34,7 +34,9 @@ def salient_tokens(
     if gold.merge is not None:
         classes: Integers = np.flatnonzero(gold.merge[: len(logits_c)] == gold.labels[row])
         batch = replace(batch, labels_n=classes[[logits_c[classes].argmax()]])
-    saliency_t = saliency(model.losses(output, batch), output.embedded_td)
+    saliency_t = saliency(
+        model.target.of_classes().losses(output.outputs_nk, batch), output.embedded_td
+    )
     kept = set(most_salient(saliency_t, batch, ratio)[0].tolist())
     ids = batch.ids_t.tolist()
     return Salient(

@@ -56,7 +56,8 @@ _Text = Annotated[
     typer.Option(metavar="COLUMN...", help="The text column, or two. Guessed if it is plain."),
 ]
 _Label = Annotated[
-    str | None, typer.Option(metavar="COLUMN", help="The label column. Guessed if it is plain.")
+    list[str] | None,
+    typer.Option(metavar="COLUMN", help="The label column; repeat it for several 0/1 columns."),
 ]
 _Dev = Annotated[
     list[Path] | None,
@@ -79,7 +80,7 @@ _Attribute = Annotated[
 ]
 _Positive = Annotated[
     str | None,
-    typer.Option(metavar="NAME", help="The positive class, unless the labels' names show it."),
+    typer.Option(metavar="NAME", help="The positive class, or a multi-label model's output."),
 ]
 _Words = Annotated[
     list[str] | None,

@@ -31,7 +31,7 @@ class Named:
 def name_files(
     train: Path | TableSource,
     text: Sequence[str] = (),
-    label: str | None = None,
+    label: str | Sequence[str] | None = None,
     *,
     dev: Sequence[Path] = (),
     test: Sequence[Path] = (),
@@ -45,7 +45,9 @@ def name_files(
     encoding: str | None = None,
 ) -> Named:
     """A workbook's path may end in #SHEET."""
-    guesses, others = [], [name for name in (cluster, group, *attributes) if name]
+    labels = [label] if isinstance(label, str) else list(label or ())
+    label = labels[0] if labels else None
+    guesses, others = [], [name for name in (cluster, group, *attributes, *labels[1:]) if name]
     whole = split_file("train", train, encoding)
     source = whole.source()
     divider = split_column(source, [*text, *filter(None, [label]), *others])
@@ -56,13 +58,13 @@ def name_files(
         if label is None:
             guesses.append(f"Guessed the label column: {guessed[1]!r}.")
         text, label = guessed
-    if label_cut is None and are_shares(source.read([label]).columns[label]):
+    if label_cut is None and any(map(are_shares, source.read(labels or [label]).columns.values())):
         label_cut = USUAL_CUT
     try:
         listed = tuple(word.strip() for given in words for word in given.split(","))
         columns = Columns(
             tuple(text), label, cluster, group, tuple(attributes), listed or None, label_cut
-        )
+        ).with_labels(labels, positive)
     except ValueError as error:
         raise InputError(re.sub(r"`(?:attribute_)?(\w+)`", r"--\1", str(error))) from None
 
@@ -78,6 +80,8 @@ def name_files(
 
 
 def audit(named: Named) -> Audit:
+    if named.columns.several_labels and named.positive is None:
+        raise InputError("a shortcut is about one of the label columns; name it with --positive")
     tables, classes = read_splits(named.splits, named.columns)
     return auditing.audit(tables, roles(named.splits), classes, named.columns)
 

@@ -21,16 +21,17 @@ from despur.conclusions.fixed_models import judge_fixed
 from despur.data.tables.columns import Table
 from despur.data.tokens import Integers
 from despur.errors import InputError
-from despur.metrics.classification import Labels
+from despur.metrics.classification import Labels, groups_of, labels_of
 from despur.metrics.evaluator import Floats
 from despur.models.classifier import Classifier
 from despur.models.files import find_model
 from despur.models.inputs import Inputs
-from despur.models.label_names import in_files_terms
-from despur.models.pretrained import plain_class
+from despur.models.label_names import in_files_terms, sigmoids_for
+from despur.models.trained_head import plain_class
 from despur.progress import Bar, no_bar
+from despur.targets.several_labels import SeveralLabels
 from despur.tasks.base import Role, Split
-from despur.tasks.own_files import attributes
+from despur.tasks.own_files import attributes, label_columns
 from despur.tasks.own_files.copies import Texts
 from despur.tasks.own_files.labelled import labelled_splits
 from despur.tasks.own_files.polarity import positive_class
@@ -48,11 +49,20 @@ class _Audited:
     merge: Integers
     """The class that each of the model's labels counts as."""
     bar: Bar
+    sigmoids: SeveralLabels | None = None
+    """What the outputs of a multi-label or one-logit model mean on this file."""
+
+    def outputs(self, texts: Texts, title: str) -> Floats:
+        with self.bar(title, len(texts[0])) as advance:
+            return self.classifier.outputs(texts, advance)
+
+    def log_probabilities(self, outputs_nk: Floats) -> Floats:
+        """Of the model's labels, or of no and yes."""
+        logits_nm = self.sigmoids.class_logits(outputs_nk) if self.sigmoids else outputs_nk
+        return np.asarray(logits_nm - np.logaddexp.reduce(logits_nm, 1, keepdims=True))
 
     def logits(self, texts: Texts, title: str) -> Floats:
-        with self.bar(title, len(texts[0])) as advance:
-            probabilities_nm = self.classifier.probabilities(texts, advance)
-        return np.asarray(np.log(probabilities_nm.clip(np.finfo(float).tiny)))
+        return self.log_probabilities(self.outputs(texts, title))
 
     def of_classes(self, logits_nm: Floats) -> Floats:
         return np.asarray(np.exp(logits_nm) @ np.eye(len(self.classes))[self.merge])
@@ -90,19 +100,26 @@ def audit_model(
         plain = Columns(columns.text, columns.label, label_cut=columns.label_cut)
         second = read_split("shifted", split_file("test", shifted), plain, scored=True)
 
-    classifier = Classifier(folder, model)
     in_file = dict.fromkeys(c for t in (table, second) if t for c in t.columns[columns.label])
-    names = in_files_terms(classifier.labels, [*in_file], labels, table.source, inputs.labels)
-    classes = sorted(set(names), key=plain_class)
-    audited = _Audited(classifier, classes, np.array([*map(classes.index, names)]), bar)
+    audited = _audited(
+        Classifier(folder, model), [*in_file], labels, named, inputs, table.source, bar
+    )
+    if columns.several_labels and named.positive is None:
+        return _of_columns(model, rows, audited, named, gates, labels)
+    classifier, classes = audited.classifier, audited.classes
     split = _split(table, rows.train, audited, named)
-    gold = split.gold
-    assert isinstance(gold, Labels)
+    gold = labels_of(split.gold)
+    assert split.gold is not None
+    assert gold is not None
     for gate in gates:
-        gate.check(gold)
+        gate.check(split.gold)
 
-    logits_nm = audited.logits(split.texts, "Predicting")
+    outputs_nk = audited.outputs(split.texts, "Predicting")
+    logits_nm = audited.log_probabilities(outputs_nk)
     notes = [*rows.notes, *table.notes, *classifier.notes(), *_group_notes(gold, classes)]
+    if sigmoids := audited.sigmoids:
+        output, yes = sigmoids.names[sigmoids.positive or 0], classes[sigmoids.yes]
+        notes.append(f"The model's output {output!r} is scored, as meaning the label {yes!r}.")
     spots = None
     word_sets: list[tuple[str, ...]] = [(word,) for word in columns.attribute_words or ()]
     if searches:
@@ -114,7 +131,7 @@ def audit_model(
     relied = reliance(word_sets, predicted, audited)
     if second is not None:
         relied = _judged_on(second, relied, audited, columns)
-    scored = _scored(model, split, logits_nm)
+    scored = _scored(model, split, sigmoids.predictions(outputs_nk) if sigmoids else logits_nm)
     scored = replace(scored, weak_spots=spots, reliance=relied, notes=notes)
     if len(np.unique(gold.labels)) < 2:
         return scored
@@ -128,6 +145,55 @@ def with_data_audit(named: Named, scored: ModelAudit) -> dict[str, Any]:
     return {"model": scored.document()}
 
 
+def _audited(
+    classifier: Classifier,
+    in_file: Sequence[str],
+    labels: Sequence[str],
+    named: Named,
+    inputs: Inputs,
+    source: str,
+    bar: Bar,
+) -> _Audited:
+    target, columns = classifier.target, _columns_target(named)
+    if isinstance(target, SeveralLabels):
+        sigmoids, _ = sigmoids_for(target, columns or in_file, labels, named.positive, source)
+        classes = sigmoids.classes or label_columns.CLASSES
+        return _Audited(classifier, classes, np.arange(2), bar, sigmoids)
+    if columns:
+        raise InputError(f"{source}: the model gives each row one label, so name one with --label")
+    names = in_files_terms(classifier.labels, in_file, labels, source, inputs.labels)
+    merged = sorted(set(names), key=plain_class)
+    return _Audited(classifier, merged, np.array([*map(merged.index, names)]), bar)
+
+
+def _columns_target(named: Named) -> SeveralLabels | None:
+    if not (several := named.columns.several_labels):
+        return None
+    return label_columns.target(several, named.positive and named.columns.label)
+
+
+def _of_columns(
+    model: str,
+    rows: AuditedRows,
+    audited: _Audited,
+    named: Named,
+    gates: Sequence[Gate],
+    labels: Sequence[str],
+) -> ModelAudit:
+    """The metrics alone, since weak spots and words are about one column."""
+    table = rows.joined()
+    split = _split(table, None, audited, named)
+    assert split.gold is not None
+    assert audited.sigmoids is not None
+    for gate in gates:
+        gate.check(split.gold)
+    predictions = audited.sigmoids.predictions(audited.outputs(split.texts, "Predicting"))
+    notes = [*rows.notes, *table.notes, *audited.classifier.notes()]
+    notes.append("To find where one label's errors pile up, name it with --positive.")
+    scored = replace(_scored(model, split, predictions), notes=notes)
+    return replace(scored, command=_init_command(named, scored, labels))
+
+
 def _split(table: Table, train: Table | None, audited: _Audited, named: Named) -> Split:
     tables = {"rows": table}
     if train is not None:
@@ -136,15 +202,21 @@ def _split(table: Table, train: Table | None, audited: _Audited, named: Named) -
             tables["train"] = train.take(np.flatnonzero(known_n).tolist())
     roles: dict[str, Role] = {"rows": "test", "train": "train"}
     labels = {name: audited.numbered(t.columns[named.columns.label]) for name, t in tables.items()}
-    positive = positive_class(named.positive, audited.classes, "--positive")
+    if audited.sigmoids:
+        positive: int | None = audited.sigmoids.yes
+    else:
+        positive = positive_class(named.positive, audited.classes, "--positive")
     splits = labelled_splits(tables, roles, labels, audited.classes, positive, named.columns)
-    gold = splits["rows"].gold
-    assert isinstance(gold, Labels)
-    return replace(splits["rows"], gold=replace(gold, merge=audited.merge, names=audited.classes))
+    gold = labels_of(splits["rows"].gold)
+    assert gold is not None
+    gold = replace(gold, merge=audited.merge, names=audited.classes)
+    if columns := _columns_target(named):
+        return replace(splits["rows"], gold=label_columns.evaluator(table, columns, gold))
+    return replace(splits["rows"], gold=gold)
 
 
 def _scored(model: str, split: Split, logits_nm: Floats) -> ModelAudit:
-    assert isinstance(split.gold, Labels)
+    assert split.gold is not None
     estimates = {row.metric: row.estimate for row in judge_fixed(split, {model: logits_nm})}
     metrics = split.gold.score(logits_nm)
     # Rows that are all of one cluster say nothing of any others.
@@ -154,7 +226,7 @@ def _scored(model: str, split: Split, logits_nm: Floats) -> ModelAudit:
     }
     scored = [
         ScoredGroup(group, metrics.get(group.metric), *intervals.get(group.metric, (None, None)))
-        for group in split.gold.groups or ()
+        for group in groups_of(split.gold) or ()
     ]
     return ModelAudit(model, len(split), metrics, intervals, scored)
 
@@ -171,10 +243,11 @@ def _group_notes(gold: Labels, classes: Sequence[str]) -> list[str]:
 def _weak_spots(
     rows: AuditedRows, split: Split, wrong_n: Any, classes: Sequence[str], columns: Columns
 ) -> list[WeakSpot]:
-    assert isinstance(split.gold, Labels)
+    gold = labels_of(split.gold)
+    assert gold is not None
     texts = dict(zip(columns.text, split.texts, strict=True))
     others = rows.other_columns(columns)
-    return weak_spots(texts, split.gold.labels, wrong_n, classes, split.clusters, others)
+    return weak_spots(texts, gold.labels, wrong_n, classes, split.clusters, others)
 
 
 def _judged_on(
@@ -190,7 +263,7 @@ def _judged_on(
 def _init_command(named: Named, scored: ModelAudit, labels: Sequence[str]) -> str:
     columns = named.columns
     several = {"--text": columns.text, "--labels": labels}
-    options = [("--model", scored.name), ("--label", columns.label)]
+    options = [("--model", scored.name), *(("--label", label) for label in columns.labels)]
     options += [("--positive", named.positive or ""), ("--cluster", columns.cluster or "")]
     # The user's own column is a surer attribute than words that may be real evidence.
     spotted = [spot.column for spot in scored.weak_spots or () if spot.column][:1]

@@ -11,7 +11,7 @@ from despur.analysis import surrogate
 from despur.analysis.saliency import salient_tokens
 from despur.data.batches import by_length
 from despur.errors import InputError, check_known
-from despur.metrics.classification import Labels
+from despur.metrics.classification import labels_of
 from despur.metrics.evaluator import Floats
 from despur.metrics.metric import parts
 from despur.reports.analyses.saliency import Explained, saliency_analysis
@@ -106,8 +106,8 @@ def analyse_saliency(
 def _explained(
     store: Store, run: WinningRun, name: str, rows: Sequence[int], loader: InputLoader, tell: Tell
 ) -> Iterator[Explained]:
-    gold = _split(store, run, name, loader).gold
-    assert isinstance(gold, Labels)
+    gold = labels_of(_split(store, run, name, loader).gold)
+    assert gold is not None
     model, answers = winners.load_model(store, run, loader, tell), gold.answers(run.labels)
     encoded = loader.inputs(run.config).corpus.splits[name].tokens
     own = run.config.method.get("purification")

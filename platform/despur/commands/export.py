@@ -20,6 +20,7 @@ from despur.conclusions.comparison import Comparison, compare
 from despur.config.yaml_files import dump_yaml
 from despur.errors import InputError, StudyError
 from despur.hashing import canonical
+from despur.models.changes import stored_target
 from despur.models.checksums import CHECKSUMS, DamagedModelError, read_checked
 from despur.models.export import encoder_files
 from despur.models.inputs import INPUTS, Inputs, SeenRows
@@ -42,7 +43,6 @@ from despur.storage import migrations
 from despur.storage.predictions import read_rows
 from despur.storage.records import Record
 from despur.storage.store import Store, encoder_path
-from despur.targets.one_class import OneClass
 from despur.tasks.own_files.copies import plain_rows
 
 
@@ -118,7 +118,7 @@ def _stored_model(store: Store, run: WinningRun, loader: InputLoader, tell: Tell
 
     weights, weights_vouched = stored_weights(store, run.record.key, run.encoder, pretrained)
     encoder, encoder_vouched = _encoder(run.encoder, original)
-    target = OneClass(run.labels) if run.labels else None
+    target = stored_target(weights, run.labels)
     outputs = (
         RunOutputs.read(store.folder.path, run.record, target, lambda: run.config.refits())
         if target

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from despur.analysis.model_audit.findings import ModelAudit
 from despur.conclusions.groups import too_few
 from despur.errors import InputError, suggest
-from despur.metrics.classification import Labels
+from despur.metrics.classification import groups_of, labels_of
+from despur.metrics.evaluator import Evaluator
 from despur.metrics.groups import Group, withheld
 from despur.metrics.measures import MEASURES, OF_GROUPS
 
@@ -28,20 +29,21 @@ class Gate:
             f"{_flag(is_floor)} {text}: expected METRIC=VALUE, with a value from 0 to 1"
         )
 
-    def check(self, gold: Labels) -> None:
+    def check(self, gold: Evaluator) -> None:
         """Refuses a gate that means nothing on these rows, before any is predicted."""
         known = {metric.name: metric for metric in gold.declarations()}
         where, kind = f"{_flag(self.is_floor)} {self.metric}", self.metric.partition("/")[0]
-        if kind in OF_GROUPS and gold.groups is None:
+        if kind in OF_GROUPS and groups_of(gold) is None:
             raise InputError(f"{where}: a metric of groups needs --attribute or --words")
         needs_positive = any(m.needs_positive and m.metric.name == kind for m in MEASURES)
-        if needs_positive and gold.positive is None:
+        labels = labels_of(gold)
+        if needs_positive and (labels is None or labels.positive is None):
             raise InputError(
                 f"{where}: the labels' names don't show which class is the positive one; name it "
                 "with --positive"
             )
         if self.metric not in known:
-            if not self._missing(list(gold.groups or ())):
+            if not self._missing(list(groups_of(gold) or ())):
                 raise InputError(f"{where}: no such metric; {suggest(self.metric, known)}")
         elif self.is_floor != (known[self.metric].direction == "higher"):
             other = _flag(not self.is_floor)

@@ -2,8 +2,9 @@
 
 import os
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from despur.analysis.audit import auditing
 from despur.analysis.audit.findings import Audit
@@ -15,14 +16,15 @@ from despur.metrics.metric import WORST
 from despur.models.choosing import FAMILIES, Fit, choose_family, choose_size, own_family, rough_time
 from despur.models.files import find_model
 from despur.models.hardware import best_device
-from despur.models.label_names import in_files_terms
-from despur.models.pretrained import ModelSettings, load_pretrained
+from despur.models.label_names import in_files_terms, sigmoids_for
+from despur.models.pretrained import ModelSettings, Pretrained, load_pretrained
 from despur.reports.exports.starter_job import SEEN_BEFORE, FirstJob, job_text, rows_trained_on
 from despur.reports.tables.audit import main_finding
-from despur.targets.one_class import OneClass
+from despur.targets.several_labels import SeveralLabels
 from despur.tasks.base import TaskData
 from despur.tasks.files import Files
-from despur.tasks.own_files.polarity import positive_class
+from despur.tasks.own_files import label_columns
+from despur.tasks.own_files.polarity import class_or_output, positive_class
 from despur.tasks.own_files.sources import Columns, SplitFile, read_splits
 
 _SHARE, _ENOUGH_ROWS = 0.15, 5000
@@ -58,20 +60,32 @@ def init(
     splits = dict(sorted(splits.items(), key=lambda item: _ROLES.index(item[1].role)))
 
     tables, classes = read_splits(splits, columns)
-    positive_class(named.positive, classes.names, "--positive")
+    start = None
+    if model is not None:
+        start = _start(model, labels, named, classes.names, whole.source)
+    elif not columns.several_labels:
+        positive_class(named.positive, classes.names, "--positive")
     audit = auditing.audit(tables, roles(splits), classes, columns)
-    task = _task(splits, columns, audit, named.positive)
+    has_classes = not columns.several_labels or named.positive is not None
+    if not has_classes:
+        # The audit was of the first column, which is no more the task than any other.
+        audit = replace(audit, shortcut=None, advice=[], dev_is_shifted=False)
+        guesses.append(note := "To find and repair one label's shortcuts, name it with --positive.")
+        tell(note)
+    task = _task(splits, columns, audit, start.positive if start else named.positive)
     # Whatever would stop the job's data from loading is found now.
     data = task.load(None)
     select, judged_by = _metrics(task, data, audit)
-    finding = [] if audit.grouping and not task.shortcut else [main_finding(audit)]
+    finding = (
+        [] if not has_classes or (audit.grouping and not task.shortcut) else [main_finding(audit)]
+    )
     for line in (*data.notes, *finding, f"Winners will be chosen by {select}."):
         tell(line)
     rows = len(tables["train"])
-    if model is None:
+    if model is None or start is None:
         fit = _fit(data, tell)
     else:
-        fit = _own_fit(model, labels, data, out.resolve().parent, whole.source)
+        fit = _fit_of(model, start, data, out.resolve().parent)
         if splits["dev"].share or splits["test"].share:
             tell(SEEN_BEFORE)
     tokens = fit.tokens * rows_trained_on(audit, rows)
@@ -111,7 +125,7 @@ def _task(
     return Files(
         name="files",
         text=columns.text,
-        label=columns.label,
+        label=columns.several_labels or columns.label,
         splits=splits,
         cluster=columns.cluster,
         group=columns.group,
@@ -162,25 +176,56 @@ def _fit(data: TaskData, tell: Callable[[str], None]) -> Fit:
     return fit
 
 
-def _own_fit(model: str, labels: Sequence[str], data: TaskData, folder: Path, source: str) -> Fit:
+@dataclass(frozen=True)
+class _Start:
+    """The classifier that a job starts from."""
+
+    pretrained: Pretrained
+    tokenizer: Any
+    labels: Sequence[str]
+    """The file's name for each of its outputs."""
+    positive: str | None
+    """For the job's task."""
+
+
+def _start(
+    model: str, given: Sequence[str], named: Named, classes: Sequence[str], source: str
+) -> _Start:
+    pretrained, tokenizer = load_pretrained(ModelSettings(name=str(find_model(model).resolve())))
+    head, columns, positive = pretrained.head, named.columns, named.positive
+    if head.target is None:
+        raise InputError(
+            f"{model}: not a trained classifier, since {head.flaw}. To fine-tune it, leave "
+            "--model out and name it in the job"
+        )
+    if isinstance(head.target, SeveralLabels) and columns.several_labels:
+        wanted = label_columns.target(columns.several_labels, positive and columns.label)
+        _, names = sigmoids_for(head.target, wanted, given, positive, source)
+    elif isinstance(head.target, SeveralLabels):
+        target, names = sigmoids_for(head.target, classes, given, positive, source)
+        if class_or_output(positive, classes, "--positive")[0] != target.yes:
+            positive = classes[target.yes]
+    elif columns.several_labels:
+        raise InputError(f"{source}: the model gives each row one label, so name one with --label")
+    else:
+        positive_class(positive, classes, "--positive")
+        names = in_files_terms(head.labels, classes, given, source)
+        if sorted(names) != sorted(classes):
+            raise InputError(
+                f"{source}: a repair needs one label for each of the model's {len(names)}, and the "
+                f"file has {len(classes)}"
+            )
+    return _Start(pretrained, tokenizer, names, positive)
+
+
+def _fit_of(model: str, start: _Start, data: TaskData, folder: Path) -> Fit:
     """`folder` is the job's. The model's own length is left for `run` to fit."""
-    path = find_model(model).resolve()
-    pretrained, tokenizer = load_pretrained(ModelSettings(name=str(path)))
-    if not pretrained.head.labels:
-        raise InputError(
-            f"{model}: not a trained classifier. To fine-tune it, leave --model out and name it "
-            "in the job"
-        )
-    if not isinstance(pretrained.head.target, OneClass):
-        raise InputError(f"{model}: not a classifier that gives each row one of several labels")
-    names = in_files_terms(pretrained.head.labels, data.labels, labels, source)
-    if sorted(names) != sorted(data.labels):
-        raise InputError(
-            f"{source}: a repair needs one label for each of the model's {len(names)}, and the "
-            f"file has {len(data.labels)}"
-        )
     if Path(model).expanduser().exists():
+        path = find_model(model).resolve()
         relative = os.path.relpath(path, folder)
-        model = str(path) if Path(model).is_absolute() else "./" * (relative[0] != ".") + relative
-    tokens = float(read_sample(tokenizer, data.splits["train"].texts).lengths.mean())
-    return Fit(own_family(model, pretrained, names), None, tokens=tokens)
+        if Path(model).is_absolute():
+            model = str(path)
+        else:
+            model = relative if relative.startswith(".") else f"./{relative}"
+    tokens = float(read_sample(start.tokenizer, data.splits["train"].texts).lengths.mean())
+    return Fit(own_family(model, start.pretrained, start.labels), None, tokens=tokens)

@@ -45,6 +45,9 @@ class Labels(Evaluator):
     covered: bytes = b""
     """What the fingerprint covers besides the labels, so that a study notices a change in it."""
 
+    def class_labels(self) -> Self:
+        return self
+
     def declarations(self) -> list[Metric]:
         classes = [f"{name}/{metric}" for name in self.per_class for metric in _OF_A_CLASS]
         names = ["accuracy", *self.balanced, *self._worst, *self._slices, *classes]
@@ -204,5 +207,10 @@ class FixedMix(Labels):
         return self.labels
 
 
+def labels_of(gold: Evaluator | None) -> Labels | None:
+    return gold and gold.class_labels()
+
+
 def groups_of(gold: Evaluator | None) -> Groups | None:
-    return gold.groups if isinstance(gold, Labels) else None
+    labels = labels_of(gold)
+    return labels and labels.groups

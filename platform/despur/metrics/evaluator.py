@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +10,9 @@ from numpy.typing import NDArray
 from despur.data.tokens import Integers
 from despur.metrics.collapse import Collapse
 from despur.metrics.metric import Metric
+
+if TYPE_CHECKING:
+    from despur.metrics.classification import Labels
 
 Floats = NDArray[np.float64]
 
@@ -53,6 +56,10 @@ class Evaluator(ABC):
     @abstractmethod
     def content(self) -> bytes:
         """The answers, for the split's fingerprint."""
+
+    def class_labels(self) -> "Labels | None":
+        """Each row's class and groups, which terms go by. None if a row has no class."""
+        return None
 
     def strata(self) -> Integers | None:
         """Each row's group, if the split's design fixes how many rows each group has."""

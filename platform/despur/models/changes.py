@@ -4,9 +4,11 @@ The changes are tensors under the library's names. A LoRA adapter is two factors
 added to the weight that they are named for. A study holds the pretrained weights once.
 """
 
+import json
 from collections.abc import Callable, Mapping
 from typing import Any
 
+import numpy as np
 import safetensors.torch
 import torch
 from numpy.typing import NDArray
@@ -15,10 +17,28 @@ from torch import Tensor
 from despur.models.checksums import tensor_metadata
 from despur.models.pretrained import Pretrained
 from despur.models.stored_precision import tensor_of
+from despur.targets.base import Target
+from despur.targets.one_class import OneClass
+from despur.targets.several_labels import SeveralLabels
 
 LEFT, RIGHT = ":left", ":right"
 _PREFIX = "prefix"
 """Marks a set of changes, and holds what the classifier's names put before the encoder's."""
+SIGMOIDS = "sigmoids"
+"""If the outputs are sigmoids, their names as JSON, so that the weights alone can be exported."""
+
+
+def with_target(arrays: Mapping[str, NDArray[Any]], target: Target) -> Mapping[str, NDArray[Any]]:
+    if not isinstance(target, SeveralLabels):
+        return arrays
+    return {**arrays, SIGMOIDS: np.frombuffer(json.dumps(target.names).encode(), np.uint8)}
+
+
+def stored_target(weights: Mapping[str, Tensor], labels: tuple[str, ...]) -> Target | None:
+    """As far as an export needs it, given the task's labels. None for coreference."""
+    if SIGMOIDS in weights:
+        return SeveralLabels(tuple(json.loads(weights[SIGMOIDS].numpy().tobytes())))
+    return OneClass(labels) if labels else None
 
 
 def as_changes(tensors: Mapping[str, Tensor], prefix: str) -> dict[str, Tensor]:
@@ -29,20 +49,22 @@ def whole(
     stored: Mapping[str, Tensor], encoder: Callable[[], Mapping[str, Tensor]]
 ) -> dict[str, Tensor]:
     """A run's stored weights as the library loads them. `encoder` gives the pretrained ones."""
-    found = dict(stored)
-    if _PREFIX in found:
-        prefix = found.pop(_PREFIX).numpy().tobytes().decode()
+    weights = dict(stored)
+    if _PREFIX in weights:
+        prefix = weights.pop(_PREFIX).numpy().tobytes().decode()
         # A pooler is part of the head, so the changes have it if the classifier does.
-        found = {prefix + n: t for n, t in encoder().items() if not n.startswith("pooler.")} | found
-    return merged(found)
+        weights = {
+            prefix + n: t for n, t in encoder().items() if not n.startswith("pooler.")
+        } | weights
+    return merged(weights)
 
 
 def merged(tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
     """In fp32, since a narrower weight would round an adapter's small change away."""
-    found = {n: t.float() if t.is_floating_point() else t for n, t in tensors.items()}
-    for name in [name.removesuffix(LEFT) for name in found if name.endswith(LEFT)]:
-        found[name] = found[name].addmm(found.pop(name + LEFT), found.pop(name + RIGHT))
-    return found
+    weights = {n: t.float() if t.is_floating_point() else t for n, t in tensors.items()}
+    for name in [name.removesuffix(LEFT) for name in weights if name.endswith(LEFT)]:
+        weights[name] = weights[name].addmm(weights.pop(name + LEFT), weights.pop(name + RIGHT))
+    return weights
 
 
 def serialise(arrays: Mapping[str, NDArray[Any]]) -> bytes:

@@ -11,7 +11,7 @@ from despur.data.tensor_files import DamagedError
 from despur.errors import InputError, describe
 from despur.metrics.collapse import on_every_split
 from despur.models import hardware
-from despur.models.changes import serialise
+from despur.models.changes import serialise, with_target
 from despur.runner.events import (
     Checkpoint,
     DeviceFault,
@@ -135,10 +135,15 @@ class Attempt:
             collapse=on_every_split(collapses),
             warnings=trained.warnings,
         )
+        weights, files = None, {}
+        if spec.keep_weights:
+            weights = serialise(with_target(trained.weights, corpus.target))
+        if spec.keep_predictions:
+            files = run_files(spec.key, corpus, trained.outputs, trained.untouched)
         return Ended(
             record,
-            weights=serialise(trained.weights) if spec.keep_weights else None,
-            files=run_files(spec.key, corpus, trained.outputs) if spec.keep_predictions else {},
+            weights=weights,
+            files=files,
             gpu_memory=hardware.peak_memory_share(self._device) if self._main_run else None,
         )
 

@@ -18,6 +18,7 @@ from despur.targets.one_class import OneClass
 from despur.targets.several_labels import SeveralLabels
 from despur.tasks.base import Split, Task, TaskData
 from despur.tasks.own_files.copies import without_copies
+from despur.tasks.own_files.polarity import positive_class
 from despur.tasks.validation import faults, metric_names, no_such_metric
 from despur.terms.auxiliary.weak_learner import WeakLearner, WeakLearnerSettings, weak_learner_of
 from despur.training.config import Config, config_id
@@ -72,6 +73,9 @@ class InputLoader:
         """The task's, unless the model is a multi-label one and keeps its outputs."""
         data, head = self.data(config.task), self.model(config.model)[0].head
         try:
+            if not isinstance(head.target, SeveralLabels):
+                # Only a model with sigmoids has outputs to name, so this must be a label.
+                positive_class(data.output, data.labels, "it must name a label")
             return head.target_for(data.target, data.positive, data.output)
         except InputError as error:
             raise self._source.error(("task", "positive"), str(error)) from None
@@ -184,7 +188,10 @@ class InputLoader:
             return []
         if head.rows_for(target) is None:
             names, wanted = shown(list(head.labels)), shown(list(target.outputs))
-            return [f"The model's head is replaced, since its labels are {names} and not {wanted}."]
+            note = f"The model's head is replaced, since its labels are {names} and not {wanted}."
+            if isinstance(head.target, SeveralLabels) and len(target.classes) == 2:
+                note += " To keep it, say which output the labels are about, in model.labels."
+            return [note]
         if isinstance(target, SeveralLabels) and not target.columns:
             output, yes = target.names[target.positive or 0], target.classes[target.yes]
             return [f"The model keeps its head, whose output {output!r} means the label {yes!r}."]

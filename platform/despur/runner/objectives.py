@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from despur.config.job import Condition, Job
 from despur.config.yaml_files import Key
-from despur.metrics.classification import Labels
+from despur.metrics.classification import labels_of
 from despur.metrics.metric import Metric
 from despur.runner.inputs import InputLoader
 from despur.tasks.validation import declarations, metric_names, no_such_metric
@@ -60,12 +60,8 @@ def _check_select(job: Job, condition: Condition, loader: InputLoader) -> None:
         else:
             cause = no_such_metric(data, str(job.select), "dev")
         raise job.source.error(("select",), cause)
-    gold = splits[name].gold
-    if (
-        isinstance(gold, Labels)
-        and gold.labels.min() == gold.labels.max()
-        and job.search.max_cost is None
-    ):
+    gold = labels_of(splits[name].gold)
+    if gold and gold.labels.min() == gold.labels.max() and job.search.max_cost is None:
         cause = (
             f"every row of {name!r} has the same label, so a model that always gives it would "
             "win; choose on a split with several labels"

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from despur import catalogue
-from despur.metrics.classification import Labels
+from despur.metrics.classification import Labels, labels_of
 from despur.tasks.base import TaskData
 from despur.tasks.validation import metric_names
 from despur.terms.base import Need
@@ -45,6 +45,8 @@ def _lacking(config: Config, data: TaskData) -> dict[Need, str]:
     lacking: dict[Need, str] = {}
     if not data.labels:
         lacking["class_labels"] = f"needs a class label for each row; {task} has none"
+    if not data.labels and data.target.outputs:
+        lacking["class_labels"] = "is about one label column; name that with task.positive"
     if len(train.texts) != 2:
         lacking["text_pair"] = (
             f"as it is set, needs two texts in each row; {task} has one. For one text, a biased "
@@ -68,19 +70,19 @@ def _lacking(config: Config, data: TaskData) -> dict[Need, str]:
 
 def _lacking_groups(config: Config, data: TaskData) -> Iterator[tuple[Need, str]]:
     needs, train, select = config.needs(), data.with_role("train"), config.select or data.select
-    if train is None or not isinstance(train.gold, Labels):
+    if train is None or (in_train := labels_of(train.gold)) is None:
         return
     if select not in metric_names(data, "dev"):
         why = "reads the dev split that `select` names, and there is none"
         yield from (("fit_on_dev", why), ("fit_on_train", why), ("infers_groups", why))
         return
-    gold = data.splits[name := str(select).partition("/")[0]].gold
-    if not isinstance(gold, Labels) or gold.merge is not None:
+    gold = labels_of(data.splits[name := str(select).partition("/")[0]].gold)
+    if gold is None or gold.merge is not None:
         why = f"is fitted on {name}, whose labels aren't the task's; select on another split"
         yield from (("fit_on_dev", why), ("infers_groups", why))
     elif "infers_groups" not in needs:
-        yield from _lacking_in_train(train.gold)
-        yield from _lacking_in_dev(gold, name, train.gold, data)
+        yield from _lacking_in_train(in_train)
+        yield from _lacking_in_dev(gold, name, in_train, data)
     elif not needs & {"train_groups", "fit_on_dev"}:
         why = "only finds groups; add a term that uses them, or write `method: xrm`"
         yield "infers_groups", why

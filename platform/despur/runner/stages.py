@@ -18,6 +18,7 @@ from despur.training.loop import Run
 from despur.training.refitting import refitted
 from despur.training.stages import Artifact, Retention, RunInputs, Stage
 from despur.training.trained import Trained, trained_so_far
+from despur.training.untouched import untouched_stages
 
 
 def stages_of(spec: RunSpec, inputs: RunInputs) -> list[Stage]:
@@ -25,6 +26,7 @@ def stages_of(spec: RunSpec, inputs: RunInputs) -> list[Stage]:
     config, seed = spec.config, spec.key.seed
     stages: list[Stage] = [
         *frozen_shards(config, seed, inputs),
+        *untouched_stages(config, seed, inputs),
         *auxiliary_models_of(config, seed, inputs),
         Training("training", config, seed, inputs, spec),
     ]
@@ -64,6 +66,7 @@ class _MakesModel(Stage):
             recompute=recompute,
             weak_encoders=self.inputs.weak_encoders,
             prepared=self.inputs.prepared,
+            untouched=self.inputs.untouched,
         )
 
 
@@ -101,7 +104,14 @@ class Training(_MakesModel):
             with_weights=self.spec.keep_weights or run.settings.leaves_untouched,
         )
         warnings = tuple(run.warnings()) if run.total_steps else ()
-        return replace(trained, warnings=warnings).as_artifact()
+        return replace(trained, warnings=warnings, untouched=self._before(trained)).as_artifact()
+
+    def _before(self, trained: Trained) -> Artifact:
+        """What the model gave on dev and test before training, where that is known."""
+        if self.config.train.leaves_untouched:
+            return trained.outputs if self.inputs.corpus.target.outputs else {}
+        before = self.inputs.untouched
+        return {name: before[name] for name in trained.outputs if name in before}
 
     def seconds(self, device: torch.device) -> float:
         run, splits = self._new_run(device), self.inputs.corpus.splits.values()

@@ -3,7 +3,7 @@
     predictions/CONFIG-SEED.parquet            split, row, prediction, right
     predictions/influence/CONFIG-SEED.parquet  split, metric, influence (a list, one per cluster)
     predictions/logits/CONFIG-SEED.parquet     split, logits (a list, one per class), in row order;
-                                               and `outputs`, the head's, if those aren't classes
+                                               for sigmoids also `outputs`, and `untouched` outputs
     predictions/rows/FINGERPRINT.parquet       text, text_pair, answer, cluster
     predictions/groups/FINGERPRINT.parquet     group, rows (a list)
 
@@ -55,8 +55,13 @@ def groups_path(fingerprint: str) -> Path:
     return Path("predictions", "groups", f"{fingerprint}.parquet")
 
 
-def run_files(key: RunKey, corpus: "Corpus", outputs: Mapping[str, Any]) -> dict[Path, bytes]:
-    """`outputs` are the head's, by split."""
+def run_files(
+    key: RunKey,
+    corpus: "Corpus",
+    outputs: Mapping[str, Any],
+    untouched: Mapping[str, Any] | None = None,
+) -> dict[Path, bytes]:
+    """`outputs` are the head's, by split, and `untouched` those before training."""
     target = corpus.target
     rows: dict[str, list[Any]] = {"split": [], "row": [], "prediction": [], "right": []}
     influence: Influence = {}
@@ -77,6 +82,8 @@ def run_files(key: RunKey, corpus: "Corpus", outputs: Mapping[str, Any]) -> dict
             columns["logits"] = _lists(target.class_logits(outputs_nk))
         if target.outputs != target.classes:
             columns["outputs"] = _lists(outputs_nk)
+        if untouched and target.unlabelled:
+            columns["untouched"] = _lists(np.concatenate([untouched[name] for name in outputs]))
         files[logits_path(key)] = _parquet(columns)
     return files
 

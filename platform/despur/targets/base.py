@@ -30,6 +30,11 @@ class Target(ABC):
     def outputs(self) -> tuple[str, ...]:
         """The names of the last layer's outputs. Empty if the library has no head for the kind."""
 
+    @property
+    def unlabelled(self) -> list[int]:
+        """The outputs of which the data says nothing."""
+        return []
+
     def class_logits(self, outputs: Array) -> Array:
         """A linear map of the last axis, so it also applies to the last layer's weights."""
         return outputs

@@ -41,7 +41,6 @@ class SeveralLabels(Target):
 
     @property
     def unlabelled(self) -> list[int]:
-        """The outputs of which the data says nothing."""
         labelled = self.columns or (self.positive,)
         return [output for output in range(len(self.names)) if output not in labelled]
 

@@ -13,6 +13,7 @@ import numpy as np
 
 from despur.data.coref.documents import Document
 from despur.data.tokens import Integers
+from despur.metrics.classification import labels_of
 from despur.metrics.evaluator import Evaluator
 from despur.settings import Settings
 from despur.targets.base import Target
@@ -81,7 +82,8 @@ class TaskData:
     def positive(self) -> int | None:
         """The class that counts as a positive, if one does."""
         train = self.with_role("train")
-        return getattr(train and train.gold, "positive", None)
+        labels = labels_of(train.gold) if train else None
+        return labels and labels.positive
 
     def with_role(self, role: Role) -> Split | None:
         return next((split for split in self.splits.values() if split.role == role), None)

@@ -14,18 +14,18 @@ from despur.data.tables.columns import Table, cell, plain_name
 from despur.data.tokens import Integers
 from despur.errors import InputError
 from despur.metrics.attribute import Attribute
-from despur.metrics.classification import Labels, groups_of
+from despur.metrics.classification import Labels, groups_of, labels_of
 from despur.metrics.groups import Groups
 from despur.metrics.measures import MEASURES, OF_GROUPS
 from despur.metrics.metric import WORST
 from despur.settings import required, setting
 from despur.tasks.base import Role, Split, Task, TaskData
-from despur.tasks.own_files import attributes
+from despur.tasks.own_files import attributes, label_columns
 from despur.tasks.own_files.bags_of_words import Bag, Vocabulary, tokens
 from despur.tasks.own_files.classes import Classes, plain_label
 from despur.tasks.own_files.copies import Texts, unseen_rows
 from despur.tasks.own_files.labelled import labelled_splits
-from despur.tasks.own_files.polarity import positive_class
+from despur.tasks.own_files.polarity import class_or_output
 from despur.tasks.own_files.shortcuts import LEAST_CELL, Kind, Shortcut, cells
 from despur.tasks.own_files.sources import Cell, Columns, SplitFile, read_splits
 from despur.tasks.swapping import with_swaps
@@ -40,7 +40,9 @@ _NOT_SHIFTED = (
 @dataclass(frozen=True, kw_only=True)
 class Files(Task):
     text: str | tuple[str, ...] = required("The text column, or two columns for a pair.")
-    label: str = required("The label column. An `aux` file needs none.")
+    label: str | tuple[str, ...] = required(
+        "The label column, or several that each hold 0 or 1. An `aux` file needs none."
+    )
     splits: dict[str, SplitFile] = required("Each split's name, `role` and source.")
     cluster: str | None = setting(None, "A column that groups rows which aren't independent.")
     attribute: str | tuple[str, ...] | None = setting(
@@ -50,7 +52,9 @@ class Files(Task):
         None, "The attribute is whether a row has one of these words or phrases."
     )
     group: str | None = setting(None, "A column that holds the groups themselves.")
-    positive: Cell | None = setting(None, "The positive class, unless the labels' names show it.")
+    positive: Cell | None = setting(
+        None, "The positive class; or one of several label columns, or of a model's outputs."
+    )
     positive_as_stored: bool = setting(
         False, "Set when an older study is opened, whose positive class may have been the rarer."
     )
@@ -64,7 +68,8 @@ class Files(Task):
 
     def __post_init__(self) -> None:
         self._columns()
-        self._shortcut()
+        if self._shortcut() and self._columns().several_labels and self.positive is None:
+            raise ValueError("a `shortcut` is about one label column; name it with `positive`")
         if self.anonymise and not self.swap_gender:
             raise ValueError("`anonymise` needs `swap_gender: true`")
         roles = Counter(split.role for split in self.splits.values())
@@ -111,7 +116,11 @@ class Files(Task):
         texts = {name: columns.texts(table) for name, table in tables.items()}
         labelled = dict.fromkeys([self._train, *(name for name in roles if roles[name] != "aux")])
         labels = {name: classes.number(tables[name]) for name in labelled}
-        positive = self._positive(classes.names, labels[self._train])
+        positive, output = self._positive(classes.names, labels[self._train])
+        target = None
+        if columns.several_labels:
+            named = None if self.positive is None else columns.label
+            target = label_columns.target(columns.several_labels, named)
         scored = labelled_splits(tables, roles, labels, classes.names, positive, columns)
         has_attribute = any(groups_of(split.gold) for split in scored.values())
         bands = self._bands(texts, labels, classes)
@@ -123,28 +132,43 @@ class Files(Task):
             if role == "aux":
                 splits[name] = Split(role, texts[name], None)
                 continue
-            gold = scored[name].gold
-            assert isinstance(gold, Labels)
+            gold = labels_of(scored[name].gold)
+            assert gold is not None
             if name in bands:
                 gold = _banded(gold, bands[name], role, None if has_attribute else classes.names)
                 if role != "train" and not gold.balanced:
                     lacks[f"{name}/shifted_accuracy"] = note = f"{name}: {_NOT_SHIFTED}"
                     notes.append(note)
-            splits[name] = replace(scored[name], gold=self._fingerprinted(gold, role))
+            gold = self._fingerprinted(gold, role)
+            evaluator = label_columns.evaluator(tables[name], target, gold) if target else gold
+            splits[name] = replace(scored[name], gold=evaluator)
             notes += (f"{name}: {note}" for note in _doubts(gold))
             lacks |= {f"{name}/{metric}": why for metric, why in _lacks(gold)}
         if positive is not None and self.positive is None and (has_attribute or bands):
             notes.append(f"The positive class is {classes.names[positive]!r} (`task.positive`).")
         select, said = self._default_select(splits), tuple(dict.fromkeys(notes))
-        data = TaskData(classes.names, splits, select, said, lacks=lacks, copies=copies)
+        data = TaskData(
+            target.classes if target else classes.names,
+            splits,
+            select,
+            said,
+            special_target=target,
+            output=output,
+            lacks=lacks,
+            copies=copies,
+        )
         return with_swaps(data, anonymise=self.anonymise) if self.swap_gender else data
 
-    def _positive(self, classes: Sequence[str], train_n: Integers) -> int | None:
+    def _positive(self, classes: Sequence[str], train_n: Integers) -> tuple[int | None, str | None]:
+        """The positive class, and the output of the model that `positive` names, if it does."""
+        if self._columns().several_labels:
+            return 1, None
         given = None if self.positive is None else cell(self.positive)
         if given is None and self.positive_as_stored and len(classes) == 2:
             named = [i for i, name in enumerate(classes) if plain_label(name) in _STORED_YES]
-            return named[0] if len(named) == 1 else int(np.bincount(train_n, minlength=2).argmin())
-        return positive_class(given, classes, "task.positive")
+            rarer = int(np.bincount(train_n, minlength=2).argmin())
+            return named[0] if len(named) == 1 else rarer, None
+        return class_or_output(given, classes, "task.positive")
 
     def _unseen_rows(
         self, tables: Mapping[str, Table], classes: Classes
@@ -159,9 +183,11 @@ class Files(Task):
 
     def _columns(self) -> Columns:
         listed = (self.attribute,) if isinstance(self.attribute, str) else self.attribute or ()
-        return Columns(
-            self.columns, self.label, self.cluster, self.group, listed, self.attribute_words
+        labels = (self.label,) if isinstance(self.label, str) else self.label or ("",)
+        columns = Columns(
+            self.columns, labels[0], self.cluster, self.group, listed, self.attribute_words
         )
+        return columns.with_labels(labels, None if self.positive is None else cell(self.positive))
 
     def _shortcut(self) -> Shortcut | None:
         if (self.shortcut == "words") != bool(self.shortcut_words):
@@ -216,7 +242,11 @@ class Files(Task):
         return replace(gold, covered=covered)
 
     def _default_select(self, splits: Mapping[str, Split]) -> str | None:
-        preferred = ["shifted_accuracy", WORST, "accuracy"]
+        preferred = [
+            "shifted_accuracy",
+            WORST,
+            "macro_f1" if self._columns().several_labels else "accuracy",
+        ]
         if self.attribute or self.attribute_words:
             preferred.insert(0, WORST)
         for name, split in splits.items():

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from despur.errors import suggest
-from despur.metrics.classification import Labels
+from despur.metrics.classification import labels_of
 from despur.metrics.metric import Direction, Metric
 from despur.tasks.base import Role, Split, TaskData
 
@@ -35,7 +35,7 @@ def _of_split(split: Split, classes: int) -> Iterator[str]:
         yield f"has {rows:,} first texts and {len(split.texts[-1]):,} second ones"
     if split.role == "train" and split.gold is None:
         yield "has no labels to train on"
-    labels = split.gold.labels if isinstance(split.gold, Labels) else None
+    labels = classed.labels if (classed := labels_of(split.gold)) else None
     for what, numbers in (("labels", labels), ("clusters", split.clusters)):
         if numbers is not None and not _is_one_integer_each(numbers, rows):
             yield f"must have its {what} as a NumPy array of {rows:,} integers, one for each row"

@@ -23,7 +23,7 @@ from despur.metrics.groups import Groups
 from despur.models.base import Model, Output
 from despur.settings import Settings
 from despur.terms.auxiliary.held_out import HeldOut, LastLayer
-from despur.terms.auxiliary.recipes import Mask, Prepared, Recipe
+from despur.terms.auxiliary.recipes import Logits, Mask, Prepared, Recipe
 from despur.terms.auxiliary.weak_learner import WeakLearner
 
 Need = Literal[
@@ -39,6 +39,7 @@ Need = Literal[
     "label_prior",  # An attribute that doesn't settle the label.
     "dev_groups",  # The attribute of some rows of the `select` split.
     "infers_groups",  # To give both of those to the other terms.
+    "untouched",  # The model's outputs on `train` before any training.
     "fit_on_train",  # To `refit` on the rows of `train` that it `holds_out`.
     "fit_on_dev",  # To `refit` on the `select` split.
     "last_layer",  # To replace it altogether, by `refit`.
@@ -82,6 +83,8 @@ class Context:
     groups: Groups | None
     """Those of `train`."""
     train_clusters: Integers | None
+    untouched_nk: Logits | None = None
+    """The head's outputs on `train` before any training, if a term needs `untouched`."""
 
     @property
     def train_rows(self) -> int:

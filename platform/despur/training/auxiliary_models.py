@@ -243,8 +243,8 @@ def auxiliary_models_of(config: Config, seed: int, inputs: RunInputs) -> list[Au
 
 
 def _labels(split: EncodedSplit) -> Integers:
-    assert isinstance(split.gold, Labels)
-    return split.gold.labels
+    assert split.labels_n is not None
+    return split.labels_n
 
 
 def _mean_state(output: Output, batch: Batch) -> Tensor:

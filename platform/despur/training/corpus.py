@@ -11,8 +11,9 @@ import torch
 from despur.data.batches import Shuffled
 from despur.data.coref.segments import tokenise_documents
 from despur.data.tokens import Integers, Tokens, tokenise
-from despur.metrics.classification import Labels
+from despur.metrics.classification import labels_of
 from despur.metrics.evaluator import Evaluator
+from despur.metrics.label_columns import LabelColumns
 from despur.metrics.metric import Metric, parts
 from despur.targets.base import Target
 from despur.tasks.base import Role, Split, TaskData
@@ -25,6 +26,11 @@ class EncodedSplit:
     gold: Evaluator | None
     fingerprint: str
     clusters: Integers | None = None
+
+    @property
+    def labels_n(self) -> Integers | None:
+        """Each row's class, if rows have one."""
+        return classed.labels if (classed := labels_of(self.gold)) else None
 
 
 @dataclass(frozen=True)
@@ -48,6 +54,10 @@ class Corpus:
     def train(self) -> EncodedSplit:
         return next(split for split in self.splits.values() if split.role == "train")
 
+    @property
+    def train_name(self) -> str:
+        return next(name for name, split in self.splits.items() if split.role == "train")
+
     def with_role(self, role: Role) -> EncodedSplit | None:
         return next((split for split in self.splits.values() if split.role == role), None)
 
@@ -65,11 +75,13 @@ class Corpus:
         """A named stream of the batches of `train` or `aux`."""
         split = self.with_role(role)
         assert split is not None
-        labels = split.gold.labels if isinstance(split.gold, Labels) else None
+        columns = split.gold.columns_nk if isinstance(split.gold, LabelColumns) else None
         swaps = self.swaps if role == "train" else None
         is_swapped = role == "aux" and self.aux_is_swapped
         name = f"{role}/{purpose}"
-        return Shuffled(split.tokens, labels, size, device, seed, name, swaps, is_swapped)
+        return Shuffled(
+            split.tokens, split.labels_n, size, device, seed, name, swaps, is_swapped, columns
+        )
 
 
 class CorpusTokeniser:

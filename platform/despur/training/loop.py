@@ -15,7 +15,7 @@ from despur.models import hardware
 from despur.models.base import Model, Output
 from despur.models.pretrained import Pretrained
 from despur.streams import derive
-from despur.terms.auxiliary.recipes import Prepared
+from despur.terms.auxiliary.recipes import Logits, Prepared
 from despur.terms.auxiliary.weak_learner import WeakLearner
 from despur.terms.base import Step, Term
 from despur.training.best_step import BestStep, scoring_interval
@@ -48,6 +48,7 @@ class Run:
         recompute: bool = False,
         weak_encoders: Mapping[WeakLearner, WeakEncoder] | None = None,
         prepared: Mapping[tuple[str, str], Prepared] | None = None,
+        untouched: Mapping[str, Logits] | None = None,
     ) -> None:
         settings = self.settings = config.train
         self.seed, self.corpus, self.device = seed, corpus, device
@@ -70,6 +71,7 @@ class Run:
             self.logbook,
             weak_encoders or {},
             prepared or {},
+            untouched or {},
         )
         self.terms = self.method.terms
         self._select, self.best = config.select, BestStep(self.model, self.terms)

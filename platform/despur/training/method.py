@@ -13,13 +13,15 @@ from torch import Tensor
 from despur import catalogue
 from despur.data.tokens import Integers, Tokens
 from despur.metrics.attribute import Attribute
-from despur.metrics.classification import Labels, groups_of
+from despur.metrics.classification import groups_of
 from despur.metrics.groups import Groups
 from despur.models import hardware
 from despur.models.base import Model
+from despur.settings import Settings
 from despur.streams import derive, stream
 from despur.targets.one_class import OneClass
-from despur.terms.auxiliary.recipes import GROUP_FINDER, Prepared
+from despur.terms.auxiliary.other_outputs import HOLDER, OtherOutputs
+from despur.terms.auxiliary.recipes import GROUP_FINDER, Logits, Prepared
 from despur.terms.auxiliary.weak_learner import WeakLearner
 from despur.terms.base import Context, Need, Term
 from despur.training.building import build_model
@@ -41,10 +43,12 @@ class Method:
         logbook: Logbook,
         weak_encoders: Mapping[WeakLearner, WeakEncoder],
         prepared: Mapping[tuple[str, str], Prepared],
+        untouched: Mapping[str, Logits],
     ) -> None:
         self._settings, self._seed, self._corpus = config.train, seed, corpus
         self._model, self._device, self._logbook = model, device, logbook
         self._weak_encoders, self._prepared = weak_encoders, prepared
+        self._untouched = untouched
         self.inferred = _inferred(prepared, corpus, config.select)
         """The groups of `train` and of the `select` split, if a term has found any."""
         self.optimisers: list[AdamW] = []
@@ -54,6 +58,8 @@ class Method:
             hardware.seed_torch(device, derive(seed, "initialisation", name))
             term = catalogue.component("terms", name)(config.method[name], self._context(name))
             self.terms[name] = term.to(device)
+        if untouched and corpus.target.unlabelled:
+            self.terms[HOLDER] = OtherOutputs(Settings(), self._context(HOLDER)).to(device)
 
     def needing(self, need: Need) -> list[str]:
         return [name for name, term in self.terms.items() if need in term.needs_with(term.settings)]
@@ -91,7 +97,7 @@ class Method:
             model=self._model,
             device=self._device,
             train_tokens=train.tokens,
-            train_labels=train.gold.labels if isinstance(train.gold, Labels) else None,
+            train_labels=train.labels_n,
             aux_tokens=aux.tokens if (aux := self._corpus.with_role("aux")) else None,
             total_steps=self._settings.total_steps(len(train.tokens)),
             batch_size=min(size, len(train.tokens)),
@@ -108,6 +114,7 @@ class Method:
             classes=len(self._corpus.labels),
             groups=self.inferred.get("train") or groups_of(train.gold),
             train_clusters=train.clusters,
+            untouched_nk=self._untouched.get(self._corpus.train_name),
         )
 
     def _weak_model(self, which: WeakLearner) -> tuple[Model, Tokens]:
@@ -131,13 +138,10 @@ def _inferred(
     finder = next((made for (_, name), made in prepared.items() if name == GROUP_FINDER), None)
     if finder is None:
         return {}
-    train = corpus.train
-    golds = {"train": train.gold, "dev": corpus.selecting(select)[1].gold}
-    classes = np.split(finder.logits_nc.argmax(1), [len(train.tokens)])
+    splits = {"train": corpus.train, "dev": corpus.selecting(select)[1]}
+    classes = np.split(finder.logits_nc.argmax(1), [len(corpus.train.tokens)])
     return {
-        role: inferred_groups(
-            (classes_n != gold.labels).astype(np.int64), gold.labels, corpus.labels
-        )
-        for (role, gold), classes_n in zip(golds.items(), classes, strict=True)
-        if isinstance(gold, Labels)
+        role: inferred_groups((classes_n != labels_n).astype(np.int64), labels_n, corpus.labels)
+        for (role, split), classes_n in zip(splits.items(), classes, strict=True)
+        if (labels_n := split.labels_n) is not None
     }

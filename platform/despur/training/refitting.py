@@ -14,8 +14,9 @@ import numpy as np
 
 from despur import catalogue
 from despur.data.tokens import Integers
-from despur.metrics.classification import Labels
+from despur.metrics.classification import Labels, labels_of
 from despur.metrics.evaluator import Floats
+from despur.metrics.label_columns import LabelColumns
 from despur.metrics.metric import WORST, Metric
 from despur.streams import stream
 from despur.terms.auxiliary.held_out import HeldOut, LastLayer, folds
@@ -45,8 +46,8 @@ def refitted(trained: Trained, config: Config, seed: int, corpus: Corpus) -> Tra
     )
 
     if "held_out" in kept:
-        assert isinstance(corpus.train.gold, Labels)
-        labels_n = corpus.train.gold.labels[kept["held_out"]].astype(np.int64)
+        assert corpus.train.labels_n is not None
+        labels_n = corpus.train.labels_n[kept["held_out"]].astype(np.int64)
         rows = HeldOut(kept["inputs"].astype(np.float64), labels_n)
         layer = refitter.refit("fit_on_train", layer, rows)
     out_of_fold = {}
@@ -101,19 +102,26 @@ def _in_folds(
 ) -> tuple[LastLayer, Floats]:
     """The layer fitted on all rows, and each row's logits from one that was fitted without it."""
     _, split, metric = refitter.corpus.selecting(refitter.config.select)
-    gold, classes = split.gold, refitter.corpus.labels
-    assert isinstance(gold, Labels)
+    gold, classes = labels_of(split.gold), refitter.corpus.labels
+    assert gold is not None
     if inferred_n is not None:
         gold = Labels(gold.labels, groups=inferred_groups(inferred_n, gold.labels, classes))
         metric = Metric(WORST, "higher")
     groups_n = gold.groups.partition_n if gold.groups else None
 
+    before = refitter.corpus.target.predictions(layer.logits(inputs_nh))
+
     def fitted(rows: Integers) -> LastLayer:
         part = gold.take(rows)
 
         def score(classes_n: Integers) -> float:
+            value = None
+            if isinstance(split.gold, LabelColumns):
+                value = split.gold.score_with(before, rows, classes_n, metric.name)
+            if value is None:
+                value = part.score_of(classes_n, metric.name)
             # No threshold moves a metric that ranks rows, and classes alone don't give one.
-            return metric.sign * (part.score_of(classes_n, metric.name) or 0.0)
+            return metric.sign * (value or 0.0)
 
         groups_m = None if groups_n is None else groups_n[rows]
         held_out = HeldOut(inputs_nh[rows], part.labels, groups_m, score)

@@ -37,6 +37,8 @@ class RunInputs:
     """The frozen states of a split that isn't whole yet. Once it is, they are in the corpus."""
     prepared: Mapping[tuple[str, str], Prepared] = field(default_factory=dict)
     """What came of the terms' recipes, by term and name."""
+    untouched: Artifact = field(default_factory=dict)
+    """By split, the head's outputs before any training."""
     trained: Trained | None = None
 
 

@@ -22,7 +22,7 @@ from despur.training.loop import Run
 
 Arrays = Mapping[str, NDArray[Any]]
 
-_SETS = ("outputs", "inputs", "for_refit", "weights")
+_SETS = ("outputs", "inputs", "for_refit", "weights", "untouched")
 
 
 @dataclass(frozen=True)
@@ -39,6 +39,8 @@ class Trained:
     steps: int = 0
     curves: Curves = field(default_factory=dict)
     warnings: tuple[str, ...] = ()
+    untouched: Arrays = field(default_factory=dict)
+    """The head's outputs before training, by split, if the run computed them."""
 
     def as_artifact(self) -> Arrays:
         facts = {name: value for name, value in vars(self).items() if name not in _SETS}

@@ -14,6 +14,9 @@ _ON_SHIFTED = {"shortcut": "a shortcut", "evidence": "real evidence", "open": "c
 
 
 def answer(audit: ModelAudit) -> str:
+    if "accuracy" not in audit.metrics:
+        macro_f1 = audit.metrics["macro_f1"]
+        return f"{audit.name} has a macro F1 of {macro_f1:.1%} on {audit.rows:,} rows."
     said = [f"{audit.name} is right on {audit.metrics['accuracy']:.1%} of {audit.rows:,} rows."]
     if audit.groups:
         counted = [scored for scored in audit.groups if scored.group.counts]

@@ -46,3 +46,12 @@ def positive_class(given: str | None, classes: Sequence[str], asked_as: str) -> 
         return None
     named = [number for number, name in enumerate(plain) if name in _POSITIVE]
     return named[0] if len(named) == 1 else None
+
+
+def class_or_output(
+    given: str | None, classes: Sequence[str], asked_as: str
+) -> tuple[int | None, str | None]:
+    """The positive class. Also `given`, if it is neither of two labels and so names an output."""
+    if given and len(classes) == 2 and plain_label(given) not in map(plain_label, classes):
+        return positive_class(None, classes, asked_as), given
+    return positive_class(given, classes, asked_as), None

@@ -1,7 +1,7 @@
 """Reads a user's splits: each from a file, from the hub, or as a share of the training rows."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -13,7 +13,7 @@ from despur.data.tables.reading import TableFile, TableSource
 from despur.errors import InputError, suggest
 from despur.settings import Settings, required, setting
 from despur.tasks.base import Role, codes
-from despur.tasks.own_files import attributes
+from despur.tasks.own_files import attributes, label_columns
 from despur.tasks.own_files.bags_of_words import tokens
 from despur.tasks.own_files.classes import Classes, plain_label, with_labels_cut
 from despur.tasks.own_files.group_split import group_split
@@ -72,24 +72,45 @@ class Columns:
     attributes: tuple[str, ...] = ()
     attribute_words: tuple[str, ...] | None = None
     label_cut: float | None = None
+    several_labels: tuple[str, ...] = ()
+    """All the label columns, if there are several. `label` is then the positive's, or the first."""
 
     def __post_init__(self) -> None:
+        if len({*map(plain_name, self.labels)}) < len(self.labels):
+            raise ValueError("`label` names one column twice")
         if len(self.text) not in (1, 2):
             raise ValueError("`text` takes one column or two")
-        if not all(map(plain_name, (*self.text, self.label))):
+        if not all(map(plain_name, (*self.text, *self.labels))):
             raise ValueError("`text` and `label` must name columns, and a name is empty")
         if len(set(self.text)) < len(self.text):
             raise ValueError("`text` names one column twice")
-        if plain_name(self.label) in map(plain_name, self.text):
-            raise ValueError(f"the label column {self.label!r} is also a `text` column")
-        if plain_name(self.label) in map(plain_name, self.attributes):
-            raise ValueError(f"the label column {self.label!r} is also the `attribute`")
+        for label in self.labels:
+            if plain_name(label) in map(plain_name, self.text):
+                raise ValueError(f"the label column {label!r} is also a `text` column")
+            if plain_name(label) in map(plain_name, self.attributes):
+                raise ValueError(f"the label column {label!r} is also the `attribute`")
         if len({*map(plain_name, self.attributes)}) < len(self.attributes):
             raise ValueError("`attribute` names one column twice")
         if [self.attributes or None, self.attribute_words, self.group].count(None) < 2:
             raise ValueError("give only one of `attribute`, `attribute_words` and `group`")
         if self.attribute_words is not None and not all(map(tokens, self.attribute_words or [""])):
             raise ValueError("`attribute_words` needs a list of words, none of them empty")
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        return self.several_labels or (self.label,)
+
+    def with_labels(self, labels: Sequence[str], positive: str | None) -> "Columns":
+        """With several label columns, of which `positive` names one."""
+        if len(labels) < 2:
+            return self
+        if positive is None and (self.grouping or self.attribute_words):
+            raise ValueError("groups are about one of the label columns; name it with `positive`")
+        named = [label for label in labels if plain_name(label) == plain_name(positive or label)]
+        if not named:
+            hint = suggest(str(positive), labels)
+            raise ValueError(f"`positive` must name one of the label columns; {hint}")
+        return replace(self, label=named[0], several_labels=tuple(labels))
 
     @property
     def grouping(self) -> tuple[str, ...]:
@@ -139,7 +160,8 @@ def read_splits(
 def read_split(name: str, split: SplitFile, columns: Columns, *, scored: bool) -> Table:
     remedies = {}
     if split.role != "aux":
-        remedies[columns.label] = "label the row, remove it, or move it to a split with role aux"
+        remedy = "label the row, remove it, or move it to a split with role aux"
+        remedies |= dict.fromkeys(columns.labels, remedy)
         if columns.cluster and columns.cluster not in columns.text:
             remedies.setdefault(columns.cluster, "a row that stands alone needs a value of its own")
         if columns.group and scored:
@@ -167,9 +189,12 @@ def read_split(name: str, split: SplitFile, columns: Columns, *, scored: bool) -
             raise InputError(
                 f"{table.where(values.index(''))}: {column!r} is empty{others}; {remedy}"
             )
-    if columns.label_cut is not None and split.role != "aux":
-        return with_labels_cut(table, columns.label, columns.label_cut)
-    return table
+    if split.role == "aux":
+        return table
+    if columns.label_cut is not None:
+        for column in columns.labels:
+            table = with_labels_cut(table, column, columns.label_cut)
+    return label_columns.as_zero_or_one(table, columns.several_labels)
 
 
 def _group_columns(split: SplitFile, columns: Columns) -> list[str]:
