@@ -456,7 +456,7 @@ def write_bpe_codes(folder):
 
 
 @pytest.mark.parametrize("texts", [1, 2], ids=["text", "pair"])
-@pytest.mark.parametrize("write", [write_sentencepiece])
+@pytest.mark.parametrize("write", [write_sentencepiece, write_bpe_codes])
 def test_a_tokenizer_needs_no_tokenizer_json(tmp_path, monkeypatch, write, texts):
     folder = save_model(tmp_path / "model", "roberta", LABELS)
     (folder / "tokenizer.json").unlink()

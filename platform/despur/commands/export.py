@@ -2,12 +2,14 @@
 
 import json
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import Any
 
+from despur.targets.several_labels import SeveralLabels
 from despur.commands.model_folder import (
     RunOutputs,
     TrainedModel,
@@ -25,7 +27,7 @@ from despur.models.checksums import CHECKSUMS, DamagedModelError, read_checked
 from despur.models.export import encoder_files
 from despur.models.inputs import INPUTS, Inputs, SeenRows
 from despur.models.pretrained import ModelSettings, Pretrained
-from despur.reports.exports.model_card import Exported, model_card
+from despur.reports.exports.model_card import Exported, Movement, model_card
 from despur.reports.sharing import Redaction
 from despur.runner.inputs import InputLoader
 from despur.runner.seen_rows import inputs_path, model_inputs
@@ -40,7 +42,7 @@ from despur.runner.winners import (
     winning_runs,
 )
 from despur.storage import migrations
-from despur.storage.predictions import read_rows
+from despur.storage.predictions import read_logits, read_rows
 from despur.storage.records import Record
 from despur.storage.store import Store, encoder_path
 from despur.tasks.own_files.copies import plain_rows
@@ -192,6 +194,8 @@ def _describe(
     exported = Exported(
         run.search_key, document, labels, inputs, record, retrained, store.manifest.metric
     )
+    if record.splits == run.record.splits:
+        exported = replace(exported, movement=_movement(store, record, labels))
     (folder / "model/README.md").write_text(
         model_card(exported, results, Redaction.of_study(store, document)), encoding="utf-8"
     )
@@ -201,3 +205,14 @@ def _describe(
     )
     text = comment + dump_yaml(migrations.with_format(document))
     (folder / "config.yaml").write_text(text, encoding="utf-8")
+
+
+def _movement(store: Store, record: Record, labels: Sequence[str]) -> Movement | None:
+    """On the first test split, or else on dev. None unless some outputs had no labels."""
+    split = min(record.splits, key=lambda name: record.splits[name].role != "test")
+    before_nk = read_logits(store.folder.path, record.key, split, "untouched")
+    after_nk = read_logits(store.folder.path, record.key, split, "outputs")
+    if before_nk is None or after_nk is None:
+        return None
+    target = SeveralLabels(tuple(labels))
+    return Movement(split, target.probabilities(before_nk), target.probabilities(after_nk))

@@ -208,9 +208,9 @@ class FixedMix(Labels):
 
 
 def labels_of(gold: Evaluator | None) -> Labels | None:
-    return gold and gold.class_labels()
+    return gold.class_labels() if gold else None
 
 
 def groups_of(gold: Evaluator | None) -> Groups | None:
     labels = labels_of(gold)
-    return labels and labels.groups
+    return labels.groups if labels else None

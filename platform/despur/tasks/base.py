@@ -83,7 +83,7 @@ class TaskData:
         """The class that counts as a positive, if one does."""
         train = self.with_role("train")
         labels = labels_of(train.gold) if train else None
-        return labels and labels.positive
+        return labels.positive if labels else None
 
     def with_role(self, role: Role) -> Split | None:
         return next((split for split in self.splits.values() if split.role == role), None)

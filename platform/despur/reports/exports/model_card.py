@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from despur.metrics.evaluator import Floats
 from despur.conclusions import groups
 from despur.conclusions.comparison import Comparison
 from despur.config.yaml_files import dump_yaml
@@ -13,10 +14,19 @@ from despur.models.inputs import Inputs
 from despur.models.pretrained import plain_class
 from despur.reports.sharing import Redaction
 from despur.reports.tables import comparison_table
-from despur.reports.tables.formats import as_markdown, markdown
+from despur.reports.tables.formats import TextTable, as_markdown, markdown
 from despur.reports.tables.groups import group_tables
 from despur.storage.records import Record
 from despur.storage.store import SearchKey
+
+
+@dataclass(frozen=True)
+class Movement:
+    """A multi-label model's probabilities on a split's rows, before training and after."""
+
+    split: str
+    before_nk: Floats
+    after_nk: Floats
 
 
 @dataclass(frozen=True)
@@ -32,6 +42,7 @@ class Exported:
     retrained: bool
     declared: Callable[[str], Metric]
     """Looks up a SPLIT/METRIC."""
+    movement: Movement | None = None
 
 
 def model_card(model: Exported, comparison: Comparison, redact: Redaction) -> str:
@@ -57,6 +68,7 @@ def model_card(model: Exported, comparison: Comparison, redact: Redaction) -> st
         _results(model, comparison, redact),
         "## These weights",
         _own_run(model),
+        *_moved(model),
         "## Training",
         _fenced("yaml", dump_yaml(config)),
     ]
@@ -135,6 +147,22 @@ def _own_run(model: Exported) -> str:
     if figures:
         sentences.append(f"By themselves they score: {figures}.")
     return markdown(" ".join(sentences))
+
+
+def _moved(model: Exported) -> list[str]:
+    if (movement := model.movement) is None:
+        return []
+    before_nk, after_nk = movement.before_nk, movement.after_nk
+    changes_nk, flips_nk = abs(after_nk - before_nk), (after_nk > 0.5) != (before_nk > 0.5)
+    figures = zip(changes_nk.mean(0), changes_nk.max(0), flips_nk.mean(0), strict=True)
+    rows = [
+        [label, f"{mean:.4f}", f"{largest:.3f}", f"{flipped:.1%}"]
+        for label, (mean, largest, flipped) in zip(model.labels, figures, strict=True)
+    ]
+    header = ["output", "mean change in probability", "largest change", "decisions changed at 0.5"]
+    title = f"How far each output moved, on the {len(after_nk):,} rows of {movement.split}"
+    about = "The outputs that the data has no labels for were held to the original model's."
+    return [as_markdown(about, [TextTable(title, header, rows, range(1, 4))], []).rstrip()]
 
 
 def _fenced(language: str, code: str) -> str:

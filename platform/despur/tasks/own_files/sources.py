@@ -158,7 +158,7 @@ def read_splits(
 
 
 def read_split(name: str, split: SplitFile, columns: Columns, *, scored: bool) -> Table:
-    remedies = {}
+    remedies: dict[str, str] = {}
     if split.role != "aux":
         remedy = "label the row, remove it, or move it to a split with role aux"
         remedies |= dict.fromkeys(columns.labels, remedy)
