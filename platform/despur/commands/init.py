@@ -76,9 +76,7 @@ def init(
     # Whatever would stop the job's data from loading is found now.
     data = task.load(None)
     select, judged_by = _metrics(task, data, audit)
-    finding = (
-        [] if not has_classes or (audit.grouping and not task.shortcut) else [main_finding(audit)]
-    )
+    finding = [main_finding(audit)] if has_classes and (task.shortcut or not audit.grouping) else []
     for line in (*data.notes, *finding, f"Winners will be chosen by {select}."):
         tell(line)
     rows = len(tables["train"])

@@ -39,7 +39,7 @@ def _as_in_files(
 ) -> Iterator[Sequence[str]]:
     """The rows as an audit reads them: before any are carved off or left out as copies."""
     carved = [row for name, split in task.splits.items() if split.share for row in rows[name]]
-    columns = Columns(task.columns, task.label)
+    columns = Columns(task.columns, task.labels[0])
     whole_files: dict[object, list[str]] = {}
     for name, split in task.splits.items():
         if split.share:

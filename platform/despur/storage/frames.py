@@ -29,17 +29,23 @@ def without_frames(job: Mapping[str, Any], study: Path) -> tuple[dict[str, Any],
     for name, split in splits.items():
         split = {"role": name, "path": split} if is_frame(split) else split
         if isinstance(split, Mapping) and is_frame(split.get("path")):
-            frame, text = Frame(split["path"], f"the split {name!r}"), task.get("text") or []
-            texts = list(map(str, text if isinstance(text, list | tuple) else [text]))
-            labels = [str(task["label"])] if "label" in task and split.get("role") != "aux" else []
+            frame, texts = Frame(split["path"], f"the split {name!r}"), _columns(task, "text")
+            labels = _columns(task, "label") if split.get("role") != "aux" else []
             locate([*texts, *labels], frame.column_names(), frame.name)
-            wanted = [*texts, *(str(task[key]) for key in _COLUMN_KEYS if task.get(key))]
+            wanted = [*texts, *(column for key in _COLUMN_KEYS for column in _columns(task, key))]
             wanted += [*_varied_columns(job), *map(str, _mapping(split.get("where")))]
             content = _as_parquet(frame, wanted)
             mark = hashlib.sha256(content).hexdigest()[:12]
             files[path := Path(FRAMES, f"{folder_name(str(name))}-{mark}.parquet")] = content
             splits[name] = {**split, "path": str(study.resolve() / path)}
     return {**job, "task": {**task, "splits": splits}}, files
+
+
+def _columns(task: Mapping[str, Any], key: str) -> list[str]:
+    given = task.get(key, ())
+    if given is None:
+        return []
+    return list(map(str, given if isinstance(given, list | tuple) else [given]))
 
 
 @contextmanager

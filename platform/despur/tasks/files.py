@@ -68,7 +68,7 @@ class Files(Task):
 
     def __post_init__(self) -> None:
         self._columns()
-        if self._shortcut() and self._columns().several_labels and self.positive is None:
+        if self._shortcut() and not self.has_classes:
             raise ValueError("a `shortcut` is about one label column; name it with `positive`")
         if self.anonymise and not self.swap_gender:
             raise ValueError("`anonymise` needs `swap_gender: true`")
@@ -86,6 +86,15 @@ class Files(Task):
     @property
     def columns(self) -> tuple[str, ...]:
         return (self.text,) if isinstance(self.text, str) else self.text
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        return (self.label,) if isinstance(self.label, str) else self.label or ("",)
+
+    @property
+    def has_classes(self) -> bool:
+        """Several label columns give a row a class only if one of them is the positive."""
+        return len(self.labels) == 1 or self.positive is not None
 
     @property
     def _train(self) -> str:
@@ -161,7 +170,7 @@ class Files(Task):
 
     def _positive(self, classes: Sequence[str], train_n: Integers) -> tuple[int | None, str | None]:
         """The positive class, and the output of the model that `positive` names, if it does."""
-        if self._columns().several_labels:
+        if len(self.labels) > 1:
             return 1, None
         given = None if self.positive is None else cell(self.positive)
         if given is None and self.positive_as_stored and len(classes) == 2:
@@ -183,11 +192,12 @@ class Files(Task):
 
     def _columns(self) -> Columns:
         listed = (self.attribute,) if isinstance(self.attribute, str) else self.attribute or ()
-        labels = (self.label,) if isinstance(self.label, str) else self.label or ("",)
         columns = Columns(
-            self.columns, labels[0], self.cluster, self.group, listed, self.attribute_words
+            self.columns, self.labels[0], self.cluster, self.group, listed, self.attribute_words
         )
-        return columns.with_labels(labels, None if self.positive is None else cell(self.positive))
+        return columns.with_labels(
+            self.labels, None if self.positive is None else cell(self.positive)
+        )
 
     def _shortcut(self) -> Shortcut | None:
         if (self.shortcut == "words") != bool(self.shortcut_words):
@@ -245,7 +255,7 @@ class Files(Task):
         preferred = [
             "shifted_accuracy",
             WORST,
-            "macro_f1" if self._columns().several_labels else "accuracy",
+            "macro_f1" if len(self.labels) > 1 else "accuracy",
         ]
         if self.attribute or self.attribute_words:
             preferred.insert(0, WORST)

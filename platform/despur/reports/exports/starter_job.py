@@ -73,7 +73,7 @@ def _task(job: FirstJob) -> Entries:
     if any(split.share for split in task.splits.values()):
         yield "A `share` is taken from train's rows. Duplicates stay together, as clusters do."
     yield Entry("splits", splits)
-    if task.attribute or task.attribute_words:
+    if task.attribute or task.attribute_words or not task.has_classes:
         return
     about = main_finding(job.audit)
     if task.shortcut:
@@ -135,6 +135,8 @@ def _without_training(job: FirstJob) -> Entries:
     if any(split.share for split in job.task.splits.values()):
         yield SEEN_BEFORE
     yield Entry("untouched", {"space": space}, "The model as it is.")
+    if not job.task.has_classes:
+        return
     yield "These only refit its last layer, which takes seconds."
     has_groups = job.audit.grouping or job.select.endswith("shifted_accuracy")
     for name in ("threshold", "dfr" if has_groups else "afr"):
@@ -174,7 +176,9 @@ def _trains_a_weak_encoder(terms: Mapping[str, Settings]) -> bool:
 
 
 def _search(job: FirstJob) -> Entries:
-    if job.select != "dev/accuracy":
+    if job.select == "dev/macro_f1":
+        yield "The mean of the label columns' F1."
+    elif job.select != "dev/accuracy":
         yield "Plain dev accuracy would reward following a shortcut."
     elif job.audit.dev_is_shifted:
         yield "The shortcut fails on dev, so plain accuracy there rewards giving it up."
