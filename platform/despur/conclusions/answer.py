@@ -95,7 +95,8 @@ def _without_a_comparison(
     for found, row in leading:
         if row.verdict == GROUPS_MISSING:
             missing = groups.too_few(withheld(found.groups)[row.metric])
-            return f"There is no answer on {label(row.split, row.metric)}, since {row.split} has {missing}"
+            on = label(row.split, row.metric)
+            return f"There is no answer on {on}, since {row.split} has {missing}"
     if not complete:
         return f"There is no answer yet: no arm has been compared with {baseline}"
     if not leading:

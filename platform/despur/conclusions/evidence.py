@@ -153,8 +153,9 @@ def with_groups(
     for metric, among in minima(groups).items():
         if by_arm := scores.get(name := f"{split}/{metric}"):
             parts_of = {group.name: scores[f"{split}/{group.metric}"] for group in among}
-            scores[name] = {
-                arm: replace(least, groups={group: part[arm] for group, part in parts_of.items()})
-                for arm, least in by_arm.items()
-            }
+            scores[name] = {}
+            for arm, least in by_arm.items():
+                of_arm = {group: part[arm] for group, part in parts_of.items()}
+                lowest = min(of_arm.values(), key=lambda part: sum(part.by_seed.values()))
+                scores[name][arm] = replace(least, groups=of_arm, fewest=lowest.fewest)
     return scores

@@ -36,9 +36,15 @@ def harm(groups: Sequence[Group], rows: Sequence[Row]) -> str | None:
 
 
 def too_few(missing: Sequence[Group]) -> str:
-    """Such as "no 'spam' rows with 'win' and only 2 'ham' rows without 'win'"."""
-    sizes = (f"only {group.rows}" if group.rows else "no" for group in missing)
-    return listed([f"{size} {g.description}" for size, g in zip(sizes, missing, strict=True)])
+    """Such as "no 'spam' rows with 'win' and too few 'ham' rows without 'win' (2)"."""
+    return listed(
+        [
+            f"too few {group.description} ({group.rows})"
+            if group.rows
+            else f"no {group.description}"
+            for group in missing
+        ]
+    )
 
 
 def cautions(groups: Sequence[Group], where: str) -> Iterator[str]:

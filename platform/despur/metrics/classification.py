@@ -1,5 +1,6 @@
 """A classification split's labels, and its metrics."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -18,11 +19,8 @@ from despur.metrics.metric import Metric
 _OF_A_CLASS = ("precision", "recall", "f1")
 
 
-def predicted_classes(predictions: NDArray[Any]) -> Integers:
-    """A row whose logits aren't finite has no class."""
-    if predictions.ndim == 1:
-        return predictions
-    return np.where(np.isfinite(predictions).all(1), predictions.argmax(1), -1)
+def logit(probability: float) -> float:
+    return math.log(probability / (1 - probability))
 
 
 @dataclass(frozen=True)
@@ -42,6 +40,12 @@ class Labels(Evaluator):
     """The labels' names, if they aren't the task's."""
     positive: int | None = None
     groups: Groups | None = None
+    threshold: float | None = None
+    """A row is positive if that class has this probability or more. Else the likeliest wins."""
+    untouched: NDArray[Any] | None = None
+    """The untouched model's class logits, for the metrics that compare with it."""
+    unlisted: NDArray[np.bool_] | None = None
+    """Which rows `agreement` counts, if not all."""
     covered: bytes = b""
     """What the fingerprint covers besides the labels, so that a study notices a change in it."""
 
@@ -90,6 +94,8 @@ class Labels(Evaluator):
             slices={name: own for name, s in self.slices.items() for own in among(s)},
             balanced={name: own for name, s in self.balanced.items() if (own := among(*s))},
             groups=self.groups and self.groups.take(rows),
+            untouched=None if self.untouched is None else self.untouched[rows],
+            unlisted=None if self.unlisted is None else self.unlisted[rows],
         )
 
     def tallies(self, predictions: NDArray[Any]) -> NDArray[np.bool_]:
@@ -137,20 +143,34 @@ class Labels(Evaluator):
                 found[f"{name}/{metric}"] = hits / np.maximum(size, 0.5)
         return found
 
+    def decisions(self, predictions: NDArray[Any]) -> Integers:
+        """Each row's class, before any merging. A row whose logits aren't finite has none."""
+        if predictions.ndim == 1:
+            return predictions
+        logits_nc = predictions
+        if self.threshold is not None:
+            classes = np.arange(predictions.shape[1])
+            is_positive_c = (classes if self.merge is None else self.merge) == self.positive
+            odds_n = log_odds(self._merged_logits(predictions))[:, self.positive]
+            flagged_n = odds_n >= logit(self.threshold)
+            logits_nc = np.where(flagged_n[:, None] == is_positive_c, predictions, -np.inf)
+        return np.where(np.isfinite(predictions).all(1), logits_nc.argmax(1), -1)
+
     def right(self, predictions: NDArray[Any]) -> NDArray[np.bool_]:
         return np.equal(self._merged(predictions), self.labels)
 
     def collapse(self, predictions: NDArray[Any]) -> Collapse | None:
-        return collapse_of(self.labels, predicted_classes(predictions), self.right(predictions))
+        return collapse_of(self.labels, self.decisions(predictions), self.right(predictions))
 
     def answers(self, labels: Sequence[str]) -> list[str]:
         return [(self.names or labels)[number] for number in self.labels]
 
     def written(self, predictions: NDArray[Any], labels: Sequence[str]) -> list[str]:
-        return [labels[number] if number >= 0 else "" for number in predicted_classes(predictions)]
+        return [labels[number] if number >= 0 else "" for number in self.decisions(predictions)]
 
     def content(self) -> bytes:
-        return self.labels.astype("<i8").tobytes() + self.covered
+        at = "" if self.threshold is None else f"{self.positive} at {self.threshold!r}"
+        return self.labels.astype("<i8").tobytes() + self.covered + at.encode()
 
     @cached_property
     def _slices(self) -> dict[str, Integers]:
@@ -180,7 +200,15 @@ class Labels(Evaluator):
         odds_nc = np.zeros((len(predictions), 0))
         if has_logits:
             odds_nc = log_odds(self._merged_logits(predictions))
-        scored = Scored(self.labels, self._merged(predictions), odds_nc, self.positive, self.groups)
+        scored = Scored(
+            self.labels,
+            self._merged(predictions),
+            odds_nc,
+            self.positive,
+            self.groups,
+            None if self.untouched is None else self._merged(self.untouched),
+            self.unlisted,
+        )
         for measure in MEASURES:
             is_wanted = only is None or only.startswith(measure.metric.name)
             lacks_positive = measure.needs_positive and self.positive is None
@@ -196,7 +224,7 @@ class Labels(Evaluator):
             return np.column_stack([np.logaddexp.reduce(part_nk, axis=1) for part_nk in parts])
 
     def _merged(self, predictions: NDArray[Any]) -> Integers:
-        classes = predicted_classes(predictions)
+        classes = self.decisions(predictions)
         return classes if self.merge is None else np.where(classes < 0, -1, self.merge[classes])
 
 

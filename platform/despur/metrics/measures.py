@@ -3,6 +3,7 @@
 To add one, write a function from `Scored` to `Estimate`, and list it in `MEASURES`.
 """
 
+import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
@@ -29,6 +30,10 @@ class Scored:
     """Of each class against the rest. It has no columns if only the classes are known."""
     positive: int | None
     groups: Groups | None
+    untouched_n: Integers | None = None
+    """The classes that the untouched model predicts."""
+    unlisted_n: Mask | None = None
+    """The rows on which a repair should change nothing, if that isn't all of them."""
 
 
 class Estimate(NamedTuple):
@@ -78,6 +83,45 @@ def auroc(scored: Scored) -> Estimate | None:
     return Estimate(value / len(present), influence_n / len(present), fewest_n)
 
 
+def flag_rate(scored: Scored, *, of_positives: bool) -> Estimate | None:
+    """The share of the positive rows, or of the negative ones, that are predicted positive."""
+    among_n = (scored.labels_n == scored.positive) == of_positives
+    return _share(scored.classes_n == scored.positive, among_n) if among_n.any() else None
+
+
+def fpr_at_recall(scored: Scored) -> Estimate | None:
+    """The false positive rate at the highest threshold that gives the untouched model's recall.
+
+    The positive rows set that threshold. Their influence is that on the two models' difference in
+    recall, times the slope of the ROC curve there.
+    """
+    positive_n = scored.labels_n == scored.positive
+    if scored.untouched_n is None or positive_n.all() or not positive_n.any():
+        return None
+    scores_n, caught_n = (
+        scored.log_odds_nc[:, scored.positive],
+        scored.untouched_n == scored.positive,
+    )
+    thresholds = np.append(np.inf, np.sort(scores_n[positive_n])[::-1])
+
+    def rate(caught: int) -> Estimate:
+        return _share(scores_n >= thresholds[caught], ~positive_n)
+
+    caught, positives = int((caught_n & positive_n).sum()), len(thresholds) - 1
+    reach = math.ceil(math.sqrt(positives))
+    fewer, more = max(0, caught - reach), min(positives, caught + reach)
+    slope = (rate(more).value - rate(fewer).value) * positives / (more - fewer)
+    lag = _share(caught_n.astype(float) - (scores_n >= thresholds[caught]), positive_n)
+    return rate(caught)._replace(influence_n=rate(caught).influence_n + slope * lag.influence_n)
+
+
+def agreement(scored: Scored) -> Estimate | None:
+    among_n = _everyone(scored) if scored.unlisted_n is None else scored.unlisted_n
+    if scored.untouched_n is None or not among_n.any():
+        return None
+    return _share(scored.classes_n == scored.untouched_n, among_n)
+
+
 def error_gap(scored: Scored, attribute: Attribute, *, of_positives: bool) -> Estimate | None:
     """The largest difference between two values of the attribute in one kind of error's rate."""
     wrong_n = (scored.classes_n == scored.positive) != of_positives
@@ -125,6 +169,27 @@ class Measure:
 
 
 @dataclass(frozen=True)
+class FlagRate:
+    """Over all rows, and for each value of an attribute."""
+
+    metric: Metric
+    definition: str
+    of_positives: bool
+    ranks: bool = False
+    needs_positive: bool = True
+
+    def estimates(self, scored: Scored) -> Iterator[tuple[Metric, Estimate]]:
+        if overall := flag_rate(scored, of_positives=self.of_positives):
+            yield self.metric, overall
+        attributes = scored.groups.attributes if scored.groups else ()
+        for attribute in attributes:
+            for value, cell_n in _cells(scored, attribute, of_positives=self.of_positives).items():
+                name = f"{attribute.name}={value}" if len(attributes) > 1 else value
+                metric = replace(self.metric, name=f"{self.metric.name}/{name}")
+                yield metric, _share(scored.classes_n == scored.positive, cell_n)
+
+
+@dataclass(frozen=True)
 class AttributeMeasure:
     """It stays within one attribute. Of several, the worst counts, and each has its own too."""
 
@@ -144,7 +209,7 @@ class AttributeMeasure:
                 yield replace(self.metric, name=f"{self.metric.name}/{name}"), estimate
 
 
-MEASURES: tuple[Measure | AttributeMeasure, ...] = (
+MEASURES: tuple[Measure | FlagRate | AttributeMeasure, ...] = (
     Measure(
         Metric("balanced_accuracy", "higher"),
         "the mean of the classes' accuracies",
@@ -156,6 +221,28 @@ MEASURES: tuple[Measure | AttributeMeasure, ...] = (
         "the chance that a row of a class outscores a row of another, at any threshold",
         auroc,
         ranks=True,
+    ),
+    FlagRate(
+        Metric("fpr", "lower"),
+        "the share of the negative rows that are flagged as positive",
+        of_positives=False,
+    ),
+    FlagRate(
+        Metric("recall", "higher"),
+        "the share of the positive rows that are flagged",
+        of_positives=True,
+    ),
+    Measure(
+        Metric("fpr_at_recall", "lower"),
+        "the false positive rate at whatever threshold gives the untouched model's recall",
+        fpr_at_recall,
+        ranks=True,
+        needs_positive=True,
+    ),
+    Measure(
+        Metric("agreement", "higher"),
+        "the share of the decisions that equal the untouched model's",
+        agreement,
     ),
     AttributeMeasure(
         Metric("fpr_gap", "lower"),

@@ -1,4 +1,4 @@
-"""A comparison, an audit and a status, laid out for a terminal. Users' text is never read as markup."""
+"""Results, audits and statuses, laid out for a terminal. Users' text is never read as markup."""
 
 from collections.abc import Sequence
 
