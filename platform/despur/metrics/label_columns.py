@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from despur.data.tokens import Integers
-from despur.metrics.classification import Labels
+from despur.metrics.classification import Labels, logit
 from despur.metrics.collapse import Collapse
 from despur.metrics.evaluator import Evaluator, Floats
 from despur.metrics.measures import Estimate, Mask, Scored, auroc
@@ -19,7 +19,7 @@ _OF_A_COLUMN = ("precision", "recall", "f1")
 
 @dataclass(frozen=True)
 class LabelColumns(Evaluator):
-    """Predictions are a logit for each column (rows × columns). Above 0 it says yes."""
+    """Predictions are a logit for each column (rows × columns). At the threshold or above it says yes."""
 
     names: tuple[str, ...]
     columns_nk: Mask
@@ -27,6 +27,8 @@ class LabelColumns(Evaluator):
     """The column that groups and thresholds are about."""
     of_positive: Labels | None = None
     """That column's two classes. Its metrics are the split's too, but for its `macro_f1`."""
+    threshold: float | None = None
+    """The probability at which every column says yes, if not 0.5."""
 
     def class_labels(self) -> Labels | None:
         return self.of_positive
@@ -64,13 +66,13 @@ class LabelColumns(Evaluator):
         """One metric on some rows, if the positive column gave them these classes."""
         assert self.of_positive is not None
         changed_mk = predictions[rows]
-        changed_mk[:, self.positive] = np.where(classes_m == self.of_positive.positive, 1, -1)
-        part = LabelColumns(self.names, self.columns_nk[rows])
+        changed_mk[:, self.positive] = np.where(classes_m == self.of_positive.positive, 1e3, -1e3)
+        part = LabelColumns(self.names, self.columns_nk[rows], threshold=self.threshold)
         return Evaluator.score(part, changed_mk).get(name)
 
     def tallies(self, predictions: Floats) -> Mask:
         """Each column's hits, predicted yeses and true yeses; then exact matches, and rows."""
-        said_nk = predictions > 0
+        said_nk = self._says_yes(predictions)
         is_exact_n = self._is_exact(predictions)
         parts = (said_nk & self.columns_nk, said_nk, self.columns_nk)
         return np.column_stack([*parts, is_exact_n, np.ones_like(is_exact_n)])
@@ -110,14 +112,18 @@ class LabelColumns(Evaluator):
     def written(self, predictions: Floats, labels: Sequence[str]) -> list[str]:
         if self.of_positive:
             return self.of_positive.written(self._class_logits(predictions), labels)
-        return [*self._listed(predictions > 0)]
+        return [*self._listed(self._says_yes(predictions))]
 
     def content(self) -> bytes:
         of_positive = self.of_positive.content() if self.of_positive else b""
-        return np.ascontiguousarray(self.columns_nk).tobytes() + of_positive
+        at = b"" if self.threshold is None else repr(self.threshold).encode()
+        return np.ascontiguousarray(self.columns_nk).tobytes() + of_positive + at
+
+    def _says_yes(self, predictions: Floats) -> Mask:
+        return predictions >= logit(self.threshold) if self.threshold else predictions > 0
 
     def _is_exact(self, predictions: Floats) -> Mask:
-        is_right_nk = np.isfinite(predictions) & ((predictions > 0) == self.columns_nk)
+        is_right_nk = np.isfinite(predictions) & (self._says_yes(predictions) == self.columns_nk)
         return np.asarray(is_right_nk.all(1))
 
     def _class_logits(self, predictions: Floats) -> Floats:

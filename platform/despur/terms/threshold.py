@@ -43,11 +43,11 @@ class Threshold(Term[ThresholdSettings]):
         assert score is not None
 
         def scored(shift_c: Floats) -> float:
-            return score((logits_nc + shift_c).argmax(1))
+            return score(rows.decide(logits_nc + shift_c))
 
         def climbed(shift_c: Floats) -> Floats:
             for _ in range(1 if classes == 2 else _PASSES):
-                before_c, right_n = shift_c, (logits_nc + shift_c).argmax(1) == rows.labels_n
+                before_c, right_n = shift_c, rows.decide(logits_nc + shift_c) == rows.labels_n
                 recall_c = (np.bincount(rows.labels_n, right_n, classes) + 1) / (sizes_c + 1)
                 for c in recall_c.argsort(kind="stable")[: 1 if classes == 2 else _CLASSES_A_PASS]:
                     steps = _steps(logits_nc + shift_c, c, settings.candidates)

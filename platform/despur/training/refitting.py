@@ -8,13 +8,13 @@ weights along that direction stand in for one.
 """
 
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
 from despur import catalogue
 from despur.data.tokens import Integers
-from despur.metrics.classification import Labels, labels_of
+from despur.metrics.classification import Labels, labels_of, logit
 from despur.metrics.evaluator import Floats
 from despur.metrics.label_columns import LabelColumns
 from despur.metrics.metric import WORST, Metric
@@ -73,10 +73,21 @@ class _Refitter:
     ones_h: Floats | None
     """The direction that stands in for a bias, if the layer has none."""
 
+    @cached_property
+    def offset_c(self) -> Floats:
+        """Terms put their boundary where the classes' logits are equal. Adding this moves it to the
+        user's threshold, so that a refitted model works there."""
+        gold = labels_of(self.corpus.selecting(self.config.select)[1].gold)
+        offset_c = np.zeros(len(self.corpus.labels))
+        if gold and gold.threshold is not None:
+            offset_c[gold.positive] = logit(gold.threshold)
+        return offset_c
+
     def refit(self, need: Need, layer: LastLayer, rows: HeldOut) -> LastLayer:
         """By each term with this need in turn. They see a layer that gives the classes' logits."""
         target, weight_hk, bias_k = self.corpus.target, layer.weight_ch.T, layer.bias_c
-        of_classes = LastLayer(target.class_logits(weight_hk).T, target.class_logits(bias_k))
+        bias_c = target.class_logits(bias_k) - self.offset_c
+        of_classes = LastLayer(target.class_logits(weight_hk).T, bias_c)
         for name, settings in sorted(self.config.method.items()):
             term = catalogue.component("terms", name)
             if need in term.needs_with(settings) and len(rows.labels_n):
@@ -84,7 +95,7 @@ class _Refitter:
                     settings, of_classes, rows, partial(stream, self.seed, name)
                 )
         weight_hk = target.with_class_logits(weight_hk, of_classes.weight_ch.T)
-        bias_k = target.with_class_logits(bias_k, of_classes.bias_c)
+        bias_k = target.with_class_logits(bias_k, of_classes.bias_c + self.offset_c)
         return _as_stored(LastLayer(weight_hk.T, bias_k), self.ones_h)
 
 
@@ -105,7 +116,7 @@ def _in_folds(
     gold, classes = labels_of(split.gold), refitter.corpus.labels
     assert gold is not None
     if inferred_n is not None:
-        gold = Labels(gold.labels, groups=inferred_groups(inferred_n, gold.labels, classes))
+        gold = replace(gold, groups=inferred_groups(inferred_n, gold.labels, classes))
         metric = Metric(WORST, "higher")
     groups_n = gold.groups.partition_n if gold.groups else None
 
@@ -123,8 +134,11 @@ def _in_folds(
             # No threshold moves a metric that ranks rows, and classes alone don't give one.
             return metric.sign * (value or 0.0)
 
+        def decide(logits_mc: Floats) -> Integers:
+            return part.decisions(logits_mc + refitter.offset_c)
+
         groups_m = None if groups_n is None else groups_n[rows]
-        held_out = HeldOut(inputs_nh[rows], part.labels, groups_m, score)
+        held_out = HeldOut(inputs_nh[rows], part.labels, groups_m, score, decide)
         return refitter.refit("fit_on_dev", layer, held_out)
 
     strata_n = gold.labels if groups_n is None else groups_n

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -28,6 +29,8 @@ class HeldOut:
     groups_n: Integers | None = None
     score: Callable[[Integers], float] | None = None
     """Of each row's predicted class, by the job's `select`. More is better."""
+    decide: Callable[[Floats], Integers] = partial(np.argmax, axis=1)
+    """Each row's class, from a layer's logits."""
 
 
 def folds(
