@@ -40,7 +40,7 @@ from despur.cluster.remote import joined
 with joined(sys.argv[1]):
     from despur.cluster import autoscaler
     autoscaler._FAILING_MINUTES = 0
-    autoscaler.summon({"rationed": 1}, lambda: False, print)
+    autoscaler.demand({"rationed": 1}, lambda: False, print)
 """
 
 

@@ -47,7 +47,7 @@ class DocumentTokens(Tokens):
     probes: Integers
     """Each document's antecedent and anaphor as four word numbers, or -1."""
 
-    def head(self, rows: int) -> "DocumentTokens":
+    def first_rows(self, rows: int) -> "DocumentTokens":
         offsets = self.offsets[: rows + 1]
         return replace(self, ids=self.ids[: offsets[-1]], offsets=offsets)
 
