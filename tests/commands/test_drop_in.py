@@ -15,6 +15,7 @@ from safetensors.torch import load_file, save_file
 
 from despur.commands.export import export
 from despur.commands.train import train
+from despur.conclusions.comparison import compare
 from despur.conclusions.history import History
 from despur.errors import InputError, StudyError
 from despur.models.classifier import Classifier
@@ -135,6 +136,27 @@ def test_an_audit_takes_the_originals_labels_option(made, study, tmp_path, capsy
         return json.loads(call(capsys, *arguments).out)["model"]["metrics"]
 
     assert metrics(exported(study, "untouched")) == pytest.approx(metrics(made / "original"))
+
+
+def test_the_answer_and_the_card_say_that_the_model_may_have_seen_the_rows(study):
+    doubt, old = "was never trained on the dev or test rows", Path(__file__).parents[1] / "fixtures"
+    assert doubt in compare(Store.open(study)).answer
+    assert doubt in (exported(study, "whole") / "README.md").read_text()
+    assert doubt in compare(Store.open(old / "0.2.0/studies/refitted")).answer
+    assert doubt not in compare(Store.open(old / "0.2.0/studies/ragged")).answer
+
+
+def test_an_audit_of_an_export_on_its_own_file_scores_only_the_test_rows(made, study, capsys):
+    arguments = [
+        "audit",
+        made / "rows.csv",
+        "--model",
+        exported(study, "whole"),
+        "--format",
+        "json",
+    ]
+    test = Store.open(study).manifest.conditions[0].splits["test"]
+    assert json.loads(call(capsys, *arguments).out)["model"]["rows"] == test.rows
 
 
 def test_an_export_knows_each_rows_role_without_the_data(study):

@@ -37,7 +37,8 @@ def test_the_card_has_the_confirmed_figures_and_says_what_they_cover(study, tmp_
     card = (folder / "model/README.md").read_text(encoding="utf-8")
     assert yaml.safe_load(card.split("---\n")[1])["base_model"] == small_job()["model"]["name"]
     rows = compare(Store.open(study)).conditions[0].rows
-    for row in rows:
+    assert "| dev" not in card
+    for row in (row for row in rows if row.role == "test"):
         assert f"| {row.arm} | {row.declared.shown(row.estimate.mean)} ± " in " ".join(card.split())
     assert "2 fresh seed(s)" in card and "UNCONFIRMED" not in card
     assert markdown(noise_note(rows)[0]) in card

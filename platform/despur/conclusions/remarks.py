@@ -47,6 +47,11 @@ def remarks(conditions: Sequence[ConditionRuns], headline: str | None) -> list[s
         found.append(f"there is no winner for {listed(places)}")
     if (searches := max(one.searches_shown for one in conditions)) > 1:
         found.append(f"this is look {searches} at the test splits")
+    if any(one.condition.may_be_seen for one in conditions):
+        found.append(
+            "these figures hold only if the classifier that the study started from was never "
+            "trained on the dev or test rows"
+        )
     splits = (item for one in conditions for item in one.condition.splits.items())
     if leaked := list(dict.fromkeys(name for name, split in splits if split.counted_copies)):
         found.append(

@@ -17,7 +17,6 @@ from despur.metrics.evaluator import Floats
 from despur.models import files
 from despur.models.adapters import plain_model
 from despur.models.hardware import best_device
-from despur.models.inputs import Inputs as Inputs
 from despur.models.pretrained import own_length, positions_of
 from despur.models.stored_precision import speed_up_inference
 from despur.models.trained_head import trained_target, why_no_classifier

@@ -18,6 +18,7 @@ from despur.models.export import encoder_files
 from despur.runner import preflight
 from despur.runner.inputs import InputLoader
 from despur.runner.seen_rows import inputs_files, inputs_path
+from despur.runner.trained_start import may_have_seen
 from despur.settings import names_in
 from despur.storage.folder import Folder
 from despur.storage.manifest import ConditionFacts, Manifest, SplitFacts
@@ -72,8 +73,9 @@ def describe_study(job: Job, loader: InputLoader, old: Manifest | None) -> Manif
         }
         notes = [*preflight.notes(job, condition, loader), *_search_notes(job)]
         declared |= declarations(data)
+        labels, may_be_seen = list(data.labels), may_have_seen(job, condition.task, loader)
         conditions.append(
-            ConditionFacts(condition.name, condition.values, list(data.labels), splits, notes)
+            ConditionFacts(condition.name, condition.values, labels, splits, notes, may_be_seen)
         )
     return Manifest(
         id=old.id if old else uuid.uuid4().hex,

@@ -7,21 +7,34 @@ from despur.config.job import Job
 from despur.models.pretrained import ModelSettings
 from despur.runner.inputs import InputLoader
 from despur.tasks.base import Task
+from despur.tasks.files import Files
 from despur.tasks.public.nli import OnMnli
 
 
 def task_for(task: Task, models: Iterable[ModelSettings], loader: InputLoader) -> Task:
-    """Any trained head counts, since a model's label names don't say what it was trained on."""
-    is_trained = (loader.model(model)[0].head.labels for model in models)
-    if isinstance(task, OnMnli) and task.dev == "auto" and any(is_trained):
+    if isinstance(task, OnMnli) and task.dev == "auto" and _any_trained(models, loader):
         return replace(task, dev="mismatched")
     return task
 
 
 def with_unseen_dev(job: Job, loader: InputLoader) -> Job:
-    models = [job.model]
-    for arm in job.arms:
-        names = arm.space["model.name"].edges() if "model.name" in arm.space else ()
-        models += [replace(job.model, name=str(name)) for name in names]
-    conditions = (replace(c, task=task_for(c.task, models, loader)) for c in job.conditions)
+    conditions = (replace(c, task=task_for(c.task, _models(job), loader)) for c in job.conditions)
     return replace(job, conditions=tuple(conditions))
+
+
+def may_have_seen(job: Job, task: Task, loader: InputLoader) -> bool:
+    """Nothing says which of a user's own rows their classifier was trained on."""
+    return isinstance(task, Files) and _any_trained(_models(job), loader)
+
+
+def _models(job: Job) -> list[ModelSettings]:
+    models = []
+    for arm in job.arms:
+        names = arm.space["model.name"].edges() if "model.name" in arm.space else [job.model.name]
+        models += [replace(job.model, name=str(name)) for name in names]
+    return models
+
+
+def _any_trained(models: Iterable[ModelSettings], loader: InputLoader) -> bool:
+    """Any trained head counts, since a model's label names don't say what it was trained on."""
+    return any(loader.model(model)[0].head.labels for model in models)

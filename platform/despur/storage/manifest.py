@@ -50,6 +50,8 @@ class ConditionFacts:
     labels: list[str]
     splits: Mapping[str, SplitFacts]
     notes: list[str]
+    may_be_seen: bool = field(default=False, compare=False)
+    """Whether the study starts from a classifier that may have been trained on these rows."""
 
 
 @dataclass(frozen=True)

@@ -30,6 +30,7 @@ UPGRADED_TASK_KEYS = ("positive_as_stored",)
 """Switches that an upgrade turns on, and that stay on when the study's job file is run again."""
 
 _MEANT_NO = ("no", "n", "false", "0", "none")
+_HEAD_NOTES = ("The model's own head has", "The model's head is replaced")
 _COPIES = re.compile(r"(.+): ([\d,]+) of [\d,]+ rows are also in .+\.")
 
 
@@ -63,6 +64,8 @@ def _from_format_2(data: dict[str, Any]) -> None:
     data["job"]["train"].setdefault("frozen_dropout", True)
     _keep_positive(data["job"]["task"])
     for condition in data["conditions"]:
+        had_head = any(note.startswith(_HEAD_NOTES) for note in condition["notes"])
+        condition["may_be_seen"] = had_head and data["job"]["task"]["name"] == "files"
         for split in condition["splits"].values():
             sizes, grouped_by = split.pop("groups", {}), split.pop("grouped_by", "")
             split["groups"] = [*map(asdict, _typed_groups(sizes, grouped_by, condition["labels"]))]

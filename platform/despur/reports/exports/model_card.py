@@ -5,10 +5,10 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from despur.metrics.evaluator import Floats
 from despur.conclusions import groups
 from despur.conclusions.comparison import Comparison
 from despur.config.yaml_files import dump_yaml
+from despur.metrics.evaluator import Floats
 from despur.metrics.metric import Metric, is_detail, parts
 from despur.models.inputs import Inputs
 from despur.models.pretrained import plain_class
@@ -113,6 +113,8 @@ def _results(model: Exported, comparison: Comparison, redact: Redaction) -> str:
     condition = next(c for c in comparison.conditions if c.name == model.search_key.condition)
     arms = (comparison.baseline, model.search_key.arm)
     rows = [row for row in condition.rows if row.arm in arms]
+    # Dev chose the winner, so its figures and verdicts would flatter it.
+    rows = [row for row in rows if row.role == "test"] or rows
     condition = replace(condition, rows=rows, winners=[])
     notes = comparison_table.notes(replace(comparison, conditions=[condition]), detail=False)
     if not comparison.complete:
