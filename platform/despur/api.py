@@ -5,10 +5,8 @@ import html
 import inspect
 import json
 import os
-import tempfile
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, nullcontext
-from dataclasses import asdict, replace
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
 
@@ -143,6 +141,8 @@ def audit(
     cluster: str | None = None,
     labels: Mapping[str, object] | None = None,
     shifted: "Rows | None" = None,
+    label_cut: float | None = None,
+    encoding: str | None = None,
 ) -> dict[str, Any]:
     """What `despur audit --format json` prints. `labels` maps the model's labels to the rows'."""
     from despur.commands import audit as auditing
@@ -157,25 +157,23 @@ def audit(
         raise InputError(
             '`labels` maps the model\'s labels to the rows\', as in {"LABEL_1": "spam"}'
         )
-    with _as_file(rows) as path, nullcontext() if shifted is None else _as_file(shifted) as second:
-        cluster, positive = (n if n is None else str(n) for n in (cluster, positive))
-        named = auditing.name_files(
-            path,
-            _listed(text),
-            () if label is None else _listed(label),
-            cluster=cluster,
-            attributes=() if attribute is None else _listed(attribute),
-            positive=positive,
-            words=_listed(words),
-        )
-        if model is None:
-            own = auditing.audit(named)
-            return _Shown(asdict(own), f"<pre>{html.escape(audit_text(own))}</pre>")
-        pairs = [f"{name}={other}" for name, other in (labels or {}).items()]
-        found = audit_model(named, os.fspath(model), pairs, second, bar=bar)
-        if not isinstance(rows, str | os.PathLike):
-            found = replace(found, command=found.command.replace(str(path), "FILE"))
-        return _Shown(with_data_audit(named, found), audit_cell(found))
+    named = auditing.name_files(
+        _source(rows, encoding),
+        _listed(text),
+        () if label is None else _listed(label),
+        cluster=None if cluster is None else str(cluster),
+        attributes=() if attribute is None else _listed(attribute),
+        positive=None if positive is None else str(positive),
+        words=_listed(words),
+        label_cut=label_cut,
+    )
+    if model is None:
+        of_rows = auditing.audit(named)
+        return _Shown(asdict(of_rows), f"<pre>{html.escape(audit_text(of_rows))}</pre>")
+    pairs = [f"{name}={other}" for name, other in (labels or {}).items()]
+    second = None if shifted is None else _source(shifted, encoding)
+    of_model = audit_model(named, os.fspath(model), pairs, second, bar=bar)
+    return _Shown(with_data_audit(named, of_model), audit_cell(of_model))
 
 
 @_in_python_terms
@@ -265,26 +263,6 @@ def _source(rows: Rows, encoding: str | None) -> "TableSource":
     if not is_frame(rows):
         raise InputError(f"expected a file, a DataFrame or a Dataset, not a {type(rows).__name__}")
     return Frame(rows)
-
-
-@contextmanager
-def _as_file(rows: Rows) -> Iterator[Path]:
-    from despur.data.tables.frames import Frame, is_frame
-    from despur.storage.frames import _as_parquet
-
-    if isinstance(rows, str | os.PathLike):
-        yield Path(rows)
-        return
-    if not is_frame(rows):
-        raise InputError(f"expected a file, a DataFrame or a Dataset, not a {type(rows).__name__}")
-    with tempfile.TemporaryDirectory() as scratch:
-        (path := Path(scratch, "rows.parquet")).write_bytes(
-            _as_parquet(Frame(rows), Frame(rows).column_names())
-        )
-        try:
-            yield path
-        except InputError as error:
-            raise InputError(str(error).replace(str(path), "the rows")) from None
 
 
 def _document(job: Mapping[str, Any]) -> Any:

@@ -14,7 +14,7 @@ from despur.commands.audit import audit, name_files
 from despur.data.tables.reading import TableFile
 from despur.errors import InputError
 from despur.reports.tables.audit import audit_text
-from despur.tasks.own_files.bags_of_words import Bag, Vocabulary
+from despur.text.bags_of_words import Bag, Vocabulary
 from support.own_files import call, pairs, write_csv
 
 

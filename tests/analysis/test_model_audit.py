@@ -13,7 +13,7 @@ from despur.metrics.attribute import Attribute
 from despur.metrics.classification import Labels
 from despur.metrics.groups import Groups
 from despur.tasks.base import Split
-from despur.tasks.own_files.bags_of_words import tokens
+from despur.text.words import tokens
 
 CLASSES = ("a", "b")
 

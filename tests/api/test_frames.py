@@ -101,6 +101,18 @@ def test_predictions_follow_a_datasets_order_and_take_its_column(model):
         pd.testing.assert_frame_equal(predicted[expected.columns], expected)
 
 
+def test_an_audit_of_a_frame_equals_that_of_its_file(model, tmp_path):
+    rows = frame(80, 0).assign(label=np.arange(80) % 5 / 4, site=["é", "ü", "ü", "é"] * 20)
+    rows.to_csv(tmp_path / "a.csv", index=False, encoding="cp850")
+    options = {"model": model, "label": "label", "label_cut": 0.7, "labels": {"no": 0, "yes": 1}}
+    options |= {"attribute": "site"}
+    of_frame = despur.audit(rows, **options)["model"]
+    of_file = despur.audit(tmp_path / "a.csv", encoding="cp850", **options)["model"]
+    assert "despur init FILE" in of_frame.pop("command")
+    assert "--encoding cp850 --label-cut 0.7" in of_file.pop("command")
+    assert of_frame == of_file
+
+
 def test_the_example_notebook_repairs_its_model(real_data, tmp_path, monkeypatch):
     monkeypatch.setenv("DESPUR_DATA", str(real_data))
     notebook = nbformat.read(ROOT / "examples/repair.ipynb", 4)

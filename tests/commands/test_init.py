@@ -1,3 +1,4 @@
+import codecs
 import random
 import re
 import shutil
@@ -314,3 +315,22 @@ def test_the_model_is_sized_to_the_machine(tmp_path, capsys, monkeypatch, cores,
     told = call(capsys, "init", "a.csv", "--hours", 0.5).err
     assert written(tmp_path)[0].model.name == model
     assert re.search(r"bert-base-uncased would take [\d.]+ (h|min)\.", told)
+
+
+@pytest.mark.parametrize(
+    ("options", "encoding", "cut", "word"),
+    [
+        ([], "cp1251", 0.5, "Завтрак"),
+        (["--encoding", "koi8-r", "--label-cut", "0.8"], "koi8-r", 0.8, "гЮБРПЮЙ"),
+    ],
+)
+def test_the_job_holds_the_encoding_and_the_cut(tmp_path, capsys, options, encoding, cut, word):
+    rows = "".join(f"Завтрак был очень вкусный {i},{i % 20 / 20}\n" for i in range(400))
+    (tmp_path / "a.csv").write_text(f"text,score\n{rows}", encoding="cp1251")
+    told = call(capsys, "init", "a.csv", "--label", "score", *options).err
+    assert f"'score' is cut at {cut}" in told
+    job, data = written(tmp_path)
+    assert codecs.lookup(job.conditions[0].task.splits["train"].encoding).name == encoding
+    assert data.splits["train"].texts[0][0].startswith(word)
+    positives = sum(split.gold.labels.sum() for split in data.splits.values())
+    assert positives == round(400 * (1 - cut))

@@ -4,7 +4,7 @@ import pytest
 
 from despur.errors import InputError
 from despur.models.inputs import Inputs, SeenRows
-from despur.tasks.own_files.copies import plain_rows
+from despur.text.copies import plain_rows
 
 TEXTS = [f"Row number {number}." for number in range(30)]
 ROLES = ["train"] * 10 + ["dev"] * 10 + [None] * 10

@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from despur.data.gender import swap_text
 from despur.text.edits import edits, has_word, inserted, places, reads, removed, swapped
+from despur.text.gender import swap_text
 from despur.text.word_lists import WordList, load_word_list
 
 SCRIPTS = {

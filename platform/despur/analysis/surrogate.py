@@ -21,7 +21,7 @@ from scipy.sparse.linalg import LinearOperator, cg
 from despur.data.tokens import Integers
 from despur.metrics.evaluator import Floats
 from despur.streams import stream
-from despur.tasks.public.pairs import words
+from despur.text.words import words
 
 CLIP = 5.0
 FOLDS = 5

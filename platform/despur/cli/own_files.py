@@ -59,6 +59,10 @@ _Label = Annotated[
     list[str] | None,
     typer.Option(metavar="COLUMN", help="The label column; repeat it for several 0/1 columns."),
 ]
+_LabelCut = Annotated[
+    float | None,
+    typer.Option(metavar="P", help="A label of at least P is 1, and any other 0; 0.5 for shares."),
+]
 _Dev = Annotated[
     list[Path] | None,
     typer.Option(metavar="FILE", help="Rows that may guide choices; may be repeated."),
@@ -110,6 +114,8 @@ def audit(
     file: _File,
     text: _Text = None,
     label: _Label = None,
+    label_cut: _LabelCut = None,
+    encoding: options.Encoding = None,
     dev: _Dev = None,
     test: _Test = None,
     aux: _Aux = None,
@@ -148,6 +154,8 @@ def audit(
         attributes=attribute or (),
         positive=positive,
         words=words or (),
+        label_cut=label_cut,
+        encoding=encoding,
     )
     for guess in named.guesses:
         tell(guess)
@@ -159,6 +167,7 @@ def audit(
     from despur.cli.display import console
     from despur.commands import audit_model
     from despur.commands.gates import Gate
+    from despur.data.tables.reading import TableFile
     from despur.data.tables.writing import check_target, write_text
     from despur.reports.html.summaries import audit_page
     from despur.reports.tables.formats import printable
@@ -171,7 +180,8 @@ def audit(
         if html.suffix.lower() not in (".html", ".htm"):
             raise InputError(f"{html}: expected a name that ends in .html")
         check_target(html, table=False)
-    own = audit_model.audit_model(named, model, labels or (), shifted, gates, bar)
+    second = None if shifted is None else TableFile.from_argument(shifted, encoding)
+    own = audit_model.audit_model(named, model, labels or (), second, gates, bar)
     if style == "json":
         print(json.dumps(audit_model.with_data_audit(named, own), indent=1))
     else:
@@ -191,6 +201,8 @@ def init(
     file: _File,
     text: _Text = None,
     label: _Label = None,
+    label_cut: _LabelCut = None,
+    encoding: options.Encoding = None,
     dev: _Dev = None,
     test: _Test = None,
     aux: _Aux = None,
@@ -226,6 +238,8 @@ def init(
         attributes=attribute or (),
         positive=positive,
         words=words or (),
+        label_cut=label_cut,
+        encoding=encoding,
     )
     starting.init(named, out, hours, tell, model, labels or ())
     print(out)
@@ -245,12 +259,13 @@ def predict(
         list[str] | None,
         typer.Option(metavar="COLUMN...", help="The text column, or two; by default the model's."),
     ] = None,
+    encoding: options.Encoding = None,
 ) -> None:
     """Write a file's rows again, with each one's prediction and probabilities."""
     from despur.commands import predict as predicting
 
     try:
-        predicting.predict(model, file, out, text or (), tell, bar)
+        predicting.predict(model, file, out, text or (), tell, bar, encoding)
     except BrokenPipeError:
         # The reader, such as `head`, has had enough. Python would flush to it again at exit.
         with Path(os.devnull).open("wb") as nowhere:

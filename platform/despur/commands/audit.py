@@ -13,8 +13,10 @@ from despur.data.tables.guessing import guess_columns, roles_of, split_column
 from despur.data.tables.reading import TableFile, TableSource
 from despur.errors import InputError
 from despur.tasks.base import Role
-from despur.tasks.own_files.classes import USUAL_CUT, are_shares, plain_label
-from despur.tasks.own_files.sources import Columns, SplitFile, SplitInMemory, read_splits
+from despur.tasks.own_files.classes import USUAL_CUT, are_shares
+from despur.tasks.own_files.columns import Columns
+from despur.tasks.own_files.sources import SplitFile, SplitInMemory, read_splits
+from despur.text.labels import plain_label
 
 
 @dataclass(frozen=True)

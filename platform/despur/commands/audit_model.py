@@ -4,7 +4,6 @@ import shlex
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -19,6 +18,7 @@ from despur.commands.gates import Gate
 from despur.conclusions import groups
 from despur.conclusions.fixed_models import judge_fixed
 from despur.data.tables.columns import Table
+from despur.data.tables.reading import TableSource
 from despur.data.tokens import Integers
 from despur.errors import InputError
 from despur.metrics.classification import Labels, groups_of, labels_of
@@ -32,10 +32,11 @@ from despur.progress import Bar, no_bar
 from despur.targets.several_labels import SeveralLabels
 from despur.tasks.base import Role, Split
 from despur.tasks.own_files import attributes, label_columns
-from despur.tasks.own_files.copies import Texts
+from despur.tasks.own_files.columns import Columns
 from despur.tasks.own_files.labelled import labelled_splits
-from despur.tasks.own_files.polarity import positive_class
-from despur.tasks.own_files.sources import Columns, read_split
+from despur.tasks.own_files.sources import SplitInMemory, read_split
+from despur.text.copies import Texts
+from despur.text.labels import positive_class
 
 _WORDS_TRIED = 6
 
@@ -84,7 +85,7 @@ def audit_model(
     named: Named,
     model: str,
     labels: Sequence[str] = (),
-    shifted: Path | None = None,
+    shifted: TableSource | None = None,
     gates: Sequence[Gate] = (),
     bar: Bar = no_bar,
 ) -> ModelAudit:
@@ -265,6 +266,9 @@ def _init_command(named: Named, scored: ModelAudit, labels: Sequence[str]) -> st
     several = {"--text": columns.text, "--labels": labels}
     options = [("--model", scored.name), *(("--label", label) for label in columns.labels)]
     options += [("--positive", named.positive or ""), ("--cluster", columns.cluster or "")]
+    options.append(("--encoding", named.splits["train"].encoding or ""))
+    if columns.label_cut is not None:
+        options.append(("--label-cut", str(columns.label_cut)))
     # The user's own column is a surer attribute than words that may be real evidence.
     spotted = [spot.column for spot in scored.weak_spots or () if spot.column][:1]
     if chosen := columns.attributes or spotted:
@@ -278,7 +282,7 @@ def _init_command(named: Named, scored: ModelAudit, labels: Sequence[str]) -> st
         path = f"{split.path}#{split.sheet}" if split.sheet else str(split.path)
         path = f"./{path}" if path.startswith("-") else path
         if split.role == "train":
-            parts.append(path)
+            parts.append("FILE" if isinstance(split, SplitInMemory) else path)
         elif split.role != "aux" and split.where is None:
             options.append((f"--{split.role}", path))
     for flag, values in [*((flag, [value]) for flag, value in options if value), *several.items()]:

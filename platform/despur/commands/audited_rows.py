@@ -7,9 +7,11 @@ from despur.commands.audit import Named
 from despur.data.tables.columns import Table, cell, plain_name
 from despur.errors import InputError
 from despur.models.inputs import Inputs
-from despur.tasks.base import Role, codes
-from despur.tasks.own_files.copies import unseen_rows
-from despur.tasks.own_files.sources import Columns, SplitFile, read_split
+from despur.tasks.base import Role
+from despur.tasks.leakage import unseen_rows
+from despur.tasks.own_files.columns import Columns
+from despur.tasks.own_files.sources import SplitFile, read_split
+from despur.text.copies import codes
 
 _MOST_VALUES = 50
 

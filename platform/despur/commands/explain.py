@@ -23,8 +23,8 @@ from despur.runner.winners import Tell, WinningRun
 from despur.storage.store import Store
 from despur.tasks.base import Split
 from despur.tasks.public.negation import PAPER_WORDS
-from despur.tasks.public.pairs import words as words_of
 from despur.terms.purification import PurificationSettings
+from despur.text.words import words as words_of
 
 MOST_TOKEN_ROWS = 120
 _DEFAULT_ROWS = 3

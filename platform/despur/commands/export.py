@@ -9,7 +9,6 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from despur.targets.several_labels import SeveralLabels
 from despur.commands.model_folder import (
     RunOutputs,
     TrainedModel,
@@ -45,7 +44,8 @@ from despur.storage import migrations
 from despur.storage.predictions import read_logits, read_rows
 from despur.storage.records import Record
 from despur.storage.store import Store, encoder_path
-from despur.tasks.own_files.copies import plain_rows
+from despur.targets.several_labels import SeveralLabels
+from despur.text.copies import plain_rows
 
 
 def export(

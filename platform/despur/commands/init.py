@@ -10,6 +10,7 @@ from despur.analysis.audit import auditing
 from despur.analysis.audit.findings import Audit
 from despur.commands.audit import Named, roles
 from despur.data.readability import read_sample
+from despur.data.tables.reading import TableFile
 from despur.errors import InputError
 from despur.metrics.classification import groups_of
 from despur.metrics.metric import WORST
@@ -24,8 +25,9 @@ from despur.targets.several_labels import SeveralLabels
 from despur.tasks.base import TaskData
 from despur.tasks.files import Files
 from despur.tasks.own_files import label_columns
-from despur.tasks.own_files.polarity import class_or_output, positive_class
-from despur.tasks.own_files.sources import Columns, SplitFile, read_splits
+from despur.tasks.own_files.columns import Columns
+from despur.tasks.own_files.sources import SplitFile, read_splits
+from despur.text.labels import class_or_output, positive_class
 
 _SHARE, _ENOUGH_ROWS = 0.15, 5000
 _ROLES = ("train", "aux", "dev", "test")
@@ -95,7 +97,10 @@ def init(
         took = rough_time(starter.hours(tokens))
         tell(reason := f"Only its head is refitted. To train it too, allow {took} with --hours.")
 
-    placed = {name: _relative(split, out.resolve().parent) for name, split in splits.items()}
+    placed = {
+        name: _relative(_with_encoding(split), out.resolve().parent)
+        for name, split in splits.items()
+    }
     job = FirstJob(
         replace(task, splits=placed),
         audit,
@@ -124,6 +129,7 @@ def _task(
         name="files",
         text=columns.text,
         label=columns.several_labels or columns.label,
+        label_cut=columns.label_cut,
         splits=splits,
         cluster=columns.cluster,
         group=columns.group,
@@ -151,6 +157,13 @@ def _metrics(task: Files, data: TaskData, audit: Audit) -> tuple[str, str | None
     gold = data.splits["test"].gold
     balanced = task.splits["test"].share and gold and "shifted_accuracy" in gold.metrics()
     return "dev/accuracy", "test/shifted_accuracy" if balanced else None
+
+
+def _with_encoding(split: SplitFile) -> SplitFile:
+    """In the job, a detected encoding can be seen and corrected."""
+    if split.path is None or split.encoding is not None:
+        return split
+    return replace(split, encoding=TableFile(Path(split.path), split.sheet).guessed_encoding())
 
 
 def _relative(split: SplitFile, folder: Path) -> SplitFile:

@@ -56,7 +56,7 @@ def predict(
             and "json" not in "".join(out.suffixes[-2:]).lower()
         ):
             raise InputError(f"{out}: a coreference model writes JSON Lines or CoNLL, not a table")
-        write_text(out, predict_coreference.predict(folder, file, text, tell))
+        write_text(out, predict_coreference.predict(folder, file, text, tell, encoding))
         return
     with predictions(model, source, text, tell, bar) as table:
         guards = write_table(out, *table)

@@ -15,7 +15,6 @@ from despur.errors import InputError
 
 _BLOCK = 1 << 13
 _NAME_IT = "name its encoding with --encoding, or `encoding` in a job or in Python"
-_UNICODE = ("utf-8", "utf-16", "utf-32")
 _NOT_TEXT = {
     b"PK\x03\x04": "a workbook or a zip archive; give it a name that ends in .xlsx, or unpack it",
     b"\xd0\xcf\x11\xe0": "an old or encrypted Excel workbook; save it as .xlsx or CSV",
@@ -28,7 +27,7 @@ _NOT_TEXT = {
 def open_text(path: Path, encoding: str | None = None) -> Iterator[io.TextIOWrapper]:
     """The file's text, with every kind of line end read as a line feed."""
     encoding = encoding or detect_encoding(path)
-    check_encoding(encoding)
+    _check_encoding(encoding)
     try:
         with _open_bytes(path) as file, io.TextIOWrapper(file, encoding) as text:
             yield text
@@ -60,7 +59,7 @@ def detect_encoding(path: Path) -> str:
     return "utf-8"
 
 
-def check_encoding(encoding: str) -> None:
+def _check_encoding(encoding: str) -> None:
     try:
         "a".encode(encoding)
     except (LookupError, ValueError):
@@ -69,9 +68,13 @@ def check_encoding(encoding: str) -> None:
         ) from None
 
 
+def is_unicode(encoding: str) -> bool:
+    return codecs.lookup(encoding).name.startswith(("utf-8", "utf-16", "utf-32"))
+
+
 def encoding_notes(path: Path, detected: str) -> list[str]:
     """Only Unicode can be told for certain from the bytes."""
-    if codecs.lookup(detected).name.startswith(_UNICODE):
+    if is_unicode(detected):
         return []
     return [f"{path.name} is read as {detected}. If its letters come out wrong, {_NAME_IT}."]
 

@@ -11,7 +11,7 @@ from typing import Any, Self
 
 from despur.errors import InputError, describe
 from despur.tasks.base import Role
-from despur.tasks.own_files.copies import Texts, plain_rows
+from despur.text.copies import Texts, plain_rows
 
 INPUTS = "despur.json"
 _ROLES: tuple[Role | None, ...] = (None, "train", "aux", "dev")

@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 from despur.errors import InputError
 from despur.models.trained_head import Head, one_output, plain_class
 from despur.targets.several_labels import SeveralLabels
-from despur.tasks.own_files.polarity import class_or_output, negated
+from despur.text.labels import class_or_output, negated
 
 _LEAST_SHARE_IN_FILE = 0.9
 _OPPOSITES = (("0", "1"), ("false", "true"), ("no", "yes"), ("negative", "positive"))

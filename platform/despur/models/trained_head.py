@@ -13,7 +13,7 @@ from despur.models import files
 from despur.targets.base import Target
 from despur.targets.one_class import OneClass
 from despur.targets.several_labels import MULTI_LABEL, SeveralLabels
-from despur.tasks.own_files.classes import plain_label
+from despur.text.labels import plain_label
 
 Weights = dict[str, NDArray[Any]]
 

@@ -17,10 +17,10 @@ from despur.targets.base import Target
 from despur.targets.one_class import OneClass
 from despur.targets.several_labels import SeveralLabels
 from despur.tasks.base import Split, Task, TaskData
-from despur.tasks.own_files.copies import without_copies
-from despur.tasks.own_files.polarity import positive_class
+from despur.tasks.leakage import without_copies
 from despur.tasks.validation import faults, metric_names, no_such_metric
 from despur.terms.auxiliary.weak_learner import WeakLearner, WeakLearnerSettings, weak_learner_of
+from despur.text.labels import positive_class
 from despur.training.config import Config, config_id
 from despur.training.corpus import CorpusTokeniser
 from despur.training.stages import RunInputs

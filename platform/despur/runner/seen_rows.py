@@ -7,8 +7,9 @@ from despur.hashing import digest
 from despur.models.inputs import INPUTS, Inputs, SeenRows
 from despur.tasks.base import Role, Task, TaskData
 from despur.tasks.files import Files
-from despur.tasks.own_files.copies import plain_rows
-from despur.tasks.own_files.sources import Columns, read_split
+from despur.tasks.own_files.columns import Columns
+from despur.tasks.own_files.sources import read_split
+from despur.text.copies import plain_rows
 
 
 def inputs_path(fingerprints: Mapping[str, str]) -> Path:

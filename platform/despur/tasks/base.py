@@ -9,8 +9,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import ClassVar, Literal, Self
 
-import numpy as np
-
 from despur.data.coref.documents import Document
 from despur.data.tokens import Integers
 from despur.metrics.classification import labels_of
@@ -116,9 +114,3 @@ class Task(Settings, ABC):
     ) -> dict[str, float] | None:
         """Scores one file against another, if the task's answers have a format of their own."""
         return None
-
-
-def codes(values: Sequence[str]) -> Integers:
-    """Numbers equal values alike, in order of first appearance."""
-    numbers: dict[str, int] = {}
-    return np.array([numbers.setdefault(value, len(numbers)) for value in values], dtype=np.int64)

@@ -12,9 +12,9 @@ import numpy as np
 
 from despur.errors import InputError, describe
 from despur.metrics.attribute import Attribute
-from despur.tasks.base import codes
 from despur.tasks.public.downloads import files_in, find_download
 from despur.tasks.public.with_groups import GroupTask, Rows
+from despur.text.copies import codes
 
 _FILES = ("train_observational.json", "dev.json", "test.json")
 _OPINIONS = ("Negative", "Positive")

@@ -8,7 +8,6 @@ from typing import Self
 
 import numpy as np
 
-from despur.data.gender import swap_text
 from despur.data.paths import beside
 from despur.data.tables.columns import Table, cell, plain_name
 from despur.data.tokens import Integers
@@ -20,15 +19,19 @@ from despur.metrics.measures import MEASURES, OF_GROUPS
 from despur.metrics.metric import WORST
 from despur.settings import required, setting
 from despur.tasks.base import Role, Split, Task, TaskData
+from despur.tasks.leakage import unseen_rows
 from despur.tasks.own_files import attributes, label_columns
-from despur.tasks.own_files.bags_of_words import Bag, Vocabulary, tokens
-from despur.tasks.own_files.classes import Classes, plain_label
-from despur.tasks.own_files.copies import Texts, unseen_rows
+from despur.tasks.own_files.classes import Classes
+from despur.tasks.own_files.columns import Columns
 from despur.tasks.own_files.labelled import labelled_splits
-from despur.tasks.own_files.polarity import class_or_output
-from despur.tasks.own_files.shortcuts import LEAST_CELL, Kind, Shortcut, cells
-from despur.tasks.own_files.sources import Cell, Columns, SplitFile, read_splits
+from despur.tasks.own_files.sources import Cell, SplitFile, read_splits
 from despur.tasks.swapping import with_swaps
+from despur.text.bags_of_words import Bag, Vocabulary
+from despur.text.copies import Texts
+from despur.text.gender import swap_text
+from despur.text.labels import class_or_output, plain_label
+from despur.text.shortcuts import LEAST_CELL, Kind, Shortcut, cells
+from despur.text.words import tokens
 
 _STORED_YES = ("1", "true", "yes", "y", "positive", "pos")
 _NOT_SHIFTED = (
@@ -43,6 +46,7 @@ class Files(Task):
     label: str | tuple[str, ...] = required(
         "The label column, or several that each hold 0 or 1. An `aux` file needs none."
     )
+    label_cut: float | None = setting(None, "A label of at least this is 1, and any other is 0.")
     splits: dict[str, SplitFile] = required("Each split's name, `role` and source.")
     cluster: str | None = setting(None, "A column that groups rows which aren't independent.")
     attribute: str | tuple[str, ...] | None = setting(
@@ -193,7 +197,13 @@ class Files(Task):
     def _columns(self) -> Columns:
         listed = (self.attribute,) if isinstance(self.attribute, str) else self.attribute or ()
         columns = Columns(
-            self.columns, self.labels[0], self.cluster, self.group, listed, self.attribute_words
+            self.columns,
+            self.labels[0],
+            self.cluster,
+            self.group,
+            listed,
+            self.attribute_words,
+            self.label_cut,
         )
         return columns.with_labels(
             self.labels, None if self.positive is None else cell(self.positive)

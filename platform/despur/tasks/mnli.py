@@ -17,11 +17,12 @@ from despur.data.tables.headers import first_present
 from despur.data.tables.reading import TableFile
 from despur.metrics.classification import FixedMix, Labels
 from despur.settings import setting
-from despur.tasks.own_files.shortcuts import OVERLAP_BANDS
 from despur.tasks.public.benchmark import Benchmark, Makers, Noted
 from despur.tasks.public.nli import LABELS, MATCHED, MISMATCHED, OnMnli, carve_mnli
-from despur.tasks.public.pairs import FileSplit, Pairs, words
+from despur.tasks.public.pairs import FileSplit, Pairs
 from despur.tasks.public.sources import Hub, Shelf, Source
+from despur.text.shortcuts import OVERLAP_BANDS
+from despur.text.words import words
 
 _HARD = Source(
     folders=("mnli_hard",),

@@ -12,11 +12,11 @@ from pathlib import Path
 import numpy as np
 
 from despur.streams import stream
-from despur.tasks.base import codes
 from despur.tasks.own_files.attributes import from_words
 from despur.tasks.public.nli import LABELS, MATCHED, MISMATCHED, MNLI_TRAIN, OnMnli
 from despur.tasks.public.sources import Shelf
 from despur.tasks.public.with_groups import GroupTask, Rows
+from despur.text.copies import codes
 
 NEGATIONS = ("nobody", "no", "never", "nothing")
 _OUTSIDE_TRAINING_FILE = (

@@ -24,8 +24,8 @@ from despur.tasks.public.benchmark import Benchmark, Makers
 from despur.tasks.public.negation import PAPER_WORDS, negated, pmi, stressed
 from despur.tasks.public.nli import LABELS, MATCHED, MISMATCHED, MNLI_TRAIN, OnMnli, carve_mnli
 from despur.tasks.public.pairs import FileSplit, Pairs
-from despur.tasks.public.pairs import words as words_of
 from despur.tasks.public.sources import Shelf
+from despur.text.words import words as words_of
 
 _CLASSES = len(LABELS)
 _REFITTED = (

@@ -12,10 +12,10 @@ from pathlib import Path, PurePath
 import numpy as np
 
 from despur.errors import InputError, describe
-from despur.tasks.base import codes
 from despur.tasks.own_files.attributes import from_words
 from despur.tasks.public.downloads import files_in, find_download
 from despur.tasks.public.with_groups import GroupTask, Rows
+from despur.text.copies import codes
 
 _NOUNS = ("black", "jew", "muslim", "asian", "african", "arab", "mexican", "gay", "homosexual")
 IDENTITIES = (

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from despur.data import gender
 from despur.data.coref.documents import Document
 from despur.errors import InputError
 from despur.tasks.base import Split, TaskData
+from despur.text import gender
 
 AUX = "swapped"
 

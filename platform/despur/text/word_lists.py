@@ -8,12 +8,12 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from despur.data.gender import swap_text
 from despur.data.paths import beside
 from despur.data.tables.columns import cell
 from despur.data.tables.reading import TableFile
 from despur.data.text import open_text
 from despur.errors import InputError, suggest
+from despur.text.gender import swap_text
 
 SHIPPED = ("identity", "gender", "countries", "names")
 

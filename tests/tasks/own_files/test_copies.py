@@ -11,11 +11,11 @@ from despur.config.yaml_files import Document
 from despur.errors import InputError
 from despur.metrics.classification import Labels
 from despur.runner.inputs import InputLoader
-from despur.tasks.base import Split, Task, TaskData, codes
+from despur.tasks.base import Split, Task, TaskData
 from despur.tasks.files import Files
-from despur.tasks.own_files.copies import plain_rows
-from despur.tasks.own_files.group_split import group_split
 from despur.tasks.own_files.sources import SplitFile
+from despur.text.carving import group_split
+from despur.text.copies import codes, plain_rows
 from support.own_files import call, write_csv
 
 DISGUISES = [

@@ -8,7 +8,8 @@ from despur.commands.audit import name_files
 from despur.data.tables.frames import Frame
 from despur.errors import InputError
 from despur.storage.frames import without_frames
-from despur.tasks.own_files.sources import Columns, SplitFile, read_splits
+from despur.tasks.own_files.columns import Columns
+from despur.tasks.own_files.sources import SplitFile, read_splits
 
 TEXTS = [f"The lamp on shelf {i} was on all week." for i in range(36)]
 

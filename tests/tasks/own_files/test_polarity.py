@@ -1,6 +1,6 @@
 import pytest
 
-from despur.tasks.own_files.polarity import positive_class, truth_values
+from despur.text.labels import positive_class, truth_values
 
 
 @pytest.mark.parametrize(

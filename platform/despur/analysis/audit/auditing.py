@@ -18,13 +18,14 @@ from despur.analysis.audit.telling_words import LEAST_ROWS, strongest, telling_w
 from despur.data.tables.columns import Table
 from despur.data.tokens import Integers
 from despur.errors import InputError
-from despur.tasks.base import Role, codes
+from despur.tasks.base import Role
+from despur.tasks.leakage import copies
 from despur.tasks.own_files import attributes
-from despur.tasks.own_files.bags_of_words import Bag, Vocabulary
 from despur.tasks.own_files.classes import Classes
-from despur.tasks.own_files.copies import copies, plain_rows
-from despur.tasks.own_files.shortcuts import Kind, Shortcut
-from despur.tasks.own_files.sources import Columns
+from despur.tasks.own_files.columns import Columns
+from despur.text.bags_of_words import Bag, Vocabulary
+from despur.text.copies import codes, plain_rows
+from despur.text.shortcuts import Kind, Shortcut
 
 MAX_LABELS = 200
 

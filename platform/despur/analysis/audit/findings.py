@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from despur.tasks.own_files.shortcuts import Kind
+from despur.text.shortcuts import Kind
 
 
 @dataclass(frozen=True)

@@ -7,10 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from despur.data.tokens import Integers
-from despur.tasks.base import codes
-from despur.tasks.own_files.bags_of_words import Bag
-from despur.tasks.own_files.copies import plain_rows
-from despur.tasks.own_files.group_split import families
+from despur.text.bags_of_words import Bag
+from despur.text.copies import codes, families, plain_rows
 
 FOLDS = 5
 

@@ -9,7 +9,7 @@ from despur.analysis.audit.findings import Difference, Rate
 from despur.analysis.audit.sample import Folds, balanced_accuracy
 from despur.analysis.audit.telling_words import strongest, telling_words
 from despur.data.tokens import Integers
-from despur.tasks.own_files.bags_of_words import Bag, naive_bayes
+from despur.text.bags_of_words import Bag, naive_bayes
 
 
 def rate(name: str, in_train: int, train_rows: int, in_aux: int, aux_rows: int) -> Rate:

@@ -11,8 +11,8 @@ from despur.analysis.audit.sample import Folds, Sample, balanced_accuracy
 from despur.analysis.audit.shift import rate
 from despur.analysis.audit.telling_words import strongest, telling_words
 from despur.data.tokens import Integers
-from despur.tasks.own_files.bags_of_words import Bag, naive_bayes
-from despur.tasks.own_files.shortcuts import OVERLAP_BANDS, Shortcut, length_bands
+from despur.text.bags_of_words import Bag, naive_bayes
+from despur.text.shortcuts import OVERLAP_BANDS, Shortcut, length_bands
 
 # Folds share training rows, which can double the variance. So this is about 3 true errors.
 _STANDARD_ERRORS = 4.5

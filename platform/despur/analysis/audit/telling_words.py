@@ -16,7 +16,7 @@ from scipy.stats import hypergeom
 
 from despur.analysis.audit.findings import Word
 from despur.data.tokens import Integers
-from despur.tasks.own_files.bags_of_words import Bag
+from despur.text.bags_of_words import Bag
 
 LEAST_ROWS = 10
 _SMOOTHING = 50

@@ -20,8 +20,9 @@ from despur.metrics.evaluator import Floats
 from despur.stats.intervals import LEVEL
 from despur.stats.multiplicity import holm
 from despur.streams import derive
-from despur.tasks.own_files.bags_of_words import DASHES, Bag, Vocabulary, tokens
-from despur.tasks.own_files.copies import Texts
+from despur.text.bags_of_words import Bag, Vocabulary
+from despur.text.copies import Texts
+from despur.text.words import DASHES, tokens
 
 Row = tuple[str, ...]
 

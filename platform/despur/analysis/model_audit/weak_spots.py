@@ -17,9 +17,8 @@ from despur.analysis.model_audit.findings import WeakSpot
 from despur.data.tokens import Integers
 from despur.stats.intervals import LEVEL
 from despur.stats.multiplicity import holm
-from despur.tasks.base import codes
-from despur.tasks.own_files.bags_of_words import Bag, Vocabulary, overlap
-from despur.tasks.own_files.copies import Texts, plain_rows
+from despur.text.bags_of_words import Bag, Vocabulary, overlap
+from despur.text.copies import Texts, codes, plain_rows
 
 Mask = NDArray[np.bool_]
 

@@ -14,7 +14,7 @@ from despur.data.tables.columns import Stream, Table
 from despur.data.tables.delimited import DelimitedFile
 from despur.data.tables.json_rows import JsonFile
 from despur.data.tables.workbooks import choose_sheet, stream_workbook
-from despur.data.text import detect_encoding, encoding_notes
+from despur.data.text import detect_encoding, encoding_notes, is_unicode
 from despur.errors import InputError
 
 _FORMATS = {
@@ -82,6 +82,12 @@ class TableFile(TableSource):
             case "workbook":
                 return choose_sheet(self.path, likely, self.sheet)[1].names
         return super().column_names()
+
+    def guessed_encoding(self) -> str | None:
+        """That of a text file which isn't in Unicode."""
+        if self._format() in ("parquet", "workbook") or is_unicode(self._encoding):
+            return None
+        return self._encoding
 
     @cached_property
     def _encoding(self) -> str:

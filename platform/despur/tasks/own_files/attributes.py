@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -11,12 +10,9 @@ from despur.data.tokens import Integers
 from despur.errors import InputError
 from despur.metrics.attribute import NO_VALUE, Attribute
 from despur.metrics.groups import Groups
-from despur.tasks.own_files.bags_of_words import tokens
-from despur.tasks.own_files.classes import plain_label
-from despur.tasks.own_files.polarity import negated, truth_values
-
-if TYPE_CHECKING:
-    from despur.tasks.own_files.sources import Columns
+from despur.tasks.own_files.columns import Columns
+from despur.text.labels import negated, plain_label, truth_values
+from despur.text.words import tokens
 
 MAX_VALUES = 200
 _CUT = 0.5
@@ -24,7 +20,7 @@ _UNDER, _OVER = f"under {_CUT}", f"{_CUT} or more"
 _SHARE = re.compile(r"[01]?[.,]\d+(e-\d+)?|[01]|\de-\d+")
 
 
-def stated(tables: Mapping[str, Table], columns: "Columns") -> dict[str, list[Attribute]]:
+def stated(tables: Mapping[str, Table], columns: Columns) -> dict[str, list[Attribute]]:
     """From `attribute`, `attribute_words` or `group`, for each of these splits that has them.
 
     A message about all the splits names the first.
@@ -135,7 +131,7 @@ def _meanings(spellings: Collection[str]) -> tuple[dict[str, str], str | None]:
 
 
 def _check_values(
-    by_split: Mapping[str, Attribute], column: str, columns: "Columns", source: str
+    by_split: Mapping[str, Attribute], column: str, columns: Columns, source: str
 ) -> None:
     count = len(next((attribute.values for attribute in by_split.values()), ()))
     if count > MAX_VALUES:

@@ -2,7 +2,6 @@
 
 import math
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
@@ -12,6 +11,7 @@ import numpy as np
 from despur.data.tables.columns import Table
 from despur.data.tokens import Integers
 from despur.errors import InputError, suggest
+from despur.text.labels import plain_label
 
 MAX_CLASSES = 10_000
 USUAL_CUT = 0.5
@@ -19,9 +19,6 @@ USUAL_CUT = 0.5
 _MOST_GRADES = 11
 _CUT_THEM = f"to make two classes of them, set `label_cut: {USUAL_CUT}` in the job's task"
 
-# "1,000" may be a thousand, and a code such as "1e3" or "01" may differ from 1000 or 1.
-_WHOLE = re.compile(r"(-?\d+)(?:\.0+|,00?)")
-_EXPONENT = re.compile(r"-?\d(\.\d+)?e\+0\d")
 _NUMBER = re.compile(r"[-+]?\d+([.,]\d+)?")
 _MISSING = re.compile(r"nan|n/?a|<na>|null|-?inf(inity)?|#[a-z/0]+[!?]?")
 # Among words, these are often classes that were meant.
@@ -165,13 +162,3 @@ def doubtful_classes(counts: Mapping[str, int], counted: str) -> Iterator[str]:
     if rare := sorted((name for name in counts if counts[name] < least), key=counts.__getitem__):
         listed = ", ".join(f"{name[:60]!r} ({counts[name]:,})" for name in rare[:5])
         yield f"{len(rare):,} class(es) have few {counted}, and may be slips: {listed}."
-
-
-def plain_label(label: str) -> str:
-    """A label without regard to case, spacing, width or a word's full stop. 1.0 reads as 1."""
-    plain = " ".join(unicodedata.normalize("NFKC", label).split()).casefold().replace("−", "-")
-    if plain.endswith(".") and plain[-2:-1].isalpha():
-        return plain[:-1]
-    if _EXPONENT.fullmatch(plain) and float(plain).is_integer():
-        return str(int(float(plain)))
-    return whole[1] if (whole := _WHOLE.fullmatch(plain)) else plain

@@ -10,7 +10,7 @@ from despur.errors import InputError
 from despur.metrics.classification import Labels
 from despur.metrics.label_columns import LabelColumns
 from despur.targets.several_labels import SeveralLabels
-from despur.tasks.own_files.classes import plain_label
+from despur.text.labels import plain_label
 
 CLASSES = ("0", "1")
 _NOTATIONS = {"0": "0", "false": "0", "no": "0", "1": "1", "true": "1", "yes": "1"}

@@ -7,10 +7,10 @@ import numpy as np
 from despur.data.tables.columns import Table
 from despur.data.tokens import Integers
 from despur.metrics.classification import Labels
-from despur.tasks.base import Role, Split, codes
+from despur.tasks.base import Role, Split
 from despur.tasks.own_files import attributes
-from despur.tasks.own_files.copies import plain_rows
-from despur.tasks.own_files.sources import Columns
+from despur.tasks.own_files.columns import Columns
+from despur.text.copies import codes, plain_rows
 
 _REPEATS_THAT_MATTER = 0.02
 """Fewer repeated rows than this share hardly narrow an interval."""

@@ -1,7 +1,7 @@
 """Reads a user's splits: each from a file, from the hub, or as a share of the training rows."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -12,11 +12,13 @@ from despur.data.tables.columns import Table, cell, plain_name
 from despur.data.tables.reading import TableFile, TableSource
 from despur.errors import InputError, suggest
 from despur.settings import Settings, required, setting
-from despur.tasks.base import Role, codes
+from despur.tasks.base import Role
 from despur.tasks.own_files import attributes, label_columns
-from despur.tasks.own_files.bags_of_words import tokens
-from despur.tasks.own_files.classes import Classes, plain_label, with_labels_cut
-from despur.tasks.own_files.group_split import group_split
+from despur.tasks.own_files.classes import Classes, with_labels_cut
+from despur.tasks.own_files.columns import Columns
+from despur.text.carving import group_split
+from despur.text.copies import codes
+from despur.text.labels import plain_label
 
 Cell = str | int | float | bool
 
@@ -61,64 +63,6 @@ class SplitInMemory(SplitFile):
 
     def source(self) -> TableSource:
         return self.frame
-
-
-@dataclass(frozen=True)
-class Columns:
-    text: tuple[str, ...]
-    label: str
-    cluster: str | None = None
-    group: str | None = None
-    attributes: tuple[str, ...] = ()
-    attribute_words: tuple[str, ...] | None = None
-    label_cut: float | None = None
-    several_labels: tuple[str, ...] = ()
-    """All the label columns, if there are several. `label` is then the positive's, or the first."""
-
-    def __post_init__(self) -> None:
-        if len({*map(plain_name, self.labels)}) < len(self.labels):
-            raise ValueError("`label` names one column twice")
-        if len(self.text) not in (1, 2):
-            raise ValueError("`text` takes one column or two")
-        if not all(map(plain_name, (*self.text, *self.labels))):
-            raise ValueError("`text` and `label` must name columns, and a name is empty")
-        if len(set(self.text)) < len(self.text):
-            raise ValueError("`text` names one column twice")
-        for label in self.labels:
-            if plain_name(label) in map(plain_name, self.text):
-                raise ValueError(f"the label column {label!r} is also a `text` column")
-            if plain_name(label) in map(plain_name, self.attributes):
-                raise ValueError(f"the label column {label!r} is also the `attribute`")
-        if len({*map(plain_name, self.attributes)}) < len(self.attributes):
-            raise ValueError("`attribute` names one column twice")
-        if [self.attributes or None, self.attribute_words, self.group].count(None) < 2:
-            raise ValueError("give only one of `attribute`, `attribute_words` and `group`")
-        if self.attribute_words is not None and not all(map(tokens, self.attribute_words or [""])):
-            raise ValueError("`attribute_words` needs a list of words, none of them empty")
-
-    @property
-    def labels(self) -> tuple[str, ...]:
-        return self.several_labels or (self.label,)
-
-    def with_labels(self, labels: Sequence[str], positive: str | None) -> "Columns":
-        """With several label columns, of which `positive` names one."""
-        if len(labels) < 2:
-            return self
-        if positive is None and (self.grouping or self.attribute_words):
-            raise ValueError("groups are about one of the label columns; name it with `positive`")
-        named = [label for label in labels if plain_name(label) == plain_name(positive or label)]
-        if not named:
-            hint = suggest(str(positive), labels)
-            raise ValueError(f"`positive` must name one of the label columns; {hint}")
-        return replace(self, label=named[0], several_labels=tuple(labels))
-
-    @property
-    def grouping(self) -> tuple[str, ...]:
-        """The columns that make the groups."""
-        return self.attributes if self.group is None else (self.group,)
-
-    def texts(self, table: Table) -> tuple[list[str], ...]:
-        return tuple(table.columns[name] for name in self.text)
 
 
 def read_splits(
@@ -172,8 +116,13 @@ def read_split(name: str, split: SplitFile, columns: Columns, *, scored: bool) -
     if split.path is not None:
         table = split.source().read(wanted)
     else:
-        version = {"subset": split.subset, "revision": split.revision}
-        table = stream_hub(str(split.hub), split.split or name, wanted, **version).table()
+        table = stream_hub(
+            str(split.hub),
+            split.split or name,
+            wanted,
+            subset=split.subset,
+            revision=split.revision,
+        ).table()
     table = _chosen(table.with_class_names(), name, split)
     # Nobody can mend the hub's files, and `datasets` marks rows as unlabelled on purpose.
     if split.role != "aux" and (split.hub or columns.label in table.class_names):

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from despur.data.tokens import Integers
-from despur.tasks.public.pairs import words
+from despur.text.words import words
 
 PAPER_WORDS = ("never", "no", "nothing", "any", "none")
 STRESS = " and false is not true"

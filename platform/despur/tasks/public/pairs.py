@@ -12,7 +12,8 @@ from despur.data.tokens import Integers
 from despur.errors import InputError
 from despur.metrics.classification import Labels
 from despur.streams import stream
-from despur.tasks.base import Role, Split, codes
+from despur.tasks.base import Role, Split
+from despur.text.copies import codes
 
 _LEAST_BENCHMARK_CELL = 20
 _ASCII_MARKS = bytes(code for code in range(128) if not chr(code).isalnum())
@@ -126,10 +127,6 @@ class Pairs:
             if min(map(len, rows)) >= _LEAST_BENCHMARK_CELL:
                 cells += rows
         return Labels(self.labels, balanced={"shifted_accuracy": cells} if cells else {})
-
-
-def words(text: str) -> list[str]:
-    return re.findall(r"\w+", text.lower())
 
 
 def bare(text: str) -> str:

@@ -10,11 +10,12 @@ from despur.data.tables.reading import TableFile
 from despur.data.tables.writing import unguarded
 from despur.errors import InputError, suggest
 from despur.metrics.classification import Labels
-from despur.tasks.own_files.classes import MAX_CLASSES, doubtful_classes, plain_label
+from despur.tasks.own_files.classes import MAX_CLASSES, doubtful_classes
 from despur.tasks.public.pairs import FileSplit, Origin
 from despur.tasks.public.sources import ID_COLUMNS, NO_MAJORITY
 from despur.tasks.scoring.matching import TEXT_COLUMNS, id_columns
 from despur.tasks.scoring.prediction_file import LABEL_COLUMNS
+from despur.text.labels import plain_label
 
 # Per-class tallies take memory in proportion to rows × classes.
 _MAX_TALLIES = 100_000_000

@@ -14,10 +14,10 @@ from despur.data.text import open_text
 from despur.data.tokens import Integers
 from despur.errors import InputError, suggest
 from despur.metrics.classification import Labels
-from despur.tasks.own_files.classes import plain_label
 from despur.tasks.public.pairs import FileSplit
 from despur.tasks.public.sources import ID_COLUMNS
 from despur.tasks.scoring.matching import TEXT_COLUMNS, id_columns, match
+from despur.text.labels import plain_label
 
 LABEL_COLUMNS = ("gold_label", "label")
 

@@ -1,6 +1,5 @@
 """Texts as bags of words, and the naive Bayes classifier that reads one column of them."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import chain
@@ -10,19 +9,7 @@ from numpy.typing import NDArray
 
 from despur.data.tokens import Integers
 from despur.metrics.evaluator import Floats
-
-# Python counts the vowel signs of Arabic, Hebrew and South Asian scripts as no part of a word.
-_TOKEN = re.compile(r"n't\b|[\w\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u0900-\u0eff]+|\S")
-_UNSPACED = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]")
-DASHES = "‐‑‒–—―−﹣－"
-_AS_TYPED = str.maketrans({"’": "'"} | dict.fromkeys(DASHES, "-"))
-
-
-def tokens(text: str) -> list[str]:
-    """Lower-case words and marks. "n't" is a word, and so is a Chinese or Japanese character."""
-    if not text.isascii():
-        text = _UNSPACED.sub(r" \g<0> ", text.translate(_AS_TYPED))
-    return _TOKEN.findall(text.lower().replace("n't", " n't"))
+from despur.text.words import tokens
 
 
 class Vocabulary(dict[str, int]):

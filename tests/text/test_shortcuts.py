@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 
 from despur.metrics.classification import Labels
-from despur.tasks.own_files.bags_of_words import Bag, Vocabulary, naive_bayes, overlap, tokens
-from despur.tasks.own_files.shortcuts import LEAST_CELL, Shortcut, cells
+from despur.text.bags_of_words import Bag, Vocabulary, naive_bayes, overlap
+from despur.text.shortcuts import LEAST_CELL, Shortcut, cells
+from despur.text.words import tokens
 
 
 def bags(*columns):

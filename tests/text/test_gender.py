@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 
 from despur.data.coref.corpus_folders import read_split
-from despur.data.gender import swap_text, swap_words
-from despur.data.gendered_words import OPPOSITES
 from despur.metrics.classification import Labels
 from despur.tasks.base import Split, TaskData
 from despur.tasks.coreference.winobias import PERCENT_WOMEN
 from despur.tasks.swapping import with_swaps
+from despur.text.gender import swap_text, swap_words
+from despur.text.gendered_words import OPPOSITES
 from support.documents import document_data
 
 

@@ -1,14 +1,27 @@
-"""Which class is the positive one, and which value means "no". Only names decide, never counts."""
+"""What labels' names say: which are the same, which is the positive, and which means "no"."""
 
 import re
+import unicodedata
 from collections.abc import Collection, Sequence
 
 from despur.errors import InputError, suggest
-from despur.tasks.own_files.classes import plain_label
 
+# "1,000" may be a thousand, and a code such as "1e3" or "01" may differ from 1000 or 1.
+_WHOLE = re.compile(r"(-?\d+)(?:\.0+|,00?)")
+_EXPONENT = re.compile(r"-?\d(\.\d+)?e\+0\d")
 _TRUTHS = dict.fromkeys(("1", "true", "yes", "t", "y"), True)
 _TRUTHS |= dict.fromkeys(("0", "false", "no", "f", "n"), False)
 _POSITIVE = ("1", "+1", "true", "t", "yes", "y", "positive", "pos")
+
+
+def plain_label(label: str) -> str:
+    """A label without regard to case, spacing, width or a word's full stop. 1.0 reads as 1."""
+    plain = " ".join(unicodedata.normalize("NFKC", label).split()).casefold().replace("−", "-")
+    if plain.endswith(".") and plain[-2:-1].isalpha():
+        return plain[:-1]
+    if _EXPONENT.fullmatch(plain) and float(plain).is_integer():
+        return str(int(float(plain)))
+    return whole[1] if (whole := _WHOLE.fullmatch(plain)) else plain
 
 
 def truth_values(names: Collection[str]) -> dict[str, bool]:

@@ -10,20 +10,7 @@ from numpy.typing import NDArray
 from despur.data.tokens import Integers
 from despur.metrics.attribute import ROWS_A_VALUE, Attribute
 from despur.metrics.groups import LEAST_ROWS
-from despur.tasks.base import codes
-from despur.tasks.own_files.copies import plain_rows
-
-
-def families(first: Integers, second: Integers) -> Integers:
-    """Numbers rows alike if any chain of equal keys joins them."""
-    from scipy.sparse import coo_array, csgraph
-
-    # Each row is an edge between its two keys.
-    size = len(first)
-    starts, ends = (np.unique(key, return_inverse=True)[1] for key in (first, second))
-    graph = coo_array((np.ones(size), (starts, size + ends)), shape=(2 * size, 2 * size))
-    component: Integers = csgraph.connected_components(graph, directed=False)[1]
-    return np.unique(component[starts], return_inverse=True)[1]
+from despur.text.copies import codes, families, plain_rows
 
 
 def group_split(

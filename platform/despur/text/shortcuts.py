@@ -10,7 +10,7 @@ from typing import Literal
 import numpy as np
 
 from despur.data.tokens import Integers
-from despur.tasks.own_files.bags_of_words import Bag, naive_bayes, overlap
+from despur.text.bags_of_words import Bag, naive_bayes, overlap
 
 Kind = Literal["words", "partial_input", "overlap", "length"]
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from despur.data.gendered_words import (
+from despur.text.gendered_words import (
     AFTER_OBJECT,
     NEVER_OWNED,
     OPPOSITES,

@@ -1,7 +1,6 @@
-"""Finds rows that are copies of each other, and keeps them out of the dev and test figures."""
+"""Keeps copies of an earlier split's rows out of the dev and test figures."""
 
-import unicodedata
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import fields, replace
 
 import numpy as np
@@ -11,40 +10,12 @@ from despur.data.tokens import Integers
 from despur.errors import InputError
 from despur.metrics.classification import Labels
 from despur.tasks.base import Role, Split, TaskData
-
-Texts = Sequence[Sequence[str]]
-"""One column, or two."""
+from despur.text.copies import Texts, plain_rows
 
 _LEAST_LEFT = 30
 _FIELDS = {field.name for field in fields(Labels)}
 # A figure is flattered by rows that the model trained on, and by rows that helped to choose it.
 _LATER = {"train": ("dev", "test"), "aux": ("dev", "test"), "dev": ("test",), "test": ()}
-
-
-class _WithoutMarks(dict[int, int | None]):
-    """A table for `str.translate`. Symbols, emoji and accents stay, since they carry meaning."""
-
-    def __missing__(self, code: int) -> int | None:
-        character = chr(code)
-        kind = unicodedata.category(character)
-        is_mark = kind[0] == "P" or kind == "Cf" or character.isspace() or character in "`ʼ"
-        self[code] = None if is_mark else code
-        return self[code]
-
-
-_WITHOUT_MARKS = _WithoutMarks()
-
-
-def plain_rows(texts: Texts) -> list[str]:
-    """Each row without its punctuation, quotes, letter case and spacing. Equal ones are copies."""
-    return list(map(" ".join, zip(*(map(_plain, column) for column in texts), strict=True)))
-
-
-def _plain(text: str) -> str:
-    # NFKC would turn the acute accent, which people type for an apostrophe, into a combining one.
-    text = unicodedata.normalize("NFKC", text.replace("´", "'")).casefold()
-    # A text such as ":)" has nothing but its marks.
-    return text.translate(_WITHOUT_MARKS) or "".join(text.split())
 
 
 def copies(

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from despur.metrics.attribute import Attribute
-from despur.tasks.own_files.group_split import families, group_split
+from despur.text.carving import group_split
+from despur.text.copies import families
 
 
 def test_a_chain_of_equal_keys_is_one_family():
