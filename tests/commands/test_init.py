@@ -215,7 +215,7 @@ def test_every_dev_and_test_file_becomes_a_split(tmp_path, capsys):
 @pytest.mark.parametrize(
     "command",
     [
-        "audit a.csv --label a --label=b",
+        "audit a.csv --cluster a --cluster=b",
         "init a.csv --text a b --aux a --aux b",
         "run job.yaml --out a --out b",
         "export study --to x --arm a --arm b",
