@@ -12,9 +12,13 @@ from despur.data.paths import beside
 from despur.errors import InputError
 from despur.hashing import digest
 from despur.models import adapters, files
-from despur.models.trained_head import Head as Head
-from despur.models.trained_head import Weights, output_names, trained_target, why_no_classifier
-from despur.models.trained_head import plain_class as plain_class
+from despur.models.trained_head import (
+    Head,
+    Weights,
+    output_names,
+    trained_target,
+    why_no_classifier,
+)
 from despur.settings import Settings, in_id, required, setting
 from despur.targets.base import Target
 

@@ -6,7 +6,8 @@ from despur.data.tokens import Tokens
 from despur.errors import InputError
 from despur.hashing import digest
 from despur.models.freezing import LAYER
-from despur.models.pretrained import Head, Pretrained
+from despur.models.pretrained import Pretrained
+from despur.models.trained_head import Head
 
 _DEPTH_KEYS = ("n_layers", "n_layer", "num_hidden_layers")
 

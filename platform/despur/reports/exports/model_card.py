@@ -11,7 +11,7 @@ from despur.config.yaml_files import dump_yaml
 from despur.metrics.evaluator import Floats
 from despur.metrics.metric import Metric, is_detail, parts
 from despur.models.inputs import Inputs
-from despur.models.pretrained import plain_class
+from despur.models.trained_head import plain_class
 from despur.reports.sharing import Redaction
 from despur.reports.tables import comparison_table
 from despur.reports.tables.formats import TextTable, as_markdown, markdown
