@@ -206,7 +206,7 @@ def test_an_audit_equals_the_untouched_arm_of_a_study(rows, audit, model, tmp_pa
 
     train, dev, test = map(drawn, ("train", "dev", "test"))
     test = pd.concat([test, train.head(9).assign(split="test"), test.head(12 * (seed == 3))])
-    options = [["--cluster", "user"], ["--attribute", "day"], [], []][seed]
+    options = [["--cluster", "user"], ["--attribute", "day"], ["--threshold", "0.8"], []][seed]
     options += ["--positive", LABELS[seed % 2]]
     done = audit(pd.concat([train, test]), *options)
     whole = pd.concat([train, dev, test])
@@ -216,6 +216,7 @@ def test_an_audit_equals_the_untouched_arm_of_a_study(rows, audit, model, tmp_pa
         for row in results["conditions"][0]["rows"]
         if (row["arm"], row["split"]) == ("untouched", "test")
     }
+    untouched.pop("agreement", None)
     assert untouched.keys() == done["metrics"].keys()
     for name, estimate in untouched.items():
         expected = [estimate[key] for key in ("mean", "low", "high")]

@@ -7,6 +7,7 @@ from typing import Any
 
 from despur.conclusions import groups
 from despur.conclusions.comparison import Comparison
+from despur.conclusions.verdicts import Row
 from despur.config.yaml_files import dump_yaml
 from despur.metrics.evaluator import Floats
 from despur.metrics.metric import Metric, is_detail, parts
@@ -124,9 +125,29 @@ def _results(model: Exported, comparison: Comparison, redact: Redaction) -> str:
     of_arm = [row for row in rows if (row.arm, row.split) == (model.search_key.arm, split)]
     if harm := groups.harm(condition.groups, of_arm):
         answer += f" As for this model, {harm}."
+    if threshold := model.config["task"].get("threshold"):
+        answer += f" {_at_the_threshold(threshold, of_arm, comparison.baseline)}"
     tables = [*group_tables(comparison, condition), table]
     tables = [replace(t, title=redact(t.title), notes=[*map(redact, t.notes)]) for t in tables]
     return as_markdown(redact(answer), tables, [*map(redact, notes)]).rstrip()
+
+
+def _at_the_threshold(threshold: float, rows: Sequence[Row], baseline: str) -> str:
+    """`rows` are this arm's, on the headline's split."""
+    clauses = []
+    for metric, which in (("recall", "positive"), ("fpr", "negative")):
+        for row in (row for row in rows if row.metric == metric):
+            clause = f"{row.declared.score(row.estimate.mean)} of the {which} rows"
+            if row.difference:
+                before = row.declared.score(row.estimate.mean - row.difference.mean)
+                clause += f" ({baseline}: {before})"
+            clauses.append(clause)
+    if not clauses:
+        return f"Every figure is at the threshold of {threshold:g}."
+    return (
+        f"At the threshold of {threshold:g}, it flags {' and '.join(clauses)}. Every figure is at "
+        "that threshold, and at another it may do worse."
+    )
 
 
 def _own_run(model: Exported) -> str:
@@ -155,13 +176,19 @@ def _moved(model: Exported) -> list[str]:
     if (movement := model.movement) is None:
         return []
     before_nk, after_nk = movement.before_nk, movement.after_nk
-    changes_nk, flips_nk = abs(after_nk - before_nk), (after_nk > 0.5) != (before_nk > 0.5)
+    at = model.config["task"].get("threshold") or 0.5
+    changes_nk, flips_nk = abs(after_nk - before_nk), (after_nk >= at) != (before_nk >= at)
     figures = zip(changes_nk.mean(0), changes_nk.max(0), flips_nk.mean(0), strict=True)
     rows = [
         [label, f"{mean:.4f}", f"{largest:.3f}", f"{flipped:.1%}"]
         for label, (mean, largest, flipped) in zip(model.labels, figures, strict=True)
     ]
-    header = ["output", "mean change in probability", "largest change", "decisions changed at 0.5"]
+    header = [
+        "output",
+        "mean change in probability",
+        "largest change",
+        f"decisions changed at {at}",
+    ]
     title = f"How far each output moved, on the {len(after_nk):,} rows of {movement.split}"
     about = "The outputs that the data has no labels for were held to the original model's."
     return [as_markdown(about, [TextTable(title, header, rows, range(1, 4))], []).rstrip()]
