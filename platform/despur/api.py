@@ -137,6 +137,8 @@ def audit(
     label: str | Sequence[str] | None = None,
     attribute: str | Sequence[str] | None = None,
     positive: object = None,
+    threshold: float | None = None,
+    against: StrPath | None = None,
     words: str | Sequence[str] = (),
     cluster: str | None = None,
     labels: Mapping[str, object] | None = None,
@@ -151,8 +153,8 @@ def audit(
     from despur.reports.html.summaries import audit_cell
     from despur.reports.tables.audit import audit_text
 
-    if model is None and (labels or shifted is not None):
-        raise InputError("`labels` and `shifted` go with `model`")
+    if model is None and (labels or against or shifted is not None):
+        raise InputError("`labels`, `against` and `shifted` go with `model`")
     if not isinstance(labels or {}, Mapping):
         raise InputError(
             '`labels` maps the model\'s labels to the rows\', as in {"LABEL_1": "spam"}'
@@ -164,6 +166,7 @@ def audit(
         cluster=None if cluster is None else str(cluster),
         attributes=() if attribute is None else _listed(attribute),
         positive=None if positive is None else str(positive),
+        threshold=threshold,
         words=_listed(words),
         label_cut=label_cut,
     )
@@ -172,7 +175,9 @@ def audit(
         return _Shown(asdict(of_rows), f"<pre>{html.escape(audit_text(of_rows))}</pre>")
     pairs = [f"{name}={other}" for name, other in (labels or {}).items()]
     second = None if shifted is None else _source(shifted, encoding)
-    of_model = audit_model(named, os.fspath(model), pairs, second, bar=bar)
+    of_model = audit_model(
+        named, os.fspath(model), pairs, second, bar=bar, against=against and os.fspath(against)
+    )
     return _Shown(with_data_audit(named, of_model), audit_cell(of_model))
 
 

@@ -116,7 +116,9 @@ def test_labels_are_matched_by_name_and_never_by_position(audit, folder, tmp_pat
         audit(file=tmp_path / "numbers.csv")
     mapped = audit("--labels", "spam=0", "ham=1", "--format", "json", file=tmp_path / "numbers.csv")
     plain = despur.audit(
-        frame.sample(frac=1).assign(label=frame.label.str.upper()), model="out/model"
+        frame.sample(frac=1).assign(label=frame.label.str.upper()),
+        model="out/model",
+        positive="ham",
     )
     assert found(mapped)["metrics"] == pytest.approx(plain["model"]["metrics"])
     only_ham = despur.audit(

@@ -40,7 +40,7 @@ def watched(method, classes, **train):
     run.model.losses = lambda *given: seen.append(given) or losses(*given)
     totals = [loss for _, loss in finish(run).logbook.curves["loss/total"]]
     gold = corpus.splits["train"].gold
-    groups = list(zip(gold.attribute.values_n.tolist(), gold.labels.tolist(), strict=True))
+    groups = list(zip(gold.groups.values_n.tolist(), gold.labels.tolist(), strict=True))
     steps = [
         (batch.rows_n.tolist(), output.logits_nc.detach().double().numpy(), total)
         for (output, batch), total in zip(seen, totals, strict=True)

@@ -86,6 +86,10 @@ _Positive = Annotated[
     str | None,
     typer.Option(metavar="NAME", help="The positive class, or a multi-label model's output."),
 ]
+_Threshold = Annotated[
+    float | None,
+    typer.Option(metavar="P", help="The probability from which a row counts as positive."),
+]
 _Words = Annotated[
     list[str] | None,
     typer.Option(metavar="WORD...", help="The attribute is whether a row has one of these."),
@@ -123,6 +127,7 @@ def audit(
     attribute: _Attribute = None,
     words: _Words = None,
     positive: _Positive = None,
+    threshold: _Threshold = None,
     model: _Model = None,
     labels: _Labels = None,
     shifted: Annotated[
@@ -132,6 +137,12 @@ def audit(
     html: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Also write the model's audit as a page.")
     ] = None,
+    against: Annotated[
+        str | None, typer.Option(metavar="MODEL", help="An older model to compare it with.")
+    ] = None,
+    fail_if_worse: Annotated[
+        bool, typer.Option("--fail-if-worse", help="With --against: exit with 1 if a group fell.")
+    ] = False,
     fail_under: _Limits = None,
     fail_over: _Limits = None,
     style: options.TableOrJson = "table",
@@ -143,6 +154,9 @@ def audit(
     _check_has_model(
         model, labels=labels, shifted=shifted, html=html, fail_under=fail_under, fail_over=fail_over
     )
+    _check_has_model(model, against=against, threshold=threshold)
+    if fail_if_worse and against is None:
+        raise InputError("--fail-if-worse goes with --against")
     named = auditing.name_files(
         file,
         text or (),
@@ -153,6 +167,7 @@ def audit(
         cluster=cluster,
         attributes=attribute or (),
         positive=positive,
+        threshold=threshold,
         words=words or (),
         label_cut=label_cut,
         encoding=encoding,
@@ -166,7 +181,7 @@ def audit(
 
     from despur.cli.display import console
     from despur.commands import audit_model
-    from despur.commands.gates import Gate
+    from despur.commands.gates import Gate, harms
     from despur.data.tables.reading import TableFile
     from despur.data.tables.writing import check_target, write_text
     from despur.reports.html.summaries import audit_page
@@ -181,7 +196,7 @@ def audit(
             raise InputError(f"{html}: expected a name that ends in .html")
         check_target(html, table=False)
     second = None if shifted is None else TableFile.from_argument(shifted, encoding)
-    own = audit_model.audit_model(named, model, labels or (), second, gates, bar)
+    own = audit_model.audit_model(named, model, labels or (), second, gates, bar, against)
     if style == "json":
         print(json.dumps(audit_model.with_data_audit(named, own), indent=1))
     else:
@@ -189,9 +204,10 @@ def audit(
         if own.command:
             print(f"{next_step(own)}\n  {printable(own.command)}")
     if html is not None:
-        paths = filter(None, [model, file, *(dev or ()), *(test or ()), aux, shifted])
+        paths = filter(None, [model, against, file, *(dev or ()), *(test or ()), aux, shifted])
         write_text(html, [audit_page(own, paths)])
-    if breaches := [breach for gate in gates if (breach := gate.breach(own))]:
+    breaches = [breach for gate in gates if (breach := gate.breach(own))]
+    if breaches := breaches + (harms(own) if fail_if_worse else []):
         tell("\n".join(breaches))
         raise typer.Exit(1)
 
@@ -213,6 +229,7 @@ def init(
         str | None, typer.Option(metavar="COLUMN", help="A column for worst-group accuracy.")
     ] = None,
     positive: _Positive = None,
+    threshold: _Threshold = None,
     model: _Model = None,
     labels: _Labels = None,
     hours: Annotated[
@@ -237,6 +254,7 @@ def init(
         group=group,
         attributes=attribute or (),
         positive=positive,
+        threshold=threshold,
         words=words or (),
         label_cut=label_cut,
         encoding=encoding,

@@ -28,6 +28,7 @@ class Named:
     columns: Columns
     guesses: tuple[str, ...]
     positive: str | None = None
+    threshold: float | None = None
 
 
 def name_files(
@@ -42,11 +43,14 @@ def name_files(
     group: str | None = None,
     attributes: Sequence[str] = (),
     positive: str | None = None,
+    threshold: float | None = None,
     words: Sequence[str] = (),
     label_cut: float | None = None,
     encoding: str | None = None,
 ) -> Named:
     """A workbook's path may end in #SHEET."""
+    if threshold is not None and not 0 < threshold < 1:
+        raise InputError(f"--threshold {threshold:g}: expected a probability between 0 and 1")
     labels = [label] if isinstance(label, str) else list(label or ())
     label = labels[0] if labels else None
     guesses, others = [], [name for name in (cluster, group, *attributes, *labels[1:]) if name]
@@ -78,7 +82,7 @@ def name_files(
     for role, paths in files.items():
         for path in paths:
             found.append((path.name.partition(".")[0], split_file(role, path, encoding)))
-    return Named(_with_names(found), columns, tuple(guesses), positive)
+    return Named(_with_names(found), columns, tuple(guesses), positive, threshold)
 
 
 def audit(named: Named) -> Audit:

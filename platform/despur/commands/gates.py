@@ -2,7 +2,9 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+
+import numpy as np
 
 from despur.analysis.model_audit.findings import ModelAudit
 from despur.conclusions.groups import too_few
@@ -29,14 +31,18 @@ class Gate:
             f"{_flag(is_floor)} {text}: expected METRIC=VALUE, with a value from 0 to 1"
         )
 
-    def check(self, gold: Evaluator) -> None:
+    def check(self, gold: Evaluator, *, compares: bool) -> None:
         """Refuses a gate that means nothing on these rows, before any is predicted."""
-        known = {metric.name: metric for metric in gold.declarations()}
+        labels, declared = labels_of(gold), gold.declarations()
+        if labels is not None:
+            declared += replace(labels, untouched=np.zeros_like(labels.labels)).declarations()
+        known = {metric.name: metric for metric in declared}
         where, kind = f"{_flag(self.is_floor)} {self.metric}", self.metric.partition("/")[0]
+        if kind == "agreement" and not compares:
+            raise InputError(f"{where}: name the model that it should agree with in --against")
         if kind in OF_GROUPS and groups_of(gold) is None:
             raise InputError(f"{where}: a metric of groups needs --attribute or --words")
         needs_positive = any(m.needs_positive and m.metric.name == kind for m in MEASURES)
-        labels = labels_of(gold)
         if needs_positive and (labels is None or labels.positive is None):
             raise InputError(
                 f"{where}: the labels' names don't show which class is the positive one; name it "
@@ -70,6 +76,19 @@ class Gate:
     def _missing(self, groups: Sequence[Group]) -> list[Group]:
         itself = [group for group in groups if group.is_missing and group.metric == self.metric]
         return itself or withheld(groups).get(self.metric, [])
+
+
+def harms(audit: ModelAudit) -> list[str]:
+    """Why a model mustn't replace the older one that it was audited against."""
+    assert audit.against is not None
+    causes = [
+        f"Accuracy on {group.description} fell from {group.before:.1%} to {group.after:.1%}."
+        for group in audit.against.worse
+        if group.is_harmed
+    ]
+    if missing := [scored.group for scored in audit.groups if scored.group.is_missing]:
+        causes.append(f"A group may have got worse unseen, since the file has {too_few(missing)}.")
+    return causes
 
 
 def _flag(is_floor: bool) -> str:

@@ -59,6 +59,9 @@ class Files(Task):
     positive: Cell | None = setting(
         None, "The positive class; or one of several label columns, or of a model's outputs."
     )
+    threshold: float | None = setting(
+        None, "The probability from which a row counts as positive, in every figure.", gt=0, lt=1
+    )
     positive_as_stored: bool = setting(
         False, "Set when an older study is opened, whose positive class may have been the rarer."
     )
@@ -130,11 +133,17 @@ class Files(Task):
         labelled = dict.fromkeys([self._train, *(name for name in roles if roles[name] != "aux")])
         labels = {name: classes.number(tables[name]) for name in labelled}
         positive, output = self._positive(classes.names, labels[self._train])
+        if self.threshold is not None and positive is None:
+            raise InputError(
+                "task.threshold: name the class whose probability it is in task.positive"
+            )
         target = None
         if columns.several_labels:
             named = None if self.positive is None else columns.label
             target = label_columns.target(columns.several_labels, named)
-        scored = labelled_splits(tables, roles, labels, classes.names, positive, columns)
+        scored = labelled_splits(
+            tables, roles, labels, classes.names, positive, columns, self.threshold
+        )
         has_attribute = any(groups_of(split.gold) for split in scored.values())
         bands = self._bands(texts, labels, classes)
 

@@ -55,6 +55,36 @@ class Reliance:
 
 
 @dataclass(frozen=True)
+class Difference:
+    """A model's score less an older one's, on the same rows, with its 95% interval."""
+
+    before: float
+    difference: float
+    low: float
+    high: float
+
+
+@dataclass(frozen=True)
+class WorseGroup:
+    name: str
+    description: str
+    before: float
+    after: float
+    is_harmed: bool
+    """Whether the fall is beyond noise, or too large to pass over."""
+
+
+@dataclass(frozen=True)
+class Against:
+    name: str
+    changed: float
+    """The share of all rows whose decision differs."""
+    differences: dict[str, Difference]
+    worse: Sequence[WorseGroup]
+    """Each group whose accuracy fell, and all rows if theirs did. The furthest first."""
+
+
+@dataclass(frozen=True)
 class ModelAudit:
     name: str
     rows: int
@@ -65,6 +95,7 @@ class ModelAudit:
     weak_spots: Sequence[WeakSpot] | None = None
     """None if an attribute was named, so that there was no search."""
     reliance: Sequence[Reliance] = ()
+    against: Against | None = None
     notes: Sequence[str] = ()
     command: str = ""
     """The `despur init` that would start a repair, if these rows allow one."""

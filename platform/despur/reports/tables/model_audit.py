@@ -1,7 +1,8 @@
 """A model's audit as a few tables, for the terminal and for a page."""
 
-from despur.analysis.model_audit.findings import ModelAudit, Reliance, ScoredGroup
+from despur.analysis.model_audit.findings import Difference, ModelAudit, Reliance, ScoredGroup
 from despur.conclusions.groups import too_few
+from despur.conclusions.wording import listed
 from despur.metrics.groups import withheld
 from despur.metrics.measures import OF_GROUPS, defined
 from despur.metrics.metric import Metric, is_detail
@@ -28,17 +29,27 @@ def answer(audit: ModelAudit) -> str:
     elif audit.weak_spots:
         names = list(dict.fromkeys(spot.name for spot in audit.weak_spots))
         said.append(f"Its errors pile up on rows with: {'; '.join(names[:3])}.")
-    else:
+    elif audit.weak_spots is not None:
         said.append(
             "No word or slice has more than its share of errors, as far as these rows show."
         )
     if used := [_named(one) for one in audit.reliance if one.used]:
         said.append(f"It uses {'; '.join(used)}.")
+    if against := audit.against:
+        said.append(f"It decides {against.changed:.1%} of the rows otherwise than {against.name}.")
+        if harmed := [group.description for group in against.worse if group.is_harmed]:
+            said.append(f"It is worse on {listed(harmed)}.")
     return " ".join(said)
 
 
 def tables(audit: ModelAudit, *, brief: bool = False) -> list[TextTable]:
-    found = [_metrics(audit, brief), _groups(audit, brief), _spots(audit, brief), _reliance(audit)]
+    found = [
+        _metrics(audit, brief),
+        _groups(audit, brief),
+        _worse(audit),
+        _spots(audit, brief),
+        _reliance(audit),
+    ]
     return [table for table in found if table.rows]
 
 
@@ -50,18 +61,41 @@ def next_step(audit: ModelAudit) -> str:
 
 
 def _metrics(audit: ModelAudit, brief: bool) -> TextTable:
-    groups = [scored.group for scored in audit.groups]
-    # A metric of one of several attributes is no detail here.
-    names = [n for n in audit.metrics if not is_detail(n) or n.partition("/")[0] in OF_GROUPS]
-    rows = [
-        [name, _SHARE.shown(audit.metrics[name]), span(_SHARE, *audit.intervals[name])]
-        for name in names
-    ]
-    for row in rows:
-        if row[0] in withheld(groups):
-            row[2] = "groups missing"
+    unjudged = withheld([scored.group for scored in audit.groups])
+    # A rate for one value, or a metric of one of several attributes, is no detail here.
+    kinds = (*OF_GROUPS, "fpr", "recall") if len(audit.groups) <= _MOST_ROWS or not brief else ()
+    names = [n for n in audit.metrics if not is_detail(n) or n.partition("/")[0] in kinds]
+    header, rows = ["metric", "value", "95% interval"], []
+    for name in names:
+        ends = "groups missing" if name in unjudged else span(_SHARE, *audit.intervals[name])
+        rows.append([name, _SHARE.shown(audit.metrics[name]), ends])
+    if against := audit.against:
+        header += ["before", "difference", "95% interval"]
+        for row in rows:
+            row += _difference(against.differences.get(row[0]))
     notes = [] if brief else defined(names)
-    return TextTable("Metrics, in %", ["metric", "value", "95% interval"], rows, range(1, 3), notes)
+    return TextTable("Metrics, in %", header, rows, range(1, len(header)), notes)
+
+
+def _difference(change: Difference | None) -> list[str]:
+    if change is None:
+        return ["", "", ""]
+    ends = span(_SHARE, change.low, change.high, "+")
+    return [_SHARE.shown(change.before), _SHARE.shown(change.difference, "+"), ends]
+
+
+def _worse(audit: ModelAudit) -> TextTable:
+    rows = [
+        [
+            group.description,
+            _SHARE.shown(group.before),
+            _SHARE.shown(group.after),
+            "worse" if group.is_harmed else "may be noise",
+        ]
+        for group in (audit.against.worse if audit.against else ())
+    ]
+    header = ["group", "before", "now", "verdict"]
+    return TextTable("Where accuracy fell, in %", header, rows, range(1, 3))
 
 
 def _groups(audit: ModelAudit, brief: bool) -> TextTable:

@@ -34,8 +34,10 @@ def evaluator(table: Table, target: SeveralLabels, of_positive: Labels) -> Label
     """`of_positive` counts only if the target has a positive column."""
     columns_nk = np.column_stack([np.array(table.columns[name]) == "1" for name in target.names])
     if target.positive is None:
-        return LabelColumns(target.names, columns_nk)
-    return LabelColumns(target.names, columns_nk, target.positive, of_positive)
+        return LabelColumns(target.names, columns_nk, threshold=of_positive.threshold)
+    return LabelColumns(
+        target.names, columns_nk, target.positive, of_positive, of_positive.threshold
+    )
 
 
 def target(labels: Sequence[str], positive: str | None) -> SeveralLabels:

@@ -1,6 +1,7 @@
 """From a user's tables to splits that can be scored. A study and an audit both come this way."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -23,6 +24,7 @@ def labelled_splits(
     classes: Sequence[str],
     positive: int | None,
     columns: Columns,
+    threshold: float | None = None,
 ) -> dict[str, Split]:
     """Each split that has `labels`, with its groups and its clusters."""
     train = next((name for name in labels if roles[name] == "train"), None)
@@ -36,6 +38,10 @@ def labelled_splits(
         elif name != train and (clusters := _repeats(texts)) is not None:
             covered = b"repeats are clusters"
         gold = Labels(labels[name], positive=positive, groups=groups.get(name), covered=covered)
+        if name != train:
+            gold = replace(gold, threshold=threshold)
+            if columns.attribute_words:
+                gold = replace(gold, unlisted=stated[name][0].values_n == 0)
         splits[name] = Split(roles[name], texts, gold, clusters)
     return splits
 

@@ -9,6 +9,8 @@ import numpy as np
 from despur.data.tokens import Integers
 from despur.metrics.evaluator import Floats
 
+_LIKELIEST = partial(np.argmax, axis=1)
+
 
 @dataclass(frozen=True)
 class LastLayer:
@@ -29,7 +31,7 @@ class HeldOut:
     groups_n: Integers | None = None
     score: Callable[[Integers], float] | None = None
     """Of each row's predicted class, by the job's `select`. More is better."""
-    decide: Callable[[Floats], Integers] = partial(np.argmax, axis=1)
+    decide: Callable[[Floats], Integers] = _LIKELIEST
     """Each row's class, from a layer's logits."""
 
 
