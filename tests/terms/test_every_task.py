@@ -42,6 +42,7 @@ KINDS = {
     ),
     "documents": document_data,
 }
+ALWAYS_REFUSED = {"distillation": "a trained classifier"}
 REFUSED = {
     "one text": {
         **dict.fromkeys(("bias_model", "overlap"), "needs two texts in each row"),
@@ -63,8 +64,8 @@ REFUSED = {
 def test_it_trains_or_is_refused(kind, form):
     data, train = KINDS[kind](), {"steps": 1, "batch_size": 3, "warmup": 0}
     unmet = unmet_need(make_config(FORMS[form], **train), data)
-    if form in REFUSED[kind]:
-        assert REFUSED[kind][form] in unmet[1]
+    if cause := (REFUSED[kind] | ALWAYS_REFUSED).get(form):
+        assert cause in unmet[1]
         return
     assert unmet is None
     corpus, pretrained = CorpusTokeniser(toy_tokenizer(), 16).encode(data), random_pretrained()

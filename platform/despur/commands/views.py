@@ -10,6 +10,7 @@ from despur.reports.exports.optuna_journal import write_journal
 from despur.reports.exports.runs_table import write_runs_table
 from despur.reports.exports.tensorboard import Board
 from despur.runner.inputs import InputLoader
+from despur.runner.trained_start import declared_data
 from despur.storage.store import Store
 from despur.tasks.validation import metric_names
 
@@ -44,7 +45,8 @@ class _Occasional:
 class Views:
     def __init__(self, job: Job, loader: InputLoader, store: Store, display: Display) -> None:
         self._display, self._job, self._store = display, job, store
-        self.board = Board(store, metric_names(loader.data(job.conditions[0].task), "dev"))
+        data = declared_data(job, job.conditions[0].task, loader)
+        self.board = Board(store, metric_names(data, "dev"))
         self.note, self.add_points = display.note, self.board.add_points
         self.add_record = self.board.add_record
         self.board.write_missing()

@@ -74,6 +74,9 @@ def answer(
 
     cost = found.row(row.arm, ordinary) if ordinary != headline else None
     second = [_cost(cost)] if cost and cost.difference else []
+    if (agreement := found.row(row.arm, f"{row.split}/agreement")) and agreement is not row:
+        changed = agreement.declared.score(1 - agreement.estimate.mean)
+        second.append(f"it changes {changed} of the untouched model's decisions")
     if harm := groups.harm(found.groups, found.of(row.arm, row.split)):
         second.insert(0, harm)
     losses = [

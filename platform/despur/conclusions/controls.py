@@ -1,5 +1,6 @@
 """Compares each method with the controls, which remove no shortcut and yet raise a worst group."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from statistics import fmean
 
@@ -7,6 +8,11 @@ from despur.conclusions.verdicts import Evidence, Row, judge
 from despur.storage.manifest import Manifest
 
 CONTROLS = ({"threshold"}, {"balanced_classes"}, {"threshold", "balanced_classes"})
+
+
+def is_control(terms: Iterable[str]) -> bool:
+    """Distillation only holds a model where it was, so it makes no method of a control."""
+    return set(terms) - {"distillation"} in CONTROLS
 
 
 def against_control(
@@ -17,7 +23,7 @@ def against_control(
     A method must beat every control, so picking the best one needs no correction.
     """
     others = [arm for arm in manifest.budgets if arm != manifest.baseline]
-    methods = [arm for arm in others if set(manifest.job.arms[arm].method) not in CONTROLS]
+    methods = [arm for arm in others if not is_control(manifest.job.arms[arm].method)]
     scores = evidence.scores.get(headline or "", {})
     if headline is None or not (found := [a for a in others if a in scores and a not in methods]):
         return None, []

@@ -52,6 +52,9 @@ class Labels(Evaluator):
     def class_labels(self) -> Self:
         return self
 
+    def with_untouched(self, logits_nc: NDArray[Any]) -> Self:
+        return replace(self, untouched=logits_nc)
+
     def declarations(self) -> list[Metric]:
         classes = [f"{name}/{metric}" for name in self.per_class for metric in _OF_A_CLASS]
         names = ["accuracy", *self.balanced, *self._worst, *self._slices, *classes]

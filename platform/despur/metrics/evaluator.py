@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -60,6 +60,10 @@ class Evaluator(ABC):
     def class_labels(self) -> "Labels | None":
         """Each row's class and groups, which terms go by. None if a row has no class."""
         return None
+
+    def with_untouched(self, logits_nc: NDArray[Any]) -> Self:
+        """With the metrics that compare with the untouched model, given its class logits."""
+        return self
 
     def strata(self) -> Integers | None:
         """Each row's group, if the split's design fixes how many rows each group has."""

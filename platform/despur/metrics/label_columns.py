@@ -1,7 +1,8 @@
 """A split with several 0/1 label columns, and its metrics."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,7 +20,7 @@ _OF_A_COLUMN = ("precision", "recall", "f1")
 
 @dataclass(frozen=True)
 class LabelColumns(Evaluator):
-    """Predictions are a logit for each column (rows × columns). At the threshold or above it says yes."""
+    """Predictions are a logit for each column, which says yes at the threshold or above."""
 
     names: tuple[str, ...]
     columns_nk: Mask
@@ -32,6 +33,11 @@ class LabelColumns(Evaluator):
 
     def class_labels(self) -> Labels | None:
         return self.of_positive
+
+    def with_untouched(self, logits_nc: NDArray[Any]) -> Self:
+        if self.of_positive is None:
+            return self
+        return replace(self, of_positive=self.of_positive.with_untouched(logits_nc))
 
     def declarations(self) -> list[Metric]:
         names = [*_OVERALL, *self._rankings(np.zeros(self.columns_nk.shape))]

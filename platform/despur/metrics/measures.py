@@ -262,13 +262,13 @@ MEASURES: tuple[Measure | FlagRate | AttributeMeasure, ...] = (
     ),
 )
 
-ON_REQUEST = {measure.metric.name: measure.definition for measure in MEASURES}
+ON_REQUEST = {measure.metric.name for measure in MEASURES} - {"agreement"}
 """A study's short table shows one of these only if it is the headline."""
 
 OF_GROUPS = (WORST, *(m.metric.name for m in MEASURES if isinstance(m, AttributeMeasure)))
 """The metrics that need an attribute."""
 
-_DEFINITIONS = ON_REQUEST | {
+_DEFINITIONS = {measure.metric.name: measure.definition for measure in MEASURES} | {
     WORST: "the lowest accuracy among the groups, in each run",
     "shifted_accuracy": "accuracy with every pairing of shortcut and label counted equally",
 }

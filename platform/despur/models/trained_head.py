@@ -52,6 +52,10 @@ class Head:
             return [names.index(name) for name in wanted]
         return None
 
+    def is_kept_for(self, target: Target) -> bool:
+        """Whether a model for this target is, before any training, the classifier itself."""
+        return self.rows_for(target) is not None and type(self.target) is type(target)
+
     def weights_for(self, target: Target) -> Weights:
         """What a model for this target starts from. The rest of its head is drawn."""
         if (rows := self.rows_for(target)) is None:

@@ -80,6 +80,9 @@ class InputLoader:
         except InputError as error:
             raise self._source.error(("task", "positive"), str(error)) from None
 
+    def starts_trained(self, config: Config) -> bool:
+        return self.model(config.model)[0].head.is_kept_for(self.target(config))
+
     def fingerprints(self) -> Mapping[str, str]:
         return {label: pretrained.fingerprint for label, (pretrained, _) in self._models.items()}
 
@@ -143,13 +146,15 @@ class InputLoader:
     def check_needs(self, config: Config, key: Key) -> None:
         """Refuses a term whose needs aren't met. `key` is where the method was written."""
         data = self.data(config.task)
+        if starts_trained := self.starts_trained(config):
+            data = data.for_trained_start()
         select = config.select or data.select
         reads_select = config.select or config.train.keep == "best"
         if reads_select and select not in metric_names(data, "dev"):
             where = ("select",) if config.select else ("train", "keep")
             raise self._source.error(where, no_such_metric(data, str(select), "dev"))
         self._check_head(config)
-        if unmet := unmet_need(config, data):
+        if unmet := unmet_need(config, data, starts_trained=starts_trained):
             raise self._source.error((*key, unmet[0]), unmet[1])
         for name, settings in config.method.items():
             if which := weak_learner_of(settings):
@@ -164,7 +169,7 @@ class InputLoader:
         names, wanted = shown(list(head.labels)), shown(list(target.outputs))
         if config.model.labels is not None and not keeps_head:
             raise self._source.error(("model", "labels"), f"the task's labels are {wanted}")
-        if not config.train.leaves_untouched or (keeps_head and type(head.target) is type(target)):
+        if not config.train.leaves_untouched or head.is_kept_for(target):
             return
         if head.target is None:
             cause = head.flaw

@@ -7,6 +7,7 @@ from despur.config.yaml_files import Key
 from despur.metrics.classification import labels_of
 from despur.metrics.metric import Metric
 from despur.runner.inputs import InputLoader
+from despur.runner.trained_start import declared_data
 from despur.tasks.validation import declarations, metric_names, no_such_metric
 
 _ORDINARY = "dev/accuracy"
@@ -28,7 +29,7 @@ def check_objectives(job: Job, loader: InputLoader) -> Job:
     if ordinary and ordinary == job.select:
         cause = f"{ordinary} is also `select`; the cost is measured in another metric"
         raise job.source.error(("search", "ordinary"), cause)
-    declared = declarations(loader.data(job.conditions[0].task))
+    declared = declarations(declared_data(job, job.conditions[0].task, loader))
     if (select := declared.get(str(job.select))) and select.direction == "zero":
         cause = f"the search seeks high or low values, but {select.name} is best at 0"
         raise job.source.error(("select",), cause)
@@ -40,13 +41,13 @@ def check_objectives(job: Job, loader: InputLoader) -> Job:
 
 def _check_metric(job: Job, loader: InputLoader, name: str, role: str, key: Key) -> None:
     for condition in job.conditions:
-        data = loader.data(condition.task)
+        data = declared_data(job, condition.task, loader)
         if name not in metric_names(data, role):
             raise job.source.error(key, no_such_metric(data, name, role))
 
 
 def _check_select(job: Job, condition: Condition, loader: InputLoader) -> None:
-    data = loader.data(condition.task)
+    data = declared_data(job, condition.task, loader)
     splits, allowed = data.splits, metric_names(data, "dev")
     if not allowed:
         raise job.source.error(("task",), "a study needs a split with role dev, to choose on")

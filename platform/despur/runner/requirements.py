@@ -23,9 +23,13 @@ _WITHOUT_TRAINING = {"fit_on_train", "fit_on_dev", "infers_groups"}
 _NO_ATTRIBUTE = "the task gives none (for `files`, set task.attribute or task.attribute_words)"
 
 
-def unmet_need(config: Config, data: TaskData) -> tuple[str, str] | None:
+def unmet_need(
+    config: Config, data: TaskData, *, starts_trained: bool = False
+) -> tuple[str, str] | None:
     """The first term that lacks something, and what to tell the user."""
     lacking = _lacking(config, data)
+    if not starts_trained:
+        lacking["untouched"] = "needs a model that is a trained classifier of the task's labels"
     lacking |= {need: why for need, why in _lacking_groups(config, data) if need not in lacking}
     for name, settings in config.method.items():
         needs = catalogue.component("terms", name).needs_with(settings)

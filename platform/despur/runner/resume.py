@@ -18,7 +18,7 @@ from despur.models.export import encoder_files
 from despur.runner import preflight
 from despur.runner.inputs import InputLoader
 from despur.runner.seen_rows import inputs_files, inputs_path
-from despur.runner.trained_start import may_have_seen
+from despur.runner.trained_start import declared_data, may_have_seen
 from despur.settings import names_in
 from despur.storage.folder import Folder
 from despur.storage.manifest import ConditionFacts, Manifest, SplitFacts
@@ -66,7 +66,7 @@ def describe_study(job: Job, loader: InputLoader, old: Manifest | None) -> Manif
     conditions = []
     declared: dict[str, Metric] = {}
     for condition in job.conditions:
-        data = loader.data(condition.task)
+        data = declared_data(job, condition.task, loader)
         splits = {
             name: _facts(split, (data.copies or {}).get(name, 0))
             for name, split in data.splits.items()

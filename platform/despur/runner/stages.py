@@ -51,7 +51,8 @@ class _MakesModel(Stage):
     """Its artifact is a `Trained`."""
 
     def hand_on(self, artifact: Artifact) -> RunInputs:
-        return replace(self.inputs, trained=Trained.from_artifact(artifact))
+        trained = Trained.from_artifact(artifact)
+        return replace(self.inputs.with_untouched(trained.untouched), trained=trained)
 
     def stand_in(self) -> Artifact:
         return Trained({}).as_artifact()

@@ -1,4 +1,4 @@
-"""Keeps a model that is trained already from being chosen on rows that it may have seen."""
+"""What is different in a study whose model is a trained classifier already."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -6,9 +6,10 @@ from dataclasses import replace
 from despur.config.job import Job
 from despur.models.pretrained import ModelSettings
 from despur.runner.inputs import InputLoader
-from despur.tasks.base import Task
+from despur.tasks.base import Task, TaskData
 from despur.tasks.files import Files
 from despur.tasks.public.nli import OnMnli
+from despur.training.config import Config
 
 
 def task_for(task: Task, models: Iterable[ModelSettings], loader: InputLoader) -> Task:
@@ -25,6 +26,14 @@ def with_unseen_dev(job: Job, loader: InputLoader) -> Job:
 def may_have_seen(job: Job, task: Task, loader: InputLoader) -> bool:
     """Nothing says which of a user's own rows their classifier was trained on."""
     return isinstance(task, Files) and _any_trained(_models(job), loader)
+
+
+def declared_data(job: Job, task: Task, loader: InputLoader) -> TaskData:
+    """The task's data, which declares each metric that all of the job's runs will have."""
+    data = loader.data(task)
+    if all(loader.starts_trained(Config(task, model, job.train, {})) for model in _models(job)):
+        return data.for_trained_start()
+    return data
 
 
 def _models(job: Job) -> list[ModelSettings]:

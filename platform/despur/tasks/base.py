@@ -4,10 +4,12 @@ import hashlib
 import json
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import ClassVar, Literal, Self
+
+import numpy as np
 
 from despur.data.coref.documents import Document
 from despur.data.tokens import Integers
@@ -82,6 +84,15 @@ class TaskData:
         train = self.with_role("train")
         labels = labels_of(train.gold) if train else None
         return labels.positive if labels else None
+
+    def for_trained_start(self) -> "TaskData":
+        """It declares the metrics that compare with an untouched model, but can't score them."""
+        splits = {
+            name: replace(split, gold=split.gold.with_untouched(np.zeros(len(split), int)))
+            for name, split in self.splits.items()
+            if split.gold and split.role != "train"
+        }
+        return replace(self, splits={**self.splits, **splits})
 
     def with_role(self, role: Role) -> Split | None:
         return next((split for split in self.splits.values() if split.role == role), None)

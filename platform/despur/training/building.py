@@ -18,7 +18,9 @@ from despur.training.corpus import Corpus
 
 def freezing_of(settings: TrainSettings, pretrained: Pretrained, lora: Lora | None) -> Freezing:
     if settings.leaves_untouched:
-        return Freezing(pretrained, top_layers=0)
+        # With the boundary of the arms that train, it reads the frozen states that they need too.
+        shared = None if settings.frozen_dropout or lora else settings.top_layers
+        return Freezing(pretrained, top_layers=shared or 0)
     return Freezing(pretrained, settings.top_layers, settings.frozen_dropout, lora)
 
 

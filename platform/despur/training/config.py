@@ -12,7 +12,7 @@ from despur.metrics.classification import groups_of
 from despur.models.hardware import Precision
 from despur.models.pretrained import ModelSettings
 from despur.settings import Scope, Settings, in_id, setting, stated
-from despur.tasks.base import Split, Task, TaskData
+from despur.tasks.base import Role, Split, Task, TaskData
 from despur.terms.base import Need
 
 ID_VERSION = 1
@@ -65,6 +65,11 @@ class TrainSettings(Settings):
     @property
     def scored_in(self) -> Precision:
         return "fp32" if self.eval_precision == "auto" else self.eval_precision
+
+    def precision_for(self, role: Role) -> Precision | None:
+        """In which a split's rows are computed. None leaves it to the hardware."""
+        precision = self.scored_in if role in ("dev", "test") else self.precision
+        return None if precision == "auto" else precision
 
     @property
     def leaves_untouched(self) -> bool:

@@ -67,7 +67,8 @@ class Corpus:
         split = self.splits[name]
         assert split.role == "dev"
         assert split.gold is not None
-        return name, split, next(m for m in split.gold.declarations() if m.name == metric)
+        declared = split.gold.with_untouched(np.zeros(len(split.tokens), int)).declarations()
+        return name, split, next(m for m in declared if m.name == metric)
 
     def shuffled(
         self, role: Role, size: int, device: torch.device, seed: int, purpose: str

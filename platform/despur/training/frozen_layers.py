@@ -99,9 +99,7 @@ class FrozenShard(Stage):
 
     @property
     def _precision(self) -> hardware.Precision | None:
-        train = self.config.train
-        precision = train.scored_in if self._split.role in ("dev", "test") else train.precision
-        return None if precision == "auto" else precision
+        return self.config.train.precision_for(self._split.role)
 
 
 def frozen_shards(config: Config, seed: int, inputs: RunInputs) -> list[FrozenShard]:
@@ -110,7 +108,9 @@ def frozen_shards(config: Config, seed: int, inputs: RunInputs) -> list[FrozenSh
         inputs.corpus,
         freezing_of(config.train, inputs.pretrained, config.model.lora),
     )
-    if not freezing.fixed_layers or not corpus.target.whole_rows or config.train.leaves_untouched:
+    if not freezing.fixed_layers or not corpus.target.whole_rows:
+        return []
+    if config.train.leaves_untouched and not freezing.top_layers:
         return []
     shards, room = [], config.train.frozen_cache_gb * 1e9
     for name in sorted(corpus.splits, key=lambda name: _ROLES.index(corpus.splits[name].role)):
@@ -120,12 +120,20 @@ def frozen_shards(config: Config, seed: int, inputs: RunInputs) -> list[FrozenSh
         if size > room:
             continue
         room -= size
-        if split.role != "aux" or "aux" in config.needs():
+        if _is_read(split, config):
             shards += [
                 FrozenShard("frozen layers", config, seed, inputs, name, range(*ends), freezing)
                 for ends in pairwise(_cuts(split.tokens))
             ]
     return shards
+
+
+def _is_read(split: EncodedSplit, config: Config) -> bool:
+    if split.role in ("dev", "test"):
+        return True
+    if config.train.leaves_untouched:
+        return False
+    return split.role == "train" or "aux" in config.needs()
 
 
 def _state_counts(offsets: Integers, freezing: Freezing) -> Integers:

@@ -58,7 +58,7 @@ class Method:
             hardware.seed_torch(device, derive(seed, "initialisation", name))
             term = catalogue.component("terms", name)(config.method[name], self._context(name))
             self.terms[name] = term.to(device)
-        if untouched and corpus.target.unlabelled:
+        if corpus.train_name in untouched and corpus.target.unlabelled:
             self.terms[HOLDER] = OtherOutputs(Settings(), self._context(HOLDER)).to(device)
 
     def needing(self, need: Need) -> list[str]:

@@ -6,7 +6,7 @@ its stage's key, so runs that differ only in a later stage share it.
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from typing import Any, ClassVar
 
@@ -40,6 +40,16 @@ class RunInputs:
     untouched: Artifact = field(default_factory=dict)
     """By split, the head's outputs before any training."""
     trained: Trained | None = None
+
+    def with_untouched(self, outputs: Artifact) -> "RunInputs":
+        """Those splits are then scored against these outputs too."""
+        splits, target = dict(self.corpus.splits), self.corpus.target
+        for name, outputs_nk in outputs.items():
+            if (gold := splits[name].gold) and splits[name].role != "train":
+                gold = gold.with_untouched(target.class_logits(outputs_nk))
+                splits[name] = replace(splits[name], gold=gold)
+        corpus = replace(self.corpus, splits=splits)
+        return replace(self, corpus=corpus, untouched={**self.untouched, **outputs})
 
 
 class Retention(Enum):

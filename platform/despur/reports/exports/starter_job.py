@@ -18,6 +18,7 @@ from despur.tasks.files import Files
 _BATCH, _EPOCHS, _FEWEST_STEPS, _MOST_STEPS = 32, 3, 200, 1500
 _STEPS_PER_LABEL, _BATCH_TOKENS = 10, 16_384
 _RUNS = 9
+_HELD: dict[str, object] = {"distillation": {}}
 SEEN_BEFORE = (
     "If the model has trained on these rows, dev and test will flatter it. Name rows that it "
     "hasn't seen with --dev and --test."
@@ -122,7 +123,8 @@ def _arms(job: FirstJob) -> Entries:
         yield from _without_training(job)
         if not job.trains:
             return
-        yield Entry("trained", {}, "The others train it further. This one does nothing else.")
+        yield "The others train it further. Distillation holds it near its earlier outputs."
+        yield Entry("trained", {"method": _HELD})
     else:
         yield Entry("baseline", {})
     for advice in job.audit.advice:
@@ -153,15 +155,20 @@ def _advised(advice: Advice, starter: Starter) -> Entries:
         return
     if advice.each:
         yield advice.reason
-        yield from (Entry(name, {"method": name}) for name in methods)
+        yield from (Entry(name, {"method": _method(name, starter)}) for name in methods)
         return
     first, *alike = methods
     yield f"{advice.reason} Also {', '.join(alike)}." if alike else advice.reason
     bias_model: dict[str, object] = dict(advice.bias_model)
     if _trains_a_weak_encoder(shipped_terms(first)) and starter.name != BERT_TINY:
         bias_model |= {"encoder": starter.name, "layers": 2, "lr": float(starter.rates[2])}
-    method = [first, {"bias_model": bias_model}] if bias_model else first
+    method = _method(first, starter, {"bias_model": bias_model} if bias_model else {})
     yield Entry("_".join([first, *advice.bias_model.values()]), {"method": method})
+
+
+def _method(name: str, starter: Starter, terms: Mapping[str, object] | None = None) -> object:
+    added = {**(terms or {}), **(_HELD if starter.labels else {})}
+    return [name, added] if added else name
 
 
 def _only_refits(method: str) -> bool:

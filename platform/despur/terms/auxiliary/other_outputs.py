@@ -9,10 +9,10 @@ with the weight that a labelled output has. Every run with such outputs has this
 """
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
 from despur.settings import Settings
+from despur.terms.auxiliary.divergence import sigmoid_divergences
 from despur.terms.base import Context, Step, Term
 
 HOLDER = "other_outputs"
@@ -34,9 +34,7 @@ class OtherOutputs(Term[Settings]):
 
     def penalty(self, step: Step) -> Tensor:
         before_nk = self.before[step.batch.send(step.batch.rows_n)]
-        now_nk, p_nk = step.output.outputs_nk.index_select(1, self.held), before_nk.sigmoid()
-        cross_nk = F.binary_cross_entropy_with_logits(now_nk, p_nk, reduction="none")
-        entropy_nk = F.binary_cross_entropy_with_logits(before_nk, p_nk, reduction="none")
-        divergence = (cross_nk - entropy_nk).sum(1).mean()
+        now_nk = step.output.outputs_nk.index_select(1, self.held)
+        divergence = sigmoid_divergences(before_nk, now_nk).mean()
         self.context.log("divergence", divergence)
         return divergence / self._labelled
