@@ -9,6 +9,7 @@ from typing import Any
 from despur.analysis.audit import auditing
 from despur.analysis.audit.findings import Audit
 from despur.commands.audit import Named, roles
+from despur.commands.starter_job import SEEN_BEFORE, FirstJob, job_text, rows_trained_on
 from despur.data.readability import read_sample
 from despur.data.tables.reading import TableFile
 from despur.errors import InputError
@@ -19,7 +20,6 @@ from despur.models.files import find_model
 from despur.models.hardware import best_device
 from despur.models.label_names import in_files_terms, sigmoids_for
 from despur.models.pretrained import ModelSettings, Pretrained, load_pretrained
-from despur.reports.exports.starter_job import SEEN_BEFORE, FirstJob, job_text, rows_trained_on
 from despur.reports.tables.audit import main_finding
 from despur.targets.several_labels import SeveralLabels
 from despur.tasks.base import TaskData
@@ -75,6 +75,7 @@ def init(
         guesses.append(note := "To find and repair one label's shortcuts, name it with --positive.")
         tell(note)
     task = _task(splits, columns, audit, start.positive if start else named.positive)
+    task = replace(task, threshold=named.threshold)
     # Whatever would stop the job's data from loading is found now.
     data = task.load(None)
     select, judged_by = _metrics(task, data, audit)
