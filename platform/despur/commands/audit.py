@@ -14,7 +14,7 @@ from despur.data.tables.reading import TableFile, TableSource
 from despur.errors import InputError
 from despur.tasks.base import Role
 from despur.tasks.own_files.classes import USUAL_CUT, are_shares
-from despur.tasks.own_files.columns import Columns
+from despur.tasks.own_files.columns import NO_LABEL, Columns
 from despur.tasks.own_files.sources import SplitFile, SplitInMemory, read_splits
 from despur.text.labels import plain_label
 
@@ -29,6 +29,8 @@ class Named:
     guesses: tuple[str, ...]
     positive: str | None = None
     threshold: float | None = None
+    word_list: str | None = None
+    """A shipped list's name, or a file."""
 
 
 def name_files(
@@ -47,25 +49,38 @@ def name_files(
     words: Sequence[str] = (),
     label_cut: float | None = None,
     encoding: str | None = None,
+    word_list: str | None = None,
+    needs_label: bool = True,
 ) -> Named:
-    """A workbook's path may end in #SHEET."""
+    """A workbook's path may end in #SHEET.
+
+    Unless it `needs_label`, a file may have none. With a `word_list`, none is guessed either,
+    except for groups, which need one.
+    """
     if threshold is not None and not 0 < threshold < 1:
         raise InputError(f"--threshold {threshold:g}: expected a probability between 0 and 1")
     labels = [label] if isinstance(label, str) else list(label or ())
     label = labels[0] if labels else None
+    if NO_LABEL in labels:
+        raise InputError("--label must name a column, and its name is empty")
+    needs_label = needs_label or bool(group or attributes or words or label_cut)
+    if label is None and word_list is not None and not needs_label:
+        label = NO_LABEL
     guesses, others = [], [name for name in (cluster, group, *attributes, *labels[1:]) if name]
     whole = split_file("train", train, encoding)
     source = whole.source()
     divider = split_column(source, [*text, *filter(None, [label]), *others])
     if not text or label is None:
-        guessed = guess_columns(source, text, label, [*others, *filter(None, [divider])])
+        taken = [*others, *filter(None, [divider])]
+        guessed = guess_columns(source, text, label, taken, needs_label=needs_label)
         if not text:
             guesses.append(f"Guessed the text column(s): {' and '.join(map(repr, guessed[0]))}.")
-        if label is None:
+        if label is None and guessed[1]:
             guesses.append(f"Guessed the label column: {guessed[1]!r}.")
         text, label = guessed
-    if label_cut is None and any(map(are_shares, source.read(labels or [label]).columns.values())):
-        label_cut = USUAL_CUT
+    if label and label_cut is None:
+        values = source.read(labels or [label]).columns.values()
+        label_cut = USUAL_CUT if any(map(are_shares, values)) else None
     try:
         listed = tuple(word.strip() for given in words for word in given.split(","))
         columns = Columns(
@@ -82,7 +97,7 @@ def name_files(
     for role, paths in files.items():
         for path in paths:
             found.append((path.name.partition(".")[0], split_file(role, path, encoding)))
-    return Named(_with_names(found), columns, tuple(guesses), positive, threshold)
+    return Named(_with_names(found), columns, tuple(guesses), positive, threshold, word_list)
 
 
 def audit(named: Named) -> Audit:
@@ -108,7 +123,7 @@ def _divided(
     whole: SplitFile, column: str, label: str
 ) -> tuple[list[tuple[str, SplitFile]], list[str]]:
     """The splits that a file's own column makes, each with its value, and what to tell the user."""
-    table = whole.source().read([column, label]).with_class_names()
+    table = whole.source().read([column, label] if label else [column]).with_class_names()
     spelt = {plain_label(value): value for value in reversed(dict.fromkeys(table.columns[column]))}
     plain = {value: spelt[plain_label(value)] for value in set(table.columns[column])}
     values = [plain[value] for value in table.columns[column]]
@@ -123,7 +138,8 @@ def _divided(
         return [("", whole)], [said] * (len(sizes) > 1)
 
     labels: dict[str, set[str]] = {value: set() for value in sizes}
-    for value, own in set(zip(values, table.columns[label], strict=True)):
+    in_file = table.columns[label] if label else [NO_LABEL] * len(values)
+    for value, own in set(zip(values, in_file, strict=True)):
         labels[value].add(plain_label(own))
     trained = set().union(*(labels[value] for value in training))
     # A benchmark may withhold its test rows' labels.

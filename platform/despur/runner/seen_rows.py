@@ -7,7 +7,7 @@ from despur.hashing import digest
 from despur.models.inputs import INPUTS, Inputs, SeenRows
 from despur.tasks.base import Role, Task, TaskData
 from despur.tasks.files import Files
-from despur.tasks.own_files.columns import Columns
+from despur.tasks.own_files.columns import NO_LABEL, Columns
 from despur.tasks.own_files.sources import read_split
 from despur.text.copies import plain_rows
 
@@ -40,15 +40,16 @@ def _as_in_files(
 ) -> Iterator[Sequence[str]]:
     """The rows as an audit reads them: before any are carved off or left out as copies."""
     carved = [row for name, split in task.splits.items() if split.share for row in rows[name]]
-    columns = Columns(task.columns, task.labels[0])
+    columns = Columns(task.columns, task.labels[0] if task.labels else NO_LABEL)
+    is_sampled = any(split.sample for split in task.splits.values())
     whole_files: dict[object, list[str]] = {}
     for name, split in task.splits.items():
         if split.share:
             continue
         source = rows[name]
-        if split.role == "train":
+        if split.role == "train" and not is_sampled:
             source = [*source, *carved]
-        elif name in (data.copies or ()):
+        elif is_sampled or name in (data.copies or ()):
             source = plain_rows(columns.texts(read_split(name, split, columns, scored=False)))
         yield source
         if split.where:

@@ -25,9 +25,17 @@ _MOST_LABELS, _MOST_SPLITS = 50, 20
 
 
 def guess_columns(
-    source: TableSource, text: Sequence[str], label: str | None, others: Sequence[str]
+    source: TableSource,
+    text: Sequence[str],
+    label: str | None,
+    others: Sequence[str],
+    *,
+    needs_label: bool = True,
 ) -> tuple[tuple[str, ...], str]:
-    """`text` and `label`, each as given if it was. `others` are columns with another use."""
+    """`text` and `label`, each as given if it was. `others` are columns with another use.
+
+    Unless it `needs_label`, the label is empty if no column could be one.
+    """
     stream = source.stream([*text, label] if label else text, whole=True)
     values = _sample(stream)
     plain = {plain_name(name): name for name in values}
@@ -55,6 +63,8 @@ def guess_columns(
         usual = [name for name in free if plain_name(name) in USUAL_LABELS]
         # A column named "label" is the label. One named "category" may be a topic beside it.
         candidates = [name for name in usual if "label" in plain_name(name)] or {*usual, *few}
+        if not candidates and not needs_label:
+            return tuple(text), ""
         if len(candidates) != 1:
             raise unsure("--label", [name for name in free if name in candidates])
         (label,) = candidates

@@ -8,11 +8,14 @@ from despur.data.tables.columns import Table, plain_name
 from despur.errors import suggest
 from despur.text.words import tokens
 
+NO_LABEL = ""
+
 
 @dataclass(frozen=True)
 class Columns:
     text: tuple[str, ...]
     label: str
+    """`NO_LABEL` if the rows have none."""
     cluster: str | None = None
     group: str | None = None
     attributes: tuple[str, ...] = ()
@@ -41,11 +44,15 @@ class Columns:
             raise ValueError("`attribute` names one column twice")
         if [self.attributes or None, self.attribute_words, self.group].count(None) < 2:
             raise ValueError("give only one of `attribute`, `attribute_words` and `group`")
+        if not self.labels and (self.grouping or self.attribute_words or self.label_cut):
+            raise ValueError("groups and a cut need `label`; without labels, give a word list")
         if self.attribute_words is not None and not all(map(tokens, self.attribute_words or [""])):
             raise ValueError("`attribute_words` needs a list of words, none of them empty")
 
     @property
     def labels(self) -> tuple[str, ...]:
+        if self.label == NO_LABEL:
+            return self.several_labels
         return self.several_labels or (self.label,)
 
     def with_labels(self, labels: Sequence[str], positive: str | None) -> "Columns":

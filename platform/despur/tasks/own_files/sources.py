@@ -10,8 +10,10 @@ import numpy as np
 from despur.data.tables.arrow import stream_hub
 from despur.data.tables.columns import Table, cell, plain_name
 from despur.data.tables.reading import TableFile, TableSource
+from despur.data.tokens import Integers
 from despur.errors import InputError, suggest
 from despur.settings import Settings, required, setting
+from despur.streams import derive
 from despur.tasks.base import Role
 from despur.tasks.own_files import attributes, label_columns
 from despur.tasks.own_files.classes import Classes, with_labels_cut
@@ -37,6 +39,7 @@ class SplitFile(Settings):
         None, "Takes only the rows in which each of these columns has the value, or one of them."
     )
     share: float | None = setting(None, "Takes this share of `train`'s rows.", gt=0, lt=1)
+    sample: int | None = setting(None, "Takes at most this many rows, at random.", ge=1)
 
     def __post_init__(self) -> None:
         if [self.path, self.hub, self.share].count(None) != 2:
@@ -69,22 +72,46 @@ def read_splits(
     splits: Mapping[str, SplitFile], columns: Columns
 ) -> tuple[dict[str, Table], Classes]:
     """Each split's rows, and the classes of the one with role train."""
-    shares = {name: split.share for name, split in splits.items() if split.share is not None}
-    tables = {
-        name: read_split(name, split, columns, scored=split.role != "train" or bool(shares))
-        for name, split in splits.items()
-        if name not in shares
-    }
-    train = next(name for name, split in splits.items() if split.role == "train")
+    tables, train = _read_sources(splits, columns)
     classes = Classes(whole := tables[train], columns.label)
     _check_no_summary(whole, columns)
     for column in columns.attributes:
         if not any(column in table.columns for table in tables.values()):
             # Asking for it gives the reader's message, which lists the file's columns.
             splits[train].source().read([column])
-    if shares:
+    return _dealt(tables, train, splits, columns, classes.number(whole)), classes
+
+
+def read_unlabelled(splits: Mapping[str, SplitFile], columns: Columns) -> dict[str, Table]:
+    tables, train = _read_sources(splits, columns)
+    return _dealt(tables, train, splits, columns, np.zeros(len(tables[train]), np.int64))
+
+
+def _read_sources(
+    splits: Mapping[str, SplitFile], columns: Columns
+) -> tuple[dict[str, Table], str]:
+    """The splits that aren't shares, and the name of the one with role train."""
+    is_carved = any(split.share for split in splits.values())
+    tables = {
+        name: read_split(name, split, columns, scored=split.role != "train" or is_carved)
+        for name, split in splits.items()
+        if split.share is None
+    }
+    return tables, next(name for name, split in splits.items() if split.role == "train")
+
+
+def _dealt(
+    tables: dict[str, Table],
+    train: str,
+    splits: Mapping[str, SplitFile],
+    columns: Columns,
+    labels: Integers,
+) -> dict[str, Table]:
+    """Every split's rows, once the shares are carved from train's and each is sampled."""
+    whole = tables[train]
+    if shares := {name: split.share for name, split in splits.items() if split.share is not None}:
         clusters = codes(whole.columns[columns.cluster]) if columns.cluster else None
-        texts, labels = columns.texts(whole), classes.number(whole)
+        texts = columns.texts(whole)
         of_whole = attributes.stated({train: whole}, columns).get(train, ())
         parts = group_split(texts, labels, clusters, [*shares.values()], of_whole)
         for part, name in enumerate([train, *shares]):
@@ -98,7 +125,17 @@ def read_splits(
         together = f"duplicates and each {columns.cluster!r}" if columns.cluster else "duplicates"
         carved = f"The {len(whole):,} rows are carved into {sizes}, keeping {together} together."
         tables[train].notes = [*whole.notes, carved]
-    return {name: tables[name] for name in splits}, classes
+    return {name: _sampled(tables[name], name, splits[name].sample, columns) for name in splits}
+
+
+def _sampled(table: Table, name: str, most: int | None, columns: Columns) -> Table:
+    """The rows' texts decide which are taken, and their order in the file doesn't."""
+    if most is None or len(table) <= most:
+        return table
+    lots = [derive(0, "sample", *row) for row in zip(*columns.texts(table), strict=True)]
+    rows = sorted(sorted(range(len(table)), key=lots.__getitem__)[:most])
+    note = f"{name}: {most:,} of its {len(table):,} rows are sampled."
+    return replace(table.take(rows), notes=[*table.notes, note])
 
 
 def read_split(name: str, split: SplitFile, columns: Columns, *, scored: bool) -> Table:
@@ -125,7 +162,7 @@ def read_split(name: str, split: SplitFile, columns: Columns, *, scored: bool) -
         ).table()
     table = _chosen(table.with_class_names(), name, split)
     # Nobody can mend the hub's files, and `datasets` marks rows as unlabelled on purpose.
-    if split.role != "aux" and (split.hub or columns.label in table.class_names):
+    if split.role != "aux" and columns.labels and (split.hub or columns.label in table.class_names):
         table = _labelled(table, name, columns.label)
     if not len(table):
         raise InputError(f"{table.source}: no rows")
