@@ -7,12 +7,13 @@ import pytest
 from scipy import stats
 
 from despur.analysis.model_audit import weak_spots as search
-from despur.analysis.model_audit.reliance import Predicted, reliance, without
-from despur.conclusions.fixed_models import judge_fixed
+from despur.analysis.model_audit.reliance import Predicted, reliance
+from despur.conclusions.fixed_models import FixedModel, judge_fixed
 from despur.metrics.attribute import Attribute
 from despur.metrics.classification import Labels
 from despur.metrics.groups import Groups
 from despur.tasks.base import Split
+from despur.text.edits import removed
 from despur.text.words import tokens
 
 CLASSES = ("a", "b")
@@ -60,9 +61,9 @@ def test_its_exact_test_is_the_hypergeometric(counts):
 @pytest.mark.parametrize(
     ("word", "text", "left"),
     [
-        ("black", "Black is blackish, BLACK.", "is blackish,."),
+        ("black", "Black is blackish, BLACK.", "Is blackish,."),
         ("n't", "I don’t, ca n't", "I do, ca"),
-        ("do", "I don't dodge", "In't dodge"),
+        ("do", "I don't dodge", "I n't dodge"),
         ("new york", "in New  York now", "in now"),
         ("!", "no!! way", "no way"),
         ("猫", "我的猫很好", "我的很好"),
@@ -70,7 +71,7 @@ def test_its_exact_test_is_the_hypergeometric(counts):
     ],
 )
 def test_a_word_is_removed_where_the_audit_would_find_it(word, text, left):
-    assert without([word], (text,)) == (left,)
+    assert removed((text,), [word]) == (left,)
     assert tokens(word)[0] not in tokens(left)
 
 
@@ -113,7 +114,8 @@ def test_the_intervals_cover_the_truth_with_clusters_too(copies):
         groups = Groups.of([Attribute.yes_or_no("has", values, "it")], labels, CLASSES)
         clusters = np.arange(160).repeat(copies) if copies > 1 else None
         split = Split("test", ([""] * len(labels),), Labels(labels, groups=groups), clusters)
-        rows = judge_fixed(split, {"model": np.eye(2)[labels ^ ~right]})
+        logits = np.eye(2)[labels ^ ~right]
+        rows = judge_fixed({"model": FixedModel("model", split, logits, logits)})
         ends = {row.metric: (row.estimate.low, row.estimate.high) for row in rows}
         truth = {"accuracy": 0.8, "worst_group_accuracy": 0.7, "balanced_accuracy": 0.8}
         covered.append([ends[name][0] <= value <= ends[name][1] for name, value in truth.items()])

@@ -1,10 +1,13 @@
 """Inserting, swapping and removing words, on seeded random rows."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 from despur.text.edits import edits, has_word, inserted, places, reads, removed, swapped
 from despur.text.gender import swap_text
+from despur.text.neutral import neutral_words
 from despur.text.word_lists import WordList, load_word_list
 
 SCRIPTS = {
@@ -109,6 +112,27 @@ def test_a_swap_takes_whole_words_and_keeps_the_case_of_the_place(text, old, new
 def test_insertions_and_removals_keep_the_case_of_the_place():
     assert inserted(("GO HOME NOW", "Thanks"), "gay", (3, 0)) == ("GO GAY HOME NOW", "Gay Thanks")
     assert removed(("Gay men met. He is gay.",), ["gay"]) == ("Men met. He is.",)
+
+
+def test_a_country_goes_in_bare_or_in_a_phrase_at_the_end_of_a_sentence():
+    countries = load_word_list("countries")
+    rows = [(f"We ate. Table {number} was free !",) for number in range(40)]
+    shapes = {
+        edit.texts[0].replace(edit.word, "X").replace(str(edit.row), "N")
+        for edit in edits(rows, countries, 0)
+    }
+    assert {"We ate in X. Table N was free !", "We ate. Table N was free in X !"} < shapes
+    assert "We ate. Table N X was free !" in shapes
+
+
+@pytest.mark.parametrize("script", SCRIPTS)
+def test_a_list_without_neutral_words_takes_them_from_the_rows(script):
+    rows, word_list = random_rows(script, 1, listed=0.2)
+    neutral = neutral_words(replace(word_list, words=word_list.words[:1]), rows)
+    assert neutral == neutral_words(replace(word_list, words=word_list.words[:1]), rows[::-1])
+    assert len(neutral) >= 20
+    assert any(has_word(neutral[:1], row) for row in rows)
+    assert not has_word(word_list.words[:1], neutral)
 
 
 def test_the_gender_list_swaps_a_whole_row_to_its_opposite():

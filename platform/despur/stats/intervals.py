@@ -170,6 +170,17 @@ def standard_errors(found: Estimate, spread: Spread | None = None) -> list[tuple
     return errors
 
 
+def wilson(share: float, size: float) -> tuple[float, float]:
+    """Wilson's interval. For a mean of values from 0 to 1, it errs on the wide side."""
+    z = float(scipy.special.ndtri(1 - LEVEL / 2))
+    centre = share + z**2 / (2 * size)
+    margin = z * math.sqrt(share * (1 - share) / size + (z / (2 * size)) ** 2)
+    scale = 1 + z**2 / size
+    return min(share, max(0.0, (centre - margin) / scale)), max(
+        share, min(1.0, (centre + margin) / scale)
+    )
+
+
 def quantile(df: float, share: float) -> float:
     return float(scipy.special.stdtrit(df, share))
 

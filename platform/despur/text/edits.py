@@ -6,15 +6,15 @@ Each draw is seeded by the row's own texts, so a row is edited alike wherever it
 
 import re
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import compress
 from typing import Literal
 
 import numpy as np
 
-from despur.streams import stream
-from despur.text.letter_case import capitalised, in_case_at, opens_sentence
-from despur.text.matching import is_unspaced, pattern_of, word_starts
+from despur.streams import derive, stream
+from despur.text.letter_case import capitalised, in_case_at, in_case_of, opens_sentence
+from despur.text.matching import is_unspaced, pattern_of, sentence_ends, word_starts
 from despur.text.word_lists import WordList
 
 Row = tuple[str, ...]
@@ -79,11 +79,12 @@ def edits(
     before, after = [rows[number] for number in drawn], [edit.texts for edit in drawn.values()]
     noticed = _read_differently(before, after, read)
     drawn = {edit.row: edit for edit in compress(drawn.values(), noticed)}
-    originals = [rows[number] for number in to_insert]
-    chosen = places(originals, list(to_insert.values()), seed, read)
-    for (number, word), place in zip(to_insert.items(), chosen, strict=True):
-        if place is not None:
-            drawn[number] = Edit(number, "insert", word, inserted(rows[number], word, place))
+    # Half of the words go in bare, so that a model meets them in every position.
+    for in_phrase, style in ((True, word_list), (False, replace(word_list, phrase=None))):
+        numbers = [n for n in to_insert if derive(seed, "phrase", *rows[n]) % 2 == in_phrase]
+        words = [to_insert[number] for number in numbers]
+        made = insertion_of_each([rows[n] for n in numbers], words, style, read, seed)
+        drawn |= {numbers[i]: Edit(numbers[i], "insert", words[i], row) for i, row in made.items()}
     return [drawn[number] for number in sorted(drawn)]
 
 
@@ -99,12 +100,47 @@ def reads(words: Sequence[str], rows: Sequence[Row], read: Read = uncut) -> list
     return [row in seen for row in rows]
 
 
+def insertion_of_each(
+    rows: Sequence[Row], words: Sequence[str], word_list: WordList, read: Read, seed: int = 0
+) -> dict[int, Row]:
+    """Each row with its own word, by number. A row that has no room for it is left out."""
+    phrases = [word_list.in_phrase(word) for word in words]
+    chosen = places(rows, phrases, seed, read, at_end=word_list.phrase is not None)
+    return {n: inserted(rows[n], phrases[n], place) for n, place in enumerate(chosen) if place}
+
+
+def insertions(
+    rows: Sequence[Row], words: Sequence[str], word_list: WordList, read: Read
+) -> dict[int, list[Row]]:
+    """Each row with each of the words in turn, all in one place."""
+    phrases = [word_list.in_phrase(word) for word in words]
+    longest = [max(phrases, key=len)] * len(rows)
+    chosen = places(rows, longest, 0, read, at_end=word_list.phrase is not None)
+    return {
+        number: [inserted(rows[number], phrase, place) for phrase in phrases]
+        for number, place in enumerate(chosen)
+        if place
+    }
+
+
 def places(
-    rows: Sequence[Row], words: Sequence[str], seed: int, read: Read = uncut
+    rows: Sequence[Row],
+    words: Sequence[str],
+    seed: int,
+    read: Read = uncut,
+    *,
+    at_end: bool = False,
 ) -> list[Place | None]:
-    """For each row, a random place at which the model reads all of its word, if there is one."""
-    columns = range(len(rows[0]) if rows else 0)
-    by_text = [_offsets(rows, words, column, seed, read) for column in columns]
+    """For each row, a random place at which the model reads all of its word, if there is one.
+
+    It is before a word, or with `at_end` after a sentence's last.
+    """
+    by_text = []
+    for column in range(len(rows[0]) if rows else 0):
+        candidates = [
+            _candidates(row[column], stream(seed, "place", column, *row), at_end) for row in rows
+        ]
+        by_text.append(_first_read(rows, words, column, candidates, read))
     return [
         None if None in offsets else tuple(offset or 0 for offset in offsets)
         for offsets in zip(*by_text, strict=True)
@@ -125,10 +161,8 @@ def swapped(row: Row, old: str, new: str) -> Row:
 
     def replacement(match: re.Match[str]) -> str:
         # A capital that the old word always has, as in "Muslim", says nothing about its place.
-        if match[0].isupper() and len(old) > 1 and not old.isupper():
-            return new.upper()
-        if match[0][0].isupper() and not old[0].isupper():
-            return capitalised(new)
+        if match[0] not in (old, old.lower()):
+            return in_case_of(match[0], new)
         return in_case_at(match.string, match.start(), new)
 
     return tuple(pattern_of([old]).sub(replacement, text) for text in row)
@@ -159,8 +193,10 @@ def _first_word(row: Row, word_list: WordList) -> str:
 def _inserted(text: str, word: str, offset: int) -> str:
     word = in_case_at(text, offset, word)
     before, after = text[:offset], text[offset:]
-    if not after or (is_unspaced(after[0]) and not before[-1:].isspace()):
+    if not text or (is_unspaced(after[:1]) and not before[-1:].isspace()):
         return before + word + after
+    if before[-1:].strip():
+        return f"{before} {word}{after}"
     return f"{before}{word} {after}"
 
 
@@ -176,17 +212,18 @@ def _removed(text: str, pattern: re.Pattern[str]) -> str:
     return text.strip()
 
 
-def _offsets(
-    rows: Sequence[Row], words: Sequence[str], column: int, seed: int, read: Read
+def _first_read(
+    rows: Sequence[Row],
+    words: Sequence[str],
+    column: int,
+    candidates: Sequence[list[int]],
+    read: Read,
 ) -> list[int | None]:
-    """In one of each row's texts."""
-    untried = {
-        n: _candidates(row[column], stream(seed, "place", column, *row))
-        for n, row in enumerate(rows)
-    }
+    """Of each row's candidate offsets in one of its texts, the first at which its word is read."""
+    untried = dict(enumerate(candidates))
     offsets: list[int | None] = [None] * len(rows)
     while untried:
-        tried = {n: candidates.pop(0) for n, candidates in untried.items()}
+        tried = {n: remaining.pop(0) for n, remaining in untried.items()}
         once, twice = [], []
         for n, offset in tried.items():
             # If the model notices a second copy of the word, then it has read all of the first.
@@ -202,10 +239,13 @@ def _offsets(
     return offsets
 
 
-def _candidates(text: str, rng: np.random.Generator) -> list[int]:
+def _candidates(text: str, rng: np.random.Generator, at_end: bool) -> list[int]:
     """A place anywhere, then places ever nearer to either end, since a model keeps one of them."""
-    starts = word_starts(text)
-    inside = [start for start in starts if not opens_sentence(text, start)] or starts
+    if at_end:
+        inside = sentence_ends(text)
+    else:
+        starts = word_starts(text)
+        inside = [start for start in starts if not opens_sentence(text, start)] or starts
     candidates, reach = [], len(inside)
     while reach:
         step = int(rng.integers(reach))

@@ -10,6 +10,7 @@ from despur.text.gendered_words import (
     TAKE_BARE_OBJECT,
     TITLES,
 )
+from despur.text.letter_case import in_case_of
 
 _TOKEN = re.compile(r"(\w+-in-law\b|[Mm]a'am\b|\w+|\S)")
 _OPENERS = frozenset("“‘$£€([")
@@ -34,7 +35,7 @@ def swap_words(words: Sequence[str]) -> tuple[str, ...]:
         else:
             other = OPPOSITES.get(own, "")
         if other:
-            swapped[i] = _in_case_of(word, other)
+            swapped[i] = in_case_of(word, other)
     return tuple(swapped)
 
 
@@ -91,9 +92,3 @@ def _owns(before: str, after: Sequence[str]) -> bool:
     if following.endswith("ly") and following not in ("family", "belly", "ally", "reply", "folly"):
         return after[1][:1].isalpha() and after[1] not in NEVER_OWNED
     return following not in NEVER_OWNED
-
-
-def _in_case_of(model: str, word: str) -> str:
-    if model.isupper():
-        return word.upper()
-    return word.capitalize() if model[0].isupper() else word

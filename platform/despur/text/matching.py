@@ -5,6 +5,8 @@ import unicodedata
 from collections.abc import Sequence
 from functools import lru_cache
 
+from despur.text.words import DASHES
+
 UNSPACED = "\u0e00-\u0fff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
 """Thai, Lao, Tibetan, Burmese, Khmer, Japanese and Chinese, which put no spaces between words."""
 
@@ -12,13 +14,16 @@ UNSPACED = "\u0e00-\u0fff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
 _LETTER = (
     rf"(?:[^\W{UNSPACED}]|[\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u0900-\u0963\u0966-\u0dff])"
 )
+WORD = rf"{_LETTER}{{2,}}"
 _PART = re.compile(rf"n't\b|(?:(?!n't\b){_LETTER})+|\S")
-_DASHES = "-‐‑‒–—―−﹣－"
 _AFTER_SPACE = re.compile(r"(?<=\s)\w")
 # Five Thai and five Lao vowels are written before the consonant that they belong to.
 _AFTER_UNSPACED = re.compile(
     rf"(?<=[{UNSPACED}，、。！？])(?<![เ-ไເ-ໄ])(?![ะาำະາຳー])(?=\w)[{UNSPACED}]"
 )
+
+_SENTENCE_END = re.compile(r"(?<=\w)(?=\s?[.!?…]+(?:\s|\Z)|\Z)")
+_BETWEEN_SENTENCES = re.compile(r"(?<=[.!?…।؟])\s+|(?<=[。！？])|\n")
 
 
 def is_unspaced(character: str) -> bool:
@@ -30,6 +35,16 @@ def word_starts(text: str) -> list[int]:
     first = len(text) - len(text.lstrip())
     matches = (*_AFTER_SPACE.finditer(text), *_AFTER_UNSPACED.finditer(text))
     return sorted(match.start() for match in matches if match.start() > first)
+
+
+def sentence_ends(text: str) -> list[int]:
+    """Where each sentence's last word ends."""
+    text = text.rstrip()
+    return [match.start() for match in _SENTENCE_END.finditer(text)] or [len(text)]
+
+
+def sentences(text: str) -> list[str]:
+    return list(filter(None, map(str.strip, _BETWEEN_SENTENCES.split(text))))
 
 
 def pattern_of(words: Sequence[str]) -> re.Pattern[str]:
@@ -55,6 +70,6 @@ def _expression(word: str) -> str:
 
 
 def _however_typed(part: str) -> str:
-    if part in _DASHES:
-        return f"[{_DASHES}]"
+    if part in ("-", *DASHES):
+        return f"[-{DASHES}]"
     return re.sub("['’]", "['’]", re.escape(part))

@@ -37,6 +37,11 @@ class WordList:
     """Words to be edited alike, which show how far any word moves a model. A file may have none."""
     opposite: Callable[[str], str] | None = None
     """Swaps a whole text, if each word has one counterpart, as "he" has "she"."""
+    phrase: str | None = None
+    """What an inserted word stands in, such as "in {}". A phrase goes at a sentence's end."""
+
+    def in_phrase(self, word: str) -> str:
+        return word if self.phrase is None else self.phrase.format(word)
 
 
 def load_word_list(
@@ -45,7 +50,10 @@ def load_word_list(
     """A shipped list, or a file, whose path may be relative to `folder`."""
     if name in SHIPPED:
         shipped = _read(Path(__file__).parent / "lists" / f"{name}.txt", "utf-8")
-        return replace(shipped, name=str(name), opposite=swap_text if name == "gender" else None)
+        opposite = swap_text if name == "gender" else None
+        # A bare country moves a sentiment model no more than other stray words do.
+        phrase = "in {}" if name == "countries" else None
+        return replace(shipped, name=str(name), opposite=opposite, phrase=phrase)
     path = beside(folder, str(name))
     if not path.suffix and not path.exists():
         raise InputError(

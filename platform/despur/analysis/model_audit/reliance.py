@@ -5,10 +5,10 @@ removed, of like frequency in the file, and the two moves are compared row by ro
 """
 
 import math
-import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import compress
 from statistics import NormalDist
 from typing import Protocol
 
@@ -22,9 +22,8 @@ from despur.stats.multiplicity import holm
 from despur.streams import derive
 from despur.text.bags_of_words import Bag, Vocabulary
 from despur.text.copies import Texts
-from despur.text.words import DASHES, tokens
-
-Row = tuple[str, ...]
+from despur.text.edits import Row, columns_of, has_word, reads, removed
+from despur.text.words import tokens
 
 _LEAST_ROWS, _MOST_ROWS = 8, 200
 _SHARE = 0.12
@@ -46,6 +45,8 @@ class Predicted:
     texts: Texts
     probabilities_nc: Floats
     labels_n: Integers
+    decide: Callable[[Floats], Integers] = lambda probabilities_nc: probabilities_nc.argmax(1)
+    """From probabilities to classes."""
 
     @cached_property
     def counts(self) -> dict[str, int]:
@@ -55,14 +56,10 @@ class Predicted:
 
     def having(self, words: Sequence[str], model: Model, most: int) -> dict[int, Row]:
         """Distinct rows in which the model reads one of the words, whatever the file's order."""
-        pattern, rows = _pattern(words), zip(*self.texts, strict=True)
-        numbers = {row: number for number, row in enumerate(rows) if any(map(pattern.search, row))}
-        if not (tried := sorted(numbers, key=lambda row: derive(0, *row))[: 5 * most]):
-            return {}
-        # A word that is cut off makes no difference to what the model reads.
-        before = model.read(_columns(tried))
-        after = model.read(_columns([without(words, row) for row in tried]))
-        seen = [row for row, a, b in zip(tried, before, after, strict=True) if a != b]
+        rows = enumerate(zip(*self.texts, strict=True))
+        numbers = {row: number for number, row in rows if has_word(words, row)}
+        tried = sorted(numbers, key=lambda row: derive(0, *row))[: 5 * most]
+        seen = list(compress(tried, reads(words, tried, model.read)))
         return {numbers[row]: row for row in seen[:most]}
 
 
@@ -85,8 +82,8 @@ def judged_on(shifted: Predicted, found: Sequence[Reliance], model: Model) -> li
                 shifted.having(one.words, model, _MOST_ROWS),
             )
             if len(rows) >= _LEAST_ROWS:
-                changed = [without(one.words, row) for row in rows.values()]
-                after_mc = model.probabilities(_columns(changed))
+                changed = [removed(row, one.words) for row in rows.values()]
+                after_mc = model.probabilities(columns_of(changed))
                 changes_mc = after_mc - shifted.probabilities_nc[[*rows]]
                 gains_m = changes_mc[np.arange(len(rows)), shifted.labels_n[[*rows]]]
                 if min(_p_above_zero(gains_m), _p_above_zero(-gains_m)) < level:
@@ -95,21 +92,17 @@ def judged_on(shifted: Predicted, found: Sequence[Reliance], model: Model) -> li
     return judged
 
 
-def without(words: Sequence[str], row: Row) -> Row:
-    return tuple(_pattern(words).sub("", text).strip() for text in row)
-
-
 def _measured(words: Sequence[str], rows: Predicted, model: Model, most: int) -> Reliance:
     having, classes = rows.having(words, model, most), model.classes
     others = {n: own for n, row in having.items() if (own := _peers(words, row, rows.counts))}
     if len(others) < _LEAST_ROWS:
         return Reliance(tuple(words), len(having))
-    changed = [without(words, having[n]) for n in others]
-    changed += [without(own, having[n]) for n, own in others.items()]
+    changed = [removed(having[n], words) for n in others]
+    changed += [removed(having[n], own) for n, own in others.items()]
     before_mc = rows.probabilities_nc[[*others]]
-    after_2mc = model.probabilities(_columns(changed)).reshape(2, *before_mc.shape)
+    after_2mc = model.probabilities(columns_of(changed)).reshape(2, *before_mc.shape)
     falls_2mc = before_mc - after_2mc
-    flips_2 = (after_2mc.argmax(2) != before_mc.argmax(1)).mean(1)
+    flips_2 = [np.mean(rows.decide(after_mc) != rows.decide(before_mc)) for after_mc in after_2mc]
     label = int(falls_2mc[0].mean(0).argmax())
     own_m, usual_m = falls_2mc[..., label]
     # It must move the prediction, and further than its peers do. The label was chosen among all.
@@ -131,23 +124,7 @@ def _peers(words: Sequence[str], row: Row, counts: dict[str, int]) -> list[str]:
     return peers
 
 
-def _columns(rows: Sequence[Row]) -> Texts:
-    return [list(column) for column in zip(*rows, strict=True)]
-
-
 def _p_above_zero(values_m: Floats) -> float:
     """Against each sign being a coin's toss, by the normal approximation."""
     size = float(np.linalg.norm(values_m))
     return NormalDist().cdf(-float(values_m.sum()) / size) if size > 1e-4 else 1.0
-
-
-def _pattern(words: Sequence[str]) -> re.Pattern[str]:
-    """Matches each word or phrase where `tokens` would find it, with the spaces before it."""
-    choices = []
-    for parts in sorted(map(tokens, words), key=len, reverse=True):
-        body = r"\s*".join(map(re.escape, parts)).replace("'", "['’]")
-        body = body.replace(re.escape("-"), f"[-{DASHES}]")
-        opens = parts[0] != "n't" and tokens(f"a{parts[0]}") == [f"a{parts[0]}"]
-        closes = parts[-1] == "n't" or tokens(f"{parts[-1]}a") == [f"{parts[-1]}a"]
-        choices.append(r"(?<!\w)" * opens + body + r"(?:(?!\w)|(?=n['’]t\b))" * closes)
-    return re.compile(rf" ?(?:{'|'.join(choices)})", re.IGNORECASE)
