@@ -139,7 +139,7 @@ def test_an_audit_takes_the_originals_labels_option(made, study, tmp_path, capsy
 
 
 def test_the_answer_and_the_card_say_that_the_model_may_have_seen_the_rows(study):
-    doubt, old = "was never trained on the dev or test rows", Path(__file__).parents[1] / "fixtures"
+    doubt, old = "may have seen these rows in training", Path(__file__).parents[1] / "fixtures"
     assert doubt in compare(Store.open(study)).answer
     assert doubt in (exported(study, "whole") / "README.md").read_text()
     assert doubt in compare(Store.open(old / "0.2.0/studies/refitted")).answer

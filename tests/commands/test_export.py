@@ -116,7 +116,9 @@ def collapsing(folder, fates):
 def test_the_export_is_the_best_sound_seed_on_dev_and_only_its_weights_are_kept(tmp_path):
     fates = [(0.52, "one class"), (0.7, "no"), (0.9, "no"), (0.95, "chance"), (0.8, "no")]
     store, told = collapsing(tmp_path / "study", fates), []
-    assert "2 of 5 runs of baseline collapsed to one class or to chance" in compare(store).answer
+    comparison = compare(store)
+    assert "2 of 5 runs of baseline collapsed" in comparison.answer
+    assert "collapsed to one class or to chance" in " ".join(comparison.conditions[0].cautions)
     [kept] = (tmp_path / "study/models").glob("*.safetensors")
     [folder] = export(tmp_path / "study", tmp_path / "out", None, None, told.append)
     assert "--seed 1000002" in (folder / "config.yaml").read_text() and not told

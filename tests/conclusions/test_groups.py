@@ -1,7 +1,8 @@
 import numpy as np
 
-from despur.conclusions.answer import Findings, answer
-from despur.conclusions.fixed_models import judge_fixed
+from despur.conclusions.answer import answer
+from despur.conclusions.findings import Findings, Question, Remarks
+from despur.conclusions.fixed_models import FixedModel, judge_fixed
 from despur.metrics.attribute import Attribute
 from despur.metrics.classification import Labels
 from despur.metrics.groups import Groups
@@ -19,14 +20,10 @@ def test_the_answer_names_a_group_that_the_repair_harmed():
         "after": (town == 1) & (labels == 1) & (lot < 2),
     }
     split = Split("test", ([""] * 4000,), Labels(labels, groups=groups))
-    rows = judge_fixed(split, {name: np.eye(2)[labels ^ rows] for name, rows in wrong.items()})
-    said = answer(
-        [Findings("", rows, groups=[*groups])],
-        baseline="before",
-        headline="rows/worst_group_accuracy",
-        ordinary="rows/accuracy",
-        confirmed=True,
-        complete=True,
-    )
-    assert "30.0% right in its worst group, the 'ham' rows whose age is 'old'" in said
-    assert "'spam' rows whose town is 'b' from 100.0% to 80.0%" in said
+    logits = {name: np.eye(2)[labels ^ rows] for name, rows in wrong.items()}
+    rows = judge_fixed({name: FixedModel(name, split, one, one) for name, one in logits.items()})
+    split_name = rows[0].split
+    question = Question("before", f"{split_name}/worst_group_accuracy", f"{split_name}/accuracy")
+    said = answer([Findings("", rows, groups=[*groups])], question, Remarks()).text
+    assert "before gets 30% right in its worst group, the 'ham' rows whose age is 'old'" in said
+    assert "Accuracy on the 'spam' rows whose town is 'b' falls from 100% to 80%" in said

@@ -6,9 +6,11 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from despur.conclusions.answer import Findings, answer
+from despur.conclusions.answer import answer
 from despur.conclusions.comparison import compare
+from despur.conclusions.findings import Findings, Question, Remarks
 from despur.conclusions.verdicts import Evidence, judge
+from despur.metrics.groups import Group
 from despur.stats import collapsing, contrasts, pooling
 from despur.stats.multiplicity import shares_of_level
 from despur.stats.scores import Collapses, Scores
@@ -43,8 +45,8 @@ def judged(arms, name=WORST):
 
 
 def said(rows, **facts):
-    known = {"headline": rows[0].name, "ordinary": None, "confirmed": True, "complete": True}
-    return answer([Findings("", rows, **facts)], baseline="plain", **known)
+    question = Question("plain", rows[0].name)
+    return answer([Findings("", rows, **facts)], question, Remarks()).text
 
 
 @pytest.mark.parametrize(("groups", "rows"), [(8, 30), (4, 8)])
@@ -70,28 +72,32 @@ def test_large_groups_give_a_verdict_and_small_ones_the_rows_that_would():
         )
 
     assert rows(400)[1].verdict == "better"
-    text = said(rows(12), groups={"0": 12, "1": 12})
-    assert re.search(r"too small to tell.* about \d+ rows in each, and the smallest has 12", text)
+    groups = [Group("kind", kind, None, kind, f"rows of kind {kind}", 12) for kind in "01"]
+    text = said(rows(12), groups=groups)
+    needed = re.search(r"smallest group has only 12 rows, and about (\d+) are needed", text)
+    assert rows(2 * int(needed[1]))[1].verdict == "better"
 
 
 @pytest.mark.parametrize(
     ("control", "words"),
     [
-        (0.5, r"it beats a moved threshold \(moved\) by \d"),
-        (0.68, "it isn't shown to do better than a moved threshold"),
-        (0.8, "no method does better than a moved threshold"),
+        (0.5, "a beats plain and the controls"),
+        (0.68, "a beats plain, but no method is proved to do better than a moved threshold"),
+        (0.8, "moved beats plain, but no method is proved to do better than a moved threshold"),
     ],
 )
 def test_the_answer_says_whether_a_method_beats_a_moved_threshold(control, words):
     generator, levels = np.random.default_rng(0), {"plain": 0.3, "moved": control, "a": 0.7}
     arms = {arm: grouped(generator, [level, 0.95], 600) for arm, level in levels.items()}
     against = judged({"plain": arms["moved"], "a": arms["a"]})[1:]
-    assert re.search(words, said(judged(arms), control="moved", against_control=against))
+    assert re.search(words, said(judged(arms), against_control=against))
 
 
-def test_an_interval_of_a_difference_ends_at_a_hundred_points():
+def test_an_interval_of_a_difference_ends_at_a_hundred_points_and_is_not_quoted():
     plain, arm = (Scores(dict(enumerate(own))) for own in ([0.1, 0.3], [0.7, 0.4]))
-    assert "between -100.0 and +100.0" in said(judged({"plain": plain, "a": arm}, "test/accuracy"))
+    rows = judged({"plain": plain, "a": arm}, "test/accuracy")
+    assert rows[1].adjusted == (-1, 1)
+    assert said(rows).endswith("20% to 55%. There are too few seeds to prove any gain.")
 
 
 def test_a_collapse_in_the_search_denies_the_claim_that_five_clean_seeds_would_give():
@@ -99,7 +105,6 @@ def test_a_collapse_in_the_search_denies_the_claim_that_five_clean_seeds_would_g
     ours = dict(enumerate([0.74, 0.745, 0.735, 0.745, 0.74]))
     clean = judged({"plain": plain, "a": Scores(ours)}, "test/accuracy")
     assert clean[1].verdict == "better"
-    assert "a rare collapse could have been missed" in said(clean)
     known = Scores(ours, collapses=Collapses(frozenset(), 1, 5, -0.35))
     _, row = judged({"plain": plain, "a": known}, "test/accuracy")
     assert (row.verdict, row.sound_mean) == ("within noise", pytest.approx(0.741))

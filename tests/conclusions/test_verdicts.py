@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from despur.conclusions.answer import Findings, answer
+from despur.conclusions.answer import answer
+from despur.conclusions.findings import Findings, Question, Remarks
 from despur.conclusions.headline import headline, ordinary
 from despur.conclusions.verdicts import Evidence, judge
 from despur.metrics.metric import Metric
@@ -29,11 +30,14 @@ def verdicts(rows):
     return {(row.split, row.arm): row.verdict for row in rows if row.verdict}
 
 
-def said(conditions, comparisons=1, **changes):
+def answered(conditions, comparisons=1, **remarks):
     rows = judge(list(conditions.values()), "plain", HEADLINE, comparisons, ORDINARY)
-    facts = {"headline": HEADLINE, "ordinary": ORDINARY, "confirmed": True, "complete": True}
     findings = [Findings(*pair) for pair in zip(conditions, rows, strict=True)]
-    return answer(findings, baseline="plain", comparisons=comparisons, **facts | changes)
+    return answer(findings, Question("plain", HEADLINE, ORDINARY), Remarks(**remarks))
+
+
+def said(conditions, comparisons=1, **remarks):
+    return answered(conditions, comparisons, **remarks).text
 
 
 def test_an_arm_that_ties_on_the_headline_needs_overwhelming_evidence_elsewhere():
@@ -102,8 +106,7 @@ def test_a_clear_cost_is_claimed_and_stated_whatever_the_headline_says():
     found = verdicts(judge([evidence(table)], "plain", HEADLINE, 3, ORDINARY)[0])
     assert [found["test", arm] for arm in "abc"] == ["worse", "worse", "looks better"]
     text = said({"": evidence(table)}, 3)
-    assert ". It costs 16.5 points on test" in text
-    assert "; b loses 20.0 points there." in text
+    assert ". Accuracy on all rows falls by 16.5 points" in text
 
 
 @pytest.mark.parametrize(
@@ -130,43 +133,43 @@ def test_the_headline_is_the_test_metric_that_answers_to_the_choice(select, name
 def test_the_answer_names_the_arm_its_gain_and_its_cost():
     table = {HEADLINE: {"a": 0.05, "b": 0.1, "c": -0.1}, ORDINARY: {"a": 0, "b": -0.03, "c": 0}}
     assert said({"": evidence(table)}, 3) == (
-        "b beats plain on shifted by 10.0 points, the largest of 2 such gains; c is worse than "
-        "plain. It costs 3.0 points on test (95% interval 1.8 to 4.2). Over 5 seeds, the "
-        "difference on shifted lies between +7.8 and +12.2 with 95% confidence, allowing for its "
-        "being the best of 3; a rare collapse could have been missed."
+        "b beats plain. With b, accuracy on the shifted rows rises from 50% to 60%. Accuracy on "
+        "all rows falls by 3.0 points, and the true gain is very likely 7.8 points or more."
     )
 
 
 @pytest.mark.parametrize(
-    ("gains", "changes", "words"),
+    ("gains", "remarks", "words"),
     [
-        ((0.1, 0), {}, "Its cost on test is within noise"),
-        ((0.1, -0.01), {}, "The runs can't tell what it costs on test, at -1.0 points"),
-        ((0.1, 0.1), {}, "It costs nothing on test, where it is at +10.0"),
-        (
-            (0.005, 0.1),
-            {},
-            "No arm beats plain on shifted: a is at +0.5 points, which is within noise",
-        ),
-        ((0.005, 0), {}, "a true gain under 2.0 points could well be missed"),
-        ((0.005, -0.4), {}, "It costs 40.0 points on test (95% interval 38.8 to 41.2"),
-        ((0.013, 0), {}, "+1.3 points, short of a claim"),
-        ((-0.1, 0), {}, "No arm beats plain on shifted: a is worse"),
-        (([0.5] * 5, 0), {}, "ties with it at every seed"),
+        ((0.1, 0), {}, "Accuracy on all rows holds steady"),
+        ((0.1, -0.01), {}, "The runs can't tell if accuracy on all rows suffers"),
+        ((0.1, 0.1), {}, "Accuracy on all rows rises by 10.0 points"),
+        ((0.005, 0.1), {}, "No arm is proved to beat plain. With a, accuracy on the shifted rows"),
+        ((0.005, 0), {}, "a true gain under 2.0 points could have been missed"),
+        ((0.005, -0.4), {}, "from 50.0% to 50.5%. Accuracy on all rows falls by 40.0 points"),
+        ((-0.1, 0), {}, "No arm beats plain, and even the nearest is worse"),
+        (([0.5] * 5, 0), {}, "stays at 50.0%"),
         (([0.9], 0), {}, "One seed can't tell"),
         ((0.1, 0), {"complete": False}, "So far: a beats"),
-        ((0.1, 0), {"remarks": ["this is look 2"]}, "; this is look 2."),
+        ((0.1, 0), {"minor": ["this is look 2"]}, ". This is look 2, and"),
+        ((0.1, 0), {"may_be_seen": True}, "a beats plain, though the model may have seen these"),
     ],
 )
-def test_the_answer_says_no_more_than_the_evidence(gains, changes, words):
+def test_the_answer_says_no_more_than_the_evidence(gains, remarks, words):
     table = {HEADLINE: {"a": gains[0]}, ORDINARY: {"a": gains[1]}}
-    text = said({"": evidence(table)}, **changes)
+    text = said({"": evidence(table)}, **remarks)
     assert words in text
-    assert text.count(". ") < 3
+    assert text.count(". ") < 3 and not {*";/_"} & {*text}
+
+
+def test_what_finds_no_room_in_the_answer_becomes_a_caution():
+    table = {HEADLINE: {"a": 0.1}, ORDINARY: {"a": -0.1}}
+    result = answered({"": evidence(table)}, grave=["runs collapsed"], minor=["this is look 2"])
+    assert result.text.endswith(". Runs collapsed, and accuracy on all rows falls by 10.0 points.")
+    assert result.cautions == ["This is look 2."]
 
 
 def test_with_conditions_the_answer_says_where():
     gains = {"rate=0": -0.1, "rate=1": 0.2}
     text = said({name: evidence({HEADLINE: {"a": gain}}) for name, gain in gains.items()}, 2)
-    assert text.startswith("a beats plain on shifted at rate=1 by 20.0 points")
-    assert "; a at rate=0 is worse than plain. " in text
+    assert text.startswith("a beats plain. With a at rate=1, accuracy on the shifted rows rises")

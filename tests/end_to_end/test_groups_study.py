@@ -45,10 +45,8 @@ def test_the_harm_leads_and_the_export_has_the_reported_groups(tmp_path, capsys)
         name: rows["baseline", f"group/{name}"]["estimate"]["mean"] for name in condition["groups"]
     }
     value, label = min(groups, key=groups.get).split(",")
-    assert found["answer"].startswith(
-        f"baseline gets {min(groups.values()):.1%} right in its worst group (has 'cats' = {value} "
-        f"and label = {label}); "
-    )
+    having = "with" if value == "yes" else "without"
+    assert f"right in its worst group, the {label!r} rows {having} 'cats'" in found["answer"]
     assert condition["control"] == "threshold"
     [against] = condition["against_control"]
     control, method = (rows[arm, "worst_group_accuracy"]["estimate"]["mean"] for arm in methods)

@@ -76,8 +76,8 @@ def score(order, split):
 @pytest.fixture(scope="module")
 def study(tmp_path_factory):
     store, trained = simulate(tmp_path_factory.mktemp("results"), JOB, score)
-    # Groups of three rows, but for `dev`, which has too few clusters.
-    sizes = {name: 100 if name == "dev" else 3 for name in SPLITS}
+    # Groups of three rows, but for `dev`, which is one cluster.
+    sizes = {name: ROWS if name == "dev" else 3 for name in SPLITS}
     splits = {s: Split(SPLITS[s], ([],), GOLD, np.arange(ROWS) // n) for s, n in sizes.items()}
     for order in (order for order in trained if order.key.seed >= 2):
         outputs = {split: predicted(order, split) for split in SPLITS}
@@ -118,7 +118,7 @@ def test_every_format_says_which_noise_each_interval_includes(study, style):
         # Two arms and their difference on `dev`, then the note.
         assert text.count(r"\dagger" if style == "latex" else "†") == 4
         assert "Intervals include the noise of the seeds and of the rows" in text
-        assert "aligned beats baseline on test" in text
+        assert "aligned beats baseline." in text
         return
     assert dict(noises) == dict.fromkeys(SPLITS, "seeds and rows") | {"dev": "seeds"}
 
@@ -126,8 +126,8 @@ def test_every_format_says_which_noise_each_interval_includes(study, style):
 def test_it_ends_in_the_answer_and_imports_nothing_heavy(study):
     done = despur("results", study[0], "--detail", env={"PYTHONPROFILEIMPORTTIME": "1"})
     last = done.stdout.splitlines()[-1]
-    assert last.startswith("aligned beats baseline on test_shifted by")
-    assert "It costs 10.7 points on test" in last and "seeds and the choice of rows" in last
+    assert last.startswith("aligned beats baseline. With aligned, accuracy on the test shifted")
+    assert "Accuracy on all rows falls by 10.7 points" in last
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "scipy.special._ufuncs" in imported
     assert not imported & {"torch", "ray", "optuna", "pandas", "scipy.stats.distributions"}

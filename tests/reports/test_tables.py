@@ -99,7 +99,7 @@ def test_without_confirm_seeds_every_format_says_so(tmp_path):
         comparison_table.to_latex(comparison, detail=False),
     ):
         assert "UNCONFIRMED" in text
-    assert comparison.answer.startswith("UNCONFIRMED, so nothing is claimed")
+    assert comparison.answer.startswith("These figures are UNCONFIRMED, so nothing is claimed")
     assert not {row.verdict for row in comparison.conditions[0].rows} & {"better", "worse"}
     assert (
         next(csv.DictReader(io.StringIO(comparison_table.to_csv(comparison))))["confirmed"]
@@ -129,7 +129,7 @@ def test_no_claim_rests_on_the_seeds_that_survived(tmp_path, status, arm):
 def test_without_a_test_split_a_search_gets_no_claim(tmp_path, monkeypatch):
     monkeypatch.setattr(simulated, "SPLITS", {"dev": "dev", "dev_shifted": "dev"})
     comparison = compare(simulate(tmp_path, small_job(confirm_seeds=5))[0])
-    assert comparison.answer.startswith("Without a test split nothing is claimed")
+    assert comparison.answer.startswith("Without a test split, nothing is claimed")
     assert {row.verdict for row in comparison.conditions[0].rows} == {None, "looks better"}
 
 
@@ -172,7 +172,7 @@ def test_other_metrics_get_their_own_units_and_direction_and_an_undefined_one_is
     assert [f1[-1], gap[-1], bias[-1]] == ["better"] * 3
     assert float(f1[5]) == -float(gap[5]) == pytest.approx(-100 * float(bias[5]))
     assert comparison_table.title(comparison, condition) == "small, scores in % (but for bias_mean)"
-    assert "costs nothing on test/f1" in comparison.answer
+    assert "F1 rises by" in comparison.answer
     assert "NaN" not in comparison_table.to_json(comparison)
 
 
@@ -205,4 +205,4 @@ def test_no_gain_of_over_a_hundred_points_is_spoken_of(tmp_path):
 
     found = compare(simulate(tmp_path, small_job(confirm_seeds=2), noisy)[0])
     assert found.conditions[0].rows[-1].detectable > 1
-    assert found.answer.endswith("any gain could well be missed.")
+    assert found.answer.endswith("too few seeds to prove any gain.")

@@ -68,9 +68,9 @@ def test_its_exported_model_still_predicts(capsys):
 
 
 def test_the_answer_says_what_was_wrong_with_it():
-    assert (
-        "3 of 4 runs of baseline collapsed to one class" in api.results("studies/plain")["answer"]
-    )
+    plain = api.results("studies/plain")
+    assert "3 of 4 runs of baseline collapsed" in plain["answer"]
+    assert "collapsed to one class" in " ".join(plain["conditions"][0]["cautions"])
     assert "since the figures for test count rows" in api.results("studies/leaky")["answer"]
     assert locate("studies/leaky", (), None, None)[0].train.eval_precision == "bf16"
 

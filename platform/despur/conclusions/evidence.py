@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from despur.conclusions import headline as naming
 from despur.conclusions.history import History, Looks
 from despur.conclusions.verdicts import Evidence
 from despur.metrics.groups import Group, minima, withheld
@@ -44,6 +45,48 @@ class WinnersRuns:
     @property
     def finished(self) -> list[Record]:
         return [record for record in self.reported if record.status == "ok"]
+
+    @property
+    def known(self) -> int:
+        """How many runs could have shown a collapse."""
+        return len(self.finished) + len(self.searched)
+
+
+@dataclass(frozen=True)
+class StudyEvidence:
+    runs: list[dict[str, WinnersRuns]]
+    """For each condition, by arm."""
+    conditions: list[Evidence]
+    names: list[str]
+    """Every SPLIT/METRIC."""
+    headline: str | None
+    ordinary: str | None
+    ordinary_dev: str | None
+    on_dev: bool
+    """Whether the headline chose some arm's config, and so flatters it."""
+
+
+def study_evidence(
+    store: Store, conditions: Sequence[ConditionFacts], most_seeds: int | None = None
+) -> StudyEvidence:
+    manifest = store.manifest
+    runs = [winners_runs(store, facts.name, most_seeds) for facts in conditions]
+    gathered = [evidence_of(store, *pair) for pair in zip(conditions, runs, strict=True)]
+    names = list(dict.fromkeys(name for evidence in gathered for name in evidence.scores))
+    roles = {split: role for evidence in gathered for split, role in evidence.roles.items()}
+    headline = naming.headline(manifest.job.headline, manifest.select, names, roles)
+    flattered = set()
+    if headline == manifest.select:
+        flattered = {key.arm for key in store.search_keys() if store.proposals(key)[1:]}
+    return StudyEvidence(
+        runs,
+        [replace(evidence, settled=set(evidence.settled) - flattered) for evidence in gathered],
+        names,
+        headline,
+        ordinary=naming.ordinary(names, roles, "test"),
+        ordinary_dev=manifest.search.ordinary or naming.ordinary(names, roles, "dev"),
+        on_dev=bool(flattered),
+    )
 
 
 def winners_runs(store: Store, condition: str, most: int | None = None) -> dict[str, WinnersRuns]:

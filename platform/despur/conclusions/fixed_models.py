@@ -15,6 +15,7 @@ from despur.analysis.model_audit.findings import (
     WorseGroup,
 )
 from despur.conclusions.evidence import with_groups
+from despur.conclusions.groups import HARMFUL_FALL
 from despur.conclusions.verdicts import Evidence, Row, judge
 from despur.metrics.classification import groups_of, labels_of
 from despur.metrics.evaluator import Floats
@@ -26,7 +27,6 @@ from despur.stats.scores import Scores
 from despur.storage.predictions import influence_of
 from despur.tasks.base import Split
 
-_HARM = 0.05
 _SPLIT = "rows"
 _SEEDS = range(5)
 """Such a model is an arm whose seeds all agree, so that only the rows' noise is left."""
@@ -121,7 +121,7 @@ def _worse(places: Sequence[tuple[str, str, Row]]) -> list[WorseGroup]:
     worse = []
     for (name, description, row), p in zip(places, corrected, strict=True):
         if row.gain < 0:
-            after, is_harmed = row.by_seed[0], p < LEVEL or row.gain <= -_HARM
+            after, is_harmed = row.by_seed[0], p < LEVEL or row.gain <= -HARMFUL_FALL
             worse.append(WorseGroup(name, description, after - row.gain, after, is_harmed))
     return sorted(worse, key=lambda group: group.after - group.before)
 

@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Sequence
 
 from despur.conclusions.verdicts import Row
-from despur.conclusions.wording import listed
+from despur.conclusions.wording import listed, side_by_side
 from despur.metrics.groups import LEAST_ROWS, Group
 
-_HARM = 0.05
+HARMFUL_FALL = 0.05
 """A group that falls this far is named, even if the rows are too few to prove it."""
 _ROWS_FOR_TEN_POINTS = 100
 
@@ -27,12 +27,12 @@ def harm(groups: Sequence[Group], rows: Sequence[Row]) -> str | None:
     falls: dict[str, str] = {}
     counted = by_group([group for group in groups if group.counts], rows)
     for group, row in sorted(counted.items(), key=lambda pair: pair[1].gain):
-        if row.gain <= -_HARM or row.verdict == "worse":
-            before, after = map(
-                row.declared.score, (row.estimate.mean - row.gain, row.estimate.mean)
-            )
-            falls.setdefault(group.attribute, f"{group.description} from {before} to {after}")
-    return f"it lowers the accuracy on {' and on '.join(falls.values())}" if falls else None
+        if row.gain <= -HARMFUL_FALL or row.verdict == "worse":
+            score = row.estimate.mean
+            before, after = side_by_side(row.declared, score - row.gain, score)
+            fall = f"the {group.description} falls from {before} to {after}"
+            falls.setdefault(group.attribute, fall)
+    return f"accuracy on {', and on '.join(falls.values())}" if falls else None
 
 
 def too_few(missing: Sequence[Group]) -> str:

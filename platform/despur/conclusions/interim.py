@@ -3,11 +3,25 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from despur.conclusions.evidence import study_evidence
 from despur.conclusions.verdicts import Evidence, judge, levels_at
 from despur.stats.power import predictive_power
+from despur.storage.store import Store
 
 FUTILE = 0.1
 """An arm stops if it is less likely than this to beat the baseline with the most seeds."""
+
+
+def open_arms(store: Store, condition: str, seeds: int) -> list[str]:
+    """Those that need more than this many confirm seeds. Later runs have no say in it."""
+    manifest = store.manifest
+    study = study_evidence(store, [c for c in manifest.conditions if c.name == condition], seeds)
+    [runs], [evidence] = study.runs, study.conditions
+    counts = [len(tested) for tested in evidence.tested_seeds]
+    comparisons = (len(manifest.budgets) - 1) * len(manifest.conditions)
+    undecided = still_open(evidence, manifest.baseline, str(study.headline), comparisons, counts)
+    going_on = [arm for arm in undecided if runs[arm].ordered == seeds]
+    return [manifest.baseline, *going_on] if going_on else []
 
 
 def still_open(

@@ -32,6 +32,7 @@ def notes(
             f"{HARM}, and any other row p < {OTHERS} after correcting for every metric too. Looks "
             "better and looks worse mean only that the interval leaves out zero."
         )
+        found.append("A collapse that is rare could have been missed with so few seeds.")
     declared = list(map(manifest.metric, names))
     if any(metric.direction == "zero" for metric in declared):
         found.append(

@@ -50,6 +50,8 @@ class Row:
     """The difference's interval at the verdict's own level, so it holds for the best arm too."""
     sound_mean: float | None = None
     """Of the runs that didn't collapse, if the arm is known to."""
+    level: float | None = None
+    """The uncorrected p that would be enough for a claim, were this metric the headline."""
 
     @property
     def name(self) -> str:
@@ -139,7 +141,12 @@ def judge(
         detectable = power.detectable(row.difference, test.level)
         adjusted = row.declared.possible_difference(low, high)
         return replace(
-            row, verdict=verdict, p_corrected=p, adjusted=adjusted, detectable=detectable
+            row,
+            verdict=verdict,
+            p_corrected=p,
+            adjusted=adjusted,
+            detectable=detectable,
+            level=test.level,
         )
 
     return [

@@ -2,6 +2,11 @@
 
 from collections.abc import Sequence
 
+from despur.metrics.metric import Metric
+
+_ROUGH = 0.03
+"""Scores that are this far apart need no decimals."""
+
 
 def listed(names: Sequence[str]) -> str:
     """Of more than four, the first three and a count."""
@@ -9,7 +14,15 @@ def listed(names: Sequence[str]) -> str:
     return f"{', '.join(first)} and {last}" if first else last
 
 
-def sentences(first: Sequence[str], *others: Sequence[str]) -> str:
-    """Each is some clauses. The first may open with an arm's name, which keeps its letter case."""
-    later = ("; ".join(clauses) for clauses in others if clauses)
-    return " ".join(f"{s}." for s in ["; ".join(first), *(s[0].upper() + s[1:] for s in later)])
+def sentence(*clauses: str) -> str:
+    """The first clause mustn't open with an arm's name, which has to keep its letter case."""
+    *first, last = clauses
+    text = f"{', '.join(first)}, and {last}" if first else last
+    return f"{text[0].upper()}{text[1:]}."
+
+
+def side_by_side(metric: Metric, before: float, after: float) -> tuple[str, str]:
+    """Two scores, with no more digits than it takes to tell them apart."""
+    if metric.is_share and abs(after - before) >= _ROUGH:
+        return f"{before:z.0%}", f"{after:z.0%}"
+    return metric.score(before), metric.score(after)

@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from despur.conclusions.comparison import open_arms
 from despur.conclusions.history import History, Looks
+from despur.conclusions.interim import open_arms
 from despur.config.job import Arm, Condition, Job
 from despur.errors import InputError
 from despur.runner.inputs import InputLoader

@@ -38,11 +38,14 @@ def predictive_power(found: Estimate, gain: float, seeds: int, level: float) -> 
     return float(scipy.special.ndtr(short / math.sqrt(now**2 - then**2)))
 
 
-def rows_to_tell(accuracy: float, gain: float, level: float) -> int:
-    """In each of two groups, to tell this gain over this accuracy four times in five."""
-    spread = sum(max(p * (1 - p), 0.01) for p in (accuracy, accuracy + gain))
-    z = float(scipy.special.ndtri(POWER) - scipy.special.ndtri(level / 2))
-    return int(float(f"{spread * (z / gain) ** 2:.2g}"))
+def rows_to_tell(difference: Estimate, rows: int, gain: float, level: float) -> int:
+    """How many in place of these rows would prove this gain four times in five, given seeds."""
+    needed = rows * ((difference.rows_se or 0) * _normal_margin(level) / gain) ** 2
+    return int(float(f"{needed:.2g}"))
+
+
+def _normal_margin(level: float) -> float:
+    return float(scipy.special.ndtri(POWER) - scipy.special.ndtri(level / 2))
 
 
 def _noncentrality(df: float, critical: float) -> float:

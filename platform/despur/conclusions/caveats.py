@@ -1,0 +1,99 @@
+"""The clauses that qualify an answer: what the arm costs, and what the rows can't tell."""
+
+from collections.abc import Iterator
+
+from despur.conclusions import groups
+from despur.conclusions.findings import Findings, Question
+from despur.conclusions.verdicts import WITHIN_NOISE, Row
+from despur.metrics.measures import OF_GROUPS
+from despur.metrics.names import plain_name_on
+from despur.stats import power
+
+_SLIGHT_COST = 0.02
+_WORTH_TELLING = 0.05
+"""For a smaller gain, the answer says how many rows would prove one of this size."""
+
+
+def pressing(findings: Findings, row: Row, question: Question) -> Iterator[str]:
+    """What a reader must know before using the arm of `row`, which is on the headline."""
+    if harm := groups.harm(findings.groups, findings.of(row.arm, row.split)):
+        yield harm
+    if shortage := _too_few_rows(findings, row):
+        yield shortage
+    if (cost := _cost_row(findings, row, question)) and _is_loss(cost):
+        yield _cost(cost)
+
+
+def further(findings: Findings, row: Row, question: Question) -> Iterator[str]:
+    """What is said only if there is room, since the table has it too."""
+    agreement = findings.row(row.arm, f"{row.split}/agreement")
+    if agreement and agreement is not row:
+        changed = agreement.declared.score(1 - agreement.estimate.mean)
+        yield f"{changed} of the untouched model's decisions change"
+    if (cost := _cost_row(findings, row, question)) and not _is_loss(cost):
+        yield _cost(cost)
+    if row.verdict == "better":
+        yield from _least_gain(row)
+    elif row.verdict != "worse" and not _too_few_rows(findings, row):
+        yield from _missed_gain(row)
+
+
+def _cost_row(findings: Findings, row: Row, question: Question) -> Row | None:
+    cost = findings.row(row.arm, question.ordinary)
+    return cost if cost and cost.difference and cost is not row else None
+
+
+def _is_loss(cost: Row) -> bool:
+    return cost.verdict in ("worse", "looks worse")
+
+
+def _cost(cost: Row) -> str:
+    assert cost.difference
+    name, size = plain_name_on(cost.split, cost.metric), cost.declared.amount(abs(cost.gain))
+    moves = "rises" if cost.difference.mean > 0 else "falls"
+    if cost.verdict != WITHIN_NOISE:
+        return f"{name} {moves} by {size}"
+    # An interval that holds zero may hold a large loss too, which mustn't read as no cost.
+    ends = (cost.difference.low or 0, cost.difference.high or 0)
+    if cost.declared.is_share and min(cost.declared.sign * end for end in ends) < -_SLIGHT_COST:
+        return f"the runs can't tell if {name} suffers"
+    return f"{name} holds steady"
+
+
+def _too_few_rows(findings: Findings, row: Row) -> str | None:
+    """For the first claim that is still open: against the baseline, or else the controls."""
+    lead = findings.lead_over_controls(row) if row.verdict == "better" else row
+    if lead is None or lead.verdict in ("better", "worse") or not lead.declared.is_share:
+        return None
+    if lead.difference is None or lead.level is None:
+        return None
+    gain = max(lead.gain, _WORTH_TELLING)
+    sizes = [group.rows for group in findings.groups if group.counts]
+    if row.metric.partition("/")[0] in OF_GROUPS and sizes:
+        holder, rows = "the smallest group", min(sizes)
+    else:
+        holder, rows = f"the {row.split.replace('_', ' ')} split", findings.split_rows
+    needed = power.rows_to_tell(lead.difference, rows, gain, lead.level)
+    if needed <= rows:
+        return None
+    goal = f"a gain of {100 * gain:.0f} points"
+    if lead is not row:
+        goal = f"a lead of {100 * gain:.0f} points over the controls"
+    return f"{holder} has only {rows:,} rows, and about {needed:,} are needed to prove {goal}"
+
+
+def _least_gain(row: Row) -> Iterator[str]:
+    if row.adjusted is None:
+        return
+    least = min(row.declared.sign * end for end in row.adjusted)
+    if least > 0:
+        yield f"the true gain is very likely {row.declared.amount(least)} or more"
+
+
+def _missed_gain(row: Row) -> Iterator[str]:
+    if row.difference and row.difference.flat and row.verdict == "looks better":
+        yield "more seeds would settle it"
+    elif row.detectable is not None and row.declared.is_share and row.detectable >= 1:
+        yield "there are too few seeds to prove any gain"
+    elif row.detectable is not None:
+        yield f"a true gain under {row.declared.amount(row.detectable)} could have been missed"
