@@ -55,8 +55,15 @@ def detect_encoding(path: Path) -> str:
                 raise InputError(f"{path}: this doesn't look like text; if it is, {_NAME_IT}")
             # Its superset of ASCII is Windows-1252.
             if encoding != "Windows-1252" or not block.isascii():
-                return encoding
+                return "utf-8" if _is_damaged_utf8(block) else encoding
     return "utf-8"
+
+
+def _is_damaged_utf8(block: bytes) -> bool:
+    """A code page would garble all of its letters. As UTF-8, it is refused at the stray byte."""
+    text = block.decode(errors="surrogateescape")
+    stray = sum("\udc80" <= character <= "\udcff" for character in text)
+    return 0 < stray <= sum(not character.isascii() for character in text) - stray
 
 
 def _check_encoding(encoding: str) -> None:

@@ -257,6 +257,7 @@ REFUSED = [
     ("a.tsv", 'text\tlabel\n"a" b\tx\nc\ty\nbroken\n', "line 4: the header has 2"),
     ("a.tsv", 'text\tlabel\n"a\nb"\tx\nbroken\n', "line 4: the header has 2"),
     ("a.csv", ("text,label\n" + "café,x\n" * 9999).encode() + b"th\xe9,y\n", "x\\nth\ufffd,y"),
+    ("a.csv", ("text,label\n" + "café,x\n" * 3).encode() + b"th\xe9,y\n", "x\\nth\ufffd,y"),
     ("a.csv", "text,label\na,x\n".encode("utf-16")[:-1], "damaged"),
     ("a.csv", b"PK\x03\x04...", "a workbook"),
     ("a.csv", "version https://git-lfs.github.com/spec/v1\n", "Git LFS pointer"),
