@@ -30,7 +30,7 @@ def salient_tokens(
 ) -> Salient:
     batch = Batch.gather(tokens, np.array([row]), gold.labels, device)
     output = model(batch)
-    logits_c = output.logits_nc[0].detach().cpu().numpy()
+    logits_c = model.target.deciding_logits(output.outputs_nk.detach().cpu().numpy())[0]
     if gold.merge is not None:
         classes: Integers = np.flatnonzero(gold.merge[: len(logits_c)] == gold.labels[row])
         batch = replace(batch, labels_n=classes[[logits_c[classes].argmax()]])

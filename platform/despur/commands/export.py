@@ -120,7 +120,7 @@ def _stored_model(store: Store, run: WinningRun, loader: InputLoader, tell: Tell
 
     weights, weights_vouched = stored_weights(store, run.record.key, run.encoder, pretrained)
     encoder, encoder_vouched = _encoder(run.encoder, original)
-    target = stored_target(weights, run.labels)
+    target = stored_target(weights, run.labels, run.source.data["model"].get("labels"))
     outputs = (
         RunOutputs.read(store.folder.path, run.record, target, lambda: run.config.refits())
         if target

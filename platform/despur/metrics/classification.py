@@ -34,6 +34,8 @@ class Labels(Evaluator):
     """Metrics that are the mean of the accuracies on several sets of rows."""
     per_class: Sequence[str] = ()
     """The classes' names, if each is to have a precision, a recall and an F1."""
+    class_of_output: Integers | None = None
+    """If the model has several outputs for one class. Logits are then rows × outputs."""
     merge: Integers | None = None
     """The label that each predicted class counts as, if the split has fewer than the model."""
     names: Sequence[str] = ()
@@ -43,7 +45,7 @@ class Labels(Evaluator):
     threshold: float | None = None
     """A row is positive if that class has this probability or more. Else the likeliest wins."""
     untouched: NDArray[Any] | None = None
-    """The untouched model's class logits, for the metrics that compare with it."""
+    """The untouched model's predictions, for the metrics that compare with it."""
     unlisted: NDArray[np.bool_] | None = None
     """Which rows `agreement` counts, if not all."""
     covered: bytes = b""
@@ -52,8 +54,8 @@ class Labels(Evaluator):
     def class_labels(self) -> Self:
         return self
 
-    def with_untouched(self, logits_nc: NDArray[Any]) -> Self:
-        return replace(self, untouched=logits_nc)
+    def with_untouched(self, predictions: NDArray[Any]) -> Self:
+        return replace(self, untouched=predictions)
 
     def declarations(self) -> list[Metric]:
         classes = [f"{name}/{metric}" for name in self.per_class for metric in _OF_A_CLASS]
@@ -150,14 +152,16 @@ class Labels(Evaluator):
         """Each row's class, before any merging. A row whose logits aren't finite has none."""
         if predictions.ndim == 1:
             return predictions
-        logits_nc = predictions
+        logits_nk = predictions
         if self.threshold is not None:
-            classes = np.arange(predictions.shape[1])
-            is_positive_c = (classes if self.merge is None else self.merge) == self.positive
+            is_positive_k = self._label_of_output(predictions.shape[1]) == self.positive
             odds_n = log_odds(self._merged_logits(predictions))[:, self.positive]
             flagged_n = odds_n >= logit(self.threshold)
-            logits_nc = np.where(flagged_n[:, None] == is_positive_c, predictions, -np.inf)
-        return np.where(np.isfinite(predictions).all(1), logits_nc.argmax(1), -1)
+            logits_nk = np.where(flagged_n[:, None] == is_positive_k, predictions, -np.inf)
+        classes_n = logits_nk.argmax(1)
+        if self.class_of_output is not None:
+            classes_n = self.class_of_output[classes_n]
+        return np.where(np.isfinite(predictions).all(1), classes_n, -1)
 
     def right(self, predictions: NDArray[Any]) -> NDArray[np.bool_]:
         return np.equal(self._merged(predictions), self.labels)
@@ -189,8 +193,8 @@ class Labels(Evaluator):
     def _measured(self) -> dict[Metric, NDArray[np.bool_]]:
         """Those of `MEASURES` that these rows can have, each with the fewest rows it rests on."""
         classes = max(2, self.labels.max() + 1, (self.positive or 0) + 1)
-        logits_nc = np.zeros((len(self.labels), classes if self.merge is None else len(self.merge)))
-        return {metric: estimate.fewest_n for metric, estimate in self._estimates(logits_nc)}
+        logits_nk = np.zeros((len(self.labels), len(self._label_of_output(classes))))
+        return {metric: estimate.fewest_n for metric, estimate in self._estimates(logits_nk)}
 
     @cached_property
     def _measured_names(self) -> set[str]:
@@ -218,11 +222,17 @@ class Labels(Evaluator):
             if is_wanted and not lacks_positive and (has_logits or not measure.ranks):
                 yield from measure.estimates(scored)
 
-    def _merged_logits(self, logits_nc: NDArray[Any]) -> NDArray[Any]:
-        """A label's probability is the sum of its classes'."""
-        if self.merge is None:
-            return logits_nc
-        parts = (logits_nc[:, self.merge == label] for label in range(self.merge.max() + 1))
+    def _label_of_output(self, classes: int) -> Integers:
+        if self.class_of_output is None:
+            return np.arange(classes) if self.merge is None else self.merge
+        return self.class_of_output if self.merge is None else self.merge[self.class_of_output]
+
+    def _merged_logits(self, logits_nk: NDArray[Any]) -> NDArray[Any]:
+        """A label's probability is the sum of its outputs'."""
+        if self.merge is None and self.class_of_output is None:
+            return logits_nk
+        labels_k = self._label_of_output(logits_nk.shape[1])
+        parts = (logits_nk[:, labels_k == label] for label in range(labels_k.max() + 1))
         with np.errstate(invalid="ignore"):
             return np.column_stack([np.logaddexp.reduce(part_nk, axis=1) for part_nk in parts])
 

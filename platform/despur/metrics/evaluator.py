@@ -61,8 +61,8 @@ class Evaluator(ABC):
         """Each row's class and groups, which terms go by. None if a row has no class."""
         return None
 
-    def with_untouched(self, logits_nc: NDArray[Any]) -> Self:
-        """With the metrics that compare with the untouched model, given its class logits."""
+    def with_untouched(self, predictions: NDArray[Any]) -> Self:
+        """With the metrics that compare with the untouched model, given its predictions."""
         return self
 
     def strata(self) -> Integers | None:

@@ -34,10 +34,12 @@ class LabelColumns(Evaluator):
     def class_labels(self) -> Labels | None:
         return self.of_positive
 
-    def with_untouched(self, logits_nc: NDArray[Any]) -> Self:
+    def with_untouched(self, predictions: NDArray[Any]) -> Self:
         if self.of_positive is None:
             return self
-        return replace(self, of_positive=self.of_positive.with_untouched(logits_nc))
+        if predictions.ndim == 2:
+            predictions = self._class_logits(predictions)
+        return replace(self, of_positive=self.of_positive.with_untouched(predictions))
 
     def declarations(self) -> list[Metric]:
         names = [*_OVERALL, *self._rankings(np.zeros(self.columns_nk.shape))]

@@ -5,7 +5,7 @@ added to the weight that they are named for. A study holds the pretrained weight
 """
 
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -17,6 +17,7 @@ from torch import Tensor
 from despur.models.checksums import tensor_metadata
 from despur.models.pretrained import Pretrained
 from despur.models.stored_precision import tensor_of
+from despur.models.trained_head import merged_classes
 from despur.targets.base import Target
 from despur.targets.one_class import OneClass
 from despur.targets.several_labels import SeveralLabels
@@ -34,11 +35,18 @@ def with_target(arrays: Mapping[str, NDArray[Any]], target: Target) -> Mapping[s
     return {**arrays, SIGMOIDS: np.frombuffer(json.dumps(target.names).encode(), np.uint8)}
 
 
-def stored_target(weights: Mapping[str, Tensor], labels: tuple[str, ...]) -> Target | None:
-    """As far as an export needs it, given the task's labels. None for coreference."""
+def stored_target(
+    weights: Mapping[str, Tensor], labels: tuple[str, ...], renamed: Sequence[object] | None
+) -> Target | None:
+    """As far as an export needs it, given the task's labels and the job's `model.labels`.
+
+    None for coreference.
+    """
     if SIGMOIDS in weights:
         return SeveralLabels(tuple(json.loads(weights[SIGMOIDS].numpy().tobytes())))
-    return OneClass(labels) if labels else None
+    if not labels:
+        return None
+    return merged_classes(renamed or (), labels) or OneClass(labels)
 
 
 def as_changes(tensors: Mapping[str, Tensor], prefix: str) -> dict[str, Tensor]:

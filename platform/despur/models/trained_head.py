@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from despur.errors import InputError, suggest
 from despur.models import files
 from despur.targets.base import Target
+from despur.targets.merged_classes import MergedClasses
 from despur.targets.one_class import OneClass
 from despur.targets.several_labels import MULTI_LABEL, SeveralLabels
 from despur.text.labels import plain_label
@@ -48,13 +49,15 @@ class Head:
         if isinstance(target, SeveralLabels) and self.target == SeveralLabels(target.names):
             return list(range(len(self.labels)))
         names, wanted = [*map(plain_class, self.labels)], [*map(plain_class, target.outputs)]
+        if isinstance(target, MergedClasses) and names == wanted:
+            return list(range(len(names)))
         if names and len(set(names)) == len(names) and sorted(names) == sorted(wanted):
             return [names.index(name) for name in wanted]
         return None
 
     def is_kept_for(self, target: Target) -> bool:
         """Whether a model for this target is, before any training, the classifier itself."""
-        return self.rows_for(target) is not None and type(self.target) is type(target)
+        return self.rows_for(target) is not None and isinstance(target, type(self.target))
 
     def weights_for(self, target: Target) -> Weights:
         """What a model for this target starts from. The rest of its head is drawn."""
@@ -63,10 +66,14 @@ class Head:
         return self.inner | {name: array[rows] for name, array in self.last.items()}
 
     def target_for(self, wanted: Target, yes: int | None, output: str | None) -> Target:
-        """A multi-label model keeps all its outputs, if the task's labels are about some of them.
+        """The task's target, or one with which the model keeps all its outputs.
 
-        `yes` and `output` are as for `one_output`.
+        A classifier keeps them if `model.labels` gives several one name, and a multi-label model
+        if the task's labels are about some of them. `yes` and `output` are as for `one_output`.
         """
+        is_renamed = isinstance(self.target, OneClass) and self.labels != self.target.classes
+        if is_renamed and isinstance(wanted, OneClass):
+            return merged_classes(self.labels, wanted.classes) or wanted
         if not isinstance(self.target, SeveralLabels):
             return wanted
         if not isinstance(wanted, SeveralLabels):
@@ -77,6 +84,14 @@ class Head:
         places = tuple(names.index(column) for column in columns)
         positive = None if wanted.positive is None else places[wanted.positive]
         return replace(wanted, names=self.target.names, columns=places, positive=positive)
+
+
+def merged_classes(names: Sequence[object], classes: tuple[str, ...]) -> MergedClasses | None:
+    """`names` are a job's `model.labels`. None unless they are the classes, with some repeated."""
+    of_outputs, plain = [plain_class(str(name)) for name in names], [*map(plain_class, classes)]
+    if len(of_outputs) <= len(plain) or sorted(set(of_outputs)) != sorted(plain):
+        return None
+    return MergedClasses(classes, tuple(map(plain.index, of_outputs)))
 
 
 def one_output(

@@ -14,6 +14,7 @@ from despur.models.choosing import MULTILINGUAL
 from despur.models.pretrained import ModelSettings, Pretrained, load_pretrained
 from despur.runner.requirements import unmet_need
 from despur.targets.base import Target
+from despur.targets.merged_classes import MergedClasses
 from despur.targets.one_class import OneClass
 from despur.targets.several_labels import SeveralLabels
 from despur.tasks.base import Split, Task, TaskData
@@ -70,7 +71,7 @@ class InputLoader:
         return self._relabelled[named]
 
     def target(self, config: Config) -> Target:
-        """The task's, unless the model is a multi-label one and keeps its outputs."""
+        """The task's, unless the model keeps outputs that the task lacks."""
         data, head = self.data(config.task), self.model(config.model)[0].head
         try:
             if not isinstance(head.target, SeveralLabels):
@@ -200,6 +201,10 @@ class InputLoader:
         if isinstance(target, SeveralLabels) and not target.columns:
             output, yes = target.names[target.positive or 0], target.classes[target.yes]
             return [f"The model keeps its head, whose output {output!r} means the label {yes!r}."]
+        if head.target and isinstance(target, MergedClasses):
+            pairs = zip(head.target.outputs, target.outputs, strict=True)
+            counts = ", ".join(f"{output!r} as {label!r}" for output, label in pairs)
+            return [f"The model keeps its head. The task counts {counts}."]
         return ["The model's own head has the task's labels, so training starts from it."]
 
     def _check_reads(self, model: ModelSettings, splits: Mapping[str, Split], key: Key) -> None:

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from torch import Tensor
 
     from despur.data.batches import Batch
+    from despur.metrics.evaluator import Evaluator
 
 Array = TypeVar("Array", NDArray[Any], "Tensor")
 
@@ -36,8 +37,12 @@ class Target(ABC):
         return []
 
     def class_logits(self, outputs: Array) -> Array:
-        """A linear map of the last axis, so it also applies to the last layer's weights."""
+        """Of the last axis. But for merged classes it is linear, so it applies to weights too."""
         return outputs
+
+    def deciding_logits(self, outputs_nk: NDArray[Any]) -> NDArray[Any]:
+        """A logit for each class, whose largest is the row's class unless there is a threshold."""
+        return self.class_logits(outputs_nk)
 
     def with_class_logits(self, outputs: Array, logits: Array) -> Array:
         """The outputs, changed only as far as is needed to give these class logits."""
@@ -46,6 +51,10 @@ class Target(ABC):
     def predictions(self, outputs: Any) -> Any:
         """What a split's `Evaluator` reads, from what `Model.predict` gave."""
         return outputs
+
+    def evaluator(self, gold: "Evaluator") -> "Evaluator":
+        """A split's evaluator, made to read this target's predictions."""
+        return gold
 
     def losses(
         self, outputs_nk: "Tensor", batch: "Batch", class_losses_n: "Tensor | None" = None

@@ -31,13 +31,15 @@ class OneClass(Target):
         if class_losses_n is not None:
             return class_losses_n
         assert batch.labels_n is not None
-        return F.cross_entropy(outputs_nk, batch.send(batch.labels_n), reduction="none")
+        logits_nc = self.class_logits(outputs_nk)
+        return F.cross_entropy(logits_nc, batch.send(batch.labels_n), reduction="none")
 
     def probabilities(self, outputs_nk: NDArray[Any]) -> NDArray[Any]:
         return np.asarray(np.exp(outputs_nk - np.logaddexp.reduce(outputs_nk, 1, keepdims=True)))
 
     def decisions(self, probabilities_nk: NDArray[Any]) -> list[str]:
-        return [self.classes[number] for number in probabilities_nk.argmax(1)]
+        names = self.outputs
+        return [names[number] for number in probabilities_nk.argmax(1)]
 
     def config(self, pretrained: Mapping[str, Any]) -> dict[str, Any]:
-        return classifier_config(pretrained, self.classes, "single_label_classification")
+        return classifier_config(pretrained, self.outputs, "single_label_classification")

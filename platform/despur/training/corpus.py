@@ -94,10 +94,10 @@ class CorpusTokeniser:
 
     def encode(self, data: TaskData, target: Target | None = None) -> Corpus:
         """`target` is the task's own, unless the model's head makes it another."""
-        splits = {
-            name: EncodedSplit(s.role, self._tokens(s), s.gold, s.fingerprint, s.clusters)
-            for name, s in data.splits.items()
-        }
+        target, splits = target or data.target, {}
+        for name, split in data.splits.items():
+            gold, tokens = split.gold and target.evaluator(split.gold), self._tokens(split)
+            splits[name] = EncodedSplit(split.role, tokens, gold, split.fingerprint, split.clusters)
         seen = [split.tokens for split in splits.values() if split.role in ("train", "aux")]
         train, aux = data.with_role("train"), data.with_role("aux")
         swaps, aux_is_swapped = None, False
@@ -106,7 +106,7 @@ class CorpusTokeniser:
             aux_is_swapped = aux is not None and aux.texts is data.swapped.texts
             seen.append(swaps)
         reachable = reduce(np.union1d, (tokens.vocabulary() for tokens in seen))
-        return Corpus(target or data.target, splits, reachable, swaps, aux_is_swapped, data.select)
+        return Corpus(target, splits, reachable, swaps, aux_is_swapped, data.select)
 
     def _tokens(self, split: Split) -> Tokens:
         answers = split.documents is not None and split.role == "train"

@@ -14,13 +14,14 @@ import numpy as np
 
 from despur import catalogue
 from despur.data.tokens import Integers
-from despur.metrics.classification import labels_of, logit
+from despur.metrics.classification import Labels, labels_of, logit
 from despur.metrics.evaluator import Floats
 from despur.metrics.label_columns import LabelColumns
 from despur.metrics.metric import WORST, Metric
 from despur.streams import stream
 from despur.terms.auxiliary.held_out import HeldOut, LastLayer, folds
 from despur.terms.base import Need
+from despur.training.class_layer import class_layer
 from despur.training.config import Config
 from despur.training.corpus import Corpus
 from despur.training.evaluation import NotFiniteError
@@ -74,29 +75,41 @@ class _Refitter:
     """The direction that stands in for a bias, if the layer has none."""
 
     @cached_property
-    def offset_c(self) -> Floats:
+    def _dev(self) -> Labels | None:
+        return labels_of(self.corpus.selecting(self.config.select)[1].gold)
+
+    @cached_property
+    def _offset_c(self) -> Floats:
         """Terms put their boundary where the classes' logits are equal. Adding this moves it to the
         user's threshold, so that a refitted model works there."""
-        gold = labels_of(self.corpus.selecting(self.config.select)[1].gold)
         offset_c = np.zeros(len(self.corpus.labels))
-        if gold and gold.threshold is not None:
-            offset_c[gold.positive] = logit(gold.threshold)
+        if self._dev and self._dev.threshold is not None:
+            offset_c[self._dev.positive] = logit(self._dev.threshold)
         return offset_c
 
     def refit(self, need: Need, layer: LastLayer, rows: HeldOut) -> LastLayer:
         """By each term with this need in turn. They see a layer that gives the classes' logits."""
-        target, weight_hk, bias_k = self.corpus.target, layer.weight_ch.T, layer.bias_c
-        bias_c = target.class_logits(bias_k) - self.offset_c
-        of_classes = LastLayer(target.class_logits(weight_hk).T, bias_c)
+        if not len(rows.labels_n):
+            return _as_stored(layer, self.ones_h)
+        at_threshold = self._dev is not None and self._dev.threshold is not None
+        view = class_layer(self.corpus.target, layer, rows.inputs_nh, at_threshold=at_threshold)
+
+        def decide(logits_nc: Floats) -> Integers:
+            assert self._dev is not None
+            return self._dev.decisions(view.predictions(logits_nc + self._offset_c))
+
+        if need == "fit_on_dev":
+            rows = replace(rows, decide=decide)
+        of_classes = view.as_linear()
+        of_classes = replace(of_classes, bias_c=of_classes.bias_c - self._offset_c)
         for name, settings in sorted(self.config.method.items()):
             term = catalogue.component("terms", name)
-            if need in term.needs_with(settings) and len(rows.labels_n):
+            if need in term.needs_with(settings):
                 of_classes = term.refit(
                     settings, of_classes, rows, partial(stream, self.seed, name)
                 )
-        weight_hk = target.with_class_logits(weight_hk, of_classes.weight_ch.T)
-        bias_k = target.with_class_logits(bias_k, of_classes.bias_c + self.offset_c)
-        return _as_stored(LastLayer(weight_hk.T, bias_k), self.ones_h)
+        of_classes = replace(of_classes, bias_c=of_classes.bias_c + self._offset_c)
+        return _as_stored(view.replaced_by(of_classes), self.ones_h)
 
 
 def _with_layer(trained: Trained, layer: LastLayer) -> Arrays:
@@ -134,11 +147,8 @@ def _in_folds(
             # No threshold moves a metric that ranks rows, and classes alone don't give one.
             return metric.sign * (value or 0.0)
 
-        def decide(logits_mc: Floats) -> Integers:
-            return part.decisions(logits_mc + refitter.offset_c)
-
         groups_m = None if groups_n is None else groups_n[rows]
-        held_out = HeldOut(inputs_nh[rows], part.labels, groups_m, score, decide)
+        held_out = HeldOut(inputs_nh[rows], part.labels, groups_m, score)
         return refitter.refit("fit_on_dev", layer, held_out)
 
     strata_n = gold.labels if groups_n is None else groups_n

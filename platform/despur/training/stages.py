@@ -46,7 +46,7 @@ class RunInputs:
         splits, target = dict(self.corpus.splits), self.corpus.target
         for name, outputs_nk in outputs.items():
             if (gold := splits[name].gold) and splits[name].role != "train":
-                gold = gold.with_untouched(target.class_logits(outputs_nk))
+                gold = gold.with_untouched(target.predictions(outputs_nk))
                 splits[name] = replace(splits[name], gold=gold)
         corpus = replace(self.corpus, splits=splits)
         return replace(self, corpus=corpus, untouched={**self.untouched, **outputs})

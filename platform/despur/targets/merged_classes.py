@@ -1,0 +1,60 @@
+"""A softmax over more outputs than the data has classes, so that several count as one class.
+
+An NLI model's `neutral` and `contradiction` may both mean `no entailment`. A class's probability is
+the sum of its outputs', and a row's loss is the cross-entropy of that. Unless there is a threshold,
+the likeliest output decides, as it does in the library's `pipeline`.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from despur.errors import InputError
+from despur.metrics.classification import FixedMix, Labels
+from despur.metrics.evaluator import Evaluator
+from despur.targets.base import Array
+from despur.targets.one_class import OneClass
+
+
+@dataclass(frozen=True)
+class MergedClasses(OneClass):
+    class_of_output: tuple[int, ...]
+
+    @property
+    def outputs(self) -> tuple[str, ...]:
+        """Each by the name of its class. An export gives them their own names again."""
+        return tuple(self.classes[number] for number in self.class_of_output)
+
+    def class_logits(self, outputs: Array) -> Array:
+        by_class = self._by_class(outputs)
+        if isinstance(outputs, np.ndarray):
+            with np.errstate(invalid="ignore"):
+                return np.stack([np.logaddexp.reduce(members) for members in by_class], -1)
+        import torch
+
+        return torch.stack([torch.stack(members).logsumexp(0) for members in by_class], -1)
+
+    def deciding_logits(self, outputs_nk: NDArray[Any]) -> NDArray[Any]:
+        return np.column_stack([np.max(members, 0) for members in self._by_class(outputs_nk)])
+
+    def shifted(self, outputs_nk: NDArray[Any], shifts_nc: NDArray[Any]) -> NDArray[Any]:
+        """A class's outputs move together, so each keeps its share of the class's probability."""
+        return np.asarray(outputs_nk + shifts_nc[..., self.class_of_output])
+
+    def evaluator(self, gold: Evaluator) -> Evaluator:
+        # Another evaluator's own metrics would take the outputs for classes.
+        if type(gold) is not Labels and type(gold) is not FixedMix:
+            raise InputError("this task's metrics need one of the model's labels for each class")
+        return replace(gold, class_of_output=np.array(self.class_of_output))
+
+    def identity(self) -> dict[str, Any]:
+        return {"class_of_output": list(self.class_of_output)}
+
+    def _by_class(self, outputs: Array) -> list[list[Array]]:
+        """One at a time, since indexing a GPU's tensor with a list would wait for the device."""
+        by_class: list[list[Array]] = [[] for _ in self.classes]
+        for output, number in enumerate(self.class_of_output):
+            by_class[number].append(outputs[..., output])
+        return by_class
