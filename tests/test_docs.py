@@ -26,3 +26,10 @@ def test_every_link_leads_somewhere(page):
 
 def test_the_readme_lists_every_page():
     assert all(f"(docs/{page.name})" in prose(PAGES[0]) for page in PAGES[2:])
+
+
+def test_each_file_that_the_architecture_names_exists():
+    names = re.findall(r"`(\w+/[a-z_/]+\.(?:py|yaml|md))`", prose(ROOT / "docs/architecture.md"))
+    assert names
+    for name in names:
+        assert (ROOT / name).exists() or (ROOT / "platform/despur" / name).exists(), name
