@@ -18,7 +18,8 @@ from despur.metrics.metric import WORST
 from despur.models.choosing import FAMILIES, Fit, choose_family, choose_size, own_family, rough_time
 from despur.models.files import find_model
 from despur.models.hardware import best_device
-from despur.models.label_names import in_files_terms, sigmoids_for
+from despur.models.inputs import Inputs
+from despur.models.label_names import names_for_repair, sigmoids_for
 from despur.models.pretrained import ModelSettings, Pretrained, load_pretrained
 from despur.reports.tables.audit import main_finding
 from despur.targets.several_labels import SeveralLabels
@@ -203,7 +204,8 @@ class _Start:
 def _start(
     model: str, given: Sequence[str], named: Named, classes: Sequence[str], source: str
 ) -> _Start:
-    pretrained, tokenizer = load_pretrained(ModelSettings(name=str(find_model(model).resolve())))
+    folder = find_model(model).resolve()
+    pretrained, tokenizer = load_pretrained(ModelSettings(name=str(folder)))
     head, columns, positive = pretrained.head, named.columns, named.positive
     if head.target is None:
         raise InputError(
@@ -221,12 +223,7 @@ def _start(
         raise InputError(f"{source}: the model gives each row one label, so name one with --label")
     else:
         positive_class(positive, classes, "--positive")
-        names = in_files_terms(head.labels, classes, given, source)
-        if sorted(names) != sorted(classes):
-            raise InputError(
-                f"{source}: a repair needs one label for each of the model's {len(names)}, and the "
-                f"file has {len(classes)}"
-            )
+        names = names_for_repair(head.labels, classes, given, source, Inputs.read(folder).labels)
     return _Start(pretrained, tokenizer, names, positive)
 
 

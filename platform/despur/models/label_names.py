@@ -45,6 +45,23 @@ def in_files_terms(
     return [spelt.get(plain_class(name), name) for name in names]
 
 
+def names_for_repair(
+    labels: Sequence[str],
+    in_file: Sequence[str],
+    given: Sequence[str],
+    source: str,
+    trained_as: Sequence[str] = (),
+) -> list[str]:
+    """As `in_files_terms`, but each of the model's labels must count as one that the file has."""
+    names = in_files_terms(labels, in_file, given, source, trained_as)
+    if lacking := [label for label, name in zip(labels, names, strict=True) if name not in in_file]:
+        raise InputError(
+            f"{source}: no row has the model's {_listed(lacking)}. Say which of {_listed(in_file)} "
+            f"each counts as, as in {_example(lacking[:3])}"
+        )
+    return names
+
+
 def sigmoids_for(
     target: SeveralLabels,
     in_file: Sequence[str] | SeveralLabels,
