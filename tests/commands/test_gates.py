@@ -56,7 +56,7 @@ def even(*values, right=18, wrong=2):
 
 @pytest.fixture
 def audit(model, tmp_path, capsys):
-    def run(frame, *options):
+    def run(frame, *options, model=model):
         frame.to_csv(path := tmp_path / "rows.csv", index=False)
         given = [path, "--model", model, "--text", "text", "--label", "label", *options]
         if "--words" not in options:
@@ -187,7 +187,7 @@ def test_each_gap_stays_within_one_attribute(rows, audit):
     assert metrics["worst_group_accuracy"] == metrics["group/shop=b,warm"] == pytest.approx(0.55)
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(6))
 def test_an_audit_equals_the_untouched_arm_of_a_study(rows, audit, model, tmp_path, capsys, seed):
     chance = random.Random(seed)
 
@@ -206,9 +206,13 @@ def test_an_audit_equals_the_untouched_arm_of_a_study(rows, audit, model, tmp_pa
 
     train, dev, test = map(drawn, ("train", "dev", "test"))
     test = pd.concat([test, train.head(9).assign(split="test"), test.head(12 * (seed == 3))])
-    options = [["--cluster", "user"], ["--attribute", "day"], ["--threshold", "0.8"], []][seed]
+    threshold = ["--threshold", "0.8"]
+    options = [["--cluster", "user"], ["--attribute", "day"], threshold, [], [], threshold][seed]
+    if seed >= 4:
+        model = save_model(tmp_path / "three", "bert", ("mild", *LABELS), initializer_range=0.5)
+        options += ["--labels", "mild=cold"]
     options += ["--positive", LABELS[seed % 2]]
-    done = audit(pd.concat([train, test]), *options)
+    done = audit(pd.concat([train, test]), *options, model=model)
     whole = pd.concat([train, dev, test])
     results = study(whole, model, tmp_path, capsys, *options, "--attribute", "shop")
     untouched = {

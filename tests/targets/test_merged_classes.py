@@ -1,6 +1,8 @@
 """A three-label classifier on a two-label file: from an audit, through every term, to an export."""
 
+import json
 import random
+import shlex
 
 import numpy as np
 import pandas as pd
@@ -9,6 +11,7 @@ import torch
 import transformers
 from sklearn import metrics
 
+import despur
 from despur import catalogue
 from despur.commands.train import train
 from despur.config.yaml_files import Document
@@ -17,6 +20,7 @@ from despur.runner.inputs import InputLoader
 from despur.storage.reopening import read_config
 from despur.training.loop import Run
 from support.families import WORDS, save_model
+from support.own_files import call
 from support.runs import CPU
 from support.studies import write_job
 
@@ -167,3 +171,35 @@ def test_another_merging_is_another_config(shared, tmp_path):
 def test_the_names_must_be_the_tasks_labels(shared, tmp_path, labels):
     with pytest.raises(InputError, match=r"model\.labels.*the task's labels are"):
         trained(tmp_path, config_of(shared, labels=labels))
+
+
+def test_an_audits_command_leads_to_an_export_with_all_three_labels(
+    shared, test, tmp_path, capsys, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    parts = [pd.read_csv(shared / f"{n}.csv").assign(split=n) for n in ("train", "dev", "test")]
+    pd.concat(parts).to_csv("rows.csv", index=False)
+    given = {"text": "text", "label": "label", "attribute": "polite"}
+    audit = despur.audit("rows.csv", model=shared / "three", labels={"meh": "bad"}, **given)
+    call(capsys, *shlex.split(audit["model"]["command"])[1:], "--hours", 0, "--out", "job.yaml")
+    short = ["--set=confirm_seeds=2", "--set=search.runs=2", "--set=train.threads=1"]
+    call(capsys, "run", "job.yaml", "--out", "study", "--in-process", *short)
+    [folder] = despur.export("study", "to", arm="dfr")
+
+    config = json.loads((folder / "model/config.json").read_text())
+    assert list(config["id2label"].values()) == OUTPUTS
+    assert "meh (bad in the data)" in (folder / "model/README.md").read_text().replace("\\", "")
+    accuracy = metrics.accuracy_score(
+        test.label == "bad", says_bad(piped(folder / "model", test.text))
+    )
+    # The export remembers which of its labels count as one, for an audit and for a second repair.
+    again = despur.audit("rows.csv", model=folder, **given)["model"]
+    assert again["metrics"]["accuracy"] == pytest.approx(accuracy)
+    call(capsys, *shlex.split(again["command"])[1:], "--hours", 0, "--out", "again.yaml")
+    assert "labels: [bad, good, bad]" in (tmp_path / "again.yaml").read_text()
+
+
+def test_init_says_how_to_merge_a_label_that_the_file_lacks(shared, tmp_path, capsys):
+    given = ["--model", shared / "three", "--label", "label", "--out", tmp_path / "job.yaml"]
+    with pytest.raises(InputError, match="--labels meh=NAME"):
+        call(capsys, "init", shared / "train.csv", *given)
