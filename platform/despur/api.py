@@ -6,7 +6,7 @@ import inspect
 import json
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
 
@@ -140,6 +140,7 @@ def audit(
     threshold: float | None = None,
     against: StrPath | None = None,
     words: str | Sequence[str] = (),
+    word_list: StrPath | None = None,
     cluster: str | None = None,
     labels: Mapping[str, object] | None = None,
     shifted: "Rows | None" = None,
@@ -153,8 +154,8 @@ def audit(
     from despur.reports.html.summaries import audit_cell
     from despur.reports.tables.audit import audit_text
 
-    if model is None and (labels or against or shifted is not None):
-        raise InputError("`labels`, `against` and `shifted` go with `model`")
+    if model is None and (labels or against or word_list or shifted is not None):
+        raise InputError("`labels`, `against`, `word_list` and `shifted` go with `model`")
     if not isinstance(labels or {}, Mapping):
         raise InputError(
             '`labels` maps the model\'s labels to the rows\', as in {"LABEL_1": "spam"}'
@@ -169,7 +170,9 @@ def audit(
         threshold=threshold,
         words=_listed(words),
         label_cut=label_cut,
+        needs_label=model is None,
     )
+    named = replace(named, word_list=None if word_list is None else os.fspath(word_list))
     if model is None:
         of_rows = auditing.audit(named)
         return _Shown(asdict(of_rows), f"<pre>{html.escape(audit_text(of_rows))}</pre>")

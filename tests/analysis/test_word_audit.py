@@ -46,7 +46,7 @@ def test_it_seldom_reports_a_list_whose_words_move_the_model_as_other_words_do(s
     rows = rows_of(generator, 6)
     for _ in range(200):
         model = model_of(weights_of(generator, 0.1, spread))
-        listed, _ = sways(LISTED, Probes.among(rows, model), model, 1)
+        listed, _ = sways(LISTED, Probes.among(rows, model, model), model, 1)
         reported += any(sway.stands_out for sway in listed)
     assert reported <= 10
 

@@ -4,7 +4,7 @@ import json
 import os
 import shlex
 import sys
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -94,6 +94,13 @@ _Words = Annotated[
     list[str] | None,
     typer.Option(metavar="WORD...", help="The attribute is whether a row has one of these."),
 ]
+_WordList = Annotated[
+    str | None,
+    typer.Option(
+        metavar="NAME|FILE",
+        help="Words that shouldn't sway the model: identity, gender, countries, names, or a file.",
+    ),
+]
 _Model = Annotated[
     str | None,
     typer.Option("--model", metavar="MODEL", help="A trained classifier: a folder or a hub name."),
@@ -126,6 +133,7 @@ def audit(
     cluster: _Cluster = None,
     attribute: _Attribute = None,
     words: _Words = None,
+    word_list: _WordList = None,
     positive: _Positive = None,
     threshold: _Threshold = None,
     model: _Model = None,
@@ -137,6 +145,9 @@ def audit(
     html: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Also write the model's audit as a page.")
     ] = None,
+    examples: Annotated[
+        bool, typer.Option("--examples", help="With --html: quote some rows on the page.")
+    ] = False,
     against: Annotated[
         str | None, typer.Option(metavar="MODEL", help="An older model to compare it with.")
     ] = None,
@@ -147,14 +158,16 @@ def audit(
     fail_over: _Limits = None,
     style: options.TableOrJson = "table",
 ) -> None:
-    """Find the shortcuts in a labelled file. With --model, find those that a classifier uses."""
+    """Find the shortcuts in a labelled file, or those that --model uses, with labels or none."""
     from despur.commands import audit as auditing
     from despur.reports.tables.audit import audit_text
 
     _check_has_model(
         model, labels=labels, shifted=shifted, html=html, fail_under=fail_under, fail_over=fail_over
     )
-    _check_has_model(model, against=against, threshold=threshold)
+    _check_has_model(model, against=against, threshold=threshold, word_list=word_list)
+    if examples and html is None:
+        raise InputError("--examples goes with --html; the terminal always shows them")
     if fail_if_worse and against is None:
         raise InputError("--fail-if-worse goes with --against")
     named = auditing.name_files(
@@ -171,7 +184,9 @@ def audit(
         words=words or (),
         label_cut=label_cut,
         encoding=encoding,
+        needs_label=model is None or fail_if_worse,
     )
+    named = replace(named, word_list=word_list)
     for guess in named.guesses:
         tell(guess)
     if model is None:
@@ -204,8 +219,10 @@ def audit(
         if own.command:
             print(f"{next_step(own)}\n  {printable(own.command)}")
     if html is not None:
-        paths = filter(None, [model, against, file, *(dev or ()), *(test or ()), aux, shifted])
-        write_text(html, [audit_page(own, paths)])
+        paths = filter(
+            None, [model, against, file, *(dev or ()), *(test or ()), aux, shifted, word_list]
+        )
+        write_text(html, [audit_page(own, paths, examples=examples)])
     breaches = [breach for gate in gates if (breach := gate.breach(own))]
     if breaches := breaches + (harms(own) if fail_if_worse else []):
         tell("\n".join(breaches))

@@ -31,6 +31,8 @@ class Named:
     threshold: float | None = None
     word_list: str | None = None
     """A shipped list's name, or a file."""
+    label_is_optional: bool = False
+    """The label column was guessed, and nothing that the user named needs one."""
 
 
 def name_files(
@@ -66,6 +68,7 @@ def name_files(
     needs_label = needs_label or bool(group or attributes or words or label_cut)
     if label is None and word_list is not None and not needs_label:
         label = NO_LABEL
+    is_optional = label is None and not needs_label
     guesses, others = [], [name for name in (cluster, group, *attributes, *labels[1:]) if name]
     whole = split_file("train", train, encoding)
     source = whole.source()
@@ -97,7 +100,9 @@ def name_files(
     for role, paths in files.items():
         for path in paths:
             found.append((path.name.partition(".")[0], split_file(role, path, encoding)))
-    return Named(_with_names(found), columns, tuple(guesses), positive, threshold, word_list)
+    return Named(
+        _with_names(found), columns, tuple(guesses), positive, threshold, word_list, is_optional
+    )
 
 
 def audit(named: Named) -> Audit:

@@ -12,13 +12,14 @@ from despur.analysis.model_audit.findings import ModelAudit
 from despur.analysis.model_audit.reliance import Predicted, judged_on, reliance
 from despur.analysis.model_audit.weak_spots import weak_spots
 from despur.commands.audit import Named, audit, split_file
+from despur.commands.audit_words import audit_unlabelled, labelled_scorer, with_words, word_lists_of
 from despur.commands.audited_model import AuditedModel, audited_model, inputs_of
 from despur.commands.audited_rows import AuditedRows, audited_rows
 from despur.commands.gates import Gate
 from despur.commands.next_command import init_command
 from despur.conclusions import groups
 from despur.conclusions.fixed_models import FixedModel, scored_model
-from despur.data.tables.columns import Table
+from despur.data.tables.columns import Table, plain_name
 from despur.data.tables.reading import TableSource
 from despur.errors import InputError
 from despur.metrics.classification import labels_of
@@ -29,7 +30,7 @@ from despur.models.trained_head import plain_class
 from despur.progress import Bar, no_bar
 from despur.tasks.base import Split
 from despur.tasks.own_files import attributes
-from despur.tasks.own_files.columns import Columns
+from despur.tasks.own_files.columns import NO_LABEL, Columns
 from despur.tasks.own_files.sources import read_split
 
 _WORDS_TRIED = 6
@@ -45,6 +46,48 @@ def audit_model(
     against: str | None = None,
 ) -> ModelAudit:
     """`against` is an older model, which is scored on the same rows."""
+    notes, label = [], named.columns.label
+    if named.columns.labels:
+        is_optional = named.label_is_optional and not (labels or shifted)
+        is_optional = is_optional and not any(gate.needs_labels for gate in gates)
+        # A guessed column may be a topic or a source, unless its name says otherwise.
+        doubts = [named.word_list is not None, "label" not in plain_name(label)]
+        if not (is_optional and all(doubts)):
+            try:
+                return _audit_labelled(named, model, labels, shifted, gates, bar, against)
+            except InputError:
+                if not (is_optional and any(doubts)):
+                    raise
+        notes.append(f"The column {label!r} isn't used. If it holds labels, name it with --label.")
+        named = replace(named, columns=replace(named.columns, label=NO_LABEL, label_cut=None))
+    if labels or shifted is not None:
+        raise InputError(
+            f"{'--labels' if labels else '--shifted'} needs labels; name their column with --label"
+        )
+    for gate in gates:
+        gate.check(None, compares=against is not None, tries_words=True)
+    scored = audit_unlabelled(named, model, bar, against)
+    return replace(scored, notes=[*notes, *scored.notes])
+
+
+def with_data_audit(named: Named, scored: ModelAudit) -> dict[str, Any]:
+    """For programs. Rows that all have one label can be scored, but hold no shortcut to find."""
+    if scored.has_labels:
+        with suppress(InputError):
+            return asdict(audit(named)) | {"model": scored.document()}
+    return {"model": scored.document()}
+
+
+def _audit_labelled(
+    named: Named,
+    model: str,
+    labels: Sequence[str],
+    shifted: TableSource | None,
+    gates: Sequence[Gate],
+    bar: Bar,
+    against: str | None,
+) -> ModelAudit:
+    word_lists = word_lists_of(named)
     columns, names = named.columns, [model] if against is None else [model, against]
     searches = not (columns.attributes or columns.attribute_words or against)
     rows = audited_rows(named, [inputs_of(name, named) for name in names], searches=searches)
@@ -56,7 +99,7 @@ def audit_model(
     audited, split = models[0], splits[0]
     assert split.gold is not None
     for gate in gates:
-        gate.check(split.gold, compares=against is not None)
+        gate.check(split.gold, compares=against is not None, tries_words=bool(word_lists))
 
     outputs = [one.outputs(split.texts, "Predicting") for one in models]
     fixed = [
@@ -71,20 +114,21 @@ def audit_model(
         logits_nm = fixed[0].class_logits
         if searches:
             scored = _with_weak_spots(scored, rows, split, logits_nm, audited, columns)
-        predicted = Predicted(split.texts, audited.of_classes(logits_nm), gold.labels)
+        of_classes = replace(gold, merge=None)
+        predicted = Predicted(
+            split.texts,
+            audited.of_classes(logits_nm),
+            gold.labels,
+            lambda probabilities_nc: of_classes.decisions(np.log(probabilities_nc + 1e-300)),
+        )
         scored = _with_reliance(scored, predicted, second, audited, columns)
-        if len(np.unique(gold.labels)) < 2:
-            return scored
-    if against is not None:
+    if against is None and (gold is None or len(np.unique(gold.labels)) > 1):
+        scored = replace(scored, command=init_command(named, scored, labels))
+    if not word_lists:
         return scored
-    return replace(scored, command=init_command(named, scored, labels))
-
-
-def with_data_audit(named: Named, scored: ModelAudit) -> dict[str, Any]:
-    """For programs. Rows that all have one label can be scored, but hold no shortcut to find."""
-    with suppress(InputError):
-        return asdict(audit(named)) | {"model": scored.document()}
-    return {"model": scored.document()}
+    scorers = [labelled_scorer(one, gold, named) for one in models]
+    texts = list(zip(*split.texts, strict=True))
+    return with_words(scored, texts, word_lists, scorers, named, labels)
 
 
 def _shifted_rows(shifted: TableSource | None, columns: Columns) -> Table | None:

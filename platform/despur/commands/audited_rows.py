@@ -63,7 +63,10 @@ def audited_rows(named: Named, models: Sequence[Inputs], *, searches: bool) -> A
     tables = {n: read_split(n, file, columns, scored=n != "train") for n, file in files.items()}
     texts = {name: columns.texts(table) for name, table in tables.items()}
     held_out = [name for name in tables if roles[name] in ("dev", "test")]
-    labels = {name: codes(tables[name].columns[columns.label]) for name in held_out}
+    labels = {
+        name: codes(tables[name].columns.get(columns.label, [""] * len(tables[name])))
+        for name in held_out
+    }
     sources = {name: table.source for name, table in tables.items()}
     without_copies = unseen_rows(roles, texts, labels, sources)
 

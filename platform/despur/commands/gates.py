@@ -7,12 +7,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from despur.analysis.model_audit.findings import ModelAudit
+from despur.analysis.model_audit.word_findings import WORD_METRICS
 from despur.conclusions.groups import too_few
 from despur.errors import InputError, suggest
 from despur.metrics.classification import groups_of, labels_of
 from despur.metrics.evaluator import Evaluator
 from despur.metrics.groups import Group, withheld
 from despur.metrics.measures import MEASURES, OF_GROUPS
+from despur.metrics.metric import Metric
 
 
 @dataclass(frozen=True)
@@ -31,15 +33,25 @@ class Gate:
             f"{_flag(is_floor)} {text}: expected METRIC=VALUE, with a value from 0 to 1"
         )
 
-    def check(self, gold: Evaluator, *, compares: bool) -> None:
+    @property
+    def needs_labels(self) -> bool:
+        return self.metric not in (*WORD_METRICS, "agreement")
+
+    def check(self, gold: Evaluator | None, *, compares: bool, tries_words: bool = False) -> None:
         """Refuses a gate that means nothing on these rows, before any is predicted."""
-        labels, declared = labels_of(gold), gold.declarations()
+        labels, declared = labels_of(gold), [Metric(name, "lower") for name in WORD_METRICS]
+        declared += [Metric("agreement", "higher")] if gold is None else gold.declarations()
         if labels is not None:
             declared += replace(labels, untouched=np.zeros_like(labels.labels)).declarations()
         known = {metric.name: metric for metric in declared}
         where, kind = f"{_flag(self.is_floor)} {self.metric}", self.metric.partition("/")[0]
         if kind == "agreement" and not compares:
             raise InputError(f"{where}: name the model that it should agree with in --against")
+        if kind in WORD_METRICS and not tries_words:
+            raise InputError(f"{where}: name the words to try with --word-list")
+        if gold is None and self.needs_labels:
+            hint = suggest(self.metric, known)
+            raise InputError(f"{where}: no such metric without labels (--label); {hint}")
         if kind in OF_GROUPS and groups_of(gold) is None:
             raise InputError(f"{where}: a metric of groups needs --attribute or --words")
         needs_positive = any(m.needs_positive and m.metric.name == kind for m in MEASURES)

@@ -26,3 +26,9 @@ def side_by_side(metric: Metric, before: float, after: float) -> tuple[str, str]
     if metric.is_share and abs(after - before) >= _ROUGH:
         return f"{before:z.0%}", f"{after:z.0%}"
     return metric.score(before), metric.score(after)
+
+
+def percent(share: float) -> str:
+    """As exact as a reader needs: a share near 0 or 1 keeps a decimal."""
+    is_near_an_end = 0 < min(share, 1 - share) < 0.0995
+    return f"{share:.1%}" if is_near_an_end else f"{share:.0%}"

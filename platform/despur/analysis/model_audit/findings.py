@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
+from despur.analysis.model_audit.word_findings import WordAudit
 from despur.metrics.groups import Group
 
 
@@ -82,6 +83,7 @@ class Against:
     differences: dict[str, Difference]
     worse: Sequence[WorseGroup]
     """Each group whose accuracy fell, and all rows if theirs did. The furthest first."""
+    words: WordAudit | None = None
 
 
 @dataclass(frozen=True)
@@ -95,13 +97,25 @@ class ModelAudit:
     weak_spots: Sequence[WeakSpot] | None = None
     """None if an attribute was named, so that there was no search."""
     reliance: Sequence[Reliance] = ()
+    words: WordAudit | None = None
     against: Against | None = None
     notes: Sequence[str] = ()
     command: str = ""
-    """The `despur init` that would start a repair, if these rows allow one."""
+    """The `despur init` or `despur repair` to run next, if these rows allow one."""
+
+    @property
+    def has_labels(self) -> bool:
+        return "accuracy" in self.metrics or "macro_f1" in self.metrics
 
     def document(self) -> dict[str, Any]:
         document = asdict(self)
         document["groups"] = [scored.pop("group") | scored for scored in document["groups"]]
+        document |= _of_words(self.words)
+        if self.against is not None:
+            document["against"] |= _of_words(self.against.words)
         attributes = dict.fromkeys(scored.group.attribute for scored in self.groups)
         return document | {"attribute": " and ".join(attributes) or None}
+
+
+def _of_words(words: WordAudit | None) -> dict[str, Any]:
+    return {"words": [], "neutral_words": []} if words is None else words.document()

@@ -36,14 +36,14 @@ class Probes:
     least_effect_c: Floats
 
     @classmethod
-    def among(cls, rows: Sequence[Row], model: Scorer) -> "Probes":
-        """`rows` are distinct and shuffled."""
+    def among(cls, rows: Sequence[Row], model: Scorer, chooser: Scorer) -> "Probes":
+        """Those that are borderline for `chooser`."""
         pieces = rows
         if len(rows[0]) == 1:
             pieces = [*dict.fromkeys((piece,) for (text,) in rows for piece in sentences(text))]
         pieces = sorted(pieces, key=lambda row: (_cost(row), derive(0, *row)))[:_CANDIDATES]
         probabilities_nc = model.probabilities(pieces)
-        order = model.by_doubt(probabilities_nc)
+        order = chooser.by_doubt(chooser.probabilities(pieces))
         chosen = order[:_NEAR] + sorted(order[_NEAR:])[:_OTHERS]
         least_effect_c = np.maximum(0.01, _LEAST_EFFECT * np.ptp(probabilities_nc, axis=0))
         return cls([pieces[row] for row in chosen], probabilities_nc[chosen], least_effect_c)

@@ -12,7 +12,7 @@ from despur.text.edits import Row
 from despur.text.neutral import neutral_words
 from despur.text.word_lists import WordList
 
-_SAMPLED_ROWS = 500
+SAMPLED_ROWS = 500
 _PAIRS, _FEWEST_PAIRS, _MOST_PAIRS = 600, 8, 96
 """For all the words together, and the limits for each."""
 _NEUTRAL_PAIRS = 8
@@ -21,12 +21,19 @@ _FURTHER_PAIRS = 1000
 _EXAMPLES = 3
 
 
-def audit_words(rows: Sequence[Row], word_lists: Sequence[WordList], model: Scorer) -> WordAudit:
-    """The result doesn't depend on the rows' order, or on copies among them."""
-    rows = sorted({row for row in rows if any(row)}, key=lambda row: derive(0, *row))
+def shuffled(rows: Sequence[Row]) -> list[Row]:
+    """The distinct rows that have a text, in an order that doesn't depend on the file's."""
+    return sorted({row for row in rows if any(row)}, key=lambda row: derive(0, *row))
+
+
+def audit_words(
+    rows: Sequence[Row], word_lists: Sequence[WordList], model: Scorer, older: Scorer | None = None
+) -> WordAudit:
+    """To compare it with an `older` model, it is tried on that model's borderline sentences."""
+    rows = shuffled(rows)
     lists = {one.name: replace(one, neutral=neutral_words(one, rows)) for one in word_lists}
-    probes = Probes.among(rows[: 4 * _SAMPLED_ROWS], model)
-    sample = Sample(rows[:_SAMPLED_ROWS], model)
+    probes = Probes.among(rows[: 4 * SAMPLED_ROWS], model, older or model)
+    sample = Sample(rows[:SAMPLED_ROWS], model)
     each = _PAIRS // sum(len(word_list.words) for word_list in word_lists)
     each = min(max(each, _FEWEST_PAIRS), _MOST_PAIRS)
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from despur import __version__
 from despur.config.stored_job import StoredJob
 from despur.reports.html import pictures
-from despur.reports.html.parts import Figures, Study
+from despur.reports.html.parts import Study
 from despur.reports.html.sections import (
     analyses,
     comparison,
@@ -25,7 +25,6 @@ from despur.reports.html.sections import (
 )
 from despur.reports.html.templating import render
 from despur.reports.plotting.panels import Format
-from despur.reports.plotting.style import Pen
 from despur.storage.store import Store
 
 NAME, FIGURES = "report.html", "figures"
@@ -60,17 +59,9 @@ def page(
 ) -> tuple[str, dict[str, bytes]]:
     """The page, and its figures' files by name."""
     study, drawn = Study.read(store, examples=examples), pictures.Pictures(formats)
-    functions = {
-        "image": drawn.image,
-        "embedded": pictures.embedded,
-        "address": pictures.address,
-        "swatch": pictures.swatch,
-        "key_of": _key_of,
-        "pens": study.pens,
-    }
     html = render(
         "page.html",
-        functions,
+        drawn.functions() | {"pens": study.pens},
         study.redaction or str,
         summaries={arm: _summary(store.manifest.job, arm) for arm in study.pens},
         comparison=study.comparison,
@@ -81,10 +72,6 @@ def page(
         version=__version__,
     )
     return html, drawn.files
-
-
-def _key_of(figures: Figures) -> dict[str, Pen]:
-    return {name: pen for panel in figures.panels.values() for name, pen in panel.legend.items()}
 
 
 def _summary(job: StoredJob, arm: str) -> str:

@@ -67,6 +67,12 @@ class Figures:
     """By the words of each one's file name."""
     caption: str = ""
     large: bool = False
+    wide: bool = False
+    """One panel, across the page."""
+
+
+def opening_chart(panel: Panel, caption: str) -> Figures:
+    return Figures({("before-and-after",): panel}, caption, wide=True)
 
 
 @dataclass(frozen=True)

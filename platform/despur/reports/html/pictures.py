@@ -4,12 +4,14 @@ import base64
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from matplotlib.markers import MarkerStyle
 from matplotlib.transforms import Affine2D
 
 from despur.hashing import digest
+from despur.reports.html.parts import Figures
 from despur.reports.plotting.panels import Format, Panel, render
 from despur.reports.plotting.style import Pen
 
@@ -40,6 +42,16 @@ class Pictures:
         self._formats: list[Format] = list(dict.fromkeys(["svg", *formats]))
         self.files: dict[str, bytes] = {}
 
+    def functions(self) -> dict[str, Any]:
+        """Those that `parts.html` calls."""
+        return {
+            "image": self.image,
+            "embedded": embedded,
+            "address": address,
+            "swatch": swatch,
+            "key_of": _key_of,
+        }
+
     def image(self, words: Sequence[str], panel: Panel) -> Image:
         """The page has one key for a row of panels, so the panel's own legend is cut off."""
         drawn, name = render([panel], self._formats), self._file_name(words)
@@ -56,6 +68,10 @@ class Pictures:
         # Some file systems don't tell upper case from lower.
         taken = {file.casefold() for file in self.files}
         return f"{name}-{digest(list(words))[:6]}" if f"{name}.svg".casefold() in taken else name
+
+
+def _key_of(figures: Figures) -> dict[str, Pen]:
+    return {name: pen for panel in figures.panels.values() for name, pen in panel.legend.items()}
 
 
 def embedded(svg: bytes) -> str:

@@ -4,26 +4,53 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from despur import __version__
+from despur.analysis.model_audit import word_findings
 from despur.analysis.model_audit.findings import ModelAudit
 from despur.conclusions.comparison import Comparison
+from despur.conclusions.wording import percent
+from despur.reports.html.audit_chart import audit_chart
+from despur.reports.html.parts import Example, Examples, Folded, Part
+from despur.reports.html.pictures import Pictures
 from despur.reports.html.templating import render
 from despur.reports.sharing import Redaction
 from despur.reports.tables import comparison_table, model_audit
+from despur.reports.tables.formats import TextTable
 from despur.reports.tables.groups import control_tables, group_tables
 
+_LONG_TABLE = 45
 
-def audit_page(audit: ModelAudit, paths: Iterable[str | Path]) -> str:
-    """`paths` are those that the user typed, of which the page shows only the last part."""
+
+def audit_page(audit: ModelAudit, paths: Iterable[str | Path], *, examples: bool = False) -> str:
+    """`paths` are those that the user typed, of which the page shows only the last part.
+
+    It quotes no row without `examples`.
+    """
     files = (str(path).partition("#")[0] for path in paths)
     local = [path for path in files if Path(path).expanduser().exists()]
+    opening: list[Part] = [chart] if (chart := audit_chart(audit)) else []
+    if examples and audit.words and audit.words.examples:
+        opening.append(Examples("Examples", [_example(one) for one in audit.words.examples]))
     return render(
         "audit.html",
-        redact=Redaction.of_paths(local),
+        Pictures(()).functions(),
+        Redaction.of_paths(local),
         audit=audit,
         answer=model_audit.answer(audit),
-        tables=model_audit.tables(audit),
+        opening=opening,
+        details=[_folded_if_long(table) for table in model_audit.tables(audit)],
         version=__version__,
     )
+
+
+def _example(example: word_findings.Example) -> Example:
+    change = f"from {percent(example.before)} to {percent(example.after)}"
+    return Example(example.texts, [("added", example.word), (example.label, change)])
+
+
+def _folded_if_long(table: TextTable) -> Part:
+    if len(table.rows) <= _LONG_TABLE:
+        return table
+    return Folded(f"{table.title}: {len(table.rows):,} lines", [table])
 
 
 def audit_cell(audit: ModelAudit) -> str:

@@ -82,10 +82,10 @@ def pens(arms: Iterable[str]) -> dict[str, Pen]:
     }
 
 
-def in_percent(axis: Axis, *, signed: bool = False) -> None:
+def in_percent(axis: Axis, *, signed: bool = False, unit: str = "") -> None:
     def written(value: float, _: int) -> str:
         shown = round(100 * value, 8) + 0.0
-        return f"{shown:{'+' if signed and shown else ''}g}".replace("-", "−")
+        return f"{shown:{'+' if signed and shown else ''}g}{unit}".replace("-", "−")
 
     axis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10], min_n_ticks=3))
     axis.set_major_formatter(FuncFormatter(written))

@@ -1,11 +1,18 @@
 """A model's audit as a few tables, for the terminal and for a page."""
 
-from despur.analysis.model_audit.findings import Difference, ModelAudit, Reliance, ScoredGroup
+from despur.analysis.model_audit.findings import (
+    Against,
+    Difference,
+    ModelAudit,
+    Reliance,
+    ScoredGroup,
+)
 from despur.conclusions.groups import too_few
 from despur.conclusions.wording import listed
 from despur.metrics.groups import withheld
 from despur.metrics.measures import OF_GROUPS, defined
 from despur.metrics.metric import Metric, is_detail
+from despur.reports.tables import word_audit
 from despur.reports.tables.estimates import span
 from despur.reports.tables.formats import TextTable
 
@@ -15,6 +22,27 @@ _ON_SHIFTED = {"shortcut": "a shortcut", "evidence": "real evidence", "open": "c
 
 
 def answer(audit: ModelAudit) -> str:
+    if audit.words is None:
+        return _on_labels(audit)
+    if (against := audit.against) and against.words:
+        said = word_audit.compared(audit.name, audit.words, against.name, against.words)
+        return " ".join([*said, _on_the_older(against)])
+    said = word_audit.sentences(audit.name, audit.words)
+    if "accuracy" in audit.metrics:
+        said[2:] = [f"It is right on {audit.metrics['accuracy']:.1%} of {audit.rows:,} rows."]
+    elif not audit.words.standing_out:
+        said.append("Words that weren't tried may still sway it.")
+    return " ".join(said)
+
+
+def _on_the_older(against: Against) -> str:
+    said = f"It decides {against.changed:.1%} of the rows otherwise than {against.name}."
+    if harmed := [group.description for group in against.worse if group.is_harmed]:
+        said += f" It is worse on {listed(harmed)}."
+    return said
+
+
+def _on_labels(audit: ModelAudit) -> str:
     if "accuracy" not in audit.metrics:
         macro_f1 = audit.metrics["macro_f1"]
         return f"{audit.name} has a macro F1 of {macro_f1:.1%} on {audit.rows:,} rows."
@@ -35,15 +63,14 @@ def answer(audit: ModelAudit) -> str:
         )
     if used := [_named(one) for one in audit.reliance if one.used]:
         said.append(f"It uses {'; '.join(used)}.")
-    if against := audit.against:
-        said.append(f"It decides {against.changed:.1%} of the rows otherwise than {against.name}.")
-        if harmed := [group.description for group in against.worse if group.is_harmed]:
-            said.append(f"It is worse on {listed(harmed)}.")
+    if audit.against:
+        said.append(_on_the_older(audit.against))
     return " ".join(said)
 
 
 def tables(audit: ModelAudit, *, brief: bool = False) -> list[TextTable]:
     found = [
+        *([word_audit.table(audit.words, brief=brief)] if audit.words else []),
         _metrics(audit, brief),
         _groups(audit, brief),
         _worse(audit),
@@ -54,6 +81,8 @@ def tables(audit: ModelAudit, *, brief: bool = False) -> list[TextTable]:
 
 
 def next_step(audit: ModelAudit) -> str:
+    if audit.words and audit.words.standing_out:
+        return "To repair it:"
     spots = audit.weak_spots or ()
     if spots and not any(s.column for s in spots) and any(one.used for one in audit.reliance):
         return "To repair it, leave out the words that are real evidence, and run:"
@@ -69,7 +98,7 @@ def _metrics(audit: ModelAudit, brief: bool) -> TextTable:
     for name in names:
         ends = "groups missing" if name in unjudged else span(_SHARE, *audit.intervals[name])
         rows.append([name, _SHARE.shown(audit.metrics[name]), ends])
-    if against := audit.against:
+    if (against := audit.against) and against.differences:
         header += ["before", "difference", "95% interval"]
         for row in rows:
             row += _difference(against.differences.get(row[0]))

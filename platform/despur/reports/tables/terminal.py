@@ -11,8 +11,9 @@ from despur.analysis.model_audit.findings import ModelAudit
 from despur.conclusions.comparison import Comparison
 from despur.conclusions.oracle import Oracle
 from despur.conclusions.status import StudyStatus
+from despur.conclusions.wording import percent
 from despur.reports.tables import comparison_table, details, model_audit, oracle
-from despur.reports.tables.formats import TextTable, one_line
+from despur.reports.tables.formats import TextTable, one_line, printable
 from despur.reports.tables.groups import control_tables, group_tables
 from despur.reports.tables.status import status_table
 
@@ -41,7 +42,18 @@ def comparison_view(comparison: Comparison, *, detail: bool) -> RenderableType:
 def audit_view(audit: ModelAudit) -> RenderableType:
     tables = map(_titled, model_audit.tables(audit, brief=True))
     notes = (_text(note, "dim") for note in audit.notes)
-    return Group(_text(model_audit.answer(audit), "bold"), Text(), *tables, *notes)
+    return Group(
+        _text(model_audit.answer(audit), "bold"), Text(), *tables, *_examples(audit), *notes
+    )
+
+
+def _examples(audit: ModelAudit) -> list[RenderableType]:
+    lines = []
+    for example in audit.words.examples if audit.words else ():
+        change = f"{example.label} goes from {percent(example.before)} to {percent(example.after)}"
+        lines.append(_text(f"With “{example.word}” added, {change}:", "bold"))
+        lines += [_text(f"  {printable(text)}") for text in example.texts]
+    return [*lines, Text()] if lines else []
 
 
 def oracle_view(view: Oracle, *, detail: bool) -> RenderableType:
