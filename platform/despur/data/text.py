@@ -55,7 +55,7 @@ def detect_encoding(path: Path) -> str:
                 raise InputError(f"{path}: this doesn't look like text; if it is, {_NAME_IT}")
             # Its superset of ASCII is Windows-1252.
             if encoding != "Windows-1252" or not block.isascii():
-                return "utf-8" if _is_damaged_utf8(block) else encoding
+                return encoding if is_unicode(encoding) or not _is_damaged_utf8(block) else "utf-8"
     return "utf-8"
 
 
