@@ -26,6 +26,7 @@ def test_a_shipped_list_has_words_and_neutral_words(name):
         ("a", "- gay\n- “São Tomé”\n- #metoo", "utf-8"),
         ("a.csv", 'Our list;\n\nid;Word\n1;gay\n2;"São Tomé"\n3;#metoo\n;\n', "utf-8"),
         ("a.csv", "gay,,\nSão Tomé,,\n#metoo,,\n", "utf-8"),
+        ("a.csv", 'word,kind\ngay,a;b\n"São\nTomé",c\td\n#metoo\0,e', "utf-8"),
         ("a.json", '["gay", "São Tomé", "#metoo"]', "utf-8"),
     ],
 )
@@ -63,6 +64,7 @@ def test_a_file_may_give_its_neutral_words(tmp_path, name, text):
         ("\n# Nothing\n", "no words"),
         ("gay,sexuality\ndeaf,disability\n", "line 1: several columns"),
         ("gay\n" + "long " * 20, "line 2: .* is too long"),
+        ("gay\n" * 99 + "de\x7faf", "line 100: .* control character"),
         ("gay\n[neutral]\nGay", "both a listed word and a neutral one"),
     ],
 )

@@ -1,6 +1,7 @@
 """Lists of words that shouldn't sway a model: the shipped ones, and a user's file."""
 
 import csv
+import io
 import json
 import re
 import unicodedata
@@ -84,13 +85,21 @@ def _lines(path: Path, encoding: str | None) -> _Lines:
         text = file.read(_MOST_WORDS * 1000).replace("\ufeff", "")
     if path.suffix.lower() == ".json":
         return list(enumerate(([_plain(word)] for word in _json_words(path, text)), 1))
-    lines = []
-    for number, line in enumerate(text.translate(_SEPARATORS).split("\n"), 1):
-        # A hashtag is a word, so a comment needs its space.
-        if not re.match(r"\s*(#+(\s|$)|```|sep=)", line):
-            cells = next(csv.reader([line[:100_000]], skipinitialspace=True), [])
-            lines.append((number, [_plain(text) for text in cells]))
-    return lines
+    # A hashtag is a word, so a comment needs its space.
+    text = re.sub(r"(?m)^ *(#+(?= |$)|```|sep=).*", "", text)
+    if path.suffix.lower() in (".csv", ".tsv"):
+        reader = csv.reader(
+            io.StringIO(text),
+            delimiter=max(",\t;|", key=text.count),
+            skipinitialspace=True,
+            strict=True,
+        )
+    else:
+        reader = csv.reader(io.StringIO(text.translate(_SEPARATORS)), quoting=csv.QUOTE_NONE)
+    try:
+        return [(reader.line_num, [_plain(text) for text in cells]) for cells in reader]
+    except csv.Error as error:
+        raise InputError(f"{path}, line {reader.line_num}: not valid CSV ({error})") from None
 
 
 def _has_word_column(path: Path) -> bool:
@@ -118,7 +127,7 @@ def _json_words(path: Path, text: str) -> list[str]:
 
 def _plain(text: str) -> str:
     text = " ".join(unicodedata.normalize("NFC", text).replace("\u200b", "").split())
-    text = _BULLET.sub("", text.strip("\x1a"))
+    text = _BULLET.sub("", text.strip("\x00\x1a"))
     quoted = _QUOTED.fullmatch(text)
     return quoted[2] if quoted else text
 
@@ -171,6 +180,8 @@ def _distinct(path: Path, lines: Iterable[tuple[int, Sequence[str]]]) -> dict[st
                     f"{path}, line {number}: {word[:30]!r}... is too long for a word or phrase; "
                     f"the most is {_LONGEST} characters"
                 )
+            if re.search(r"[\x00-\x1f\x7f]", word):
+                raise InputError(f"{path}, line {number}: {word!r} has a control character")
             words.setdefault(word.casefold(), word)
     if len(words) > _MOST_WORDS:
         raise InputError(f"{path}: {len(words):,} words, and a list takes at most {_MOST_WORDS:,}")
