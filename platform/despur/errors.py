@@ -14,6 +14,10 @@ class StudyError(Exception):
     """Training or a study had to stop. What had finished is stored. Exit status 1."""
 
 
+class NothingToRepairError(StudyError):
+    """No listed word sways the model."""
+
+
 def suggest(word: str, known: Iterable[str], *, if_none: str = "there are none") -> str:
     """The end of a message about an unknown name: its likely spelling, or else all the names."""
     names = list(known)

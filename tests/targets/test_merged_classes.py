@@ -113,6 +113,8 @@ FORMS = {name: {name: {}} for name in catalogue.components("terms")} | {
 @pytest.mark.parametrize("form", [form for form in FORMS if form != "mixed_capacity"])
 def test_every_term_trains_and_is_scored_as_its_export_runs(shared, test, tmp_path, form):
     config = config_of(shared, method=FORMS[form], swap_gender=form == "augmentation")
+    if form == "pairing":
+        config["task"]["word_list"] = "identity"
     scores, is_bad = trained(tmp_path, config), test.label == "bad"
     before, after = piped(shared / "three", test.text), piped(tmp_path / "out/model", test.text)
     assert list(after) == OUTPUTS

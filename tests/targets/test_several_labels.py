@@ -112,6 +112,9 @@ def test_every_term_trains_and_is_scored_as_its_export_runs(shared, tmp_path, fo
     config = config_of(shared, method=FORMS[form], label=label, swap_gender=form == "augmentation")
     if form == "mixed_capacity":
         config["method"] = {form: {"encoder": str(shared / "encoder")}}
+    if form == "pairing":
+        (tmp_path / "words.txt").write_text(WORDS[3])
+        config["task"]["word_list"] = str(tmp_path / "words.txt")
     if form == "augmentation":
         del config["task"]["splits"]["aux"]
     scores, test = trained(tmp_path, config), pd.read_csv(shared / "test.csv")

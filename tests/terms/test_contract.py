@@ -58,7 +58,8 @@ LONG = {"steps": 10, "batch_size": 7, "accumulation": 2}
 
 def test_every_term_is_covered():
     # These need rows or a model made for them, and keep this contract in their own tests.
-    terms = set(catalogue.components("terms")) - {"augmentation", "exchange", "distillation"}
+    elsewhere = {"augmentation", "exchange", "distillation", "pairing"}
+    terms = set(catalogue.components("terms")) - elsewhere
     assert terms == {name for method in FORMS + GROUP_FORMS for name in method}
     assert set(OFF) == set(ALL_TERMS)
 

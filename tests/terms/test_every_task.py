@@ -42,7 +42,7 @@ KINDS = {
     ),
     "documents": document_data,
 }
-ALWAYS_REFUSED = {"distillation": "a trained classifier"}
+ALWAYS_REFUSED = {"distillation": "a trained classifier", "pairing": "task.word_list"}
 REFUSED = {
     "one text": {
         **dict.fromkeys(("bias_model", "overlap"), "needs two texts in each row"),

@@ -1,15 +1,17 @@
 """`despur init`: a commented job for a user's files, which follows their audit."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from despur.analysis.audit import auditing
 from despur.analysis.audit.findings import Audit
+from despur.commands import word_job
 from despur.commands.audit import Named, roles
 from despur.commands.starter_job import SEEN_BEFORE, FirstJob, job_text, rows_trained_on
+from despur.commands.swaying_words import with_swaying_words
 from despur.data.readability import read_sample
 from despur.data.tables.reading import TableFile
 from despur.errors import InputError
@@ -26,9 +28,11 @@ from despur.targets.several_labels import SeveralLabels
 from despur.tasks.base import TaskData
 from despur.tasks.files import Files
 from despur.tasks.own_files import label_columns
+from despur.tasks.own_files.classes import Classes
 from despur.tasks.own_files.columns import Columns
-from despur.tasks.own_files.sources import SplitFile, read_splits
+from despur.tasks.own_files.sources import SplitFile, read_split, read_splits
 from despur.text.labels import class_or_output, positive_class
+from despur.text.word_lists import SHIPPED
 
 _SHARE, _ENOUGH_ROWS = 0.15, 5000
 _ROLES = ("train", "aux", "dev", "test")
@@ -42,14 +46,95 @@ def init(
     model: str | None = None,
     labels: Sequence[str] = (),
 ) -> None:
-    """Writes the job to `out`, which must not exist. Only training rows reveal the shortcut.
-
-    `model` is a classifier to start from, and `labels` maps its labels to the file's.
-    """
+    """Writes the job to `out`, which must not exist."""
     if os.path.lexists(out):
         raise InputError(f"{out}: already exists; name another file with --out")
     if not out.parent.is_dir():
         raise InputError(f"{out.parent}: no such folder")
+    content = first_job(named, out.resolve().parent, hours, tell, model, labels)
+    with out.open("xb") as file:
+        file.write(content)
+
+
+def first_job(
+    named: Named,
+    folder: Path | None,
+    hours: float,
+    tell: Callable[[str], None],
+    model: str | None = None,
+    labels: Sequence[str] = (),
+) -> bytes:
+    """Its paths are relative to `folder`, or whole without one.
+
+    `model` is a classifier to start from, and `labels` maps its labels to the file's.
+    """
+    if named.word_list is None and named.columns.labels:
+        text = _job_for_labels(named, folder, hours, tell, model, labels)
+    elif model is None:
+        raise InputError("--word-list, and a file without labels, go with --model")
+    else:
+        text = _job_for_words(named, folder, tell, model, labels)
+    try:
+        return text.encode()
+    except UnicodeError:
+        raise InputError("a file's name isn't valid Unicode, so no job can hold it") from None
+
+
+def _job_for_words(
+    named: Named,
+    folder: Path | None,
+    tell: Callable[[str], None],
+    model: str,
+    labels: Sequence[str],
+) -> str:
+    if named.word_list is None:
+        named = with_swaying_words(named, model, tell)
+    columns, word_list = named.columns, str(named.word_list)
+    whole = read_split("train", named.splits["train"], columns, scored=False)
+    if columns.labels:
+        start = _start(model, labels, named, Classes(whole, columns.label).names, whole.source)
+    elif labels:
+        raise InputError("--labels renames the model's labels to the file's, so it needs --label")
+    else:
+        start = _start_without_labels(model, named.positive)
+    splits = word_job.sampled_splits(_with_held_out(named, len(whole), word_job.HELD_OUT_ROWS))
+    task = _task(splits, columns, None, start.positive)
+    task = replace(task, threshold=named.threshold, word_list=word_list)
+    # Whatever would stop the job's data from loading is found now.
+    data = task.load(None)
+    for line in (*named.guesses, *data.notes):
+        tell(line)
+    if word_list not in SHIPPED:
+        word_list = _placed(word_list, folder)
+    task = replace(task, splits=_placed_splits(splits, folder), word_list=word_list)
+    has_positive = start.positive is not None or data.positive is not None
+    return word_job.job_text(
+        task,
+        named.guesses,
+        _model_path(model, folder),
+        start.pretrained,
+        start.labels,
+        has_control=has_positive,
+    )
+
+
+def _with_held_out(named: Named, rows: int, enough: int) -> dict[str, SplitFile]:
+    """The user's splits, and shares of train's rows for dev and test if they are lacking."""
+    splits, share = dict(named.splits), min(_SHARE, max(0.01, round(enough / rows, 2)))
+    splits.setdefault("dev", SplitFile(role="dev", share=share))
+    splits.setdefault("test", SplitFile(role="test", share=share))
+    return dict(sorted(splits.items(), key=lambda item: _ROLES.index(item[1].role)))
+
+
+def _job_for_labels(
+    named: Named,
+    folder: Path | None,
+    hours: float,
+    tell: Callable[[str], None],
+    model: str | None,
+    labels: Sequence[str],
+) -> str:
+    """Only training rows reveal the shortcut."""
     splits, columns, guesses = dict(named.splits), named.columns, list(named.guesses)
     whole = read_splits({"train": splits["train"]}, columns)[0]["train"]
     if columns.cluster is None and auditing.first_text_repeats(whole, columns):
@@ -57,10 +142,7 @@ def init(
         guesses.append(f"Rows often share their {columns.cluster!r}, so it is the `cluster`.")
     for guess in guesses:
         tell(guess)
-    share = min(_SHARE, max(0.01, round(_ENOUGH_ROWS / len(whole), 2)))
-    splits.setdefault("dev", SplitFile(role="dev", share=share))
-    splits.setdefault("test", SplitFile(role="test", share=share))
-    splits = dict(sorted(splits.items(), key=lambda item: _ROLES.index(item[1].role)))
+    splits = _with_held_out(named, len(whole), _ENOUGH_ROWS)
 
     tables, classes = read_splits(splits, columns)
     start = None
@@ -87,7 +169,7 @@ def init(
     if model is None or start is None:
         fit = _fit(data, tell)
     else:
-        fit = _fit_of(model, start, data, out.resolve().parent)
+        fit = _fit_of(model, start, data, folder)
         if splits["dev"].share or splits["test"].share:
             tell(SEEN_BEFORE)
     tokens = fit.tokens * rows_trained_on(audit, rows)
@@ -99,12 +181,8 @@ def init(
         took = rough_time(starter.hours(tokens))
         tell(reason := f"Only its head is refitted. To train it too, allow {took} with --hours.")
 
-    placed = {
-        name: _relative(_with_encoding(split), out.resolve().parent)
-        for name, split in splits.items()
-    }
     job = FirstJob(
-        replace(task, splits=placed),
+        replace(task, splits=_placed_splits(splits, folder)),
         audit,
         select,
         judged_by,
@@ -115,22 +193,19 @@ def init(
         fit.max_length,
         trains,
     )
-    try:
-        content = job_text(job).encode()
-    except UnicodeError:
-        raise InputError("a file's name isn't valid Unicode, so no job can hold it") from None
-    with out.open("xb") as file:
-        file.write(content)
+    return job_text(job)
 
 
 def _task(
-    splits: dict[str, SplitFile], columns: Columns, audit: Audit, positive: str | None
+    splits: dict[str, SplitFile], columns: Columns, audit: Audit | None, positive: str | None
 ) -> Files:
-    shortcut = None if columns.attributes or columns.attribute_words else audit.shortcut
+    shortcut = (
+        None if columns.attributes or columns.attribute_words or not audit else audit.shortcut
+    )
     return Files(
         name="files",
         text=columns.text,
-        label=columns.several_labels or columns.label,
+        label=columns.several_labels or columns.label or None,
         label_cut=columns.label_cut,
         splits=splits,
         cluster=columns.cluster,
@@ -168,12 +243,23 @@ def _with_encoding(split: SplitFile) -> SplitFile:
     return replace(split, encoding=TableFile(Path(split.path), split.sheet).guessed_encoding())
 
 
-def _relative(split: SplitFile, folder: Path) -> SplitFile:
+def _placed_splits(splits: Mapping[str, SplitFile], folder: Path | None) -> dict[str, SplitFile]:
+    return {
+        name: replace(_with_encoding(split), path=_placed(split.path, folder))
+        if split.path
+        else split
+        for name, split in splits.items()
+    }
+
+
+def _placed(given: str, folder: Path | None) -> str:
     """A path that was given whole stays so. A file's own name stays too, even if it is a link."""
-    if split.path is None or (path := Path(split.path)).is_absolute():
-        return split
+    if (path := Path(given)).is_absolute():
+        return given
+    if folder is None:
+        return str(path.parent.resolve() / path.name)
     relative = os.path.relpath(path.parent.resolve() / path.name, folder)
-    return replace(split, path=f"./{relative}" if relative.startswith("~") else relative)
+    return f"./{relative}" if relative.startswith("~") or relative in SHIPPED else relative
 
 
 def _fit(data: TaskData, tell: Callable[[str], None]) -> Fit:
@@ -205,13 +291,8 @@ def _start(
     model: str, given: Sequence[str], named: Named, classes: Sequence[str], source: str
 ) -> _Start:
     folder = find_model(model).resolve()
-    pretrained, tokenizer = load_pretrained(ModelSettings(name=str(folder)))
+    pretrained, tokenizer = _load(model)
     head, columns, positive = pretrained.head, named.columns, named.positive
-    if head.target is None:
-        raise InputError(
-            f"{model}: not a trained classifier, since {head.flaw}. To fine-tune it, leave "
-            "--model out and name it in the job"
-        )
     if isinstance(head.target, SeveralLabels) and columns.several_labels:
         wanted = label_columns.target(columns.several_labels, positive and columns.label)
         _, names = sigmoids_for(head.target, wanted, given, positive, source)
@@ -227,14 +308,42 @@ def _start(
     return _Start(pretrained, tokenizer, names, positive)
 
 
-def _fit_of(model: str, start: _Start, data: TaskData, folder: Path) -> Fit:
+def _start_without_labels(model: str, positive: str | None) -> _Start:
+    pretrained, tokenizer = _load(model)
+    try:
+        target = pretrained.head.own_target(positive)
+    except InputError as error:
+        raise InputError(f"--positive: {error}") from None
+    if isinstance(target, SeveralLabels):
+        positive = target.classes[target.yes]
+    elif (number := positive_class(positive, target.classes, "--positive")) is not None:
+        positive = target.classes[number]
+    return _Start(pretrained, tokenizer, (), positive)
+
+
+def _load(model: str) -> tuple[Pretrained, Any]:
+    pretrained, tokenizer = load_pretrained(ModelSettings(name=str(find_model(model).resolve())))
+    if pretrained.head.target is None:
+        raise InputError(
+            f"{model}: not a trained classifier, since {pretrained.head.flaw}. To fine-tune it, "
+            "leave --model out and name it in the job"
+        )
+    return pretrained, tokenizer
+
+
+def _model_path(model: str, folder: Path | None) -> str:
+    """A hub's name stays as it is."""
+    if not Path(model).expanduser().exists():
+        return model
+    path = find_model(model).resolve()
+    if folder is None or Path(model).is_absolute():
+        return str(path)
+    relative = os.path.relpath(path, folder)
+    return relative if relative.startswith(".") else f"./{relative}"
+
+
+def _fit_of(model: str, start: _Start, data: TaskData, folder: Path | None) -> Fit:
     """`folder` is the job's. The model's own length is left for `run` to fit."""
-    if Path(model).expanduser().exists():
-        path = find_model(model).resolve()
-        relative = os.path.relpath(path, folder)
-        if Path(model).is_absolute():
-            model = str(path)
-        else:
-            model = relative if relative.startswith(".") else f"./{relative}"
+    model = _model_path(model, folder)
     tokens = float(read_sample(start.tokenizer, data.splits["train"].texts).lengths.mean())
     return Fit(own_family(model, start.pretrained, start.labels), None, tokens=tokens)

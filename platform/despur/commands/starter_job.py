@@ -19,6 +19,7 @@ _BATCH, _EPOCHS, _FEWEST_STEPS, _MOST_STEPS = 32, 3, 200, 1500
 _STEPS_PER_LABEL, _BATCH_TOKENS = 10, 16_384
 _RUNS = 9
 _HELD: dict[str, object] = {"distillation": {}}
+HEADING = "Written by `despur init`. Paths are relative to this file."
 SEEN_BEFORE = (
     "If the model has trained on these rows, dev and test will flatter it. Name rows that it "
     "hasn't seen with --dev and --test."
@@ -43,7 +44,7 @@ class FirstJob:
 
 
 def job_text(job: FirstJob) -> str:
-    document = Block(["Written by `despur init`. Paths are relative to this file."])
+    document = Block([HEADING])
     document += [Entry("task", Block(_task(job))), "", *_training(job), ""]
     about = "A named method brings its own space. Each further arm makes a claim harder to earn."
     document += [Entry("arms", Block(_arms(job)), about), "", *_search(job)]
@@ -61,19 +62,24 @@ def _steps(audit: Audit, train_rows: int) -> int:
     return min(_MOST_STEPS, max(fewest, 50 * math.ceil(_EPOCHS * train_rows / _BATCH / 50)))
 
 
-def _task(job: FirstJob) -> Entries:
-    task = job.task
-    keys = _given(task)
+def task_entries(task: Files, guesses: Sequence[str]) -> Entries:
+    """All but the shortcut's."""
+    keys = {key: value for key, value in _given(task).items() if not key.startswith("shortcut")}
     yield Entry("name", keys.pop("name"))
-    yield Entry("text", keys.pop("text"), " ".join(job.guesses))
+    yield Entry("text", keys.pop("text"), " ".join(guesses))
     splits = Block(Entry(name, _given(split)) for name, split in keys.pop("splits").items())
-    shortcut = {key: keys.pop(key) for key in list(keys) if key.startswith("shortcut")}
     if len(keys.get("attribute", ())) == 1:
         (keys["attribute"],) = keys["attribute"]
     yield from (Entry(key, value) for key, value in keys.items())
     if any(split.share for split in task.splits.values()):
         yield "A `share` is taken from train's rows. Duplicates stay together, as clusters do."
     yield Entry("splits", splits)
+
+
+def _task(job: FirstJob) -> Entries:
+    task = job.task
+    yield from task_entries(task, job.guesses)
+    shortcut = {key: value for key, value in _given(task).items() if key.startswith("shortcut")}
     if task.attribute or task.attribute_words or not task.has_classes:
         return
     about = main_finding(job.audit)

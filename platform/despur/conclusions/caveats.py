@@ -18,6 +18,7 @@ def pressing(findings: Findings, row: Row, question: Question) -> Iterator[str]:
     """What a reader must know before using the arm of `row`, which is on the headline."""
     if harm := groups.harm(findings.groups, findings.of(row.arm, row.split)):
         yield harm
+    yield from _lost_flags(findings, row)
     if shortage := _too_few_rows(findings, row):
         yield shortage
     if (cost := _cost_row(findings, row, question)) and _is_loss(cost):
@@ -36,6 +37,22 @@ def further(findings: Findings, row: Row, question: Question) -> Iterator[str]:
         yield from _least_gain(row)
     elif row.verdict != "worse" and not _too_few_rows(findings, row):
         yield from _missed_gain(row)
+
+
+def _lost_flags(findings: Findings, row: Row) -> Iterator[str]:
+    """A repair of words can lose the rows that those words rightly got flagged."""
+    kept = findings.row(row.arm, f"{row.split}/flags_kept")
+    if kept is None or not findings.row(row.arm, f"{row.split}/flip_rate"):
+        return
+    lost = (
+        f"{kept.declared.score(1 - kept.estimate.mean)} of the flagged rows are no longer flagged"
+    )
+    if kept.estimate.mean == 1:
+        yield "every flagged row is still flagged"
+    elif findings.row(row.arm, f"{row.split}/accuracy"):
+        yield lost
+    else:
+        yield f"{lost}, and only labels could tell how many of those deserved their flag"
 
 
 def _cost_row(findings: Findings, row: Row, question: Question) -> Row | None:

@@ -15,6 +15,7 @@ from despur.metrics.evaluator import Evaluator, Floats
 from despur.metrics.groups import Groups, minima
 from despur.metrics.measures import MEASURES, Estimate, Scored, log_odds
 from despur.metrics.metric import Metric
+from despur.metrics.pairs import REPAIR_ERROR, Decided, Pairs, of_pairs, repair_error
 
 _OF_A_CLASS = ("precision", "recall", "f1")
 
@@ -48,14 +49,23 @@ class Labels(Evaluator):
     """The untouched model's predictions, for the metrics that compare with it."""
     unlisted: NDArray[np.bool_] | None = None
     """Which rows `agreement` counts, if not all."""
+    pairs: Pairs | None = None
+    edited: NDArray[Any] | None = None
+    """The predictions for the texts of those pairs."""
+    untouched_edited: NDArray[Any] | None = None
     covered: bytes = b""
     """What the fingerprint covers besides the labels, so that a study notices a change in it."""
 
-    def class_labels(self) -> Self:
+    def class_labels(self) -> "Labels | None":
         return self
 
     def with_untouched(self, predictions: NDArray[Any]) -> Self:
         return replace(self, untouched=predictions)
+
+    def with_edited(self, predictions: NDArray[Any], *, untouched: bool = False) -> Self:
+        if untouched:
+            return replace(self, untouched_edited=predictions)
+        return replace(self, edited=predictions)
 
     def declarations(self) -> list[Metric]:
         classes = [f"{name}/{metric}" for name in self.per_class for metric in _OF_A_CLASS]
@@ -101,6 +111,7 @@ class Labels(Evaluator):
             groups=self.groups and self.groups.take(rows),
             untouched=None if self.untouched is None else self.untouched[rows],
             unlisted=None if self.unlisted is None else self.unlisted[rows],
+            pairs=None,
         )
 
     def tallies(self, predictions: NDArray[Any]) -> NDArray[np.bool_]:
@@ -163,6 +174,10 @@ class Labels(Evaluator):
             classes_n = self.class_of_output[classes_n]
         return np.where(np.isfinite(predictions).all(1), classes_n, -1)
 
+    def probabilities(self, predictions: NDArray[Any]) -> Floats:
+        """Of each label."""
+        return np.asarray(np.exp(-np.logaddexp(0, -log_odds(self._merged_logits(predictions)))))
+
     def right(self, predictions: NDArray[Any]) -> NDArray[np.bool_]:
         return np.equal(self._merged(predictions), self.labels)
 
@@ -177,7 +192,8 @@ class Labels(Evaluator):
 
     def content(self) -> bytes:
         at = "" if self.threshold is None else f"{self.positive} at {self.threshold!r}"
-        return self.labels.astype("<i8").tobytes() + self.covered + at.encode()
+        edits = self.pairs.content() if self.pairs else b""
+        return self.labels.astype("<i8").tobytes() + self.covered + at.encode() + edits
 
     @cached_property
     def _slices(self) -> dict[str, Integers]:
@@ -194,7 +210,13 @@ class Labels(Evaluator):
         """Those of `MEASURES` that these rows can have, each with the fewest rows it rests on."""
         classes = max(2, self.labels.max() + 1, (self.positive or 0) + 1)
         logits_nk = np.zeros((len(self.labels), len(self._label_of_output(classes))))
-        return {metric: estimate.fewest_n for metric, estimate in self._estimates(logits_nk)}
+        edited_ek = np.zeros((len(self.pairs.texts[0]) if self.pairs else 0, logits_nk.shape[1]))
+        estimates = (
+            replace(self, edited=edited_ek)._estimates(logits_nk)
+            if self.pairs
+            else self._estimates(logits_nk)
+        )
+        return {metric: estimate.fewest_n for metric, estimate in estimates}
 
     @cached_property
     def _measured_names(self) -> set[str]:
@@ -221,6 +243,34 @@ class Labels(Evaluator):
             lacks_positive = measure.needs_positive and self.positive is None
             if is_wanted and not lacks_positive and (has_logits or not measure.ranks):
                 yield from measure.estimates(scored)
+        if self.pairs and self.edited is not None:
+            yield from self._of_pairs(self.pairs, self.edited, scored)
+
+    def _of_pairs(
+        self, pairs: Pairs, edited: NDArray[Any], scored: Scored
+    ) -> Iterator[tuple[Metric, Estimate]]:
+        yield from of_pairs(pairs, now := self._decided(edited), len(self.labels))
+        if self.untouched is not None:
+            before = self._decided(
+                edited if self.untouched_edited is None else self.untouched_edited
+            )
+            yield (
+                REPAIR_ERROR,
+                repair_error(pairs, now, before, scored, self._margins(self.untouched)),
+            )
+
+    def _decided(self, edited: NDArray[Any]) -> Decided:
+        watched = slice(None) if self.positive is None else [self.positive]
+        return Decided(self._merged(edited), self.probabilities(edited)[:, watched])
+
+    def _margins(self, predictions: NDArray[Any]) -> Floats:
+        """How far each row is from another decision, in log odds."""
+        if predictions.ndim == 1:
+            return np.zeros(len(predictions))
+        odds_nc = log_odds(self._merged_logits(predictions))
+        if self.threshold is None:
+            return np.asarray(odds_nc.max(1))
+        return np.abs(odds_nc[:, self.positive] - logit(self.threshold))
 
     def _label_of_output(self, classes: int) -> Integers:
         if self.class_of_output is None:
@@ -250,6 +300,11 @@ class FixedMix(Labels):
 
 def labels_of(gold: Evaluator | None) -> Labels | None:
     return gold.class_labels() if gold else None
+
+
+def decider_of(gold: Evaluator | None) -> Labels | None:
+    """What turns a split's class logits into decisions, whether or not it has true labels."""
+    return gold if isinstance(gold, Labels) else labels_of(gold)
 
 
 def groups_of(gold: Evaluator | None) -> Groups | None:

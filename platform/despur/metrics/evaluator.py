@@ -65,6 +65,10 @@ class Evaluator(ABC):
         """With the metrics that compare with the untouched model, given its predictions."""
         return self
 
+    def with_edited(self, predictions: NDArray[Any], *, untouched: bool = False) -> Self:
+        """With the metrics of its edited rows, given the run's or the untouched model's logits."""
+        return self
+
     def strata(self) -> Integers | None:
         """Each row's group, if the split's design fixes how many rows each group has."""
         return None

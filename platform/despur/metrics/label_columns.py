@@ -41,6 +41,13 @@ class LabelColumns(Evaluator):
             predictions = self._class_logits(predictions)
         return replace(self, of_positive=self.of_positive.with_untouched(predictions))
 
+    def with_edited(self, predictions: NDArray[Any], *, untouched: bool = False) -> Self:
+        if self.of_positive is None:
+            return self
+        return replace(
+            self, of_positive=self.of_positive.with_edited(predictions, untouched=untouched)
+        )
+
     def declarations(self) -> list[Metric]:
         names = [*_OVERALL, *self._rankings(np.zeros(self.columns_nk.shape))]
         names += [f"label/{name}/{metric}" for name in self.names for metric in _OF_A_COLUMN]

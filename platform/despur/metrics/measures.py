@@ -86,7 +86,7 @@ def auroc(scored: Scored) -> Estimate | None:
 def flag_rate(scored: Scored, *, of_positives: bool) -> Estimate | None:
     """The share of the positive rows, or of the negative ones, that are predicted positive."""
     among_n = (scored.labels_n == scored.positive) == of_positives
-    return _share(scored.classes_n == scored.positive, among_n) if among_n.any() else None
+    return share(scored.classes_n == scored.positive, among_n) if among_n.any() else None
 
 
 def fpr_at_recall(scored: Scored) -> Estimate | None:
@@ -105,13 +105,13 @@ def fpr_at_recall(scored: Scored) -> Estimate | None:
     thresholds = np.append(np.inf, np.sort(scores_n[positive_n])[::-1])
 
     def rate(caught: int) -> Estimate:
-        return _share(scores_n >= thresholds[caught], ~positive_n)
+        return share(scores_n >= thresholds[caught], ~positive_n)
 
     caught, positives = int((caught_n & positive_n).sum()), len(thresholds) - 1
     reach = math.ceil(math.sqrt(positives))
     fewer, more = max(0, caught - reach), min(positives, caught + reach)
     slope = (rate(more).value - rate(fewer).value) * positives / (more - fewer)
-    lag = _share(caught_n.astype(float) - (scores_n >= thresholds[caught]), positive_n)
+    lag = share(caught_n.astype(float) - (scores_n >= thresholds[caught]), positive_n)
     return rate(caught)._replace(influence_n=rate(caught).influence_n + slope * lag.influence_n)
 
 
@@ -119,14 +119,23 @@ def agreement(scored: Scored) -> Estimate | None:
     among_n = _everyone(scored) if scored.unlisted_n is None else scored.unlisted_n
     if scored.untouched_n is None or not among_n.any():
         return None
-    return _share(scored.classes_n == scored.untouched_n, among_n)
+    return share(scored.classes_n == scored.untouched_n, among_n)
+
+
+def flags_kept(scored: Scored) -> Estimate | None:
+    """If the untouched model flags nothing, nothing is lost."""
+    if scored.untouched_n is None:
+        return None
+    if not (flagged_n := scored.untouched_n == scored.positive).any():
+        return share(_everyone(scored), _everyone(scored))
+    return share(scored.classes_n == scored.positive, flagged_n)
 
 
 def error_gap(scored: Scored, attribute: Attribute, *, of_positives: bool) -> Estimate | None:
     """The largest difference between two values of the attribute in one kind of error's rate."""
     wrong_n = (scored.classes_n == scored.positive) != of_positives
     cells = _cells(scored, attribute, of_positives=of_positives).values()
-    rates = sorted((_share(wrong_n, cell_n) for cell_n in cells), key=_value)
+    rates = sorted((share(wrong_n, cell_n) for cell_n in cells), key=_value)
     if len(rates) < 2:
         return None
     low, high = rates[0], rates[-1]
@@ -186,7 +195,7 @@ class FlagRate:
             for value, cell_n in _cells(scored, attribute, of_positives=self.of_positives).items():
                 name = f"{attribute.name}={value}" if len(attributes) > 1 else value
                 metric = replace(self.metric, name=f"{self.metric.name}/{name}")
-                yield metric, _share(scored.classes_n == scored.positive, cell_n)
+                yield metric, share(scored.classes_n == scored.positive, cell_n)
 
 
 @dataclass(frozen=True)
@@ -244,6 +253,12 @@ MEASURES: tuple[Measure | FlagRate | AttributeMeasure, ...] = (
         "the share of the decisions that equal the untouched model's",
         agreement,
     ),
+    Measure(
+        Metric("flags_kept", "higher"),
+        "the share of the rows that the untouched model flags which are still flagged",
+        flags_kept,
+        needs_positive=True,
+    ),
     AttributeMeasure(
         Metric("fpr_gap", "lower"),
         "the largest difference in false positive rate between values of the attribute",
@@ -262,7 +277,7 @@ MEASURES: tuple[Measure | FlagRate | AttributeMeasure, ...] = (
     ),
 )
 
-ON_REQUEST = {measure.metric.name for measure in MEASURES} - {"agreement"}
+ON_REQUEST = {measure.metric.name for measure in MEASURES} - {"agreement", "flags_kept"}
 """A study's short table shows one of these only if it is the headline."""
 
 OF_GROUPS = (WORST, *(m.metric.name for m in MEASURES if isinstance(m, AttributeMeasure)))
@@ -270,6 +285,9 @@ OF_GROUPS = (WORST, *(m.metric.name for m in MEASURES if isinstance(m, Attribute
 
 _DEFINITIONS = {measure.metric.name: measure.definition for measure in MEASURES} | {
     WORST: "the lowest accuracy among the groups, in each run",
+    "flip_rate": "the share of edits with a listed word that change the decision",
+    "probability_shift": "the mean change in probability that such an edit causes",
+    "repair_error": "flip_rate, plus the shares of decisions that a repair spoils",
     "shifted_accuracy": "accuracy with every pairing of shortcut and label counted equally",
 }
 
@@ -314,12 +332,12 @@ def _auc(scores_n: Floats, highs_n: Mask, lows_n: Mask) -> Estimate:
         twice = others.searchsorted(scores_n, "left") + others.searchsorted(scores_n, "right")
         return twice / (2 * len(others))
 
-    high, low = _share(share_below(lows_n), highs_n), _share(1 - share_below(highs_n), lows_n)
+    high, low = share(share_below(lows_n), highs_n), share(1 - share_below(highs_n), lows_n)
     fewest_n = min(highs_n, lows_n, key=np.count_nonzero)
     return Estimate(high.value, high.influence_n + low.influence_n, fewest_n)
 
 
-def _share(values_n: Mask | Floats, rows_n: Mask) -> Estimate:
+def share(values_n: Mask | Floats, rows_n: Mask) -> Estimate:
     mean = float(values_n[rows_n].mean())
     return Estimate(mean, rows_n * (values_n - mean) / max(1, rows_n.sum() - 1), rows_n)
 

@@ -18,6 +18,8 @@ _NAMES = {
     "fpr_gap": "the gap between groups in false alarms",
     "fnr_gap": "the gap between groups in missed rows",
     "agreement": "the share of unchanged decisions",
+    "flags_kept": "the share of flagged rows that stay flagged",
+    "repair_error": "the sum of flips and spoilt decisions",
     "flip_rate": "the share of decisions that an edit flips",
     "probability_shift": "the change in probability that an edit causes",
     "group": "accuracy",

@@ -81,6 +81,11 @@ class Pretrained:
     vocabulary: dict[str, bytes] = field(default_factory=dict)
     """A slow tokenizer's files, since the library doesn't write all such tokenizers back whole."""
 
+    @property
+    def width(self) -> int:
+        names = ("hidden_size", "dim", "n_embd", "d_model")
+        return next(int(self.config[name]) for name in names if name in self.config)
+
     def with_labels(self, names: Sequence[object]) -> "Pretrained":
         """The classifier with other names for its labels."""
         if len(names) != len(labels := self.head.labels):

@@ -14,7 +14,7 @@ from despur.targets.base import Target
 from despur.targets.merged_classes import MergedClasses
 from despur.targets.one_class import OneClass
 from despur.targets.several_labels import MULTI_LABEL, SeveralLabels
-from despur.text.labels import plain_label
+from despur.text.labels import plain_label, positive_class
 
 Weights = dict[str, NDArray[Any]]
 
@@ -64,6 +64,25 @@ class Head:
         if (rows := self.rows_for(target)) is None:
             return self.inner if target.outputs else {}
         return self.inner | {name: array[rows] for name, array in self.last.items()}
+
+    def own_target(self, positive: str | None) -> Target:
+        """For rows without labels, which leave the model its own. `positive` names one of them."""
+        if self.target is None:
+            raise InputError(
+                f"without labels, the model must be a trained classifier, and {self.flaw}"
+            )
+        if not isinstance(self.target, SeveralLabels):
+            positive_class(positive, self.labels, "it must name one of the model's labels")
+            return OneClass(self.labels)
+        names = self.target.names
+        if positive is None and len(names) > 1:
+            raise InputError(
+                f"name the output that the words mustn't sway: one of {', '.join(names[:30])}"
+            )
+        output = positive_class(positive, names, "it must name one of the model's outputs") or 0
+        return replace(
+            self.target, positive=output, classes=(f"not {names[output]}", names[output])
+        )
 
     def target_for(self, wanted: Target, yes: int | None, output: str | None) -> Target:
         """The task's target, or one with which the model keeps all its outputs.

@@ -26,7 +26,7 @@ from despur.runner.stages import StoppedError, stages_of
 from despur.storage.predictions import run_files
 from despur.storage.records import Record, SplitResult, Status
 from despur.training import checkpoint
-from despur.training.evaluation import NotFiniteError, with_gold
+from despur.training.evaluation import NotFiniteError
 from despur.training.loop import Run
 from despur.training.stages import Artifact, Stage
 
@@ -119,7 +119,7 @@ class Attempt:
         spec, corpus, trained = self._work.spec, self._inputs.corpus, self._inputs.trained
         assert trained is not None
         splits, collapses = {}, []
-        for name, (gold, predictions) in with_gold(corpus, trained.outputs).items():
+        for name, (gold, predictions) in corpus.with_gold(trained.outputs).items():
             split = corpus.splits[name]
             if split.role == "dev":
                 # Outputs that were kept for a refit haven't been checked yet.

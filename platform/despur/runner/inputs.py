@@ -74,6 +74,8 @@ class InputLoader:
         """The task's, unless the model keeps outputs that the task lacks."""
         data, head = self.data(config.task), self.model(config.model)[0].head
         try:
+            if data.is_unlabelled:
+                return head.own_target(data.output)
             if not isinstance(head.target, SeveralLabels):
                 # Only a model with sigmoids has outputs to name, so this must be a label.
                 positive_class(data.output, data.labels, "it must name a label")
@@ -190,7 +192,7 @@ class InputLoader:
 
     def _head_note(self, config: Config) -> list[str]:
         head, target = self.model(config.model)[0].head, self.target(config)
-        if not (head.labels and target.outputs):
+        if not (head.labels and target.outputs) or self.data(config.task).is_unlabelled:
             return []
         if head.rows_for(target) is None:
             names, wanted = shown(list(head.labels)), shown(list(target.outputs))

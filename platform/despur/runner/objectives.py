@@ -5,12 +5,15 @@ from dataclasses import replace
 from despur.config.job import Condition, Job
 from despur.config.yaml_files import Key
 from despur.metrics.classification import labels_of
-from despur.metrics.metric import Metric
+from despur.metrics.metric import Metric, parts
+from despur.metrics.pairs import FLIP_RATE, PROBABILITY_SHIFT
 from despur.runner.inputs import InputLoader
 from despur.runner.trained_start import declared_data
 from despur.tasks.validation import declarations, metric_names, no_such_metric
 
 _ORDINARY = "dev/accuracy"
+USUAL_COST = 2.0
+"""The points of agreement that a repair may lose, unless a job allows another cost."""
 
 
 def check_objectives(job: Job, loader: InputLoader) -> Job:
@@ -19,9 +22,11 @@ def check_objectives(job: Job, loader: InputLoader) -> Job:
     for condition in job.conditions:
         _check_select(job, condition, loader)
     headline = job.headline or loader.data(job.conditions[0].task).headline
+    job, split = _with_a_cost(job), parts(str(job.select))[0]
     ordinary = job.search.ordinary
-    if job.search.max_cost is not None:
-        ordinary = ordinary or _ORDINARY
+    if job.search.max_cost is not None and ordinary is None:
+        is_unlabelled = loader.data(job.conditions[0].task).is_unlabelled
+        ordinary = f"{split}/agreement" if is_unlabelled else _ORDINARY
     if headline:
         _check_metric(job, loader, headline, "test", ("headline",))
     if ordinary:
@@ -37,6 +42,14 @@ def check_objectives(job: Job, loader: InputLoader) -> Job:
         cause = f"cost is measured in a share of which more is better, and {ordinary} is not one"
         raise job.source.error(("search", "ordinary"), cause)
     return replace(job, headline=headline, search=replace(job.search, ordinary=ordinary))
+
+
+def _with_a_cost(job: Job) -> Job:
+    """A model that flags nothing has no flips, so a search for the fewest needs a limit."""
+    metric = parts(str(job.select))[1].partition("/")[0]
+    if metric not in (FLIP_RATE.name, PROBABILITY_SHIFT.name) or job.search.max_cost is not None:
+        return job
+    return replace(job, search=replace(job.search, max_cost=USUAL_COST))
 
 
 def _check_metric(job: Job, loader: InputLoader, name: str, role: str, key: Key) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from despur import catalogue
-from despur.metrics.classification import Labels, labels_of
+from despur.metrics.classification import Labels, decider_of, labels_of
 from despur.tasks.base import TaskData
 from despur.tasks.validation import metric_names
 from despur.terms.base import Need
@@ -19,7 +19,7 @@ _ONE_TERM_ONLY: dict[Need, str] = {
     "task_loss": "the task loss",
     "head_input": "the head's input",
 }
-_WITHOUT_TRAINING = {"fit_on_train", "fit_on_dev", "infers_groups"}
+_WITHOUT_TRAINING = {"fit_on_train", "fit_on_dev", "infers_groups", "fixed_refit"}
 _NO_ATTRIBUTE = "the task gives none (for `files`, set task.attribute or task.attribute_words)"
 
 
@@ -60,8 +60,17 @@ def _lacking(config: Config, data: TaskData) -> dict[Need, str]:
         lacking["aux"] = f"needs an unlabelled split with role aux; {task} has none"
     if data.swapped is None:
         lacking["swaps"] = (
-            f"needs a gender-swapped copy of train; {task} has none (for `files`, set "
-            "task.swap_gender)"
+            f"needs an edited or gender-swapped copy of train; {task} has none (for `files`, set "
+            "task.word_list)"
+        )
+    decider = decider_of(train.gold)
+    if decider is None or decider.pairs is None:
+        lacking["word_list"] = (
+            f"needs listed words; {task} has none (for `files`, set task.word_list)"
+        )
+    if decider is None or decider.positive is None:
+        lacking["fixed_refit"] = (
+            "with a `shift`, needs to know the positive class: set task.positive"
         )
     if not data.target.whole_rows:
         lacking["whole_rows"] = f"works on whole rows, and {task} cuts its documents into segments"

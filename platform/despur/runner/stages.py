@@ -12,7 +12,6 @@ from despur.storage.records import RUNG_CURVE, RunKey
 from despur.training import timing
 from despur.training.auxiliary_models import auxiliary_models_of
 from despur.training.config import Config
-from despur.training.evaluation import with_gold
 from despur.training.frozen_layers import frozen_shards
 from despur.training.loop import Run
 from despur.training.refitting import refitted
@@ -127,7 +126,7 @@ class Training(_MakesModel):
         split, _, metric = select.name.partition("/")
         so_far = trained_so_far(run, ["dev"], for_refit=self.config.refits())
         so_far = refitted(so_far, self.config, self.seed, run.corpus)
-        gold, predictions = with_gold(run.corpus, so_far.outputs)[split]
+        gold, predictions = run.corpus.with_gold(so_far.outputs)[split]
         score, bar = gold.score(predictions)[metric], halving.bars[step]
         run.logbook.add(RUNG_CURVE, step, score)
         if bar is not None and not select.sign * score >= bar:

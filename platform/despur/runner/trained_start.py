@@ -31,7 +31,10 @@ def may_have_seen(job: Job, task: Task, loader: InputLoader) -> bool:
 def declared_data(job: Job, task: Task, loader: InputLoader) -> TaskData:
     """The task's data, which declares each metric that all of the job's runs will have."""
     data = loader.data(task)
-    if all(loader.starts_trained(Config(task, model, job.train, {})) for model in _models(job)):
+    configs = [Config(task, model, job.train, {}) for model in _models(job)]
+    if data.is_unlabelled:
+        data = replace(data, labels=loader.target(configs[0]).classes)
+    if all(map(loader.starts_trained, configs)):
         return data.for_trained_start()
     return data
 

@@ -62,12 +62,11 @@ def run_files(
     untouched: Mapping[str, Any] | None = None,
 ) -> dict[Path, bytes]:
     """`outputs` are the head's, by split, and `untouched` those before training."""
-    target = corpus.target
+    target, scored = corpus.target, corpus.with_gold(outputs)
+    outputs = {name: outputs[name] for name in scored}
     rows: dict[str, list[Any]] = {"split": [], "row": [], "prediction": [], "right": []}
     influence: Influence = {}
-    for name, values in outputs.items():
-        gold, predictions = corpus.splits[name].gold, target.predictions(values)
-        assert gold is not None
+    for name, (gold, predictions) in scored.items():
         right = gold.right(predictions).tolist()
         rows["split"] += [name] * len(right)
         rows["row"] += range(len(right))

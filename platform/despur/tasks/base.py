@@ -15,6 +15,7 @@ from despur.data.coref.documents import Document
 from despur.data.tokens import Integers
 from despur.metrics.classification import labels_of
 from despur.metrics.evaluator import Evaluator
+from despur.metrics.unlabelled import Unlabelled
 from despur.settings import Settings
 from despur.targets.base import Target
 from despur.targets.one_class import OneClass
@@ -66,9 +67,9 @@ class TaskData:
     special_target: Target | None = None
     """What the model is to predict, if not one of the labels."""
     output: str | None = None
-    """The output of a multi-label model that two labels are about, if the task names one."""
+    """The model's output that two labels are about, or without labels its positive one."""
     swapped: Split | None = None
-    """`train` row for row with the genders swapped, if the task offers that."""
+    """`train` row for row with the genders swapped, or with another edit, if the task has that."""
     lacks: Mapping[str, str] = field(default_factory=dict)
     """Why a SPLIT or SPLIT/METRIC that the task usually has is missing."""
     copies: Mapping[str, int] | None = None
@@ -84,6 +85,11 @@ class TaskData:
         train = self.with_role("train")
         labels = labels_of(train.gold) if train else None
         return labels.positive if labels else None
+
+    @property
+    def is_unlabelled(self) -> bool:
+        train = self.with_role("train")
+        return train is not None and isinstance(train.gold, Unlabelled)
 
     def for_trained_start(self) -> "TaskData":
         """It declares the metrics that compare with an untouched model, but can't score them."""

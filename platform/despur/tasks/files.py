@@ -22,18 +22,21 @@ from despur.tasks.base import Role, Split, Task, TaskData
 from despur.tasks.leakage import unseen_rows
 from despur.tasks.own_files import attributes, label_columns
 from despur.tasks.own_files.classes import Classes
-from despur.tasks.own_files.columns import Columns
+from despur.tasks.own_files.columns import NO_LABEL, Columns
+from despur.tasks.own_files.edited import edited_copy, with_edits
 from despur.tasks.own_files.labelled import labelled_splits
-from despur.tasks.own_files.sources import Cell, SplitFile, read_splits
+from despur.tasks.own_files.sources import Cell, SplitFile, read_splits, read_unlabelled
+from despur.tasks.own_files.unlabelled import unlabelled_splits
 from despur.tasks.swapping import with_swaps
 from despur.text.bags_of_words import Bag, Vocabulary
 from despur.text.copies import Texts
-from despur.text.gender import swap_text
 from despur.text.labels import class_or_output, plain_label
 from despur.text.shortcuts import LEAST_CELL, Kind, Shortcut, cells
+from despur.text.word_lists import SHIPPED, WordList, load_word_list
 from despur.text.words import tokens
 
 _STORED_YES = ("1", "true", "yes", "y", "positive", "pos")
+_THRESHOLD_OF_WHAT = "task.threshold: name the class whose probability it is in task.positive"
 _NOT_SHIFTED = (
     f"no shifted_accuracy, since no band of the shortcut has {LEAST_CELL} rows each of two "
     "labels. It needs rows that defy the shortcut."
@@ -43,8 +46,9 @@ _NOT_SHIFTED = (
 @dataclass(frozen=True, kw_only=True)
 class Files(Task):
     text: str | tuple[str, ...] = required("The text column, or two columns for a pair.")
-    label: str | tuple[str, ...] = required(
-        "The label column, or several that each hold 0 or 1. An `aux` file needs none."
+    label: str | tuple[str, ...] | None = setting(
+        None,
+        "The label column, or several that each hold 0 or 1. With `word_list`, there may be none.",
     )
     label_cut: float | None = setting(None, "A label of at least this is 1, and any other is 0.")
     splits: dict[str, SplitFile] = required("Each split's name, `role` and source.")
@@ -68,15 +72,27 @@ class Files(Task):
     shortcut: Kind | None = setting(None, "What `shifted_accuracy` is balanced over.")
     shortcut_column: str | None = setting(None, "Which text of a pair the shortcut is in.")
     shortcut_words: tuple[str, ...] | None = setting(None, "The words, for `shortcut: words`.")
+    word_list: str | None = setting(
+        None,
+        "Words that shouldn't sway the model: a shipped list's name, or a file.",
+    )
     swap_gender: bool = setting(
         False, "Add a gender-swapped copy of `train`: for `augmentation`, and as `aux` if none is."
     )
     anonymise: bool = setting(False, "With `swap_gender`: replace names by E1, E2 and so on.")
 
     def __post_init__(self) -> None:
+        if self.label in (NO_LABEL, ()):
+            raise ValueError("`label` must name a column, and its name is empty")
+        if self.label is None and self.word_list is None:
+            raise ValueError("give `label`; or to repair a classifier without labels, `word_list`")
         self._columns()
         if self._shortcut() and not self.has_classes:
             raise ValueError("a `shortcut` is about one label column; name it with `positive`")
+        if self.word_list is not None and self.labels and not self.has_classes:
+            raise ValueError("a `word_list` is about one label column; name it with `positive`")
+        if self.word_list is not None and self.swap_gender:
+            raise ValueError("`word_list: gender` swaps genders too, so leave `swap_gender` out")
         if self.anonymise and not self.swap_gender:
             raise ValueError("`anonymise` needs `swap_gender: true`")
         roles = Counter(split.role for split in self.splits.values())
@@ -96,12 +112,16 @@ class Files(Task):
 
     @property
     def labels(self) -> tuple[str, ...]:
-        return (self.label,) if isinstance(self.label, str) else self.label or ("",)
+        return (self.label,) if isinstance(self.label, str) else self.label or ()
 
     @property
     def has_classes(self) -> bool:
         """Several label columns give a row a class only if one of them is the positive."""
-        return len(self.labels) == 1 or self.positive is not None
+        return len(self.labels) == 1 or (bool(self.labels) and self.positive is not None)
+
+    @property
+    def _roles(self) -> dict[str, Role]:
+        return {name: split.role for name, split in self.splits.items()}
 
     @property
     def _train(self) -> str:
@@ -114,29 +134,50 @@ class Files(Task):
             else replace(split, path=str(beside(folder, split.path)))
             for name, split in self.splits.items()
         }
-        return replace(self, splits=splits)
+        if self.word_list is None or self.word_list in SHIPPED:
+            return replace(self, splits=splits)
+        path = beside(folder, self.word_list)
+        # A slip in a shipped list's name gets a better message than a missing file would.
+        word_list = str(path) if path.suffix or path.exists() else self.word_list
+        return replace(self, splits=splits, word_list=word_list)
 
     def files(self) -> list[Path]:
-        return [Path(split.path) for split in self.splits.values() if split.path is not None]
+        paths = [split.path for split in self.splits.values()]
+        if self.word_list not in SHIPPED:
+            paths.append(self.word_list)
+        return [Path(path) for path in paths if path is not None]
 
     def load(self, folder: Path | None) -> TaskData:
-        columns = self._columns()
+        if self.word_list is None:
+            data = self._labelled(None)
+            return with_swaps(data, anonymise=self.anonymise) if self.swap_gender else data
+        word_list = load_word_list(self.word_list)
+        data = self._labelled(word_list) if self.labels else self._unlabelled(word_list)
+        return with_edits(data, word_list, self.threshold)
+
+    def _unlabelled(self, word_list: WordList) -> TaskData:
+        columns, positive = self._columns(), None if self.positive is None else cell(self.positive)
+        if self.threshold is not None and positive is None:
+            raise InputError(_THRESHOLD_OF_WHAT)
+        tables = read_unlabelled(self.splits, columns)
+        notes = [note for table in tables.values() for note in table.notes]
+        alike = {name: np.zeros(len(table), np.int64) for name, table in tables.items()}
+        copies = self._drop_copies(tables, alike, word_list, notes)
+        splits = unlabelled_splits(tables, self._roles, columns, positive, self.threshold)
+        return TaskData((), splits, None, tuple(notes), output=positive, copies=copies)
+
+    def _labelled(self, word_list: WordList | None) -> TaskData:
+        columns, roles = self._columns(), self._roles
         tables, classes = read_splits(self.splits, columns)
-        roles = {name: split.role for name, split in self.splits.items()}
         notes = [*(note for table in tables.values() for note in table.notes), *classes.notes()]
-        copies = {}
-        for name, (rows, note) in self._unseen_rows(tables, classes).items():
-            copies[name] = len(tables[name]) - len(rows)
-            tables[name] = tables[name].take(rows.tolist())
-            notes.append(note)
+        in_files = {name: classes.number(tables[name]) for name in roles if roles[name] != "aux"}
+        copies = self._drop_copies(tables, in_files, word_list, notes)
         texts = {name: columns.texts(table) for name, table in tables.items()}
         labelled = dict.fromkeys([self._train, *(name for name in roles if roles[name] != "aux")])
         labels = {name: classes.number(tables[name]) for name in labelled}
         positive, output = self._positive(classes.names, labels[self._train])
         if self.threshold is not None and positive is None:
-            raise InputError(
-                "task.threshold: name the class whose probability it is in task.positive"
-            )
+            raise InputError(_THRESHOLD_OF_WHAT)
         target = None
         if columns.several_labels:
             named = None if self.positive is None else columns.label
@@ -169,7 +210,7 @@ class Files(Task):
         if positive is not None and self.positive is None and (has_attribute or bands):
             notes.append(f"The positive class is {classes.names[positive]!r} (`task.positive`).")
         select, said = self._default_select(splits), tuple(dict.fromkeys(notes))
-        data = TaskData(
+        return TaskData(
             target.classes if target else classes.names,
             splits,
             select,
@@ -179,7 +220,6 @@ class Files(Task):
             lacks=lacks,
             copies=copies,
         )
-        return with_swaps(data, anonymise=self.anonymise) if self.swap_gender else data
 
     def _positive(self, classes: Sequence[str], train_n: Integers) -> tuple[int | None, str | None]:
         """The positive class, and the output of the model that `positive` names, if it does."""
@@ -192,22 +232,33 @@ class Files(Task):
             return named[0] if len(named) == 1 else rarer, None
         return class_or_output(given, classes, "task.positive")
 
-    def _unseen_rows(
-        self, tables: Mapping[str, Table], classes: Classes
-    ) -> dict[str, tuple[Integers, str]]:
-        roles = {name: split.role for name, split in self.splits.items()}
+    def _drop_copies(
+        self,
+        tables: dict[str, Table],
+        labels: Mapping[str, Integers],
+        word_list: WordList | None,
+        notes: list[str],
+    ) -> dict[str, int]:
+        """Takes from `tables` the rows that an earlier split has, and returns how many."""
+        roles = self._roles
         texts: dict[str, Texts] = {name: self._columns().texts(tables[name]) for name in roles}
-        labels = {name: classes.number(tables[name]) for name in roles if roles[name] != "aux"}
-        if self.swap_gender:
-            name, own = f"the gender-swapped copy of {self._train}", texts[self._train]
-            roles[name], texts[name] = "train", [[*map(swap_text, column)] for column in own]
-        return unseen_rows(roles, texts, labels, {n: table.source for n, table in tables.items()})
+        if word_list := load_word_list("gender") if self.swap_gender else word_list:
+            name = (
+                f"the {'gender-swapped' if word_list.opposite else 'edited'} copy of {self._train}"
+            )
+            roles[name], texts[name] = "train", edited_copy(texts[self._train], word_list)
+        sources, copies = {name: table.source for name, table in tables.items()}, {}
+        for name, (rows, note) in unseen_rows(roles, texts, labels, sources).items():
+            copies[name] = len(tables[name]) - len(rows)
+            tables[name] = tables[name].take(rows.tolist())
+            notes.append(note)
+        return copies
 
     def _columns(self) -> Columns:
         listed = (self.attribute,) if isinstance(self.attribute, str) else self.attribute or ()
         columns = Columns(
             self.columns,
-            self.labels[0],
+            self.labels[0] if self.labels else NO_LABEL,
             self.cluster,
             self.group,
             listed,

@@ -1,6 +1,6 @@
-"""Gives any task a gender-swapped copy of `train`, for augmentation and as its `aux` split."""
+"""Gives any task an edited copy of `train`, for augmentation and as its `aux` split."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from despur.data.coref.documents import Document
@@ -14,16 +14,23 @@ AUX = "swapped"
 def with_swaps(data: TaskData, *, anonymise: bool = False) -> TaskData:
     """Names are hidden in `train` too, or else a critic would tell the two apart by them."""
     name = next(name for name, split in data.splits.items() if split.role == "train")
-    train = _anonymised(data.splits[name]) if anonymise else data.splits[name]
-    swapped = _swapped(train)
-    splits = {**data.splits, name: train}
+    if anonymise:
+        data = replace(data, splits={**data.splits, name: _anonymised(data.splits[name])})
+    return with_copy(data, _swapped, AUX, "Gender swapping")
+
+
+def with_copy(data: TaskData, edit: Callable[[Split], Split], aux: str, what: str) -> TaskData:
+    """With `train` edited row for row. If no split has the role aux, that is one, named `aux`."""
+    name = next(name for name, split in data.splits.items() if split.role == "train")
+    train, splits = data.splits[name], dict(data.splits)
+    swapped = edit(train)
     if data.with_role("aux") is None:
-        if AUX in splits:
-            raise InputError(f"the split name {AUX!r} is taken by the gender-swapped copy")
-        splits[AUX] = replace(swapped, role="aux", gold=None)
+        if aux in splits:
+            raise InputError(f"the split name {aux!r} is taken by the {aux} copy of {name}")
+        splits[aux] = replace(swapped, role="aux", gold=None)
     rows = (zip(*split.texts, strict=True) for split in (train, swapped))
     changed = sum(one != other for one, other in zip(*rows, strict=True))
-    note = f"Gender swapping changes {changed:,} of the {len(train):,} rows of {name}."
+    note = f"{what} changes {changed:,} of the {len(train):,} rows of {name}."
     return replace(data, splits=splits, swapped=swapped, notes=(*data.notes, note))
 
 

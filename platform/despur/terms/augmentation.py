@@ -1,8 +1,9 @@
-"""Trains on gender-swapped rows as well as on the originals (Zhao et al. 2018).
+"""Trains on edited rows as well as on the originals, as Zhao et al. (2018) do with genders swapped.
 
-Each row of each batch is replaced by its swapped copy with probability `share`. The paper trains on
-the union of the two, which doubles an epoch. Replacing keeps the steps, the rows and their order
-equal to the baseline's, so that a gain isn't one of training for longer.
+Each row of each batch is replaced by its edited copy with probability `share`. The copy has its
+original's label, or without labels its original's untouched outputs. The paper trains on the union
+of the two, which doubles an epoch. Replacing keeps the steps, the rows and their order equal to the
+baseline's, so that a gain isn't one of training for longer.
 """
 
 from dataclasses import dataclass
@@ -16,7 +17,7 @@ from despur.terms.base import Context, Term
 
 @dataclass(frozen=True, kw_only=True)
 class AugmentationSettings(Settings):
-    share: float = setting(0.5, "The chance that a row is swapped when it is seen.", ge=0, le=1)
+    share: float = setting(0.5, "The chance that a row is edited when it is seen.", ge=0, le=1)
 
 
 class Augmentation(Term[AugmentationSettings]):

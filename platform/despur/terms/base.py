@@ -19,6 +19,7 @@ from torch import Tensor, nn
 
 from despur.data.batches import Batch, Shuffled
 from despur.data.tokens import Integers, Tokens
+from despur.metrics.classification import Labels
 from despur.metrics.groups import Groups
 from despur.models.base import Model, Output
 from despur.settings import Settings
@@ -30,7 +31,9 @@ Need = Literal[
     "aux",
     "class_labels",
     "text_pair",
-    "swaps",  # A gender-swapped copy of `train`.
+    "swaps",  # An edited copy of `train`, such as one with the genders swapped.
+    "word_list",  # To know which rows of `train` have a listed word.
+    "pairs",  # Excerpts of `train` with and without such words.
     "whole_rows",  # One encoded row for each row of the split.
     "several_rows",  # More than one in a batch.
     "saliency",  # The task loss's gradient at the embeddings.
@@ -42,6 +45,7 @@ Need = Literal[
     "untouched",  # The model's outputs on `train` before any training.
     "fit_on_train",  # To `refit` on the rows of `train` that it `holds_out`.
     "fit_on_dev",  # To `refit` on the `select` split.
+    "fixed_refit",  # To `refit` without any rows.
     "last_layer",  # To replace it altogether, by `refit`.
     "rows",  # To choose them, by `rows`.
     "batch",  # To replace it, by `rewrite`.
@@ -85,6 +89,11 @@ class Context:
     train_clusters: Integers | None
     untouched_nk: Logits | None = None
     """The head's outputs on `train` before any training, if a term needs `untouched`."""
+    decider: Labels | None = None
+    """Turns class logits on `train` into decisions, and has its `pairs` and `unlisted` rows."""
+    edited_tokens: Tokens | None = None
+    """The texts of those pairs."""
+    untouched_edited_ek: Logits | None = None
 
     @property
     def train_rows(self) -> int:

@@ -1,7 +1,8 @@
 """A control: after training, shifts each class's logit so as to score best on dev.
 
 The model ranks rows as before, so this removes no shortcut. It shows how much of a method's gain
-a moved threshold would have given. The score is the job's `select`.
+a moved threshold would have given. The score is the job's `select`. A fixed `shift` needs no
+labels, and lets the search choose it within the allowed cost.
 
 With two classes there is one shift. With more, those with the lowest recall move one at a time.
 That can get stuck, so it starts three times: from no shift, from the best multiple of the classes'
@@ -16,7 +17,7 @@ import numpy as np
 from despur.metrics.evaluator import Floats
 from despur.settings import Settings, setting
 from despur.terms.auxiliary.held_out import HeldOut, LastLayer
-from despur.terms.base import Stream, Term
+from despur.terms.base import Need, Stream, Term
 
 _PASSES, _CLASSES_A_PASS, _DRAWS = 3, 8, 500
 _MULTIPLES = np.linspace(0, 2, 21)
@@ -25,11 +26,20 @@ _MULTIPLES = np.linspace(0, 2, 21)
 @dataclass(frozen=True, kw_only=True)
 class ThresholdSettings(Settings):
     candidates: int = setting(200, "Shifts tried for a class, at quantiles of the rows.", ge=2)
+    shift: float | None = setting(
+        None,
+        "Adds this to the positive class's logit, in place of a fit to dev's labels.",
+        added=True,
+    )
 
 
 class Threshold(Term[ThresholdSettings]):
     settings_type = ThresholdSettings
     needs = frozenset({"class_labels", "fit_on_dev"})
+
+    @classmethod
+    def needs_with(cls, settings: ThresholdSettings) -> frozenset[Need]:
+        return cls.needs if settings.shift is None else frozenset({"fixed_refit"})
 
     @classmethod
     def in_training(cls, settings: ThresholdSettings) -> None:
@@ -39,6 +49,9 @@ class Threshold(Term[ThresholdSettings]):
     def refit(
         cls, settings: ThresholdSettings, layer: LastLayer, rows: HeldOut, stream: Stream
     ) -> LastLayer:
+        if settings.shift is not None:
+            is_positive_c = np.arange(len(layer.bias_c)) == rows.positive
+            return replace(layer, bias_c=layer.bias_c + settings.shift * is_positive_c)
         logits_nc, classes, score = layer.logits(rows.inputs_nh), len(layer.bias_c), rows.score
         assert score is not None
 

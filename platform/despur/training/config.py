@@ -111,7 +111,7 @@ class Config:
         return frozenset[Need]().union(*own)
 
     def refits(self) -> bool:
-        return bool(self.needs() & {"fit_on_train", "fit_on_dev"})
+        return bool(self.needs() & {"fit_on_train", "fit_on_dev", "fixed_refit"})
 
     def until_refit(self) -> "Config":
         """What is trained. Configs that differ only in how they refit the head have one."""

@@ -11,12 +11,20 @@ import torch
 from despur.data.batches import Shuffled
 from despur.data.coref.segments import tokenise_documents
 from despur.data.tokens import Integers, Tokens, tokenise
-from despur.metrics.classification import labels_of
+from despur.metrics.classification import decider_of, labels_of
 from despur.metrics.evaluator import Evaluator
 from despur.metrics.label_columns import LabelColumns
 from despur.metrics.metric import Metric, parts
+from despur.metrics.unlabelled import Unlabelled
 from despur.targets.base import Target
 from despur.tasks.base import Role, Split, TaskData
+from despur.text.labels import positive_class
+
+EDITS = "/edits"
+"""After a split's name, that of its pairs' texts. A task's own names have no slash."""
+_COPY = "/copy"
+
+Outputs = dict[str, tuple[Evaluator, Any]]
 
 
 @dataclass(frozen=True)
@@ -40,7 +48,7 @@ class Corpus:
     reachable: Integers
     """The token ids in `train` and `aux`, whatever the method, so that arms compute alike."""
     swaps: Tokens | None = None
-    """`train`'s rows, and then their gender-swapped copies."""
+    """`train`'s rows, and then their edited copies."""
     aux_is_swapped: bool = False
     """Whether `aux` is those copies."""
     select: str | None = None
@@ -57,6 +65,30 @@ class Corpus:
     @property
     def train_name(self) -> str:
         return next(name for name, split in self.splits.items() if split.role == "train")
+
+    @property
+    def is_unlabelled(self) -> bool:
+        return isinstance(self.train.gold, Unlabelled)
+
+    @property
+    def aux_name(self) -> str | None:
+        return next((name for name, split in self.splits.items() if split.role == "aux"), None)
+
+    @property
+    def copy_name(self) -> str | None:
+        """Of the split that holds `train`'s edited copies, if there are any."""
+        return self.aux_name if self.aux_is_swapped else self.train_name + _COPY
+
+    def with_gold(self, by_split: Mapping[str, Any]) -> Outputs:
+        """Each scored split's evaluator, and the predictions that the head's outputs on it make."""
+        scored = {}
+        for name, outputs in by_split.items():
+            if (gold := self.splits[name].gold) is None:
+                continue
+            if (edited := by_split.get(name + EDITS)) is not None:
+                gold = gold.with_edited(self.target.of_classes().predictions(edited))
+            scored[name] = gold, self.target.predictions(outputs)
+        return scored
 
     def with_role(self, role: Role) -> EncodedSplit | None:
         return next((split for split in self.splits.values() if split.role == role), None)
@@ -78,6 +110,9 @@ class Corpus:
         assert split is not None
         columns = split.gold.columns_nk if isinstance(split.gold, LabelColumns) else None
         swaps = self.swaps if role == "train" else None
+        copy = self.splits.get(self.copy_name or "")
+        if swaps and copy and copy.tokens.frozen and split.tokens.frozen:
+            swaps = replace(swaps, frozen=split.tokens.frozen.followed_by(copy.tokens.frozen))
         is_swapped = role == "aux" and self.aux_is_swapped
         name = f"{role}/{purpose}"
         return Shuffled(
@@ -95,8 +130,10 @@ class CorpusTokeniser:
     def encode(self, data: TaskData, target: Target | None = None) -> Corpus:
         """`target` is the task's own, unless the model's head makes it another."""
         target, splits = target or data.target, {}
-        for name, split in data.splits.items():
+        for name, split in {**data.splits, **_edited_splits(data)}.items():
             gold, tokens = split.gold and target.evaluator(split.gold), self._tokens(split)
+            if isinstance(gold, Unlabelled) and data.output is not None:
+                gold = replace(gold, positive=positive_class(data.output, target.classes, ""))
             splits[name] = EncodedSplit(split.role, tokens, gold, split.fingerprint, split.clusters)
         seen = [split.tokens for split in splits.values() if split.role in ("train", "aux")]
         train, aux = data.with_role("train"), data.with_role("aux")
@@ -118,6 +155,17 @@ class CorpusTokeniser:
                 else tokenise_documents(tokenizer, split.documents, length, answers=answers)
             )
         return self._known[key]
+
+
+def _edited_splits(data: TaskData) -> dict[str, Split]:
+    """As splits of their own, edited rows get frozen states and outputs as any others do."""
+    splits, aux = {}, data.with_role("aux")
+    for name, split in data.splits.items():
+        if (decider := decider_of(split.gold)) and decider.pairs:
+            splits[name + EDITS] = Split(split.role, decider.pairs.texts, None)
+        if split.role == "train" and data.swapped and aux and aux.texts is not data.swapped.texts:
+            splits[name + _COPY] = replace(data.swapped, role="aux", gold=None)
+    return splits
 
 
 def _joined(one: Split, other: Split) -> Split:

@@ -1,21 +1,18 @@
 """Predictions and metrics of a model on the splits of a corpus."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import torch
 
 from despur.data.batches import BUDGET, by_length
 from despur.data.tokens import Tokens
-from despur.metrics.evaluator import Evaluator
 from despur.models.base import Model
 from despur.models.hardware import Precision
 from despur.tasks.base import Role
-from despur.training.corpus import Corpus
+from despur.training.corpus import Corpus, Outputs
 
 Metrics = dict[str, dict[str, float]]
 """Values by split, then by metric."""
-Outputs = dict[str, tuple[Evaluator, Any]]
 
 
 class NotFiniteError(ArithmeticError):
@@ -34,11 +31,11 @@ def predict(model: Model, tokens: Tokens, device: torch.device) -> Any:
 def split_outputs(
     model: Model, corpus: Corpus, role: Role, device: torch.device, precision: Precision
 ) -> dict[str, Any]:
-    """The head's outputs on each labelled split with this role."""
+    """The head's outputs on each split with this role."""
     by_split = {}
     with model.evaluating(precision):
         for name, split in corpus.splits.items():
-            if split.role == role and split.gold is not None:
+            if split.role == role:
                 by_split[name] = head_outputs(model, split.tokens, device)
                 # On a test split such rows only count as wrong, lest it disqualify a config.
                 if role == "dev" and not model.all_finite(by_split[name]):
@@ -46,19 +43,10 @@ def split_outputs(
     return by_split
 
 
-def with_gold(corpus: Corpus, by_split: Mapping[str, Any]) -> Outputs:
-    """Each split's right answers, and the predictions that the head's outputs on it make."""
-    return {
-        name: (gold, corpus.target.predictions(values))
-        for name, values in by_split.items()
-        if (gold := corpus.splits[name].gold) is not None
-    }
-
-
 def outputs(
     model: Model, corpus: Corpus, role: Role, device: torch.device, precision: Precision
 ) -> Outputs:
-    return with_gold(corpus, split_outputs(model, corpus, role, device, precision))
+    return corpus.with_gold(split_outputs(model, corpus, role, device, precision))
 
 
 def evaluate(

@@ -18,11 +18,10 @@ from despur.data.tokens import Integers, Tokens, offsets_of, ranges
 from despur.hashing import digest
 from despur.models import hardware
 from despur.models.freezing import Freezing
-from despur.models.pretrained import Pretrained
 from despur.training import timing
 from despur.training.building import build_model, freezing_of, is_packed
 from despur.training.config import Config
-from despur.training.corpus import EncodedSplit
+from despur.training.corpus import EDITS, Corpus, EncodedSplit
 from despur.training.loop import Run
 from despur.training.stages import Artifact, Retention, RunInputs, Stage
 
@@ -80,7 +79,7 @@ class FrozenShard(Stage):
     def stand_in(self) -> Artifact:
         """One state for every place, which takes no memory."""
         count = int(_state_counts(self._offsets, self.freezing).sum())
-        width = _width(self.freezing.pretrained)
+        width = self.freezing.pretrained.width
         state_d = np.random.default_rng(0).standard_normal(width, np.float32)
         return {"states": np.broadcast_to(state_d, (count, width))}
 
@@ -112,15 +111,15 @@ def frozen_shards(config: Config, seed: int, inputs: RunInputs) -> list[FrozenSh
         return []
     if config.train.leaves_untouched and not freezing.top_layers:
         return []
-    shards, room = [], config.train.frozen_cache_gb * 1e9
+    shards, room, read = [], config.train.frozen_cache_gb * 1e9, _splits_read(corpus, config)
     for name in sorted(corpus.splits, key=lambda name: _ROLES.index(corpus.splits[name].role)):
         split = corpus.splits[name]
         states = int(_state_counts(split.tokens.offsets, freezing).sum())
-        size = 4 * _width(inputs.pretrained) * states
+        size = 4 * inputs.pretrained.width * states
         if size > room:
             continue
         room -= size
-        if _is_read(split, config):
+        if name in read:
             shards += [
                 FrozenShard("frozen layers", config, seed, inputs, name, range(*ends), freezing)
                 for ends in pairwise(_cuts(split.tokens))
@@ -128,12 +127,22 @@ def frozen_shards(config: Config, seed: int, inputs: RunInputs) -> list[FrozenSh
     return shards
 
 
-def _is_read(split: EncodedSplit, config: Config) -> bool:
-    if split.role in ("dev", "test"):
-        return True
+def _splits_read(corpus: Corpus, config: Config) -> set[str | None]:
+    read: set[str | None] = {
+        n for n, split in corpus.splits.items() if split.role in ("dev", "test")
+    }
     if config.train.leaves_untouched:
-        return False
-    return split.role == "train" or "aux" in config.needs()
+        return read
+    by_need = {
+        "aux": corpus.aux_name,
+        "swaps": corpus.copy_name,
+        "pairs": corpus.train_name + EDITS,
+    }
+    return (
+        read
+        | {corpus.train_name}
+        | {name for need, name in by_need.items() if need in config.needs()}
+    )
 
 
 def _state_counts(offsets: Integers, freezing: Freezing) -> Integers:
@@ -146,8 +155,3 @@ def _cuts(tokens: Tokens) -> list[int]:
     count = min(_MOST_SHARDS, -(-len(tokens.ids) // _SHARD_TOKENS))
     ends = np.linspace(0, len(tokens.ids), count + 1)
     return sorted(set(tokens.offsets.searchsorted(ends).tolist()))
-
-
-def _width(pretrained: Pretrained) -> int:
-    names = ("hidden_size", "dim", "n_embd", "d_model")
-    return next(int(pretrained.config[name]) for name in names if name in pretrained.config)

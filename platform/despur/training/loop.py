@@ -132,7 +132,7 @@ class Run:
         else:
             output, others = self._forward(batch.followed_by(other), number).split(batch)
             beside = other, others
-        losses_n = self.model.losses(output, batch)
+        losses_n = self.method.task_losses(output, batch)
         step = Step(self.steps_done, part, number, batch, output, losses_n, original, beside)
         for name in self.method.needing("task_loss"):
             self._seed(name, "losses", number)

@@ -11,12 +11,13 @@ import torch
 from torch import Tensor
 
 from despur import catalogue
+from despur.data.batches import Batch
 from despur.data.tokens import Integers, Tokens
 from despur.metrics.attribute import Attribute
-from despur.metrics.classification import groups_of
+from despur.metrics.classification import decider_of, groups_of
 from despur.metrics.groups import Groups
 from despur.models import hardware
-from despur.models.base import Model
+from despur.models.base import Model, Output
 from despur.settings import Settings
 from despur.streams import derive, stream
 from despur.targets.one_class import OneClass
@@ -24,9 +25,10 @@ from despur.terms.auxiliary.other_outputs import HOLDER, OtherOutputs
 from despur.terms.auxiliary.recipes import GROUP_FINDER, Logits, Prepared
 from despur.terms.auxiliary.weak_learner import WeakLearner
 from despur.terms.base import Context, Need, Term
+from despur.terms.distillation import Distillation, DistillationSettings
 from despur.training.building import build_model
 from despur.training.config import Config
-from despur.training.corpus import Corpus
+from despur.training.corpus import EDITS, Corpus
 from despur.training.curves import Logbook
 from despur.training.optimiser import AdamW
 from despur.training.weak_learner import WeakEncoder
@@ -54,12 +56,24 @@ class Method:
         self.optimisers: list[AdamW] = []
         """Those that the terms step themselves."""
         self.terms: dict[str, Term[Any]] = {}
-        for name in sorted(config.method):
+        is_trained = corpus.train_name in untouched
+        terms = dict(config.method)
+        if corpus.is_unlabelled and is_trained:
+            terms.setdefault("distillation", DistillationSettings())
+        for name in sorted(terms):
             hardware.seed_torch(device, derive(seed, "initialisation", name))
-            term = catalogue.component("terms", name)(config.method[name], self._context(name))
+            term = catalogue.component("terms", name)(terms[name], self._context(name))
             self.terms[name] = term.to(device)
-        if corpus.train_name in untouched and corpus.target.unlabelled:
+        if is_trained and corpus.target.unlabelled and not corpus.is_unlabelled:
             self.terms[HOLDER] = OtherOutputs(Settings(), self._context(HOLDER)).to(device)
+
+    def task_losses(self, output: Output, batch: Batch) -> Tensor:
+        """Without labels, a row's task is to keep its untouched outputs."""
+        if not self._corpus.is_unlabelled:
+            return self._model.losses(output, batch)
+        distillation = self.terms["distillation"]
+        assert isinstance(distillation, Distillation)
+        return distillation.losses(output, batch)
 
     def needing(self, need: Need) -> list[str]:
         return [name for name, term in self.terms.items() if need in term.needs_with(term.settings)]
@@ -93,6 +107,7 @@ class Method:
 
     def _context(self, name: str) -> Context:
         train, size = self._corpus.train, self._settings.batch_size
+        edited = self._corpus.splits.get(self._corpus.train_name + EDITS)
         return Context(
             model=self._model,
             device=self._device,
@@ -115,6 +130,9 @@ class Method:
             groups=self.inferred.get("train") or groups_of(train.gold),
             train_clusters=train.clusters,
             untouched_nk=self._untouched.get(self._corpus.train_name),
+            decider=decider_of(train.gold),
+            edited_tokens=edited.tokens if edited else None,
+            untouched_edited_ek=self._untouched.get(self._corpus.train_name + EDITS),
         )
 
     def _weak_model(self, which: WeakLearner) -> tuple[Model, Tokens]:

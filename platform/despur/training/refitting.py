@@ -14,7 +14,7 @@ import numpy as np
 
 from despur import catalogue
 from despur.data.tokens import Integers
-from despur.metrics.classification import Labels, labels_of, logit
+from despur.metrics.classification import Labels, decider_of, labels_of, logit
 from despur.metrics.evaluator import Floats
 from despur.metrics.label_columns import LabelColumns
 from despur.metrics.metric import WORST, Metric
@@ -46,6 +46,11 @@ def refitted(trained: Trained, config: Config, seed: int, corpus: Corpus) -> Tra
         config, seed, corpus, None if "bias" in kept else _constant_direction(inputs_nh)
     )
 
+    if "fixed_refit" in config.needs():
+        decider = decider_of(corpus.splits[select_split].gold)
+        assert decider is not None
+        rows = HeldOut(inputs_nh, decider.labels, positive=decider.positive)
+        layer = refitter.refit("fixed_refit", layer, rows)
     if "held_out" in kept:
         assert corpus.train.labels_n is not None
         labels_n = corpus.train.labels_n[kept["held_out"]].astype(np.int64)

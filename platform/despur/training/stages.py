@@ -18,7 +18,7 @@ from despur.models.pretrained import Pretrained
 from despur.terms.auxiliary.recipes import Prepared
 from despur.terms.auxiliary.weak_learner import WeakLearner
 from despur.training.config import Config
-from despur.training.corpus import Corpus
+from despur.training.corpus import EDITS, Corpus
 from despur.training.loop import Run
 from despur.training.trained import Trained
 from despur.training.weak_learner import WeakEncoder
@@ -45,9 +45,15 @@ class RunInputs:
         """Those splits are then scored against these outputs too."""
         splits, target = dict(self.corpus.splits), self.corpus.target
         for name, outputs_nk in outputs.items():
-            if (gold := splits[name].gold) and splits[name].role != "train":
-                gold = gold.with_untouched(target.predictions(outputs_nk))
-                splits[name] = replace(splits[name], gold=gold)
+            split = splits[scored := name.removesuffix(EDITS)]
+            if split.gold is None or split.role == "train":
+                continue
+            if name == scored:
+                gold = split.gold.with_untouched(target.predictions(outputs_nk))
+            else:
+                logits_ec = target.of_classes().predictions(outputs_nk)
+                gold = split.gold.with_edited(logits_ec, untouched=True)
+            splits[scored] = replace(split, gold=gold)
         corpus = replace(self.corpus, splits=splits)
         return replace(self, corpus=corpus, untouched={**self.untouched, **outputs})
 

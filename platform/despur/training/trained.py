@@ -90,7 +90,7 @@ def _with_inputs(run: Run, model: Model, roles: Collection[Role]) -> Trained:
     outputs, inputs = {}, {}
     for role in roles:
         for name, split in run.corpus.splits.items():
-            if split.role == role and split.gold is not None:
+            if split.role == role:
                 outputs[name], inputs[name] = through(split.tokens)
     names = layer_names(model, -1)
     for_refit = {

@@ -11,7 +11,7 @@ from despur.models import hardware
 from despur.training import timing
 from despur.training.building import build_model
 from despur.training.config import ID_VERSION, Config
-from despur.training.corpus import EncodedSplit
+from despur.training.corpus import EDITS, EncodedSplit
 from despur.training.evaluation import NotFiniteError, head_outputs
 from despur.training.loop import Run
 from despur.training.stages import Artifact, RunInputs, Stage
@@ -70,11 +70,9 @@ def untouched_stages(config: Config, seed: int, inputs: RunInputs) -> list[Stage
     corpus = inputs.corpus
     if config.train.leaves_untouched or not inputs.pretrained.head.is_kept_for(corpus.target):
         return []
-    roles = {"dev", "test"}
-    if corpus.target.unlabelled or "untouched" in config.needs():
-        roles.add("train")
-    return [
-        Untouched("untouched model", config, seed, inputs, name)
-        for name, split in corpus.splits.items()
-        if split.role in roles
-    ]
+    names = [n for n, split in corpus.splits.items() if split.role in ("dev", "test")]
+    if corpus.is_unlabelled or corpus.target.unlabelled or "untouched" in config.needs():
+        names.append(corpus.train_name)
+    if "pairs" in config.needs():
+        names.append(corpus.train_name + EDITS)
+    return [Untouched("untouched model", config, seed, inputs, name) for name in names]

@@ -32,18 +32,21 @@ def labelled_splits(
     groups = attributes.grouped(stated, labels, classes, positive, train)
     splits = {}
     for name in labels:
-        texts, clusters, covered = columns.texts(tables[name]), None, b""
-        if columns.cluster:
-            clusters = codes(tables[name].columns[columns.cluster])
-        elif name != train and (clusters := _repeats(texts)) is not None:
-            covered = b"repeats are clusters"
+        clusters = clusters_of(tables[name], columns, is_train=name == train)
+        covered = b"" if clusters is None or columns.cluster else b"repeats are clusters"
         gold = Labels(labels[name], positive=positive, groups=groups.get(name), covered=covered)
         if name != train:
             gold = replace(gold, threshold=threshold)
             if columns.attribute_words:
                 gold = replace(gold, unlisted=stated[name][0].values_n == 0)
-        splits[name] = Split(roles[name], texts, gold, clusters)
+        splits[name] = Split(roles[name], columns.texts(tables[name]), gold, clusters)
     return splits
+
+
+def clusters_of(table: Table, columns: Columns, *, is_train: bool) -> Integers | None:
+    if columns.cluster:
+        return codes(table.columns[columns.cluster])
+    return None if is_train else _repeats(columns.texts(table))
 
 
 def _repeats(texts: Sequence[Sequence[str]]) -> Integers | None:

@@ -33,6 +33,7 @@ class HeldOut:
     """Of each row's predicted class, by the job's `select`. More is better."""
     decide: Callable[[Floats], Integers] = _LIKELIEST
     """Each row's class, from a layer's logits."""
+    positive: int | None = None
 
 
 def folds(

@@ -1,0 +1,151 @@
+"""`despur repair`: an audit, a job, an ordinary study, and the export of a proved winner."""
+
+import shutil
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from despur.commands import export, init, run
+from despur.commands.audit import Named
+from despur.commands.model_folder import check_unused, whole_or_not_at_all
+from despur.commands.swaying_words import with_swaying_words
+from despur.commands.views import Display
+from despur.conclusions import repair as judging
+from despur.conclusions.comparison import compare
+from despur.conclusions.status import study_status
+from despur.config.job import Job
+from despur.config.job_file import parse_job
+from despur.config.yaml_files import parse_yaml
+from despur.errors import InputError, NothingToRepairError, StudyError
+from despur.reports.html.document import write_report
+from despur.reports.tables.formats import markdown
+from despur.reports.tables.terminal import failure_lines
+from despur.runner.resume import existing_manifest
+from despur.runner.winners import winning_runs
+from despur.storage.folder import Folder
+from despur.storage.store import Store
+from despur.text.labels import class_or_output
+
+JOB = "job.yaml"
+_COST_IN_ACCURACY = 5.0
+
+
+@dataclass(frozen=True)
+class Repair:
+    answer: str
+    model: Path | None = None
+    """None if nothing earned it."""
+    study: Path | None = None
+    report: Path | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    model: str
+    to: Path
+    out: Path
+    labels: Sequence[str] = ()
+    hours: float = 4
+    max_cost: float | None = None
+    address: str | None = None
+    in_process: bool = False
+
+
+def study_folder(to: Path, out: Path | None) -> Path:
+    """By default it is named for the model's folder, so that two repairs don't meet."""
+    return out or Path("studies", to.resolve().name)
+
+
+def repair(
+    named: Named,
+    options: Options,
+    display: Callable[[], AbstractContextManager[Display]],
+    tell: Callable[[str], None],
+) -> Repair:
+    """`display` gives a context in which the study's progress is shown."""
+    _check(options)
+    try:
+        named = _audited(named, options, tell)
+    except NothingToRepairError as verdict:
+        return Repair(str(verdict))
+    text = init.first_job(named, None, options.hours, tell, options.model, options.labels)
+    job = _with_cost(
+        parse_job(parse_yaml(text.decode(), JOB), Path.cwd(), "repair"), options.max_cost
+    )
+    with display() as shown:
+        store = run.run(
+            job, options.out, shown, address=options.address, in_process=options.in_process
+        )
+    if not (options.out / JOB).exists():
+        store.folder.write(JOB, text)
+    if (status := study_status(store)).can_retry:
+        hint = "Once the cause is mended, run `despur run STUDY --retry-failed`, then this again."
+        raise StudyError(
+            "\n".join([f"{options.out}: some runs failed.", *failure_lines(status), hint])
+        )
+    return _concluded(store, options.to, tell)
+
+
+def _check(options: Options) -> None:
+    """Before the audit, which takes a while."""
+    check_unused(options.to)
+    to, out = options.to.resolve(), options.out.resolve()
+    if to.is_relative_to(out) or out.is_relative_to(to):
+        raise InputError("--to and --out must be separate folders, neither inside the other")
+    if options.in_process and options.address:
+        raise InputError("--in-process trains here and --address on a cluster; give one of them")
+    if options.max_cost is not None and not 0 <= options.max_cost <= 100:
+        raise InputError(f"--max-cost {options.max_cost:g}: expected points from 0 to 100")
+
+
+def _audited(named: Named, options: Options, tell: Callable[[str], None]) -> Named:
+    """A study that has begun has had its audit. Labelled rows without a list get `init`'s."""
+    if named.word_list is None and named.columns.labels:
+        return named
+    if (old := existing_manifest(Folder(options.out))) is None:
+        return with_swaying_words(named, options.model, tell)
+    return replace(named, word_list=named.word_list or old.job.task.get("word_list"))
+
+
+def _with_cost(job: Job, max_cost: float | None) -> Job:
+    """A job for words has a limit already, in agreement. Another gets one in accuracy."""
+    search = job.search
+    if search.max_cost is None and job.select in ("dev/accuracy", "dev/macro_f1"):
+        if max_cost is None:
+            return job
+        search = replace(search, ordinary="dev/agreement")
+    if max_cost is None:
+        max_cost = _COST_IN_ACCURACY if search.max_cost is None else search.max_cost
+    return replace(job, search=replace(search, max_cost=max_cost))
+
+
+def _concluded(store: Store, to: Path, tell: Callable[[str], None]) -> Repair:
+    study, comparison = store.folder.path, compare(store)
+    report, decision = write_report(store), judging.decide(store, comparison)
+    if decision.arm is None:
+        why = " ".join(["No model is written.", *decision.reasons])
+        return Repair(f"{why}\n{comparison.answer}", None, study, report)
+    (winner,) = winning_runs(store, [decision.arm], None, tell)
+    changes = " ".join(judging.changes(store, comparison, winner.record.key, _positive(store)))
+    with whole_or_not_at_all(to) as partial:
+        (exported,) = export.export(study, partial / ".export", decision.arm, None, tell)
+        for path in (*(exported / "model").iterdir(), exported / "config.yaml"):
+            path.rename(partial / path.name)
+        shutil.rmtree(partial / ".export")
+        shutil.copyfile(report, partial / report.name)
+        with (partial / "README.md").open("a", encoding="utf-8") as card:
+            card.write(f"\n## What the repair changes\n\n{markdown(changes)}\n")
+    return Repair(f"{comparison.answer}\n{changes}", to, study, to / report.name)
+
+
+def _positive(store: Store) -> str | None:
+    """The class that counts as a flag."""
+    task, classes = store.manifest.job.task, store.manifest.conditions[0].labels
+    if len(classes) < 2:
+        return None
+    if isinstance(task["label"], list | tuple):
+        return classes[1]
+    given = None if task["positive"] is None else str(task["positive"])
+    number = class_or_output(given, classes, "--positive")[0]
+    return None if number is None else classes[number]

@@ -1,0 +1,78 @@
+"""The job that makes a classifier ignore listed words, with a comment on each choice."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from despur.commands.starter_job import HEADING, Entries, task_entries
+from despur.config.yaml_files import Block, Entry
+from despur.models.freezing import LAYER
+from despur.models.pretrained import Pretrained
+from despur.runner.objectives import USUAL_COST
+from despur.tasks.files import Files
+from despur.tasks.own_files.sources import SplitFile
+
+HELD_OUT_ROWS = 1500
+_TRAIN_ROWS, _STEPS = 5000, 200
+_RATE_TIMES_WIDTH, _HIGHEST_RATE = 0.08, 2e-3
+_SMALL = 2_000_000
+"""Weights in the layers of a model that trains whole."""
+_SHIFTS = [-2.0, -1.0, -0.5, -0.25, -0.1, 0.1, 0.5]
+
+
+def sampled_splits(splits: Mapping[str, SplitFile]) -> dict[str, SplitFile]:
+    """A test file that the user names is scored whole."""
+    sampled = dict(splits)
+    for name, split in splits.items():
+        if split.role != "test" or split.share:
+            most = _TRAIN_ROWS if split.role in ("train", "aux") else HELD_OUT_ROWS
+            sampled[name] = replace(split, sample=most)
+    return sampled
+
+
+def job_text(
+    task: Files,
+    guesses: Sequence[str],
+    model: str,
+    pretrained: Pretrained,
+    labels: Sequence[str],
+    *,
+    has_control: bool,
+) -> str:
+    """`labels` are the file's names for the model's, if it has labels."""
+    # Adam moves each weight by about the rate, so a wider layer's outputs move further.
+    rate = min(_HIGHEST_RATE, float(f"{_RATE_TIMES_WIDTH / pretrained.width:.1g}"))
+    train, about = {"steps": _STEPS, "lr": rate}, "The model is small enough to train whole."
+    if sum(w.size for name, w in pretrained.weights.items() if LAYER.search(name)) > _SMALL:
+        train["top_layers"] = 1
+        about = "The frozen layers' states are computed once, for all runs."
+    document = Block([HEADING, Entry("task", Block(task_entries(task, guesses))), ""])
+    document += [
+        Entry("model", {"name": model, "labels": labels} if labels else {"name": model}),
+        Entry("train", train, about),
+        "",
+        Entry("arms", Block(_arms(has_control=has_control))),
+        "",
+        *_search(),
+    ]
+    return "\n".join(document.lines()) + "\n"
+
+
+def _arms(*, has_control: bool) -> Entries:
+    yield Entry("untouched", {"space": {"train.steps": 0}}, "The model as it is.")
+    if has_control:
+        space = {"train.steps": 0, "method.threshold.shift": _SHIFTS}
+        about = "A control: it only moves the threshold, which can also make flips rarer."
+        yield Entry("threshold", {"method": "threshold", "space": space}, about)
+    about = "Gives a text with a listed word the outputs of the same text without it."
+    yield Entry("pairing", {"method": "pairing"}, about)
+    yield "Others to try: `augmentation`; `js` or `mmd`, which align rows with their edited copies."
+
+
+def _search() -> Entries:
+    about = "Flips, plus the decisions that a repair spoils. A model that flags nothing can't win."
+    yield Entry("select", "dev/repair_error", about)
+    yield Entry("headline", "test/flip_rate")
+    search = {"sampler": "grid", "ordinary": "dev/agreement", "max_cost": USUAL_COST}
+    yield Entry("search", search, "`max_cost`: the percentage of other decisions that may change.")
+    yield Entry("seeds", 1)
+    yield Entry("confirm_seeds", 3)
