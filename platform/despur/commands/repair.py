@@ -16,7 +16,8 @@ from despur.conclusions.comparison import compare
 from despur.conclusions.status import study_status
 from despur.config.job import Job
 from despur.config.job_file import parse_job
-from despur.config.yaml_files import parse_yaml
+from despur.config.yaml_files import dump_yaml, parse_yaml
+from despur.data.tables.frames import Frame
 from despur.errors import InputError, NothingToRepairError, StudyError
 from despur.reports.html.document import write_report
 from despur.reports.tables.formats import markdown
@@ -24,7 +25,9 @@ from despur.reports.tables.terminal import failure_lines
 from despur.runner.resume import existing_manifest
 from despur.runner.winners import winning_runs
 from despur.storage.folder import Folder
+from despur.storage.frames import frame_file, keeping_frames
 from despur.storage.store import Store
+from despur.tasks.own_files.sources import SplitFile, SplitInMemory
 from despur.text.labels import class_or_output
 
 JOB = "job.yaml"
@@ -69,22 +72,47 @@ def repair(
         named = _audited(named, options, tell)
     except NothingToRepairError as verdict:
         return Repair(str(verdict))
+    named, frames = _without_frames(named, options.out)
+    with keeping_frames(Folder(options.out), frames):
+        return _concluded(_studied(named, options, display, tell), options.to, tell)
+
+
+def _without_frames(named: Named, study: Path) -> tuple[Named, dict[Path, bytes]]:
+    """A DataFrame's rows become a file in the study, which its job can name."""
+    splits, files, columns = dict(named.splits), {}, named.columns
+    wanted = [*columns.text, *columns.labels, *columns.grouping, *filter(None, [columns.cluster])]
+    for name, split in named.splits.items():
+        if isinstance(split, SplitInMemory) and isinstance(split.frame, Frame):
+            path, content = frame_file(name, split.frame, [*wanted, *(split.where or ())])
+            files[path] = content
+            splits[name] = SplitFile(
+                role=split.role, path=str(study.resolve() / path), where=split.where
+            )
+    return replace(named, splits=splits), files
+
+
+def _studied(
+    named: Named,
+    options: Options,
+    display: Callable[[], AbstractContextManager[Display]],
+    tell: Callable[[str], None],
+) -> Store:
     text = init.first_job(named, None, options.hours, tell, options.model, options.labels)
-    job = _with_cost(
-        parse_job(parse_yaml(text.decode(), JOB), Path.cwd(), "repair"), options.max_cost
-    )
+    written = parse_job(parse_yaml(text.decode(), JOB), Path.cwd(), "repair")
+    job = _with_cost(written, options.max_cost)
     with display() as shown:
         store = run.run(
             job, options.out, shown, address=options.address, in_process=options.in_process
         )
     if not (options.out / JOB).exists():
-        store.folder.write(JOB, text)
+        as_run = dump_yaml(store.manifest.job.document()).encode()
+        store.folder.write(JOB, text if job.search == written.search else as_run)
     if (status := study_status(store)).can_retry:
         hint = "Once the cause is mended, run `despur run STUDY --retry-failed`, then this again."
         raise StudyError(
             "\n".join([f"{options.out}: some runs failed.", *failure_lines(status), hint])
         )
-    return _concluded(store, options.to, tell)
+    return store
 
 
 def _check(options: Options) -> None:

@@ -34,11 +34,17 @@ def without_frames(job: Mapping[str, Any], study: Path) -> tuple[dict[str, Any],
             locate([*texts, *labels], frame.column_names(), frame.name)
             wanted = [*texts, *(column for key in _COLUMN_KEYS for column in _columns(task, key))]
             wanted += [*_varied_columns(job), *map(str, _mapping(split.get("where")))]
-            content = _as_parquet(frame, wanted)
-            mark = hashlib.sha256(content).hexdigest()[:12]
-            files[path := Path(FRAMES, f"{folder_name(str(name))}-{mark}.parquet")] = content
+            path, content = frame_file(str(name), frame, wanted)
+            files[path] = content
             splits[name] = {**split, "path": str(study.resolve() / path)}
     return {**job, "task": {**task, "splits": splits}}, files
+
+
+def frame_file(split: str, frame: Frame, wanted: Sequence[str]) -> tuple[Path, bytes]:
+    """Its path in a study, and its content."""
+    content = _as_parquet(frame, wanted)
+    mark = hashlib.sha256(content).hexdigest()[:12]
+    return Path(FRAMES, f"{folder_name(split)}-{mark}.parquet"), content
 
 
 def _columns(task: Mapping[str, Any], key: str) -> list[str]:
