@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     import pyarrow
 
     from despur.data.tables.reading import TableSource
+    from despur.models.hardware import Precision
 
 _P = ParamSpec("_P")
 _R = TypeVar("_R")
@@ -146,6 +147,7 @@ def audit(
     shifted: "Rows | None" = None,
     label_cut: float | None = None,
     encoding: str | None = None,
+    precision: "Precision" = "mixed",
 ) -> dict[str, Any]:
     """What `despur audit --format json` prints. `labels` maps the model's labels to the rows'."""
     from despur.commands import audit as auditing
@@ -173,6 +175,7 @@ def audit(
         needs_label=model is None,
     )
     named = replace(named, word_list=None if word_list is None else os.fspath(word_list))
+    named = replace(named, precision=_precision(precision))
     if model is None:
         of_rows = auditing.audit(named)
         return _Shown(asdict(of_rows), f"<pre>{html.escape(audit_text(of_rows))}</pre>")
@@ -209,6 +212,7 @@ def predict(
     *,
     text: str | Sequence[str] = (),
     encoding: str | None = None,
+    precision: "Precision" = "fp32",
 ) -> "pandas.DataFrame":
     """The rows, with each one's `prediction` and probabilities. A list or a column holds texts."""
     import pandas as pd
@@ -223,7 +227,10 @@ def predict(
         texts = rows if isinstance(rows, pd.Series) else list(rows)
         rows, text = pd.DataFrame({"text": texts}), "text"
     source, is_file = _source(rows, encoding), not is_frame(rows)
-    with predictions(os.fspath(model), source, _listed(text), tell, bar, whole=is_file) as table:
+    name, precision = os.fspath(model), _precision(precision)
+    with predictions(
+        name, source, _listed(text), tell, bar, whole=is_file, precision=precision
+    ) as table:
         predicted = as_arrow(*table).read_pandas()
     if is_file:
         return predicted
@@ -255,6 +262,12 @@ def register(name: str, component: type) -> None:
 
 def _data_folder(given: StrPath | None) -> Path | None:
     return Path(found) if (found := given or os.environ.get("DESPUR_DATA")) else None
+
+
+def _precision(given: "Precision") -> "Precision":
+    if given not in ("fp32", "mixed", "bf16"):
+        raise InputError(f'`precision` is {given!r}; expected "fp32", "mixed" or "bf16"')
+    return given
 
 
 def _listed(given: str | Sequence[str]) -> Sequence[str]:

@@ -23,7 +23,7 @@ from support.runs import (
 def test_every_term_trains_and_the_weights_load_in_the_library(model_type):
     pretrained = random_pretrained(model_type, **OTHER_FAMILIES[model_type])
     method = ALL_TERMS | {"alignment": {"critic": "transformer", "critic_ratio": 1}}
-    run = make_run(method, pretrained=pretrained, steps=3, warmup=0)
+    run = make_run(method, pretrained=pretrained, steps=3, warmup=0, packed_distilbert=False)
     assert isinstance(run.model, EncoderModel)
     before = {name: tensor.clone() for name, tensor in run.model.weights().items()}
     for name, array in pretrained.weights.items():
@@ -39,7 +39,7 @@ def test_every_term_trains_and_the_weights_load_in_the_library(model_type):
         torch.testing.assert_close(run.model(batch).logits_nc, expected, rtol=1e-3, atol=1e-4)
 
 
-@pytest.mark.parametrize("model_type", ["bert", "distilbert"])
+@pytest.mark.parametrize("model_type", ["bert", "electra"])
 @pytest.mark.parametrize("method", [{}, ALL_TERMS], ids=["plain", "terms"])
 def test_only_the_top_layers_and_the_head_move(model_type, method):
     pretrained = random_pretrained(model_type)
@@ -61,7 +61,7 @@ def test_more_top_layers_than_the_model_has_are_refused():
         make_run(top_layers=4)
 
 
-@pytest.mark.parametrize("model_type", ["bert", "distilbert"])
+@pytest.mark.parametrize("model_type", ["bert", "electra"])
 def test_recomputing_activations_changes_nothing(model_type):
     pretrained = random_pretrained(model_type)
     runs = [make_run(ALL_TERMS, pretrained=pretrained, recompute=r) for r in (False, True)]
@@ -82,5 +82,5 @@ def test_recomputing_works_under_the_librarys_earlier_name_for_it(monkeypatch):
         model, "gradient_checkpointing_enable", model._activation_checkpointing_enable
     )
     monkeypatch.delattr(model, "activation_checkpointing_enable")
-    run = make_run(pretrained=random_pretrained("distilbert"), recompute=True)
+    run = make_run(pretrained=random_pretrained("electra"), recompute=True)
     assert any(getattr(m, "gradient_checkpointing", False) for m in run.model.module.modules())

@@ -25,15 +25,21 @@ from support.runs import (
     random_tokens,
 )
 
+DISTILBERT_DROPOUT = {"dropout": 0.0, "attention_dropout": 0.0, "seq_classif_dropout": 0.0}
+
 
 def encoder(family):
     if family == "real":
         real, _ = load_pretrained(ModelSettings(name=TINY))
         return Pretrained(real.config | NO_DROPOUT, real.weights, "")
+    if family == "distilbert":
+        return random_pretrained(family, hidden_dim=48, **DISTILBERT_DROPOUT)
     return random_pretrained(family, type_vocab_size=2 if family == "bert" else 1, **NO_DROPOUT)
 
 
-@pytest.mark.parametrize("family", ["bert", "roberta", "xlm-roberta", "camembert", "real"])
+@pytest.mark.parametrize(
+    "family", ["bert", "roberta", "xlm-roberta", "camembert", "distilbert", "real"]
+)
 @pytest.mark.parametrize(("rows", "typical"), [(1, 12), (8, 12), (32, 45), (4, 1000)])
 def test_values_and_gradients_equal_the_librarys(family, rows, typical):
     pretrained, corpus = encoder(family), random_corpus(typical=typical)
@@ -60,7 +66,7 @@ def test_values_and_gradients_equal_the_librarys(family, rows, typical):
         torch.testing.assert_close(found, expected, **close, msg=lambda m, n=name: f"{n}: {m}")
 
 
-@pytest.mark.parametrize("family", ["bert", "roberta"])
+@pytest.mark.parametrize("family", ["bert", "roberta", "distilbert"])
 @pytest.mark.parametrize("decay", ["linear", "cosine"])
 def test_training_equals_a_plain_loop_over_the_whole_vocabulary(family, decay):
     pretrained = encoder(family)
@@ -71,7 +77,7 @@ def test_training_equals_a_plain_loop_over_the_whole_vocabulary(family, decay):
         {
             "params": [parameter],
             "lr": 3e-3 if "classifier" in name or "pooler" in name else 1e-3,
-            "weight_decay": 0.0 if "bias" in name or "LayerNorm" in name else 2.0,
+            "weight_decay": 0.0 if "bias" in name or "norm" in name.lower() else 2.0,
         }
         for name, parameter in twin.named_parameters()
     ]
@@ -89,7 +95,7 @@ def test_training_equals_a_plain_loop_over_the_whole_vocabulary(family, decay):
     # A key's bias has no gradient but rounding noise, which Adam scales up. It affects no output.
     weights = finish(run).model.weights()
     for name, expected in twin.state_dict().items():
-        if not name.endswith("key.bias"):
+        if not name.endswith(("key.bias", "k_lin.bias")):
             torch.testing.assert_close(weights[name], expected, rtol=1e-4, atol=2e-5)
     words = f"{run.model.prefix}embeddings.word_embeddings.weight"
     untouched = pretrained.weights["embeddings.word_embeddings.weight"][-1]
@@ -109,11 +115,13 @@ def test_evaluation_in_length_order_reads_tokens_that_training_never_saw():
     assert len(set(predictions)) > 1
 
 
-@pytest.mark.parametrize("family", ["bert", "roberta"])
+@pytest.mark.parametrize("family", ["bert", "roberta", "distilbert"])
 def test_dropout_is_applied_where_the_library_applies_it(family):
     """Each kind alone gives the logits the same mean and spread as in the library."""
-    for kind in NO_DROPOUT:
-        pretrained = random_pretrained(family, num_hidden_layers=2, **NO_DROPOUT | {kind: 0.2})
+    none = DISTILBERT_DROPOUT if family == "distilbert" else NO_DROPOUT
+    for kind in none:
+        sizes = {"num_hidden_layers": 2, "hidden_dim": 48}
+        pretrained = random_pretrained(family, **sizes, **none | {kind: 0.2})
         run = make_run(pretrained=pretrained)
         train = run.corpus.splits["train"]
         rows = np.zeros(3000, dtype=int)

@@ -113,7 +113,7 @@ def test_a_dry_run_counts_the_saving_and_leaves_finished_runs_out(job, alone, tm
 
 
 @pytest.mark.parametrize("top_layers", [0, 1])
-@pytest.mark.parametrize("kind", ["bert", "distilbert", "llama"])
+@pytest.mark.parametrize("kind", ["bert", "distilbert", "electra", "llama"])
 def test_stored_states_train_as_those_that_are_computed_anew(kind, top_layers, monkeypatch):
     monkeypatch.setattr(frozen_layers, "_SHARD_TOKENS", 200)
     inputs = RunInputs(random_corpus(), random_pretrained(kind, **DECODERS.get(kind, {})))

@@ -65,7 +65,7 @@ def test_every_term_is_covered():
 
 
 @pytest.mark.parametrize("method", [m for m in FORMS if set(m) <= set(OFF)], ids=str)
-@pytest.mark.parametrize("model_type", ["bert", "distilbert"])
+@pytest.mark.parametrize("model_type", ["bert", "electra"])
 def test_at_strength_zero_it_is_exactly_the_baseline(method, model_type):
     pretrained = random_pretrained(model_type)
     baseline = finish(make_run(pretrained=pretrained, batch_size=7))

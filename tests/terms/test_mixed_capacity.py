@@ -72,7 +72,7 @@ def test_the_refit_reaches_its_minimum_however_sure_the_logits_are(scale, labels
     assert torch.autograd.grad(objective(theta, x_nc, y_n, prior_c), theta)[0].norm() < 1e-5
 
 
-@pytest.mark.parametrize("model_type", ["bert", "distilbert"])
+@pytest.mark.parametrize("model_type", ["bert", "electra"])
 def test_the_evaluated_model_is_the_main_one_refitted_on_train(model_type):
     run = make_run({"mixed_capacity": {}}, pretrained=random_pretrained(model_type))
     train, prior_c = run.corpus.splits["train"], run.terms["mixed_capacity"].prior_c

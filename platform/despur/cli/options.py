@@ -35,6 +35,10 @@ Encoding = Annotated[
     str | None,
     typer.Option(metavar="NAME", help="Of text files, such as windows-1250; detected by default."),
 ]
+Precision = Annotated[
+    Literal["fp32", "mixed", "bf16"],
+    typer.Option(help="`mixed` is bf16 where that is faster, and makes fp32's decisions."),
+]
 Data = Annotated[
     Path | None,
     typer.Option(

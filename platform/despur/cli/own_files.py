@@ -156,6 +156,7 @@ def audit(
     ] = False,
     fail_under: _Limits = None,
     fail_over: _Limits = None,
+    precision: options.Precision = "mixed",
     style: options.TableOrJson = "table",
 ) -> None:
     """Find the shortcuts in a labelled file, or those that --model uses, with labels or none."""
@@ -186,7 +187,7 @@ def audit(
         encoding=encoding,
         needs_label=model is None or fail_if_worse,
     )
-    named = replace(named, word_list=word_list)
+    named = replace(named, word_list=word_list, precision=precision)
     for guess in named.guesses:
         tell(guess)
     if model is None:
@@ -295,12 +296,13 @@ def predict(
         typer.Option(metavar="COLUMN...", help="The text column, or two; by default the model's."),
     ] = None,
     encoding: options.Encoding = None,
+    precision: options.Precision = "fp32",
 ) -> None:
     """Write a file's rows again, with each one's prediction and probabilities."""
     from despur.commands import predict as predicting
 
     try:
-        predicting.predict(model, file, out, text or (), tell, bar, encoding)
+        predicting.predict(model, file, out, text or (), tell, bar, encoding, precision)
     except BrokenPipeError:
         # The reader, such as `head`, has had enough. Python would flush to it again at exit.
         with Path(os.devnull).open("wb") as nowhere:

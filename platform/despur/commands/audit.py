@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import count
 from pathlib import Path
+from typing import Literal
 
 from despur.analysis.audit import auditing
 from despur.analysis.audit.findings import Audit
@@ -33,6 +34,8 @@ class Named:
     """A shipped list's name, or a file."""
     label_is_optional: bool = False
     """The label column was guessed, and nothing that the user named needs one."""
+    precision: Literal["mixed", "fp32", "bf16"] = "mixed"
+    """In which a model is audited."""
 
 
 def name_files(

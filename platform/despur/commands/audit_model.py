@@ -24,7 +24,7 @@ from despur.data.tables.reading import TableSource
 from despur.errors import InputError
 from despur.metrics.classification import labels_of
 from despur.metrics.evaluator import Floats
-from despur.models.classifier import Classifier
+from despur.models.fast_classifier import FastClassifier
 from despur.models.files import find_model
 from despur.models.trained_head import plain_class
 from despur.progress import Bar, no_bar
@@ -142,7 +142,7 @@ def _models(
     names: Sequence[str], named: Named, tables: Sequence[Table], labels: Sequence[str], bar: Bar
 ) -> list[AuditedModel]:
     """Two models may name their labels differently, so each takes the pairs that are about it."""
-    classifiers = [Classifier(find_model(name), name) for name in names]
+    classifiers = [FastClassifier(find_model(name), name, named.precision) for name in names]
     about = [[pair for pair in labels if _is_about(pair, one)] for one in classifiers]
     strays = [pair for pair in labels if not any(pair in pairs for pairs in about)]
     models = [
@@ -155,7 +155,7 @@ def _models(
     return models
 
 
-def _is_about(pair: str, classifier: Classifier) -> bool:
+def _is_about(pair: str, classifier: FastClassifier) -> bool:
     starts = {plain_class(pair[:i]) for i, character in enumerate(pair) if character == "="}
     return any(plain_class(label) in starts for label in classifier.labels)
 

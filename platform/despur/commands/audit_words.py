@@ -16,7 +16,8 @@ from despur.commands.next_command import repair_command
 from despur.errors import InputError, suggest
 from despur.metrics.classification import Labels
 from despur.metrics.evaluator import Floats
-from despur.models.classifier import Classifier
+from despur.models.close_rows import Boundary, Sigmoids, Softmax
+from despur.models.fast_classifier import FastClassifier
 from despur.models.files import find_model
 from despur.models.trained_head import plain_class
 from despur.progress import Bar, no_bar
@@ -40,7 +41,7 @@ def audit_unlabelled(
     audited = audited_rows(named, [inputs_of(name, named) for name in names], searches=not against)
     table = audited.joined()
     rows = shuffled(list(zip(*named.columns.texts(table), strict=True)))
-    classifiers = [Classifier(find_model(name), name) for name in names]
+    classifiers = [FastClassifier(find_model(name), name, named.precision) for name in names]
     scorers = [_scorer(one, _positive(one, named), named, bar) for one in classifiers]
     if len({frozenset(map(plain_class, scorer.labels)) for scorer in scorers}) > 1:
         has = " and ".join(f"{n} has {s.labels[:10]}" for n, s in zip(names, scorers, strict=True))
@@ -91,20 +92,27 @@ def labelled_scorer(model: AuditedModel, gold: Labels | None, named: Named) -> S
     return Scorer(model.classes, watched, gold.threshold, predict, model.read)
 
 
-def _scorer(classifier: Classifier, positive: int | None, named: Named, bar: Bar) -> Scorer:
+def _scorer(classifier: FastClassifier, positive: int | None, named: Named, bar: Bar) -> Scorer:
+    labels, threshold = classifier.labels, named.threshold
+    watched: Sequence[int]
+    boundary: Boundary
+    if isinstance(classifier.target, SeveralLabels):
+        watched, threshold = (
+            range(len(labels)) if positive is None else [positive],
+            threshold or 0.5,
+        )
+        boundary = Sigmoids(watched, threshold)
+    elif threshold is not None and positive is None:
+        raise InputError("--threshold: name the class whose probability it is with --positive")
+    else:
+        watched = _watched(positive, len(labels))
+        boundary = Softmax(range(len(labels)), positive, threshold)
+
     def predict(texts: Texts) -> Floats:
         with bar(_TITLE, len(texts[0])) as advance:
-            return classifier.probabilities(texts, advance)
+            return classifier.target.probabilities(classifier.outputs(texts, advance, boundary))
 
-    labels = classifier.labels
-    if isinstance(classifier.target, SeveralLabels):
-        watched = range(len(labels)) if positive is None else [positive]
-        return Scorer(labels, watched, named.threshold or 0.5, predict, classifier.read)
-    if named.threshold is not None and positive is None:
-        raise InputError("--threshold: name the class whose probability it is with --positive")
-    return Scorer(
-        labels, _watched(positive, len(labels)), named.threshold, predict, classifier.read
-    )
+    return Scorer(labels, watched, threshold, predict, classifier.read)
 
 
 def _watched(positive: int | None, classes: int) -> list[int]:
@@ -114,7 +122,7 @@ def _watched(positive: int | None, classes: int) -> list[int]:
     return [1] if classes == 2 else list(range(classes))
 
 
-def _positive(classifier: Classifier, named: Named) -> int | None:
+def _positive(classifier: FastClassifier, named: Named) -> int | None:
     if named.positive is None:
         is_sigmoid = isinstance(classifier.target, SeveralLabels)
         return None if is_sigmoid else positive_class(None, classifier.labels, "--positive")

@@ -11,7 +11,8 @@ from despur.data.tokens import Integers
 from despur.errors import InputError
 from despur.metrics.classification import labels_of
 from despur.metrics.evaluator import Floats
-from despur.models.classifier import Classifier
+from despur.models.close_rows import Boundary, Sigmoids, Softmax
+from despur.models.fast_classifier import FastClassifier
 from despur.models.files import find_model
 from despur.models.inputs import Inputs
 from despur.models.label_names import in_files_terms, sigmoids_for
@@ -30,17 +31,18 @@ class AuditedModel:
     """A classifier whose labels go by the file's names. Several may have one name."""
 
     name: str
-    classifier: Classifier
+    classifier: FastClassifier
     classes: Sequence[str]
     merge: Integers
     """The class that each of the model's labels counts as."""
+    boundary: Boundary
     bar: Bar
     sigmoids: SeveralLabels | None = None
     """What the outputs of a multi-label or one-logit model mean on this file."""
 
     def outputs(self, texts: Texts, title: str) -> Floats:
         with self.bar(title, len(texts[0])) as advance:
-            return self.classifier.outputs(texts, advance)
+            return self.classifier.outputs(texts, advance, self.boundary)
 
     def log_probabilities(self, outputs_nk: Floats) -> Floats:
         """Of the model's labels, or of no and yes."""
@@ -110,7 +112,7 @@ def inputs_of(model: str, named: Named) -> Inputs:
 
 
 def audited_model(
-    classifier: Classifier,
+    classifier: FastClassifier,
     name: str,
     named: Named,
     tables: Sequence[Table],
@@ -123,14 +125,18 @@ def audited_model(
     if isinstance(target, SeveralLabels):
         sigmoids, _ = sigmoids_for(target, columns or in_file, labels, named.positive, source)
         classes = sigmoids.classes or label_columns.CLASSES
-        return AuditedModel(name, classifier, classes, np.arange(2), bar, sigmoids)
+        scored = sigmoids.columns or (sigmoids.positive or 0,)
+        boundary = Sigmoids(scored, named.threshold)
+        return AuditedModel(name, classifier, classes, np.arange(2), boundary, bar, sigmoids)
     if columns:
         raise InputError(f"{source}: the model gives each row one label, so name one with --label")
     names = in_files_terms(
         classifier.labels, in_file, labels, source, inputs_of(name, named).labels
     )
     merged = sorted(set(names), key=plain_class)
-    return AuditedModel(name, classifier, merged, np.array([*map(merged.index, names)]), bar)
+    merge = [merged.index(name) for name in names]
+    softmax = Softmax(merge, positive_class(named.positive, merged, "--positive"), named.threshold)
+    return AuditedModel(name, classifier, merged, np.array(merge), softmax, bar)
 
 
 def _columns_target(named: Named) -> SeveralLabels | None:

@@ -19,7 +19,7 @@ from despur.metrics.classification import groups_of
 from despur.metrics.metric import WORST
 from despur.models.choosing import FAMILIES, Fit, choose_family, choose_size, own_family, rough_time
 from despur.models.files import find_model
-from despur.models.hardware import best_device
+from despur.models.hardware import usable_device
 from despur.models.inputs import Inputs
 from despur.models.label_names import names_for_repair, sigmoids_for
 from despur.models.pretrained import ModelSettings, Pretrained, load_pretrained
@@ -173,7 +173,7 @@ def _job_for_labels(
         if splits["dev"].share or splits["test"].share:
             tell(SEEN_BEFORE)
     tokens = fit.tokens * rows_trained_on(audit, rows)
-    gpu = best_device().type == "cuda"
+    gpu = usable_device().type == "cuda"
     starter, reason = choose_size(fit.family, tokens, hours, gpu=gpu)
     if trains := model is None or gpu or starter.hours(tokens) <= hours:
         tell(f"The model is {starter.about}. {reason}")

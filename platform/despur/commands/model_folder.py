@@ -128,7 +128,7 @@ def write_checked(folder: Path, model: TrainedModel, tell: Callable[[str], None]
         replace(model.inputs, labels=labels, seen=seen).write(folder)
         if model.outputs is not None:
             rows = _ROWS_CHECKED if model.has_checksums else _ROWS_CHECKED_WITHOUT_CHECKSUMS
-            exact = model.config["train"].get("eval_precision") != "bf16"
+            exact = model.config["train"].get("eval_precision") not in ("bf16", "mixed")
             model.outputs.check(
                 Classifier(folder, "the model"), written.order, rows=rows, exact=exact
             )

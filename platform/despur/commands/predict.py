@@ -13,7 +13,9 @@ from despur.data.tables.reading import TableFile, TableSource, is_named_as_table
 from despur.data.tables.writing import Batch, check_target, write_table, write_text
 from despur.errors import InputError
 from despur.models.classifier import Classifier
+from despur.models.fast_classifier import FastClassifier
 from despur.models.files import find_model
+from despur.models.hardware import Precision
 from despur.models.inputs import Inputs
 from despur.models.label_types import typed_labels
 from despur.progress import Advance, Bar, no_bar
@@ -41,6 +43,7 @@ def predict(
     tell: Tell,
     bar: Bar = no_bar,
     encoding: str | None = None,
+    precision: Precision = "fp32",
 ) -> None:
     """Without `out`, CSV goes to standard output. `file` may end in #SHEET."""
     folder, source = find_model(str(model)), TableFile.from_argument(file, encoding)
@@ -50,6 +53,8 @@ def predict(
     if out is not None:
         check_target(out, table=not is_coreference)
     if is_coreference:
+        if precision != "fp32":
+            raise InputError("--precision: a coreference model predicts in fp32")
         if (
             out is not None
             and is_named_as_table(out)
@@ -58,7 +63,7 @@ def predict(
             raise InputError(f"{out}: a coreference model writes JSON Lines or CoNLL, not a table")
         write_text(out, predict_coreference.predict(folder, file, text, tell, encoding))
         return
-    with predictions(model, source, text, tell, bar) as table:
+    with predictions(model, source, text, tell, bar, precision=precision) as table:
         guards = write_table(out, *table)
     if guards:
         tell(f"{guards:,} cell(s) got an apostrophe, so that no spreadsheet runs them as formulas.")
@@ -73,6 +78,7 @@ def predictions(
     bar: Bar = no_bar,
     *,
     whole: bool = True,
+    precision: Precision = "fp32",
 ) -> Iterator[Predictions]:
     """A classifier's answers, made as they are read. Only with `whole` is every column kept."""
     folder = find_model(str(model))
@@ -85,7 +91,10 @@ def predictions(
     for note in trial.notes:
         tell(note)
     stream = source.stream(columns, whole=whole)
-    classifier = Classifier(folder, str(model))
+    if precision == "fp32":
+        classifier = Classifier(folder, str(model))
+    else:
+        classifier = FastClassifier(folder, str(model), precision)
     added = ["prediction", *(f"probability_{label}" for label in classifier.labels)]
     header = _distinct(stream.header, added, tell)
     labels = _typed_labels(classifier, source, columns)

@@ -19,7 +19,7 @@ from despur.config.job_file import gives_length
 from despur.errors import StudyError
 from despur.models.checksums import DamagedModelError
 from despur.models.export import encoder_files
-from despur.models.hardware import training_device
+from despur.models.hardware import usable_device
 from despur.runner import lengths
 from despur.runner.in_process import train_here
 from despur.runner.inputs import InputLoader
@@ -40,7 +40,7 @@ def train(
     if out is not None:
         check_unused(out)
     config, source = read_config(path)
-    device = training_device("set CUDA_VISIBLE_DEVICES to nothing")
+    device = usable_device()
     loader = InputLoader(data, source)
     config = replace(config, task=task_for(config.task, [config.model], loader))
     if not gives_length(source):

@@ -7,7 +7,9 @@ from typing import Any
 
 import numpy as np
 import torch
+from torch import Tensor
 
+from despur.data.batches import send
 from despur.data.encoding import slow_encodings
 from despur.data.long_pairs import shortened
 from despur.data.readability import UNREADABLE, unknown_shares
@@ -16,11 +18,14 @@ from despur.errors import InputError, StudyError
 from despur.metrics.evaluator import Floats
 from despur.models import files
 from despur.models.adapters import plain_model
-from despur.models.hardware import best_device
+from despur.models.hardware import usable_device
 from despur.models.pretrained import own_length, positions_of
 from despur.models.stored_precision import speed_up_inference
 from despur.models.trained_head import trained_target, why_no_classifier
 from despur.progress import Advance
+
+Encoded = dict[str, list[int]]
+"""A row as the tokenizer gives it."""
 
 _BATCH_TOKENS, _TOKENISED_AT_ONCE = 4096, 256
 
@@ -35,14 +40,12 @@ class Classifier:
             loaded = files.load_classifier(plain, where)
         if flaw := why_no_classifier(loaded):
             raise InputError(f"{where}: not a trained classifier; {flaw}")
-        self._device = best_device()
-        self._model = loaded.model.to(self._device).eval()
+        self._device, self._model = usable_device(), loaded.model.eval()
         config = self._model.config
         try:
             self.target = trained_target(config)
         except InputError as error:
             raise InputError(f"{where}: {error}") from None
-        speed_up_inference(self._model)
         self.labels = list(self.target.outputs)
         self.max_length = own_length(positions_of(self._model), self._tokenizer)
         self._takes_types = getattr(config, "type_vocab_size", None) != 1
@@ -51,6 +54,10 @@ class Classifier:
         if getattr(config, "pad_token_id", 0) is None:
             config.pad_token_id = -1
         self._rows = self._empty = self.truncated = self.unreadable = 0
+        self._prepare()
+
+    def _prepare(self) -> None:
+        speed_up_inference(self._model.to(self._device))
 
     def probabilities(
         self, texts: Sequence[Sequence[str]], advance: Advance = lambda rows: None
@@ -58,25 +65,35 @@ class Classifier:
         """Rows × labels, as `pipeline` gives them. A multi-label model's needn't sum to 1."""
         return self.target.probabilities(self.outputs(texts, advance))
 
-    @torch.inference_mode()
     def outputs(
         self, texts: Sequence[Sequence[str]], advance: Advance = lambda rows: None
     ) -> Floats:
         """The last layer's, for one text column or two."""
         rows = self._encode(texts)
-        outputs_nk = np.empty((len(rows), len(self.labels)))
-        for batch in self._batches([row["input_ids"] for row in rows]):
-            inputs = {
-                name: torch.tensor([rows[row][name] for row in batch], device=self._device)
-                for name in rows[0]
-                if name != "token_type_ids" or self._takes_types
-            }
-            outputs_nk[batch] = self._model(**inputs).logits.double().cpu().numpy()
-            advance(len(batch))
+        outputs_nk = self._outputs(rows, advance) if rows else np.empty((0, len(self.labels)))
         if not np.isfinite(outputs_nk).all():
             raise StudyError("the model gives probabilities that aren't numbers")
         self._rows += len(rows)
         self._empty += sum(not all(row) for row in zip(*texts, strict=True))
+        return outputs_nk
+
+    @torch.inference_mode()
+    def _outputs(self, rows: Sequence[Encoded], advance: Advance) -> Floats:
+        order, outputs = [], []
+        for batch in self._batches([row["input_ids"] for row in rows]):
+            order += batch
+            outputs.append(self._forward([rows[row] for row in batch]))
+            advance(len(batch))
+        # This is the only wait for a GPU.
+        return torch.cat(outputs).cpu().double().numpy()[np.argsort(order)]
+
+    def _forward(self, rows: Sequence[Encoded]) -> Tensor:
+        inputs = {
+            name: send(np.array([row[name] for row in rows]), self._device)
+            for name in rows[0]
+            if name != "token_type_ids" or self._takes_types
+        }
+        outputs_nk: Tensor = self._model(**inputs).logits
         return outputs_nk
 
     def _batches(self, ids: Sequence[Sequence[Any]]) -> Iterator[list[int]]:
@@ -108,9 +125,7 @@ class Classifier:
         """The token ids that the model sees of each row. It adds nothing to the `notes`."""
         return [row["input_ids"] for row in self._encode(texts, counted=False)]
 
-    def _encode(
-        self, texts: Sequence[Sequence[str]], *, counted: bool = True
-    ) -> list[dict[str, list[int]]]:
+    def _encode(self, texts: Sequence[Sequence[str]], *, counted: bool = True) -> list[Encoded]:
         rows, texts = [], shortened(self._tokenizer, texts, self.max_length)
         for start in range(0, len(texts[0]), _TOKENISED_AT_ONCE):
             columns = [column[start : start + _TOKENISED_AT_ONCE] for column in texts]

@@ -15,7 +15,8 @@ import torch
 
 from despur.errors import InputError, StudyError
 
-Precision = Literal["fp32", "bf16"]
+Precision = Literal["fp32", "bf16", "mixed"]
+"""`mixed` is for scoring: bf16 below the head, and then fp32 for the rows that are close."""
 
 _NVIDIA = "0x10de"
 _CONTEXT_BYTES = 1 << 30
@@ -46,9 +47,14 @@ def training_device(for_the_cpu: str) -> torch.device:
     cause = f" ({' '.join(causes[0].split())[:300]})" if causes else ""
     raise InputError(
         f"this machine has a GPU, but torch {torch.__version__} can't use it{cause}. Install a "
-        f"CUDA build of torch that suits the driver, or update the driver. To train on the CPU, "
+        f"CUDA build of torch that suits the driver, or update the driver. To use the CPU, "
         f"{for_the_cpu}"
     )
+
+
+def usable_device() -> torch.device:
+    """The same, for a command that has no job."""
+    return training_device("set CUDA_VISIBLE_DEVICES to nothing")
 
 
 def _has_nvidia_card() -> bool:
@@ -106,7 +112,7 @@ def best_precision(device: torch.device, *, narrow: bool = False) -> Precision:
 
 
 def autocast(device: torch.device, precision: Precision) -> AbstractContextManager[object]:
-    return torch.autocast(device.type, torch.bfloat16) if precision == "bf16" else nullcontext()
+    return nullcontext() if precision == "fp32" else torch.autocast(device.type, torch.bfloat16)
 
 
 def configure(device: torch.device, threads: int) -> None:

@@ -19,6 +19,9 @@ from despur.models.hardware import Precision, autocast
 from despur.models.stored_precision import keep_narrow, own_copy, speed_up_inference, tensor_of
 from despur.targets.base import Target
 
+# The first DeBERTa fills its attention mask with a number that bf16 can't hold.
+ONLY_FP32 = ("deberta",)
+
 
 def library_config(pretrained: Mapping[str, Any], target: Target) -> Any:
     return quiet_transformers().AutoConfig.for_model(**target.config(pretrained))
@@ -122,8 +125,7 @@ class LibraryModel(Model):
                 self.module.base_model.eval()
                 for layer in self._layers[self._freezing.fixed_layers :]:
                     layer.train(self.training)
-        # The first DeBERTa fills its attention mask with a number that bf16 can't hold.
-        only_fp32 = self.module.config.model_type == "deberta"
+        only_fp32 = self.module.config.model_type in ONLY_FP32
         return autocast(device, "fp32" if only_fp32 else self.precision)
 
     @contextmanager

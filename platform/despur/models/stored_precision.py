@@ -5,6 +5,8 @@ multiplies by it.
 """
 
 import warnings
+import weakref
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -63,7 +65,7 @@ def _suits_onednn(values: Tensor, weight: Tensor) -> bool:
 
 def speed_up_inference(model: nn.Module) -> None:
     for module in filter(is_dense, model.modules()):
-        module.forward = partial(_dense, module)
+        _compute_with_linear(module)
 
 
 def keep_narrow(module: nn.Module, *, is_table: bool) -> bool:
@@ -71,11 +73,10 @@ def keep_narrow(module: nn.Module, *, is_table: bool) -> bool:
 
     Of embeddings, only the table of words can, since models read the others' weights directly.
     """
-    forward: Any = module.forward
     if is_table:
-        module.forward = lambda *given, **named: forward(*given, **named).float()
+        module.register_forward_hook(lambda _, given, rows: rows.float())
     elif is_dense(module):
-        module.forward = partial(_dense, module)
+        _compute_with_linear(module)
     return is_table or is_dense(module)
 
 
@@ -88,7 +89,13 @@ def is_transposed(module: nn.Module) -> bool:
     return type(module).__name__ == "Conv1D"
 
 
-def _dense(module: Any, values: Tensor) -> Tensor:
+def _compute_with_linear(module: nn.Module) -> None:
+    # A layer that held itself would keep its weights until the garbage collector next runs.
+    module.forward = partial(_dense, weakref.ref(module))
+
+
+def _dense(reference: Callable[[], Any], values: Tensor) -> Tensor:
+    module = reference()
     return linear(values, module.weight.T if is_transposed(module) else module.weight, module.bias)
 
 

@@ -23,7 +23,7 @@ from despur.storage.records import Record, from_parquet
 
 FORMAT = 3
 
-CHANGED_TRAIN_DEFAULTS = ("frozen_dropout",)
+CHANGED_TRAIN_DEFAULTS = ("frozen_dropout", "packed_distilbert")
 """A job file that leaves one out may be older than the change, so its study keeps its own value."""
 
 UPGRADED_TASK_KEYS = ("positive_as_stored",)
@@ -61,7 +61,10 @@ def _from_format_1(data: dict[str, Any]) -> None:
 
 def _from_format_2(data: dict[str, Any]) -> None:
     # Before there was this setting, every layer applied dropout.
-    data["job"]["train"].setdefault("frozen_dropout", True)
+    train = data["job"]["train"]
+    train.setdefault("frozen_dropout", True)
+    train["packed_distilbert"] = False
+    train["eval_precision"] = train["eval_precision"].replace("auto", "fp32")
     _keep_positive(data["job"]["task"])
     for condition in data["conditions"]:
         had_head = any(note.startswith(_HEAD_NOTES) for note in condition["notes"])
@@ -165,6 +168,7 @@ def _from_unnumbered_config(data: dict[str, Any]) -> None:
     # 0.1.2 exported every key that it had, and its frozen layers all applied dropout.
     if isinstance(train, dict) and train.keys() >= {"top_layers", "threads", "log_every", "clip"}:
         train.setdefault("frozen_dropout", True)
+        train.setdefault("packed_distilbert", False)
     # An export has every key of its task.
     if isinstance(task := data.get("task"), dict) and task.keys() >= {"shortcut", "cluster"}:
         _keep_positive(task)

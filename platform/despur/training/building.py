@@ -9,11 +9,15 @@ from despur.models.coref.model import CoreferenceModel
 from despur.models.decoder import DecoderModel
 from despur.models.encoder import EncoderModel
 from despur.models.freezing import Freezing
-from despur.models.packed.model import PackedModel, is_narrow, supports
+from despur.models.packed.families import architecture_of
+from despur.models.packed.model import PackedModel, is_narrow
 from despur.models.pretrained import Lora, Pretrained
 from despur.targets.spans import Spans
 from despur.training.config import TrainSettings
 from despur.training.corpus import Corpus
+
+_kept_for_shards: list[tuple[Pretrained, object, Model]] = []
+"""At most one, which goes when any other model is built."""
 
 
 def freezing_of(settings: TrainSettings, pretrained: Pretrained, lora: Lora | None) -> Freezing:
@@ -24,8 +28,22 @@ def freezing_of(settings: TrainSettings, pretrained: Pretrained, lora: Lora | No
     return Freezing(pretrained, settings.top_layers, settings.frozen_dropout, lora)
 
 
-def is_packed(freezing: Freezing) -> bool:
-    return supports(freezing.pretrained.config) and freezing.lora is None
+def is_packed(settings: TrainSettings, freezing: Freezing) -> bool:
+    config = freezing.pretrained.config
+    if config["model_type"] == "distilbert" and not settings.packed_distilbert:
+        return False
+    return architecture_of(config) is not None and freezing.lora is None
+
+
+def frozen_model(
+    settings: TrainSettings, corpus: Corpus, freezing: Freezing, device: torch.device
+) -> Model:
+    """For passes through the frozen layers. Successive ones share it, and so its copy on a GPU."""
+    pretrained, how = freezing.pretrained, (settings, freezing.lora, corpus.target, device)
+    if not any(start is pretrained and made == how for start, made, _ in _kept_for_shards):
+        model = build_model(settings, corpus, pretrained, device, lora=freezing.lora)
+        _kept_for_shards.append((pretrained, how, model))
+    return _kept_for_shards[0][2]
 
 
 def build_model(
@@ -38,6 +56,7 @@ def build_model(
     recompute: bool = False,
 ) -> Model:
     """New weights come from torch's generator, which the caller seeds."""
+    _kept_for_shards.clear()
     target, precision = corpus.target, settings.precision
     if precision == "auto":
         precision = hardware.best_precision(device, narrow=is_narrow(pretrained.config))
@@ -45,7 +64,7 @@ def build_model(
         raise InputError("coreference reads the words after a mention, which a decoder can't")
     freezing = freezing_of(settings, pretrained, lora)
     model: Model
-    if is_packed(freezing):
+    if is_packed(settings, freezing):
         model = PackedModel(
             freezing, target, corpus.reachable, device, precision, recompute=recompute
         )

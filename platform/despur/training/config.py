@@ -49,10 +49,13 @@ class TrainSettings(Settings):
     precision: Literal["auto", "fp32", "bf16"] = setting(
         "auto", "bf16 where that is faster.", scope="study"
     )
-    eval_precision: Literal["auto", "fp32", "bf16"] = setting(
+    eval_precision: Literal["auto", "fp32", "mixed", "bf16"] = setting(
         "auto",
-        "For `dev` and `test`. `auto` is fp32, in which the exported model runs.",
+        "For `dev` and `test`. `mixed` is bf16, and makes the decisions of fp32.",
         scope="study",
+    )
+    packed_distilbert: bool = setting(
+        True, "Train DistilBERT on the fast path, which draws other dropout masks.", scope="study"
     )
     threads: int | None = setting(
         None, "CPU threads per run; by default, its CPUs.", scope="study", ge=1, le=1024
@@ -67,8 +70,11 @@ class TrainSettings(Settings):
         return "fp32" if self.eval_precision == "auto" else self.eval_precision
 
     def precision_for(self, role: Role) -> Precision | None:
-        """In which a split's rows are computed. None leaves it to the hardware."""
+        """In which what runs share of a split is computed. None leaves it to the hardware."""
         precision = self.scored_in if role in ("dev", "test") else self.precision
+        if precision == "mixed":
+            # It is computed only once, and close rows are scored again from it.
+            return "fp32"
         return None if precision == "auto" else precision
 
     @property

@@ -19,7 +19,7 @@ from despur.hashing import digest
 from despur.models import hardware
 from despur.models.freezing import Freezing
 from despur.training import timing
-from despur.training.building import build_model, freezing_of, is_packed
+from despur.training.building import freezing_of, frozen_model, is_packed
 from despur.training.config import Config
 from despur.training.corpus import EDITS, Corpus, EncodedSplit
 from despur.training.loop import Run
@@ -41,7 +41,8 @@ class FrozenShard(Stage):
     @cached_property
     def key(self) -> str:
         freezing, length = self.freezing, self.config.model.max_length
-        model = [freezing.pretrained.fingerprint, freezing.fixed_layers, is_packed(freezing)]
+        packed = is_packed(self.config.train, freezing)
+        model = [freezing.pretrained.fingerprint, freezing.fixed_layers, packed]
         rows = [self._split.fingerprint, length, self.rows.start, self.rows.stop]
         return "frozen-" + digest([model, rows, self._precision])
 
@@ -54,11 +55,9 @@ class FrozenShard(Stage):
         numbers_n = np.arange(len(self._split.tokens))
         inside_n = (self.rows.start <= numbers_n) & (numbers_n < self.rows.stop)
         tokens = some_rows(self._split.tokens, inside_n)
-        counts_n = _state_counts(self._offsets, freezing)
+        counts_n = _state_counts(self._offsets, self.config, freezing)
         offsets = offsets_of(counts_n)
-        model = build_model(
-            self.config.train, corpus, freezing.pretrained, device, lora=freezing.lora
-        )
+        model = frozen_model(self.config.train, corpus, freezing, device)
         states_td = np.empty((offsets[-1], model.width), np.float32)
         with model.evaluating(self._precision):
             for batch in by_length(tokens, BUDGET[device.type], device):
@@ -71,14 +70,14 @@ class FrozenShard(Stage):
         shards = (*self.inputs.frozen_shards, artifact["states"])
         if self.rows.stop < len(tokens):
             return replace(self.inputs, frozen_shards=shards)
-        frozen = FrozenStates.of(shards, _state_counts(tokens.offsets, self.freezing))
+        frozen = FrozenStates.of(shards, _state_counts(tokens.offsets, self.config, self.freezing))
         split = replace(self._split, tokens=replace(tokens, frozen=frozen))
         corpus = replace(corpus, splits={**corpus.splits, self.split_name: split})
         return replace(self.inputs, corpus=corpus, frozen_shards=())
 
     def stand_in(self) -> Artifact:
         """One state for every place, which takes no memory."""
-        count = int(_state_counts(self._offsets, self.freezing).sum())
+        count = int(_state_counts(self._offsets, self.config, self.freezing).sum())
         width = self.freezing.pretrained.width
         state_d = np.random.default_rng(0).standard_normal(width, np.float32)
         return {"states": np.broadcast_to(state_d, (count, width))}
@@ -114,7 +113,7 @@ def frozen_shards(config: Config, seed: int, inputs: RunInputs) -> list[FrozenSh
     shards, room, read = [], config.train.frozen_cache_gb * 1e9, _splits_read(corpus, config)
     for name in sorted(corpus.splits, key=lambda name: _ROLES.index(corpus.splits[name].role)):
         split = corpus.splits[name]
-        states = int(_state_counts(split.tokens.offsets, freezing).sum())
+        states = int(_state_counts(split.tokens.offsets, config, freezing).sum())
         size = 4 * inputs.pretrained.width * states
         if size > room:
             continue
@@ -145,10 +144,12 @@ def _splits_read(corpus: Corpus, config: Config) -> set[str | None]:
     )
 
 
-def _state_counts(offsets: Integers, freezing: Freezing) -> Integers:
+def _state_counts(offsets: Integers, config: Config, freezing: Freezing) -> Integers:
     """How many states each row has. The fast path's head needs only that of [CLS]."""
     lengths_n = np.diff(offsets)
-    return np.ones_like(lengths_n) if is_packed(freezing) and not freezing.top_layers else lengths_n
+    if is_packed(config.train, freezing) and not freezing.top_layers:
+        return np.ones_like(lengths_n)
+    return lengths_n
 
 
 def _cuts(tokens: Tokens) -> list[int]:

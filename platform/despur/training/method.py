@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -27,7 +27,7 @@ from despur.terms.auxiliary.weak_learner import WeakLearner
 from despur.terms.base import Context, Need, Term
 from despur.terms.distillation import Distillation, DistillationSettings
 from despur.training.building import build_model
-from despur.training.config import Config
+from despur.training.config import Config, TrainSettings
 from despur.training.corpus import EDITS, Corpus
 from despur.training.curves import Logbook
 from despur.training.optimiser import AdamW
@@ -47,25 +47,35 @@ class Method:
         prepared: Mapping[tuple[str, str], Prepared],
         untouched: Mapping[str, Logits],
     ) -> None:
-        self._settings, self._seed, self._corpus = config.train, seed, corpus
-        self._model, self._device, self._logbook = model, device, logbook
-        self._weak_encoders, self._prepared = weak_encoders, prepared
-        self._untouched = untouched
+        self._corpus, self._model, self._logbook = corpus, model, logbook
         self.inferred = _inferred(prepared, corpus, config.select)
         """The groups of `train` and of the `select` split, if a term has found any."""
         self.optimisers: list[AdamW] = []
         """Those that the terms step themselves."""
         self.terms: dict[str, Term[Any]] = {}
+        lender = _Lender(
+            config.train,
+            seed,
+            corpus,
+            model,
+            device,
+            logbook,
+            weak_encoders,
+            prepared,
+            untouched,
+            self.inferred,
+            self.optimisers,
+        )
         is_trained = corpus.train_name in untouched
         terms = dict(config.method)
         if corpus.is_unlabelled and is_trained:
             terms.setdefault("distillation", DistillationSettings())
         for name in sorted(terms):
             hardware.seed_torch(device, derive(seed, "initialisation", name))
-            term = catalogue.component("terms", name)(terms[name], self._context(name))
+            term = catalogue.component("terms", name)(terms[name], lender.context(name))
             self.terms[name] = term.to(device)
         if is_trained and corpus.target.unlabelled and not corpus.is_unlabelled:
-            self.terms[HOLDER] = OtherOutputs(Settings(), self._context(HOLDER)).to(device)
+            self.terms[HOLDER] = OtherOutputs(Settings(), lender.context(HOLDER)).to(device)
 
     def task_losses(self, output: Output, batch: Batch) -> Tensor:
         """Without labels, a row's task is to keep its untouched outputs."""
@@ -105,40 +115,57 @@ class Method:
             warnings += [f"{name}: {warning}" for warning in term.warnings(curves)]
         return warnings
 
-    def _context(self, name: str) -> Context:
-        train, size = self._corpus.train, self._settings.batch_size
-        edited = self._corpus.splits.get(self._corpus.train_name + EDITS)
+
+@dataclass(frozen=True)
+class _Lender:
+    """Makes the terms' contexts. It knows no term, so that no cycle keeps a finished model."""
+
+    settings: TrainSettings
+    seed: int
+    corpus: Corpus
+    model: Model
+    device: torch.device
+    logbook: Logbook
+    weak_encoders: Mapping[WeakLearner, WeakEncoder]
+    prepared: Mapping[tuple[str, str], Prepared]
+    untouched: Mapping[str, Logits]
+    inferred: Mapping[str, Groups]
+    optimisers: list[AdamW]
+
+    def context(self, name: str) -> Context:
+        train, size = self.corpus.train, self.settings.batch_size
+        edited = self.corpus.splits.get(self.corpus.train_name + EDITS)
         return Context(
-            model=self._model,
-            device=self._device,
+            model=self.model,
+            device=self.device,
             train_tokens=train.tokens,
             train_labels=train.labels_n,
-            aux_tokens=aux.tokens if (aux := self._corpus.with_role("aux")) else None,
-            total_steps=self._settings.total_steps(len(train.tokens)),
+            aux_tokens=aux.tokens if (aux := self.corpus.with_role("aux")) else None,
+            total_steps=self.settings.total_steps(len(train.tokens)),
             batch_size=min(size, len(train.tokens)),
-            batches=lambda role, purpose: self._corpus.shuffled(
-                role, size, self._device, self._seed, f"{name}/{purpose}"
+            batches=lambda role, purpose: self.corpus.shuffled(
+                role, size, self.device, self.seed, f"{name}/{purpose}"
             ),
             optimiser=self._term_optimiser,
-            log=lambda key, value: self._logbook.log(f"{name}/{key}", value),
-            stream=partial(stream, self._seed, name),
+            log=lambda key, value: self.logbook.log(f"{name}/{key}", value),
+            stream=partial(stream, self.seed, name),
             prepared={
-                recipe: made for (term, recipe), made in self._prepared.items() if term == name
+                recipe: made for (term, recipe), made in self.prepared.items() if term == name
             },
             weak_model=self._weak_model,
-            classes=len(self._corpus.labels),
+            classes=len(self.corpus.labels),
             groups=self.inferred.get("train") or groups_of(train.gold),
             train_clusters=train.clusters,
-            untouched_nk=self._untouched.get(self._corpus.train_name),
+            untouched_nk=self.untouched.get(self.corpus.train_name),
             decider=decider_of(train.gold),
             edited_tokens=edited.tokens if edited else None,
-            untouched_edited_ek=self._untouched.get(self._corpus.train_name + EDITS),
+            untouched_edited_ek=self.untouched.get(self.corpus.train_name + EDITS),
         )
 
     def _weak_model(self, which: WeakLearner) -> tuple[Model, Tokens]:
-        encoder, settings = self._weak_encoders[which], replace(self._settings, top_layers=None)
-        corpus = Corpus(OneClass(self._corpus.labels), {}, encoder.tokens.vocabulary())
-        return build_model(settings, corpus, encoder.pretrained, self._device), encoder.tokens
+        encoder, settings = self.weak_encoders[which], replace(self.settings, top_layers=None)
+        corpus = Corpus(OneClass(self.corpus.labels), {}, encoder.tokens.vocabulary())
+        return build_model(settings, corpus, encoder.pretrained, self.device), encoder.tokens
 
     def _term_optimiser(self, parameters: Iterable[Tensor], lr: float) -> AdamW:
         self.optimisers.append(AdamW([(parameters, lr)]))

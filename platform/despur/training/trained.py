@@ -65,14 +65,17 @@ def trained_so_far(
 ) -> Trained:
     corpus, precision = run.corpus, run.settings.scored_in
     with run.folded() as model:
+        trained = Trained({})
         if for_refit:
-            with model.evaluating(precision):
+            # A refit moves the boundary, so that any row may be close.
+            with model.evaluating(run.settings.precision_for("dev")):
                 trained = _with_inputs(run, model, roles)
-        else:
+        # A run's own outputs mustn't depend on whether another refits its head.
+        if not for_refit or precision == "mixed":
             outputs: dict[str, Any] = {}
             for role in roles:
                 outputs |= split_outputs(model, corpus, role, run.device, precision)
-            trained = Trained(outputs)
+            trained = replace(trained, outputs=outputs)
         stored = model.stored() if with_weights else {}
         weights = {name: array_of(w.detach().to("cpu", copy=True)) for name, w in stored.items()}
     return replace(trained, weights=weights, steps=run.steps_done, curves=run.logbook.curves)

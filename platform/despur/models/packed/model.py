@@ -1,4 +1,4 @@
-"""The fast path: the BERT and RoBERTa families, computing only what the loss depends on.
+"""The fast path: BERT, RoBERTa and DistilBERT, computing only what the loss depends on.
 
 It equals the library's forward and backward pass, and saves work in three ways.
 - Dense layers see real tokens only, never padding.
@@ -25,28 +25,15 @@ from despur.models.changes import as_changes, merged
 from despur.models.freezing import Freezing
 from despur.models.hardware import Precision, autocast
 from despur.models.packed.attention import Attention, dropout
+from despur.models.packed.families import architecture_of
 from despur.models.stored_precision import linear, own_copy, tensor_of
 from despur.targets.base import Target
-
-_FAMILIES = {"bert": "bert", "roberta": "roberta", "xlm-roberta": "roberta", "camembert": "roberta"}
-# Each family's head: a dense layer with tanh, then the logits.
-_HEADS = {
-    "bert": ("bert.pooler.dense", "classifier"),
-    "roberta": ("classifier.dense", "classifier.out_proj"),
-}
-
-
-def supports(config: dict[str, Any]) -> bool:
-    return (
-        config["model_type"] in _FAMILIES
-        and config["hidden_act"] == "gelu"
-        and config.get("position_embedding_type", "absolute") == "absolute"
-    )
 
 
 def is_narrow(config: dict[str, Any]) -> bool:
     """Whether its steps, which each have new shapes, hold little arithmetic. See docs/speed.md."""
-    return supports(config) and config["hidden_size"] < 256
+    architecture = architecture_of(config)
+    return architecture is not None and architecture.width < 256
 
 
 class PackedModel(Model):
@@ -61,18 +48,22 @@ class PackedModel(Model):
         recompute: bool = False,
     ) -> None:
         self.target, pretrained = target, freezing.pretrained
-        config = self._config = pretrained.config
-        self._family = _FAMILIES[config["model_type"]]
+        architecture = architecture_of(pretrained.config)
+        assert architecture is not None
+        self._architecture, self._dropout = architecture, architecture.dropout
         self.precision, self._recompute, self._freezing = precision, recompute, freezing
-        self.prefix = self._family + "."
-        self.width = self.embedding_width = config["hidden_size"]
-        self._layers = [f"{self.prefix}encoder.layer.{i}" for i in range(freezing.layers)]
+        self.prefix = architecture.prefix
+        self.width = self.embedding_width = architecture.width
+        self._layers = [
+            architecture.parts.under(f"{self.prefix}{architecture.layers}.{number}")
+            for number in range(freezing.layers)
+        ]
         self.has_boundary = freezing.fixed_layers > 0
 
         arrays = {
             self.prefix + name: array
             for name, array in pretrained.weights.items()
-            if self._family == "bert" or not name.startswith("pooler.")
+            if "pooler" in architecture.head[0] or not name.startswith("pooler.")
         }
         arrays |= pretrained.head.weights_for(target)
         self._words = self.prefix + "embeddings.word_embeddings.weight"
@@ -88,8 +79,8 @@ class PackedModel(Model):
             arrays[self._words] = F.pad(rows, (0, 0, 0, 1), value=1).numpy()
 
         sizes = (self.width, len(target.outputs)) if target.outputs else ()
-        for layer, size in zip(_HEADS[self._family], sizes, strict=False):
-            weight = torch.randn(size, self.width) * config["initializer_range"]
+        for layer, size in zip(architecture.head, sizes, strict=False):
+            weight = torch.randn(size, self.width) * pretrained.config["initializer_range"]
             arrays.setdefault(f"{layer}.weight", weight.numpy())
             arrays.setdefault(f"{layer}.bias", np.zeros(size, np.float32))
         self.parameters = {}
@@ -99,7 +90,7 @@ class PackedModel(Model):
             self.parameters[name] = tensor.to(device).requires_grad_(trains)
         # A key's bias affects no output. In the last layer it is used only if a term reads all
         # tokens, and its gradient would then change the rounding of the clipped norm.
-        self.parameters[f"{self._layers[-1]}.attention.self.key.bias"].requires_grad_(False)
+        self.parameters[f"{self._layers[-1].key}.bias"].requires_grad_(False)
 
     def whole(self, batch: Batch) -> Output:
         with autocast(batch.device, self.precision):
@@ -153,7 +144,7 @@ class PackedModel(Model):
         self, first: int, batch: Batch, states_td: Tensor, embedded: Callable[[], Tensor]
     ) -> Output:
         last, attention = len(self._layers) - 1, cache(partial(self._attention, batch))
-        rates = [self._rate("attention_probs_dropout_prob", n) for n in range(last + 1)]
+        rates = [self._rate(self._dropout.attention, n) for n in range(last + 1)]
         with autocast(batch.device, self.precision):
             for number in range(first, last):
                 layer = partial(self._layer, number, attention(rates[number]))
@@ -177,15 +168,16 @@ class PackedModel(Model):
     ) -> Output:
         hidden_nh, outputs_nk = None, features_nd[:, :0]
         if self.target.outputs:
-            with autocast(batch.device, self.precision):
+            # Outputs in bf16 have so few digits that many rows would tie.
+            with autocast(batch.device, "fp32" if self.precision == "mixed" else self.precision):
                 hidden_nh = self._below_logits(features_nd)
-                outputs_nk = self._linear(_HEADS[self._family][1], hidden_nh)
+                outputs_nk = self._linear(hidden_nh, self._architecture.head[1])
         return Output(
             self.target, embedded, features_nd.float(), outputs_nk.float(), states, hidden_nh
         )
 
     def _attention(self, batch: Batch, rate: float) -> Attention:
-        return Attention(batch, self._config["num_attention_heads"], self.width, rate)
+        return Attention(batch, self._architecture.heads, self.width, rate)
 
     def _embed(self, batch: Batch) -> Tensor:
         name, table = self.prefix + "embeddings", self.parameters[self._words]
@@ -196,66 +188,69 @@ class PackedModel(Model):
             # On a CPU, a dense gradient for the table costs more than the rest of a small model's.
             slots_t, sparse = batch.send(self._slots[batch.ids_t]), batch.device.type == "cpu"
             embedded_td = F.embedding(slots_t, table, sparse=sparse)
-        first = self._config["pad_token_id"] + 1 if self._family == "roberta" else 0
-        types_t = batch.types_t if self._config["type_vocab_size"] > 1 else batch.types_t * 0
-        for kind, index_t in (("token_type", types_t), ("position", batch.positions_t + first)):
+        indices = {}
+        if types := self._architecture.token_types:
+            indices["token_type"] = batch.types_t.clip(max=types - 1)
+        indices["position"] = batch.positions_t + self._architecture.first_position
+        for kind, index_t in indices.items():
             weight = self.parameters[f"{name}.{kind}_embeddings.weight"]
             embedded_td += weight.index_select(0, batch.send(index_t))
-        embedded_td = dropout(self._norm(name, embedded_td), self._rate("hidden_dropout_prob", -1))
+        embedded_td = self._norm(f"{name}.LayerNorm", embedded_td)
+        embedded_td = dropout(embedded_td, self._rate(self._dropout.hidden, -1))
         if self.differentiable_embeddings and self.training:
             embedded_td.requires_grad_()
         return embedded_td
 
     def _layer(self, number: int, attention: Attention, states_td: Tensor) -> Tensor:
-        name = f"{self._layers[number]}.attention.self"
-        parts = [f"{name}.{part}" for part in ("query", "key", "value")]
+        names = self._layers[number]
+        parts = (names.query, names.key, names.value)
         weight = torch.cat([self.parameters[f"{part}.weight"] for part in parts])
         bias = torch.cat([self.parameters[f"{part}.bias"] for part in parts])
         mixed_td = attention.over_all(linear(states_td, weight, bias))
         return self._after_attention(number, mixed_td, states_td)
 
     def _layer_at_cls(self, attention: Attention, states_td: Tensor, batch: Batch) -> Tensor:
-        name = f"{self._layers[-1]}.attention.self"
+        names = self._layers[-1]
         first_nd = states_td.index_select(0, batch.send(batch.starts_n))
         mixed_nd = attention.from_first(
-            self._linear(f"{name}.query", first_nd),
+            self._linear(first_nd, names.query),
             states_td,
-            self.parameters[f"{name}.key.weight"].float(),
-            self.parameters[f"{name}.value.weight"].float(),
-            self.parameters[f"{name}.value.bias"],
+            self.parameters[f"{names.key}.weight"].float(),
+            self.parameters[f"{names.value}.weight"].float(),
+            self.parameters[f"{names.value}.bias"],
         )
         return self._after_attention(len(self._layers) - 1, mixed_nd, first_nd)
 
     def _after_attention(self, number: int, mixed: Tensor, states: Tensor) -> Tensor:
-        name, rate = self._layers[number], self._rate("hidden_dropout_prob", number)
-        states = self._residual(f"{name}.attention.output", mixed, states, rate)
-        inner = F.gelu(self._linear(f"{name}.intermediate.dense", states))
-        return self._residual(f"{name}.output", inner, states, rate)
+        names = self._layers[number]
+        update = self._linear(mixed, names.attention_out)
+        update = dropout(update, self._rate(self._dropout.after_attention, number))
+        states = self._residual(names.attention_norm, update, states)
+        update = self._linear(F.gelu(self._linear(states, names.inner)), names.out)
+        update = dropout(update, self._rate(self._dropout.hidden, number))
+        return self._residual(names.norm, update, states)
 
-    def _residual(self, name: str, values: Tensor, states: Tensor, rate: float) -> Tensor:
-        update = dropout(self._linear(f"{name}.dense", values), rate)
-        return self._norm(name, update.to(torch.result_type(update, states)).add_(states))
+    def _residual(self, norm: str, update: Tensor, states: Tensor) -> Tensor:
+        return self._norm(norm, update.to(torch.result_type(update, states)).add_(states))
 
     def _below_logits(self, features_nd: Tensor) -> Tensor:
-        dense, _ = _HEADS[self._family]
-        own_rate = self._config.get("classifier_dropout") is not None
-        rate = self._rate("classifier_dropout" if own_rate else "hidden_dropout_prob", None)
-        if self._family == "roberta":
-            features_nd = dropout(features_nd, rate)
+        features_nd = dropout(features_nd, self._rate(self._dropout.before_head, None))
         if self.into_head is not None:
             features_nd = self.into_head(features_nd)
-        return dropout(self._linear(dense, features_nd).tanh(), rate)
+        hidden_nh = self._linear(features_nd, self._architecture.head[0])
+        hidden_nh = self._architecture.activation(hidden_nh)
+        return dropout(hidden_nh, self._rate(self._dropout.in_head, None))
 
-    def _linear(self, name: str, values: Tensor) -> Tensor:
+    def _linear(self, values: Tensor, name: str) -> Tensor:
         return linear(values, self.parameters[f"{name}.weight"], self.parameters[f"{name}.bias"])
 
     def _norm(self, name: str, values: Tensor) -> Tensor:
-        weight, bias = (self.parameters[f"{name}.LayerNorm.{p}"] for p in ("weight", "bias"))
-        return F.layer_norm(values, (self.width,), weight, bias, self._config["layer_norm_eps"])
+        weight, bias = self.parameters[f"{name}.weight"], self.parameters[f"{name}.bias"]
+        return F.layer_norm(values, (self.width,), weight, bias, self._architecture.norm_epsilon)
 
-    def _rate(self, key: str, layer: int | None) -> float:
+    def _rate(self, rate: float, layer: int | None) -> float:
         """Of dropout in a layer, in the embeddings (-1) or in the head (None)."""
         fixed = (
             layer is not None and self._freezing.is_fixed and layer < self._freezing.fixed_layers
         )
-        return float(self._config[key]) if self.training and not fixed else 0.0
+        return float(rate) if self.training and not fixed else 0.0
