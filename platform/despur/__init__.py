@@ -6,7 +6,18 @@ internal.
 
 __version__ = "0.3.0"
 
-from despur.api import audit, export, load_study, predict, register, results, run
+from despur.api import (
+    audit,
+    export,
+    init,
+    load_study,
+    predict,
+    register,
+    repair,
+    report,
+    results,
+    run,
+)
 from despur.errors import InputError, StudyError
 
 __all__ = [
@@ -14,9 +25,12 @@ __all__ = [
     "StudyError",
     "audit",
     "export",
+    "init",
     "load_study",
     "predict",
     "register",
+    "repair",
+    "report",
     "results",
     "run",
 ]

@@ -158,10 +158,7 @@ def audit(
 
     if model is None and (labels or against or word_list or shifted is not None):
         raise InputError("`labels`, `against`, `word_list` and `shifted` go with `model`")
-    if not isinstance(labels or {}, Mapping):
-        raise InputError(
-            '`labels` maps the model\'s labels to the rows\', as in {"LABEL_1": "spam"}'
-        )
+    pairs = _label_pairs(labels)
     named = auditing.name_files(
         _source(rows, encoding),
         _listed(text),
@@ -179,12 +176,149 @@ def audit(
     if model is None:
         of_rows = auditing.audit(named)
         return _Shown(asdict(of_rows), f"<pre>{html.escape(audit_text(of_rows))}</pre>")
-    pairs = [f"{name}={other}" for name, other in (labels or {}).items()]
     second = None if shifted is None else _source(shifted, encoding)
     of_model = audit_model(
         named, os.fspath(model), pairs, second, bar=bar, against=against and os.fspath(against)
     )
     return _Shown(with_data_audit(named, of_model), audit_cell(of_model))
+
+
+@_in_python_terms
+def init(
+    rows: StrPath,
+    *,
+    out: StrPath = "job.yaml",
+    model: StrPath | None = None,
+    text: str | Sequence[str] = (),
+    label: str | Sequence[str] | None = None,
+    word_list: StrPath | None = None,
+    positive: object = None,
+    threshold: float | None = None,
+    attribute: str | Sequence[str] | None = None,
+    words: str | Sequence[str] = (),
+    group: str | None = None,
+    cluster: str | None = None,
+    labels: Mapping[str, object] | None = None,
+    dev: StrPath | Sequence[StrPath] = (),
+    test: StrPath | Sequence[StrPath] = (),
+    aux: StrPath | None = None,
+    label_cut: float | None = None,
+    encoding: str | None = None,
+    hours: float = 4,
+) -> Path:
+    """Does what `despur init` does, and returns the job's file."""
+    from despur.cli.messages import tell
+    from despur.commands import init as starting
+    from despur.commands.audit import name_files
+
+    if not isinstance(rows, str | os.PathLike):
+        raise InputError("a job file names its rows' file, so save the rows and give its path")
+    if model is None and (labels or word_list):
+        raise InputError("`labels` and `word_list` go with `model`")
+    named = name_files(
+        _source(rows, encoding),
+        _listed(text),
+        () if label is None else _listed(label),
+        dev=_paths(dev),
+        test=_paths(test),
+        aux=None if aux is None else Path(aux),
+        cluster=None if cluster is None else str(cluster),
+        group=None if group is None else str(group),
+        attributes=() if attribute is None else _listed(attribute),
+        positive=None if positive is None else str(positive),
+        threshold=threshold,
+        words=_listed(words),
+        label_cut=label_cut,
+        encoding=encoding,
+        word_list=None if word_list is None else os.fspath(word_list),
+        needs_label=model is None,
+    )
+    name = None if model is None else os.fspath(model)
+    starting.init(named, Path(out), hours, tell, name, _label_pairs(labels))
+    return Path(out)
+
+
+@_in_python_terms
+def repair(
+    rows: Rows,
+    *,
+    model: StrPath,
+    to: StrPath = "repaired",
+    max_cost: float | None = None,
+    text: str | Sequence[str] = (),
+    label: str | Sequence[str] | None = None,
+    word_list: StrPath | None = None,
+    positive: object = None,
+    threshold: float | None = None,
+    attribute: str | Sequence[str] | None = None,
+    words: str | Sequence[str] = (),
+    group: str | None = None,
+    cluster: str | None = None,
+    labels: Mapping[str, object] | None = None,
+    dev: StrPath | Sequence[StrPath] = (),
+    test: StrPath | Sequence[StrPath] = (),
+    aux: StrPath | None = None,
+    label_cut: float | None = None,
+    encoding: str | None = None,
+    hours: float = 4,
+    out: StrPath | None = None,
+    address: str | None = None,
+    in_process: bool = False,
+) -> Path:
+    """Does what `despur repair` does, and returns the model's folder.
+
+    If no repair is proved, it writes no model, and raises `StudyError` with the reason.
+    """
+    from despur.cli.display import Progress
+    from despur.cli.messages import tell
+    from despur.cluster.embedded import can_embed
+    from despur.commands import repair as repairing
+    from despur.commands.audit import name_files
+    from despur.models.hardware import settings_kept
+
+    named = name_files(
+        _source(rows, encoding),
+        _listed(text),
+        () if label is None else _listed(label),
+        dev=_paths(dev),
+        test=_paths(test),
+        aux=None if aux is None else Path(aux),
+        cluster=None if cluster is None else str(cluster),
+        group=None if group is None else str(group),
+        attributes=() if attribute is None else _listed(attribute),
+        positive=None if positive is None else str(positive),
+        threshold=threshold,
+        words=_listed(words),
+        label_cut=label_cut,
+        encoding=encoding,
+        word_list=None if word_list is None else os.fspath(word_list),
+        needs_label=False,
+    )
+    options = repairing.Options(
+        model=os.fspath(model),
+        to=Path(to),
+        out=repairing.study_folder(Path(to), None if out is None else Path(out)),
+        labels=_label_pairs(labels),
+        hours=hours,
+        max_cost=max_cost,
+        address=address,
+        in_process=in_process or (not address and not can_embed()),
+    )
+    with settings_kept():
+        repaired = repairing.repair(named, options, Progress, tell)
+    if repaired.model is None:
+        raise StudyError(repaired.answer)
+    tell(repaired.answer)
+    return repaired.model
+
+
+@_in_python_terms
+def report(study: StrPath, *, figures: bool = False, examples: bool = False) -> Path:
+    """Does what `despur report` does, and returns the page's file."""
+    from despur.reports.html.document import write_report
+    from despur.storage.store import Store
+
+    return write_report(Store.open(Path(study)), figures=figures, examples=examples)
 
 
 @_in_python_terms
@@ -273,6 +407,18 @@ def _precision(given: "Precision") -> "Precision":
 def _listed(given: str | Sequence[str]) -> Sequence[str]:
     """A DataFrame's columns may be named by numbers."""
     return [str(given)] if isinstance(given, str | int) else list(map(str, given))
+
+
+def _paths(given: StrPath | Sequence[StrPath]) -> list[Path]:
+    return [Path(given)] if isinstance(given, str | os.PathLike) else list(map(Path, given))
+
+
+def _label_pairs(labels: Mapping[str, object] | None) -> list[str]:
+    if not isinstance(labels or {}, Mapping):
+        raise InputError(
+            '`labels` maps the model\'s labels to the rows\', as in {"LABEL_1": "spam"}'
+        )
+    return [f"{name}={other}" for name, other in (labels or {}).items()]
 
 
 def _source(rows: Rows, encoding: str | None) -> "TableSource":

@@ -56,6 +56,12 @@ TableOrJson = Annotated[Literal["table", "json"], typer.Option("--format")]
 Out = Annotated[
     Path | None, typer.Option(metavar="DIR", help="The study folder; studies/NAME by default.")
 ]
+Address = Annotated[
+    str | None, typer.Option(metavar="HOST:PORT", help="A running Ray cluster's head, or `auto`.")
+]
+InProcess = Annotated[
+    bool, typer.Option("--in-process", help="Train one run at a time here, without Ray.")
+]
 RetryFailed = Annotated[
     bool, typer.Option("--retry-failed", help="Train the runs that failed again.")
 ]

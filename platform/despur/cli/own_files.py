@@ -109,6 +109,12 @@ _Labels = Annotated[
     list[str] | None,
     typer.Option(metavar="MODEL=FILE...", help="The file's name for a label of the model."),
 ]
+_Group = Annotated[
+    str | None, typer.Option(metavar="COLUMN", help="A column for worst-group accuracy.")
+]
+_Hours = Annotated[
+    float, typer.Option(min=0, help="The time that the study may take here; it sizes the model.")
+]
 _Limits = Annotated[
     list[str] | None,
     typer.Option(metavar="METRIC=VALUE", help="Exit with 1 if so; a value is from 0 to 1."),
@@ -243,24 +249,20 @@ def init(
     cluster: _Cluster = None,
     attribute: _Attribute = None,
     words: _Words = None,
-    group: Annotated[
-        str | None, typer.Option(metavar="COLUMN", help="A column for worst-group accuracy.")
-    ] = None,
+    group: _Group = None,
+    word_list: _WordList = None,
     positive: _Positive = None,
     threshold: _Threshold = None,
     model: _Model = None,
     labels: _Labels = None,
-    hours: Annotated[
-        float,
-        typer.Option(min=0, help="The time that the study may take here; it sizes the model."),
-    ] = 4,
+    hours: _Hours = 4,
     out: Annotated[Path, typer.Option(metavar="JOB", help="The file to write.")] = Path("job.yaml"),
 ) -> None:
-    """Write a commented job for a labelled file, with the arms that its audit advises."""
+    """Write a commented job for a file, with the arms that its audit advises."""
     from despur.commands import init as starting
     from despur.commands.audit import name_files
 
-    _check_has_model(model, labels=labels)
+    _check_has_model(model, labels=labels, word_list=word_list)
     named = name_files(
         file,
         text or (),
@@ -276,11 +278,105 @@ def init(
         words=words or (),
         label_cut=label_cut,
         encoding=encoding,
+        word_list=word_list,
+        needs_label=model is None,
     )
     starting.init(named, out, hours, tell, model, labels or ())
     print(out)
     job = shlex.quote(f"./{out}" if str(out).startswith("-") else str(out))
     tell(f"Read it, see its cost with `despur run {job} --dry-run`, then run it.")
+
+
+@app.command(cls=_SeveralTexts)
+def repair(
+    file: _File,
+    model: Annotated[
+        str,
+        typer.Option(
+            "--model", metavar="MODEL", help="A trained classifier: a folder or a hub name."
+        ),
+    ],
+    to: Annotated[Path, typer.Option(metavar="DIR", help="The repaired model's folder.")] = Path(
+        "repaired"
+    ),
+    word_list: _WordList = None,
+    positive: _Positive = None,
+    threshold: _Threshold = None,
+    max_cost: Annotated[
+        float | None,
+        typer.Option(
+            metavar="POINTS", help="The percentage of other decisions that may change; 2."
+        ),
+    ] = None,
+    text: _Text = None,
+    label: _Label = None,
+    labels: _Labels = None,
+    label_cut: _LabelCut = None,
+    encoding: options.Encoding = None,
+    dev: _Dev = None,
+    test: _Test = None,
+    aux: _Aux = None,
+    cluster: _Cluster = None,
+    attribute: _Attribute = None,
+    words: _Words = None,
+    group: _Group = None,
+    hours: _Hours = 4,
+    out: options.Out = None,
+    address: options.Address = None,
+    in_process: options.InProcess = False,
+) -> None:
+    """Audit a classifier, search for a repair, and write the model if the repair is proved.
+
+    It needs no labels. Running it again resumes its study. Without a model, it exits with 1.
+    """
+    from despur.cli.display import Progress
+    from despur.commands import repair as repairing
+    from despur.commands.audit import name_files
+    from despur.reports.tables.formats import printable
+
+    named = name_files(
+        file,
+        text or (),
+        label,
+        dev=dev or (),
+        test=test or (),
+        aux=aux,
+        cluster=cluster,
+        group=group,
+        attributes=attribute or (),
+        positive=positive,
+        threshold=threshold,
+        words=words or (),
+        label_cut=label_cut,
+        encoding=encoding,
+        word_list=word_list,
+        needs_label=False,
+    )
+    asked = repairing.Options(
+        model=model,
+        to=to,
+        out=repairing.study_folder(to, out),
+        labels=labels or (),
+        hours=hours,
+        max_cost=max_cost,
+        address=address,
+        in_process=in_process,
+    )
+    try:
+        repaired = repairing.repair(named, asked, Progress, tell)
+    except KeyboardInterrupt:
+        tell(f"Interrupted. Finished runs are kept in {asked.out}. To resume, run the same again.")
+        raise typer.Exit(130) from None
+    print("\n".join(map(printable, repaired.answer.splitlines())))
+    for what, path in (
+        ("model", repaired.model),
+        ("report", repaired.report),
+        ("study", repaired.study),
+    ):
+        if path is not None:
+            tell(f"The {what} is in {path}.")
+    if repaired.model is None:
+        raise typer.Exit(1)
 
 
 @app.command(cls=_SeveralTexts)

@@ -19,13 +19,8 @@ def run(
     job: options.Job,
     out: options.Out = None,
     data: options.Data = None,
-    address: Annotated[
-        str | None,
-        typer.Option(metavar="HOST:PORT", help="A running Ray cluster's head, or `auto`."),
-    ] = None,
-    in_process: Annotated[
-        bool, typer.Option("--in-process", help="Train one run at a time here, without Ray.")
-    ] = False,
+    address: options.Address = None,
+    in_process: options.InProcess = False,
     mirror: options.Mirror = None,
     overrides: options.Overrides = None,
     retry_failed: options.RetryFailed = False,
