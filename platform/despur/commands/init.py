@@ -91,6 +91,8 @@ def _job_for_words(
         named = with_swaying_words(named, model, tell)
     columns, word_list = named.columns, str(named.word_list)
     whole = read_split("train", named.splits["train"], columns, scored=False)
+    if columns.several_labels and named.positive is None:
+        raise InputError("--word-list is about one of the label columns; name it with --positive")
     if columns.labels:
         start = _start(model, labels, named, Classes(whole, columns.label).names, whole.source)
     elif labels:
@@ -98,8 +100,8 @@ def _job_for_words(
     else:
         start = _start_without_labels(model, named.positive)
     splits = word_job.sampled_splits(_with_held_out(named, len(whole), word_job.HELD_OUT_ROWS))
-    task = _task(splits, columns, None, start.positive)
-    task = replace(task, threshold=named.threshold, word_list=word_list)
+    task = _task(splits, columns, None, start.positive, word_list)
+    task = replace(task, threshold=named.threshold)
     # Whatever would stop the job's data from loading is found now.
     data = task.load(None)
     for line in (*named.guesses, *data.notes):
@@ -197,7 +199,11 @@ def _job_for_labels(
 
 
 def _task(
-    splits: dict[str, SplitFile], columns: Columns, audit: Audit | None, positive: str | None
+    splits: dict[str, SplitFile],
+    columns: Columns,
+    audit: Audit | None,
+    positive: str | None,
+    word_list: str | None = None,
 ) -> Files:
     shortcut = (
         None if columns.attributes or columns.attribute_words or not audit else audit.shortcut
@@ -212,6 +218,7 @@ def _task(
         group=columns.group,
         attribute=columns.attributes or None,
         positive=positive,
+        word_list=word_list,
         attribute_words=columns.attribute_words,
         shortcut=shortcut.kind if shortcut else None,
         shortcut_column=shortcut.column if shortcut and len(columns.text) == 2 else None,
