@@ -1,13 +1,7 @@
-"""Objectives whose true scores are known, for benchmarks/search.py.
-
-The simulated ones have two settings, like DePro's sweep of six multipliers by nine ratios. Their
-seed noise is resampled from the HANS accuracies of 100 BERT-base runs (McCoy, Min and Linzen,
-2020), whose standard deviation is 2.4 points. The best settings gain six points, where published
-methods gain three to nine on HANS. Each repeat has its own place and direction for the shape.
-"""
+"""What benchmarks/search.py searches: real sweeps that it replays, and simulated landscapes."""
 
 import csv
-import os
+import math
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
@@ -15,140 +9,139 @@ from typing import Protocol
 
 import numpy as np
 
-from despur.conclusions.history import History
-from despur.config.space import Choices, Range, Space, Values
-from despur.storage.store import Store
+from despur.config.space import Range, Space, Values
 from despur.streams import stream
 
-SHAPES = ("flat", "peak", "ridge", "diverging")
-NOISES = ("independent", "correlated", "unequal")
-SEEDS = 5
-_MIDDLE = (0.5, 0.5)
-"""The centres of equal cells serve a grid better than its ends would."""
-_GAIN, _TILT, _CHANCE = 0.06, 0.01, 0.5
+SHAPES = ("peak", "ridge", "cliff", "diverging")
+NOISES = ("independent", "shared", "unequal")
+_SEEN_SEEDS, _TABLE_SEEDS = 3, 5
+_BASE, _GAIN, _COLLAPSED, _DEV_ERROR = 0.6, 0.06, 0.5, 0.005
 
 
 class Landscape(Protocol):
     space: Space
-    grid: Space
-    best: float
+    seeds: int
+    """How many a search may give one config."""
 
     def run(self, values: Values, seed: int) -> float | None:
-        """None if the run diverges."""
+        """The dev score, or None if the run diverges."""
 
-    def truth(self, values: Values) -> float: ...
-
-    def coarse(self, sizes: Sequence[int], at: Sequence[float] = _MIDDLE) -> Space:
-        """An even grid with so many values of each setting, each this far into its cell."""
-
-
-@cache
-def real_scores() -> np.ndarray:
-    path = Path(os.environ["DESPUR_DATA"], "hans", "berts_of_a_feather_accuracies_by_run.csv")
-    with path.open(encoding="utf-8-sig", newline="") as file:
-        runs = [row for row in csv.DictReader(file) if row["Run"].startswith("Run ")]
-    assert len(runs) == 100
-    return np.array([float(run["Overall accuracy"]) for run in runs])
-
-
-class Simulated:
-    def __init__(self, shape: str, noise: str, repeat: int) -> None:
-        self.space = {"x": Range(0.0, 1.0), "y": Range(0.0, 1.0)}
-        self.grid = self.coarse((6, 9))
-        self._shape, self._noise, self._name = shape, noise, (repeat, shape, noise)
-        chance = stream(*self._name)
-        self._centre = chance.uniform(0.15, 0.85, 2)
-        self._angle, self._noise_angle = chance.uniform(0, 2 * np.pi, 2)
-        self._residuals = real_scores() - real_scores().mean()
-        self._shared = chance.choice(self._residuals, SEEDS)
-        self.best = float(self._truth(*np.meshgrid(*[np.linspace(0, 1, 101)] * 2)).max())
-
-    def run(self, values: Values, seed: int) -> float | None:
-        x, y = values["x"], values["y"]
-        chance = stream(*self._name, f"{x} {y}", seed)
-        mean, risk = self._mean_and_risk(x, y)
-        noise = self._residuals[chance.integers(100)]
-        if self._noise == "correlated":
-            # Half of the variance is the seed's, whatever the config.
-            noise = (noise + self._shared[seed]) / 2**0.5
-        elif self._noise == "unequal":
-            # From half to twice as large, across the space.
-            noise *= 4 ** _along(x - 0.5, y - 0.5, self._noise_angle, 1)
-        return None if chance.random() < risk else float(mean + noise)
-
-    def truth(self, values: Values) -> float:
-        return float(self._truth(values["x"], values["y"]))
-
-    def coarse(self, sizes: Sequence[int], at: Sequence[float] = _MIDDLE) -> Space:
-        return dict(zip(self.space, map(Choices, map(_even, sizes, at)), strict=True))
-
-    def _truth(self, x, y):
-        """A run that diverges scores chance."""
-        mean, risk = self._mean_and_risk(x, y)
-        return (1 - risk) * mean + risk * _CHANCE
-
-    def _mean_and_risk(self, x, y):
-        base, dx, dy = real_scores().mean(), x - self._centre[0], y - self._centre[1]
-        slope = 0.5 + _along(x - 0.5, y - 0.5, self._angle, 1)
-        if self._shape == "flat":
-            # If it were quite level, every search would tie.
-            return base + _TILT * slope, 0
-        if self._shape == "peak":
-            return base + _GAIN * _bell(np.hypot(dx, dy), 0.25), 0
-        across, along = _along(dx, dy, self._angle + np.pi / 2), _along(dx, dy, self._angle)
-        if self._shape == "ridge":
-            return base + _GAIN * _bell(across, 0.12) * _bell(along, 0.6), 0
-        # Scores rise toward a cliff, as they do with a learning rate.
-        risk = np.clip((slope - 0.65) / 0.1, 0, 1)
-        return base + _GAIN * slope / 0.65 * _bell(across, 0.5), risk
+    def points_behind(self, pick: Values | None) -> float: ...
 
 
 class Replayed:
-    """A trained grid. Each repeat deals its seeds in another order."""
+    """A sweep with five seeds, shuffled anew for each repeat. A setting is its place in the grid.
 
-    def __init__(self, study: Path, repeat: int) -> None:
-        self.space, self._dev, self._test = _trained(study)
-        self.grid = self.space
-        self._seeds = stream(repeat, "seeds").permutation(SEEDS)
-        self.best = max(self._test.values())
+    A search reads `dev` of three seeds. Its pick is judged by `test` of the other two, against the
+    pick of an exhaustive search over the same three.
+    """
+
+    seeds = _SEEN_SEEDS
+
+    def __init__(self, path: Path, repeat: int) -> None:
+        names, scores = _read_table(path)
+        sizes = zip(names, scores.shape, strict=False)
+        self.space = {name: Range(0, size - 1, step=1) for name, size in sizes}
+        order = stream(repeat, path.name).permutation(_TABLE_SEEDS)
+        self._dev = scores[..., order[:_SEEN_SEEDS], 0]
+        self._test = scores[..., order[_SEEN_SEEDS:], 1].mean(axis=-1)
+        self._exhaustive = self._test.flat[np.nanargmax(self._dev.mean(axis=-1))]
 
     def run(self, values: Values, seed: int) -> float | None:
-        return self._dev[tuple(values.items())][self._seeds[seed]]
+        score = float(self._dev[self._place(values)][seed])
+        return None if math.isnan(score) else score
 
-    def truth(self, values: Values) -> float:
-        """The mean of the five seeds on the test split, which no search sees."""
-        return self._test[tuple(values.items())]
+    def points_behind(self, pick: Values | None) -> float:
+        score = self._test[self._place(pick)] if pick else math.nan
+        return 100 * float(self._exhaustive - np.nan_to_num(score, nan=np.nanmin(self._test)))
 
-    def coarse(self, sizes: Sequence[int], at: Sequence[float] = _MIDDLE) -> Space:
-        found = {}
-        for (key, own), places in zip(self.space.items(), map(_even, sizes[::-1], at), strict=True):
-            points = own.points()
-            found[key] = Choices(tuple(points[int(place * len(points))] for place in places))
-        return found
-
-
-def _even(size: int, at: float) -> tuple[float, ...]:
-    return tuple((i + at) / size for i in range(size))
+    def _place(self, values: Values) -> tuple:
+        return tuple(values[name] for name in self.space)
 
 
 @cache
-def _trained(study: Path) -> tuple[Space, dict, dict]:
-    store = Store.open(study)
-    (search_key,) = store.search_keys()
-    dev, test = {}, {}
-    for proposal, key in History(store, search_key).search_runs():
-        record, config = store.record(key), tuple(proposal.values.items())
-        dev.setdefault(config, []).append(record.dev_score(store.manifest.objective))
-        score = record.splits["test_shifted"].metrics["accuracy"] if record.splits else _CHANCE
-        test[config] = test.get(config, 0) + score / SEEDS
-    return store.manifest.space(search_key.arm), dev, test
+def _read_table(path: Path) -> tuple[list[str], np.ndarray]:
+    """The settings' names, and an array with an axis for each, then seed, then dev and test."""
+    with path.open(newline="") as file:
+        header, *rows = csv.reader(file)
+    if header[-3:] != ["seed", "dev", "test"]:
+        raise SystemExit(f"{path}: expected the settings' columns, and then seed, dev and test")
+    table = np.array([[float(cell or "nan") for cell in row] for row in rows])
+    places = [np.unique(column, return_inverse=True)[1] for column in table.T[:-2]]
+    scores = np.full([*(place.max() + 1 for place in places), 2], np.nan)
+    if scores.shape[-2] != _TABLE_SEEDS:
+        raise SystemExit(f"{path}: expected {_TABLE_SEEDS} seeds")
+    scores[tuple(places)] = table[:, -2:]
+    return header[:-3], scores
 
 
-def _bell(distance, width):
-    return np.exp(-((distance / width) ** 2) / 2)
+class Simulated:
+    """The best config gains six points, and seeds differ by 0.8 to 2.4. Repeats draw all the rest.
+
+    Some settings matter far more than others. A ridge lies across the axes. Just past the peak of
+    a cliff, runs collapse to chance; past that of the last shape, they diverge. The dev split is
+    small, so it misjudges each region by about half a point, however many seeds are run.
+    """
+
+    seeds = 5
+
+    def __init__(self, settings: int, repeat: int) -> None:
+        self.space = {f"x{i}": Range(0.0, 1.0) for i in range(settings)}
+        self._name = (repeat, settings)
+        self._shape, self._noise = SHAPES[repeat % len(SHAPES)], NOISES[repeat % len(NOISES)]
+        chance = stream(*self._name)
+        self._centre = chance.uniform(0.05, 0.95, settings)
+        widths = _log_uniform(chance, 0.2, 2, settings)
+        widths[0] = _log_uniform(chance, 0.1, 0.35)
+        self._axes = np.diag(1 / widths)
+        if self._shape == "ridge":
+            self._axes = self._axes @ np.linalg.qr(chance.normal(size=(settings, settings)))[0]
+        self._edge = self._centre[0] + chance.uniform(0.02, 0.15)
+        self._spread = _log_uniform(chance, 0.008, 0.024)
+        self._dev_error = _Waves(chance, settings)
+        self._seed_luck = [_Waves(chance, settings) for _ in range(self.seeds)]
+        self._seed_effects = chance.normal(size=self.seeds)
+
+    def run(self, values: Values, seed: int) -> float | None:
+        at = np.array([values[name] for name in self.space])
+        chance = stream(*self._name, str(at.tolist()), seed)
+        noise = chance.normal()
+        if self._noise == "shared":
+            # A third is the seed's everywhere, and a third is the seed's among similar configs.
+            noise = (noise + self._seed_effects[seed] + self._seed_luck[seed](at)) / 3**0.5
+        elif self._noise == "unequal":
+            noise *= 4 ** (at[-1] - 0.5)
+        if chance.random() < self._risk(at):
+            return None if self._shape == "diverging" else _COLLAPSED + 0.002 * noise
+        return float(self._mean(at) + _DEV_ERROR * self._dev_error(at) + self._spread * noise)
+
+    def points_behind(self, pick: Values | None) -> float:
+        """Behind the true best. A run that diverges scores chance."""
+        score = _COLLAPSED
+        if pick:
+            at = np.array([pick[name] for name in self.space])
+            score += (1 - self._risk(at)) * (self._mean(at) - _COLLAPSED)
+        return 100 * float(_BASE + _GAIN - score)
+
+    def _mean(self, at: np.ndarray) -> float:
+        return _BASE + _GAIN * math.exp(-np.sum((self._axes @ (at - self._centre)) ** 2) / 2)
+
+    def _risk(self, at: np.ndarray) -> float:
+        if self._shape in ("peak", "ridge"):
+            return 0
+        return min(1, max(0, (at[0] - self._edge) / 0.08))
 
 
-def _along(dx, dy, angle, span=None):
-    """The distance in a direction; with `span`, scaled so that the space measures that much."""
-    cos, sin = np.cos(angle), np.sin(angle)
-    return (dx * cos + dy * sin) * (span / (abs(cos) + abs(sin)) if span else 1)
+class _Waves:
+    """A smooth random function with variance 1."""
+
+    def __init__(self, chance: np.random.Generator, settings: int) -> None:
+        self._frequencies = chance.normal(0, 5 / settings**0.5, (16, settings))
+        self._phases = chance.uniform(0, 2 * np.pi, 16)
+
+    def __call__(self, at: Sequence[float]) -> float:
+        return np.cos(self._frequencies @ at + self._phases).sum() / 8**0.5
+
+
+def _log_uniform(chance: np.random.Generator, low: float, high: float, size: int | None = None):
+    return np.exp(chance.uniform(math.log(low), math.log(high), size))

@@ -1,119 +1,104 @@
-"""How good a config each search picks, for how many runs. It needs DESPUR_DATA.
+"""How many points behind each search's pick lies, for how many runs.
 
-    search.py CACHE                  200 simulated studies of each shape, the noises taking turns
-    search.py CACHE --study STUDY    200 replays of the grid that search_grid.yaml trains
+    search.py --tables DIR    replays each CSV sweep in DIR; behind an exhaustive search's pick
+    search.py                 simulates 1, 2 and 5 settings; behind the true best
 
-CACHE is a file that keeps finished studies, so the benchmark can be resumed.
+A sweep has a column for each setting, then `seed`, `dev` and `test`, and five seeds for each config
+of a full grid. benchmarks/sweeps holds one.
 """
 
 import argparse
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 
 import numpy as np
-from optuna.samplers import RandomSampler, TPESampler
+from optuna.samplers import GPSampler, RandomSampler, TPESampler
 
-import searches
-from despur.streams import stream
-from landscapes import NOISES, SEEDS, SHAPES, Landscape, Replayed, Simulated
+from landscapes import Landscape, Replayed, Simulated
+from searches import Picks, despur, grid_with_halving, optuna_alone
 
-GRIDS = {20: (3, 3), 40: (4, 4), 80: (5, 6)}
-"""For successive halving, by the budget in runs."""
-BUDGETS = tuple(GRIDS)
-SEARCHES: dict[str, Callable[[Landscape, int], searches.Picks]] = {
-    "grid": lambda landscape, repeat: searches.grid(landscape),
-    "halving": lambda landscape, repeat: searches.halving(landscape, GRIDS),
-    "halving-shifted": lambda scape, n: searches.halving(
-        scape, GRIDS, at=stream(n, "grid").random(2)
-    ),
-    "raced-grid": lambda landscape, repeat: searches.raced_grid(landscape, GRIDS),
-    "random-1": lambda scape, n: searches.optuna_alone(scape, RandomSampler(n), 1, BUDGETS),
-    "random-5": lambda scape, n: searches.optuna_alone(scape, RandomSampler(n), SEEDS, BUDGETS),
-    "tpe-1": lambda scape, n: searches.optuna_alone(scape, TPESampler(seed=n), 1, BUDGETS),
-    "tpe-5": lambda scape, n: searches.optuna_alone(scape, TPESampler(seed=n), SEEDS, BUDGETS),
-    "racing": lambda landscape, repeat: searches.despur(landscape, repeat, BUDGETS),
-    "racing-random": lambda scape, n: searches.despur(scape, n, BUDGETS, sampler="random"),
-    "racing-gp": lambda scape, n: searches.despur(scape, n, BUDGETS, sampler="gp"),
-    "racing-window-16": lambda scape, n: searches.despur(scape, n, BUDGETS, window=16),
+SEARCHES: dict[str, Callable[[Landscape, int, Sequence[int]], Picks]] = {
+    "despur": despur,
+    "despur-window-2": partial(despur, window=2),
+    "despur-all-seeds": partial(despur, min_seeds=None),
+    "despur-tpe": partial(despur, sampler="tpe"),
+    "halving": grid_with_halving,
+    "random": lambda landscape, n, runs: optuna_alone(landscape, RandomSampler(n), runs),
+    "tpe": lambda landscape, n, runs: optuna_alone(landscape, TPESampler(seed=n), runs),
+    "gp": lambda landscape, n, runs: optuna_alone(landscape, GPSampler(seed=n), runs),
 }
-Found = dict[tuple[str, str, int], dict[str, list[float]]]
-"""By search, shape and repeat: for each budget, the pick's shortfall in points, and the runs."""
+Landscapes = Mapping[str, Callable[[int], Landscape]]
+"""By name, what makes a repeat's landscape. Every search meets the same ones."""
 
 
-def measure(
-    cache: Path, names: Sequence[str], shapes: Sequence[str], repeats: range, study: Path | None
-) -> Found:
-    lines = map(json.loads, cache.read_text().splitlines()) if cache.exists() else ()
-    found: Found = {tuple(key): value for key, value in lines}
-    for key in ((n, s, r) for r in repeats for s in shapes for n in names):
-        if key in found:
-            continue
-        name, shape, repeat = key
-        scape = Replayed(study, repeat) if study else Simulated(shape, noise_of(repeat), repeat)
-        # Without a pick, a search scores chance.
-        found[key] = {
-            str(budget): [100 * (scape.best - (scape.truth(pick) if pick else 0.5)), runs]
-            for budget, (pick, runs) in SEARCHES[name](scape, repeat).items()
-        }
-        with cache.open("a") as file:
-            file.write(json.dumps([key, found[key]]) + "\n")
-    return found
+class Cache:
+    """Finished searches, a line each, so that the benchmark can be resumed."""
+
+    def __init__(self, path: Path | None) -> None:
+        self._path = path
+        lines = path.read_text().splitlines() if path and path.exists() else ()
+        self._known = dict(map(json.loads, lines))
+
+    def points(
+        self, search: str, name: str, landscapes: Landscapes, repeat: int, budgets: Sequence[int]
+    ) -> list[float]:
+        key = f"{search} {name} {repeat} {list(budgets)}"
+        if key not in self._known:
+            landscape = landscapes[name](repeat)
+            picks = SEARCHES[search](landscape, repeat, budgets)
+            self._known[key] = [landscape.points_behind(picks[runs]) for runs in budgets]
+            if self._path:
+                with self._path.open("a") as file:
+                    file.write(json.dumps([key, self._known[key]]) + "\n")
+        return self._known[key]
 
 
-def noise_of(repeat: int) -> str:
-    return NOISES[repeat % len(NOISES)]
+def with_errors(points: np.ndarray) -> str:
+    """The axes are landscape, repeat and budget. The error is that of the repeats alone."""
+    landscapes, repeats, _ = points.shape
+    errors = np.sqrt(points.var(axis=1, ddof=1).sum(axis=0) / repeats) / landscapes
+    pairs = zip(points.mean(axis=(0, 1)), errors, strict=True)
+    return " | ".join(f"{mean:.2f} ± {error:.2f}" for mean, error in pairs)
 
 
-def with_error(values: np.ndarray, sign: str = "") -> str:
-    return f"{values.mean():{sign}.2f} ± {values.std(ddof=1) / len(values) ** 0.5:.2f}"
-
-
-def report(found: Found, names: Sequence[str], shapes: Sequence[str], repeats: range) -> None:
-    ours = "racing"
-    groups = {shape: [(shape, r) for r in repeats] for shape in shapes}
-    if len(shapes) > 1:
-        every = [study for group in groups.values() for study in group]
-        groups |= {"all": every} | {n: [s for s in every if noise_of(s[1]) == n] for n in NOISES}
-
-    def column(name: str, budget: object, group: list, part: int = 0) -> np.ndarray:
-        return np.array([found[name, *study][str(budget)][part] for study in group])
-
-    def row(label: str, cell: Callable[[list], str]) -> None:
-        print(f"| {label} | " + " | ".join(map(cell, groups.values())) + " |")
-
-    print(f"Points below the best config, ± one standard error; {len(repeats)} repeats a shape")
-    print("| search, budget | " + " | ".join(groups) + " | ")
-    for name in names:
-        for budget in sorted(map(int, found[name, shapes[0], repeats[0]])):
-            spent = np.mean([column(name, budget, groups[shape], 1) for shape in shapes])
-            label = f"{name}, {budget} (took {spent:.1f})"
-            row(label, lambda g, n=name, b=budget: with_error(column(n, b, g)))
-    if ours not in names:
-        return
-    print("\nPoints by which racing's pick is better, with the same budget")
-    for rival in (name for name in names if name not in ("grid", ours)):
-        for budget in BUDGETS:
-            row(
-                f"{rival}, {budget}",
-                lambda g, n=rival, b=budget: with_error(column(n, b, g) - column(ours, b, g), "+"),
-            )
+def main(given: argparse.Namespace) -> None:
+    landscapes = {f"{count} setting(s)": partial(Simulated, count) for count in (1, 2, 5)}
+    if given.tables:
+        landscapes = {p.stem: partial(Replayed, p) for p in sorted(given.tables.glob("*.csv"))}
+        if not landscapes:
+            raise SystemExit(f"{given.tables}: no CSV file is there")
+    budgets = given.runs or ([9, 20, 40] if given.tables else [9, 20, 40, 80])
+    cache, means = Cache(given.cache), {}
+    print("| Search | Repeats of each | " + " | ".join(f"{runs} runs" for runs in budgets) + " |")
+    for search in given.searches:
+        count = min(given.gp_repeats, given.repeats) if search == "gp" else given.repeats
+        repeats = range(given.first, given.first + count)
+        points = np.array(
+            [[cache.points(search, n, landscapes, r, budgets) for r in repeats] for n in landscapes]
+        )
+        means[search] = dict(zip(budgets, points.mean(axis=(0, 1)).tolist(), strict=True))
+        print(f"| {search} | {count} | {with_errors(points)} |", flush=True)
+        if given.each:
+            for name, of_one in zip(landscapes, points, strict=True):
+                print(f"|   {name} | {count} | {with_errors(of_one[None])} |")
+    if given.json:
+        given.json.write_text(json.dumps(means, indent=1) + "\n")
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
-    parser.add_argument("cache", type=Path)
-    parser.add_argument("--study", type=Path)
-    parser.add_argument("--repeats", type=int, default=200)
+    parser.add_argument("--tables", type=Path, metavar="DIR")
+    parser.add_argument("--json", type=Path, metavar="FILE", help="{search: {runs: points}}")
+    parser.add_argument("--runs", type=int, nargs="+", help="The budgets.")
+    parser.add_argument("--repeats", type=int, default=60, help="Of each table or simulation.")
+    parser.add_argument("--gp-repeats", type=int, default=3, help="Optuna's GP sampler is slow.")
     parser.add_argument("--first", type=int, default=0, help="Tune from 1000000 on, never on 0.")
-    published = [name for name in SEARCHES if not name.startswith("racing-")]
-    parser.add_argument("--searches", nargs="+", choices=SEARCHES, default=published)
-    given = parser.parse_args()
-    what = (
-        given.searches,
-        ("real",) if given.study else SHAPES,
-        range(given.first, given.first + given.repeats),
-    )
-    report(measure(given.cache, *what, given.study), *what)
+    parser.add_argument("--cache", type=Path, metavar="FILE", help="Keeps finished searches.")
+    parser.add_argument("--each", action="store_true", help="Also show each table or simulation.")
+    usual = [name for name in SEARCHES if not name.startswith("despur-")]
+    parser.add_argument("--searches", nargs="+", choices=SEARCHES, default=usual)
+    main(parser.parse_args())

@@ -14,7 +14,7 @@ arms:
     space:
       method.alignment.beta: {low: 0.8, high: 3, log: true}
       method.alignment.critic_ratio: [4, 8]
-search: {sampler: tpe, runs: 16, startup: 3, window: 2}
+search: {runs: 16, min_seeds: 1, window: 2}
 select: dev_shifted/accuracy
 seeds: 5
 confirm_seeds: 5

@@ -27,6 +27,6 @@ arms:
   depro:
     method: [depro, {decorrelation: {estimator: weighted, weights: global, lr_decay: 0}}]
 select: dev_shifted/accuracy
-search: {sampler: tpe, runs: 80}
+search: {runs: 80, min_seeds: 1}
 seeds: 5
 confirm_seeds: 5

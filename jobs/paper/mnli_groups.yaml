@@ -12,6 +12,6 @@ arms:
   dfr: {method: dfr}
   jtt: {method: jtt}
   afr: {method: afr}
-search: {runs: 12, startup: 4}
+search: {runs: 12, min_seeds: 1}
 seeds: 2
 confirm_seeds: 5

@@ -14,6 +14,6 @@ arms:
   group_dro: {method: group_dro}
   groups_and_threshold: {method: groups_and_threshold}
   dfr: {method: dfr}
-search: {runs: 6, startup: 3, window: 2}
+search: {runs: 6, min_seeds: 1, window: 2}
 seeds: 2
 confirm_seeds: auto

@@ -10,7 +10,7 @@ arms:
   depro:
     method: {decorrelation: {}, purification: {}}
     space: depro
-search: {sampler: tpe, configs: 3, startup: 2, window: 1, racing: false}
+search: {configs: 3, startup: 2, window: 1, racing: false}
 select: dev/shifted_accuracy
 seeds: 5
 confirm_seeds: 5

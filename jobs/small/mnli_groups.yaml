@@ -12,6 +12,6 @@ arms:
   dfr: {method: dfr}
   jtt: {method: jtt}
   afr: {method: afr}
-search: {runs: 6, startup: 3, window: 2}
+search: {runs: 6, min_seeds: 1, window: 2}
 seeds: 2
 confirm_seeds: 5

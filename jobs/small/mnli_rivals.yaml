@@ -23,6 +23,6 @@ arms:
   depro:
     method: [depro, {decorrelation: {estimator: weighted, weights: global, lr_decay: 0}}]
 select: dev/shifted_accuracy
-search: {sampler: tpe, runs: 9, startup: 3, window: 2}
+search: {runs: 9, min_seeds: 1, window: 2}
 seeds: 3
 confirm_seeds: 5

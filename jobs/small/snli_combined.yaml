@@ -13,7 +13,7 @@ arms:
   combined:
     method: {decorrelation: {}, purification: {}, alignment: {}}
     space: combined
-search: {sampler: tpe, configs: 12, racing: false}
+search: {configs: 12, racing: false}
 select: dev/accuracy
 seeds: 5
 confirm_seeds: 5

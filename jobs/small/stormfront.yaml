@@ -13,6 +13,6 @@ arms:
     space: {method.logit_adjustment.tau: {low: 0.5, high: 2, log: true}}
   group_dro: {method: group_dro}
   groups_and_threshold: {method: groups_and_threshold}
-search: {runs: 8, startup: 3, window: 2}
+search: {runs: 8, min_seeds: 1, window: 2}
 seeds: 2
 confirm_seeds: auto

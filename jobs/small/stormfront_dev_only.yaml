@@ -11,6 +11,6 @@ arms:
   jtt: {method: jtt}
   afr: {method: afr}
   xrm: {method: xrm}
-search: {runs: 6, startup: 3, window: 2}
+search: {runs: 6, min_seeds: 1, window: 2}
 seeds: 2
 confirm_seeds: 5

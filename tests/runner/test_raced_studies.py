@@ -40,10 +40,12 @@ def trade_off(order, split):
 
 
 def everything():
-    """Two arms with one sampler seed draw the same first configs, and so share runs."""
-    job = raced(halving=True, max_cost=4, startup=5, window=1, runs=14)
-    start = [{BETA: 0.011}, {BETA: 0.012}]
-    job["arms"]["twin"] = job["arms"]["aligned"] | {"start": start}
+    """Two arms share runs. One of them stops the run at 0.02, and the other doesn't."""
+    job = raced(halving=True, max_cost=4, startup=4, window=1, runs=14)
+    aligned = job["arms"]["aligned"]
+    starts = {"aligned": (0.05, 0.06, 0.07, 0.02, 0.015), "twin": (0.011, 0.012, 0.013, 0.02)}
+    for name, betas in starts.items():
+        job["arms"][name] = aligned | {"start": [{BETA: beta} for beta in betas]}
     job["arms"]["baseline"] = {"space": {"train.lr": [1e-3, 2e-3]}}
     return job
 
@@ -106,6 +108,36 @@ def test_the_table_the_journal_and_the_standing_count_each_configs_own_seeds(pla
     assert found.complete
     assert (found.runs_done, found.runs) == (len(trained), len(trained))
     assert (found.arms[1].configs_done, found.arms[1].configs) == (len(seeds), len(seeds))
+
+
+def open_seeds(**search):
+    job = raced(**{"runs": 9} | search)
+    del job["seeds"]
+    return job
+
+
+def test_unless_a_job_sets_seeds_its_winner_is_the_best_estimate(tmp_path):
+    store, _ = simulate(tmp_path / "one", open_seeds())
+    history = History(store, ALIGNED)
+    assert len(history.search_runs()) == 9
+    assert winning(store, ALIGNED).seeds < 5
+    estimates, best = history.estimates(), journal(store, "aligned").best_trial
+    assert history.winner().trial == max(estimates, key=estimates.get) == best.number
+    assert best.value == estimates[best.number]
+    while simulate(tmp_path / "many", open_seeds(), workers=5, stop_after=6)[1]:
+        pass
+    assert truth(tmp_path / "many") == truth(tmp_path / "one")
+
+    store, trained = simulate(tmp_path / "one", open_seeds() | {"seeds": 5})
+    assert winning(store, ALIGNED).seeds == 5
+    assert [order.key.seed for order in trained if order.keep_weights] == [2_000_000] * 2
+    with pytest.raises(InputError, match="needed 5 seeds"):
+        simulate(tmp_path / "one", open_seeds(min_seeds=1))
+
+
+@pytest.mark.parametrize("job", [open_seeds(max_cost=50), open_seeds() | {"confirm_seeds": 0}])
+def test_a_winner_has_every_seed_where_its_search_runs_are_judged(tmp_path, job):
+    assert winning(simulate(tmp_path, job)[0], ALIGNED).seeds == 5
 
 
 def test_a_search_under_way_shows_its_budget_and_its_leader(tmp_path):
@@ -240,6 +272,7 @@ def test_two_objectives_give_every_seed_to_both_ends_of_the_front(tmp_path):
     [
         ({"search": {"ordinary": "test/accuracy"}}, "no dev metric 'test/accuracy'"),
         ({"search": {"max_cost": 1}, "select": "dev/accuracy"}, "is also `select`"),
+        ({"search": {"min_seeds": 99}}, "more than `seeds`"),
         ({"headline": "dev/accuracy"}, "no test metric"),
         ({"search": {"racing": True, "start_from": "nowhere"}}, "not a study folder"),
     ],
@@ -279,7 +312,7 @@ def test_a_study_starts_from_anothers_best_configs_and_resumes_without_it(tmp_pa
     )
 
 
-@pytest.mark.parametrize("sampler", ["grid", "tpe"])
+@pytest.mark.parametrize("sampler", ["grid", "tpe", "kg"])
 def test_a_conditional_setting_is_varied_only_where_it_is_active(tmp_path, sampler):
     job = raced(seeds=1, runs=None, sampler=sampler)
     job["arms"]["aligned"]["space"] = {

@@ -1,6 +1,5 @@
 """The racing rule by itself, on made-up scores and without a study folder."""
 
-import itertools
 import random
 from typing import get_args, get_type_hints
 
@@ -10,7 +9,7 @@ import pytest
 from despur.config import space as spaces
 from despur.config.search_settings import Budget, SearchSettings
 from despur.config.space import Choices, Range
-from despur.search import estimates, halving
+from despur.search import halving
 from despur.search.leaderboard import Leaderboard
 from despur.search.proposer import Proposer
 from despur.search.racing import Race
@@ -31,14 +30,14 @@ def race(result=noisy_peak, space=LINE, seeds=5, **keys):
     found = Race(space, budget, lambda run: result(proposals[run.trial].values, run.seed))
     while (decision := found.decide(proposals)) != "over":
         if decision.observations is not None:
-            values = proposer.propose(proposals, decision.observations)
+            values = proposer.propose(proposals, decision.observations, decision.advised)
             proposals.append(Proposal(len(proposals), "", values))
         found.ledger.add(decision.turn)
     return found, proposals, found.winner(proposals)
 
 
 @pytest.mark.parametrize(("seeds", "runs"), [(1, 7), (2, 2), (2, 9), (5, 5), (5, 31), (20, 70)])
-@pytest.mark.parametrize("sampler", ["random", "tpe"])
+@pytest.mark.parametrize("sampler", ["random", "tpe", "kg"])
 def test_the_winner_has_every_seed_within_the_budget(sampler, seeds, runs):
     found, proposals, winner = race(seeds=seeds, runs=runs, sampler=sampler)
     assert found.ledger.counts[winner.proposal.trial] == winner.seeds == seeds
@@ -67,14 +66,71 @@ def test_seeds_go_to_the_configs_that_could_win():
     assert abs(winner.proposal.values["x"] - 0.6) < 0.15
 
 
-def test_a_seed_that_is_good_for_every_config_changes_no_decision():
-    def shifted(values, seed):
-        return Result(noisy_peak(values, seed).score + (0, 0.3, -0.2, 0.1, 0)[seed])
+@pytest.mark.parametrize(("runs", "min_seeds"), [(1, 1), (9, 1), (20, 1), (20, 3)])
+@pytest.mark.parametrize("sampler", ["random", "tpe", "kg"])
+def test_a_winner_needs_only_the_least_seeds(sampler, runs, min_seeds):
+    search, proposals, winner = race(runs=runs, min_seeds=min_seeds, sampler=sampler)
+    assert winner.seeds >= min_seeds
+    assert search.ledger.runs <= runs
+    assert len(proposals) > runs / 2
 
-    for sampler in ("random", "tpe"):
-        plain, other = (race(result, runs=40, sampler=sampler) for result in (noisy_peak, shifted))
-        assert plain[0].ledger.turns == other[0].ledger.turns
-        assert plain[1] == other[1]
+
+def test_the_first_configs_cover_each_range_evenly():
+    space = LINE | {"rate": Range(1e-6, 1.0, log=True), "kind": Choices(("a", "b", "c"))}
+    configs = [p.values for p in race(space=space, sampler="kg", runs=6, min_seeds=1)[1]]
+    assert sorted(int(6 * config["x"]) for config in configs) == list(range(6))
+    assert sorted(int(-np.log10(config["rate"])) for config in configs) == list(range(6))
+    assert sorted(config["kind"] for config in configs) == list("aabbcc")
+
+
+@pytest.mark.parametrize("beyond", [0.1, None])
+def test_a_cliff_does_not_drive_the_search_from_the_slope_beside_it(beyond):
+    def slope(values, seed):
+        noise = random.Random(f"{values}{seed}").gauss(0, 0.003)
+        return Result(0.7 + 0.1 * values["x"] + noise if values["x"] < 0.7 else beyond)
+
+    for seed in range(3):
+        winner = race(slope, sampler="kg", runs=20, min_seeds=1, seed=seed)[2]
+        assert 0.55 < winner.settings["x"] < 0.7
+
+
+def test_the_default_runs_the_leaders_again_and_not_the_losers():
+    space = {"x": Choices(tuple(i / 20 for i in range(21)))}
+    search, proposals, _ = race(space=space, sampler="kg", runs=30, min_seeds=1)
+    again = [p.values["x"] for p in proposals if search.ledger.counts[p.trial] > 1]
+    assert len(again) > 1
+    assert all(abs(x - 0.6) < 0.3 for x in again)
+
+
+def test_the_default_searches_a_conditional_space_of_every_kind_of_setting():
+    space = {
+        "kind": Choices(("a", "b", None)),
+        "x": Range(0.0, 1.0, when=(("kind", ("b",)),)),
+        "width": Range(1, 64, log=True, step=1),
+        "share": Range(0.1, 0.9, step=0.1),
+        "fixed": Choices((3,)),
+    }
+
+    def score(values, seed):
+        return noisy_peak(values, seed) if "x" in values else Result(0.4)
+
+    _, proposals, winner = race(score, space, sampler="kg", runs=25, min_seeds=1)
+    for values in (proposal.values for proposal in proposals):
+        assert ("x" in values) == (values["kind"] == "b")
+        assert all(space[key].holds(value) for key, value in values.items())
+        assert type(values["width"]) is int
+    assert abs(winner.settings["x"] - 0.6) < 0.25
+
+
+def test_a_seed_that_is_good_for_every_config_favours_none():
+    trials = []
+    for number, seeds in enumerate([1, 2, 2, 1, 2, 1]):
+        x = number / 5
+        noise = [random.Random(f"{x}{seed}").gauss(0, 0.002) for seed in range(seeds)]
+        results = [Result(0.7 - 0.2 * (x - 0.6) ** 2 + 0.1 * s + n) for s, n in enumerate(noise)]
+        trials.append(Trial.of(Proposal(number, "", {"x": x}), results, 1))
+    assert leader(trials).seeds == 2
+    assert Leaderboard(LINE, trials).best().settings == {"x": 0.6}
 
 
 def test_a_race_waits_only_while_a_whole_window_of_turns_is_training():
@@ -143,34 +199,6 @@ def test_the_sampler_is_told_scores_without_the_luck_of_one_seed():
         ):
             gaps.append(max(scores) - np.mean(scores))
     assert np.mean(told) < np.mean(raw) / 2
-
-
-@pytest.mark.parametrize("paired", [True, False])
-def test_the_estimates_equal_their_plain_twin(paired):
-    """One row for each run, and the seeds' effects as a prior too wide to matter."""
-    chance = np.random.default_rng(0)
-    space = LINE | {"kind": Choices(("a", "b", "c"))}
-    configs = [{"x": chance.random(), "kind": "abc"[i % 3]} for i in range(9)]
-    scores = [list(c["x"] + chance.uniform(0, 0.4, 1 + i % 4)) for i, c in enumerate(configs)]
-    table, present = estimates._table(scores, paired)
-    owner, seed = np.nonzero(present)
-    y, groups = table[owner, seed], seed * paired
-    effects, freedom = 1e6 * (groups[:, None] == groups), len(y) - len(set(groups))
-    weights, means, variances = [], [], []
-    contrast = np.eye(9)[0] - np.eye(9)[5]
-    for kernel, ratio in itertools.product(estimates._kernels(space, configs), estimates._RATIOS):
-        prior = ratio * kernel
-        covariance = prior[owner][:, owner] + effects + np.eye(len(y))
-        squares, across = y @ np.linalg.solve(covariance, y), contrast @ prior[:, owner]
-        weights.append(np.linalg.det(covariance) ** -0.5 * squares ** (-freedom / 2))
-        means.append(across @ np.linalg.solve(covariance, y))
-        left = contrast @ prior @ contrast - across @ np.linalg.solve(covariance, across)
-        variances.append(left * squares / (freedom - 2))
-    mean = np.average(means, weights=weights)
-    variance = np.average(variances + (np.array(means) - mean) ** 2, weights=weights)
-    found = estimates.estimate(space, configs, scores, paired=paired)
-    assert found.means[0] - found.means[5] == pytest.approx(mean, rel=1e-4)
-    assert found.error_between(0, 5) == pytest.approx(variance**0.5, rel=1e-4)
 
 
 def test_a_long_search_still_finds_the_peak_with_most_configs_left_out():

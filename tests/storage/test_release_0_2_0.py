@@ -17,6 +17,7 @@ from pathlib import Path
 import pytest
 
 from despur import api
+from despur.errors import InputError
 from despur.storage.store import Store
 from support.own_files import call
 from support.studies import contents, holds, truth
@@ -92,3 +93,16 @@ def test_a_study_that_no_fix_touches_is_extended(job, capsys):
     after = truth("studies/refitted")[0]
     assert before.items() <= after.items()
     assert [key.seed for key in after.keys() - before.keys()] == [1_000_002] * 2
+
+
+@pytest.mark.parametrize("change", ["more runs", "no choice", "lost turns"])
+def test_a_race_by_the_earlier_rule_takes_no_more_turns(change):
+    job, search = Path("refitted.yaml"), Path("studies/refitted/proposals/dfr")
+    if change == "more runs":
+        job.write_text(job.read_text().replace("runs: 6", "runs: 9"))
+    else:
+        (search / ("choice-001.json" if change == "no choice" else "turn-000002.json")).unlink()
+    before = contents("studies")
+    with pytest.raises(InputError, match=r"search\.start_from=.*refitted"):
+        api.run(job, in_process=True)
+    assert before.items() <= contents("studies").items()

@@ -97,7 +97,9 @@ def run(
             if earlier:
                 extension.check_only_adds(earlier, manifest, out)
         if old:
-            extension.check_runs_hold(job, loader, Store(folder, old))
+            stored = Store(folder, old)
+            extension.check_runs_hold(job, loader, stored)
+            extension.check_can_go_on(stored, manifest)
         if copy:
             stack.enter_context(copy.following(folder, display.note))
         store = resume.open_store(folder, manifest, job, loader)

@@ -205,8 +205,8 @@ def _search(job: FirstJob) -> Entries:
         yield "Test is taken from train, and has its shortcut. Better: test rows like dev's."
     if job.headline:
         yield Entry("headline", job.headline)
-    yield "Runs for each arm, and seeds for its best configs."
-    yield Entry("search", {"runs": _RUNS, "startup": 3, "window": 2})
+    yield "Runs for each arm, and the fewest and the most seeds for a config."
+    yield Entry("search", {"runs": _RUNS, "min_seeds": 1, "window": 2})
     yield Entry("seeds", 2)
     yield "Winners get five fresh seeds, and more while their verdict is open."
     yield Entry("confirm_seeds", "auto")

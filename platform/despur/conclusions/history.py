@@ -104,11 +104,8 @@ class History:
             is_next = run.seed == len(results.get(run.trial, ()))
             if is_next and (result := self.result(proposal, run, ordinary)):
                 results.setdefault(run.trial, []).append(result)
-        proposals, seeds, select = (
-            self.proposals,
-            self._manifest.job.seeds,
-            self._manifest.objective,
-        )
+        proposals, select = self.proposals, self._manifest.objective
+        seeds = self._manifest.seeds_to_win
         return [Trial.of(proposals[trial], runs, seeds, select) for trial, runs in results.items()]
 
     def trials_by(self, name: str, *, oracle: bool = False) -> list[Trial]:
@@ -144,7 +141,7 @@ class History:
         trials = self.trials()
         if not self._manifest.search.racing:
             return {t.number: t.score for t in trials if t.complete and t.score is not None}
-        leaderboard = Leaderboard(self._manifest.space(self._key.arm), trials, latest=False)
+        leaderboard = self._leaderboard(trials)
         return {number: leaderboard.score(number) for number in leaderboard.alive}
 
     def floors(self) -> list[float] | None:
@@ -190,7 +187,16 @@ class History:
         trials = self.trials()
         if choice := self.choice():
             return next((trial for trial in trials if trial.proposal == choice.winner), None)
+        if self._manifest.chooses_by_estimate and (best := self._leaderboard(trials).best()):
+            return best
         return leader(trials, self.floor())
+
+    def has_ended(self) -> bool:
+        """Whether the search has chosen, and the turns that led to its winner are all there."""
+        if (choice := self.choice()) is None:
+            return False
+        seeds = sum(proposal == choice.winner for proposal, _ in self.planned_runs())
+        return choice.winner is None or seeds >= self._manifest.seeds_to_win
 
     def confirm_seeds(self) -> range:
         """Those that the arm's winner has been given so far."""
@@ -218,6 +224,9 @@ class History:
         for key, (choice, winner) in runs.items():
             if record := self._store.record(key):
                 yield choice, winner, record
+
+    def _leaderboard(self, trials: list[Trial]) -> Leaderboard:
+        return Leaderboard(self._manifest.space(self._key.arm), trials, latest=False)
 
     def _open_arms(self, seeds: int) -> list[str] | None:
         return self._store.open_arms(self._key.condition, self.look(), seeds)

@@ -69,7 +69,7 @@ def oracle(store: Store, name: str) -> Oracle:
             arms.append(arm)
         else:
             notes.append(f"{search_key} has no winner with all its runs to set its pick against.")
-    if not all(arm.pick.complete for arm in arms):
+    if any(arm.pick.seeds < store.manifest.job.seeds for arm in arms):
         notes.append("Racing gave most configs few seeds, which leaves luck more room: see n.")
     if metric.direction == "zero":
         notes.append("Each figure is the mean of the runs' distances from zero.")

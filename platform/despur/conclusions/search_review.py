@@ -12,6 +12,7 @@ from despur.metrics.metric import Metric
 from despur.search.estimates import MOST_ESTIMATED, estimate
 from despur.search.importance import importances
 from despur.search.selection import Trial, pareto_front
+from despur.storage.manifest import Manifest
 from despur.storage.store import SearchKey, Store
 
 _NEAR_AN_END = 0.05
@@ -110,7 +111,26 @@ def _likeliest(space: Space, trials: Sequence[Trial]) -> Trial:
     # Means over different seeds can't be compared, and the best of single runs is mostly luck.
     ranked = ranked[:MOST_ESTIMATED]
     estimates = estimate(space, [t.settings for t in ranked], [t.ordinary_scores for t in ranked])
-    return ranked[int(estimates.means.argmax())]
+    return ranked[int(estimates.argmax())]
+
+
+def how_chosen(manifest: Manifest) -> str:
+    """For a methods section."""
+    text = (
+        f"Winners were chosen by {manifest.chosen_by}, as a mean over {manifest.job.seeds} seed(s)."
+    )
+    if max(manifest.budgets.values()) == 1:
+        return text
+    if manifest.chooses_by_estimate:
+        text = (
+            f"Winners were chosen by {manifest.chosen_by}, as estimated by a warped Gaussian "
+            f"process from {manifest.seeds_to_win} to {manifest.job.seeds} seeds for each config."
+        )
+    if manifest.search.sampler == "kg":
+        text += (
+            " The search began with a maximin Latin hypercube, and went on by knowledge gradient."
+        )
+    return text
 
 
 def why_no_winner(store: Store, search_key: SearchKey) -> str:

@@ -7,9 +7,13 @@ from despur.config.job import Arm, Job
 
 
 def check_job(job: Job) -> None:
-    if (runs := job.search.runs) and runs < job.seeds:
-        cause = f"a winner needs {job.seeds} runs, one for each seed, so {runs} are too few"
+    needed = job.search.seeds_to_win(job.seeds)
+    if (runs := job.search.runs) and runs < needed:
+        cause = f"a winner needs {needed} runs, one for each seed, so {runs} are too few"
         raise job.source.error(("search", "runs"), cause)
+    if 0 < job.seeds < (job.search.min_seeds or 0):
+        cause = f"no config gets more than `seeds`, which is {job.seeds}"
+        raise job.source.error(("search", "min_seeds"), cause)
     if job.seeds == 0:
         _check_nothing_to_choose(job)
     elif job.search.sampler == "grid":

@@ -53,7 +53,10 @@ class JobKeys(Settings):
         None, "The test SPLIT/METRIC that judges; the task's by default."
     )
     seeds: int = setting(
-        5, "Seeds that a config needs to win; 0 skips the search.", ge=0, le=MAX_SEEDS
+        5,
+        "The most seeds for a config. If given, a winner needs them all; 0 skips the search.",
+        ge=0,
+        le=MAX_SEEDS,
     )
     confirm_seeds: ConfirmSeeds = setting(
         5, "Fresh seeds for each winner; 0 skips, and `auto` adds some while the answer is open."
@@ -93,6 +96,9 @@ def parse_job(
         raise document.error(("confirm_seeds",), f"expected auto, or from 0 to {MAX_SEEDS:,}")
     task, model, train = _shared(keys, document, folder)
     search = parse(SearchSettings, keys.search, document, ("search",))
+    # Without confirm seeds, the figures come from the winner's search seeds.
+    if leaves_seeds_open(document) and keys.confirm_seeds:
+        search = replace(search, min_seeds=1)
     if search.start_from is not None:
         search = replace(search, start_from=str(beside(folder, search.start_from)))
     if keys.name is not None:
@@ -114,6 +120,11 @@ def parse_job(
     )
     check_job(job)
     return job
+
+
+def leaves_seeds_open(document: Document) -> bool:
+    """Whether the job says nothing of how many seeds a winner needs."""
+    return "seeds" not in document.data and "min_seeds" not in (document.data.get("search") or {})
 
 
 def parse_config(document: Document, folder: Path) -> Config:

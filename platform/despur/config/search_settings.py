@@ -22,9 +22,14 @@ def seed_counts(given: ConfirmSeeds) -> tuple[int, ...]:
 
 @dataclass(frozen=True, kw_only=True)
 class SearchSettings(Settings):
-    sampler: Literal["tpe", "gp", "random", "grid"] = setting("tpe", "How configs are proposed.")
+    sampler: Literal["kg", "tpe", "gp", "random", "grid"] = setting(
+        "kg", "How configs are proposed."
+    )
     racing: bool | None = setting(
         None, "Give seeds only to configs that could still win; true, but for a grid."
+    )
+    min_seeds: int | None = setting(
+        None, "Seeds that a winner needs; the job's `seeds` if given, else 1.", scope="free", ge=1
     )
     runs: int | None = setting(None, "Search runs per arm and condition.", scope="free", ge=1)
     configs: int | None = setting(
@@ -34,7 +39,7 @@ class SearchSettings(Settings):
         None, "Hours of training per arm and condition.", scope="free", gt=0, le=1e6
     )
     window: int = setting(4, "Proposal n sees the results up to n − window.", scope="free", ge=1)
-    startup: int = setting(6, "The first proposals, which are random.", ge=1)
+    startup: int = setting(6, "The first proposals, which no result guides.", ge=1)
     seed: int = setting(0, "The sampler's seed.", ge=0)
     halving: bool = setting(False, "Stop a config's first run early if it is behind.")
     grace: float = setting(0.25, "The share of a run before it may be stopped.", ge=0.01, lt=1)
@@ -56,12 +61,18 @@ class SearchSettings(Settings):
 
     @property
     def learns(self) -> bool:
-        return self.sampler in ("tpe", "gp")
+        return self.sampler in ("kg", "tpe", "gp")
 
     @property
     def two_objectives(self) -> bool:
         """Under a constraint the second metric is a limit, and no objective."""
         return self.ordinary is not None and self.max_cost is None
+
+    def seeds_to_win(self, seeds: int) -> int:
+        """A cost or a trade-off is judged by means, and those need every seed."""
+        if not self.racing or self.ordinary is not None or self.max_cost is not None:
+            return seeds
+        return min(seeds, self.min_seeds or seeds)
 
     def sees(self, turn: int) -> int:
         """How many of the first turns must have all their results before this one is decided."""
@@ -81,11 +92,19 @@ class Budget:
     factor: float = 1
 
     @property
+    def seeds_to_win(self) -> int:
+        return self.settings.seeds_to_win(self.seeds)
+
+    @property
+    def most_seeds(self) -> int:
+        return min(self.seeds, self.runs or self.seeds)
+
+    @property
     def runs(self) -> int | None:
         given = self.settings.runs
         if self.settings.racing and self._is_default:
             given = DEFAULT_CONFIGS * self.seeds
-        return given and max(self.seeds, round(given * self.factor))
+        return given and max(self.seeds_to_win, round(given * self.factor))
 
     @property
     def hours(self) -> float | None:
@@ -112,16 +131,19 @@ class Budget:
     def run_limit(self, seconds_per_run: float | None) -> float:
         if not (self.hours and seconds_per_run):
             return self.runs or math.inf
-        return min(self.runs or math.inf, max(self.seeds, 3600 * self.hours // seconds_per_run))
+        affordable = 3600 * self.hours // seconds_per_run
+        return min(self.runs or math.inf, max(self.seeds_to_win, affordable))
 
     def kept_for_final(self, runs: float) -> int:
         """No config is proposed once only this many runs are left."""
-        settings = self.settings
+        settings, needed = self.settings, self.seeds_to_win
         if not settings.racing or settings.sampler == "grid" or runs == math.inf:
-            return self.seeds - 1
+            return needed - 1
+        # The knowledge gradient has weighed further seeds against new configs all along.
+        if self.seeds == 1 or (settings.sampler == "kg" and needed == 1):
+            return 0
         long = settings.two_objectives or not settings.learns
-        share = _LONG_FINAL_SHARE if long else _FINAL_SHARE
-        return 0 if self.seeds == 1 else max(self.seeds - 1, round(share * runs))
+        return max(needed - 1, round((_LONG_FINAL_SHARE if long else _FINAL_SHARE) * runs))
 
     def side_by_side(self) -> int:
         """How many runs can always train at once, until the final."""

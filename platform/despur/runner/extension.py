@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from despur import catalogue
+from despur.conclusions.history import History
 from despur.config.job import Job
 from despur.config.parsing import shown
 from despur.config.search_settings import Budget, SearchSettings
@@ -39,6 +40,24 @@ def check_runs_hold(job: Job, loader: InputLoader, store: Store) -> None:
         if loader.config_id(job.config(condition, arm, proposal.values)) != proposal.config_id
     )
     _refuse([*ids, *_changed_code(job, store)], store.folder.path, store.manifest)
+
+
+def check_can_go_on(store: Store, new: Manifest) -> None:
+    """Closed races must have ended, and must be all that the job asks for."""
+    if not store.manifest.races_are_closed:
+        return
+    old = store.manifest
+    is_same = new.basis == old.basis and len(new.conditions) == len(old.conditions)
+    searches = (key for key in store.search_keys() if old.budgets[key.arm] > 1)
+    if is_same and all(History(store, key).has_ended() for key in searches):
+        return
+    release, path = old.versions["despur"], store.folder.path
+    raise InputError(
+        f"{path}: this study searched by the rule of despur {release}, which has been replaced, so "
+        f"its search can't go on or grow. Finish it with despur {release}, or begin a new study "
+        f"from its best configs: run the job with --set search.start_from={path} and another "
+        "--out. `results`, `report` and `export` still read it."
+    )
 
 
 def _changed_code(job: Job, store: Store) -> Iterator[str]:
@@ -87,6 +106,8 @@ def _changed_settings(old: Manifest, new: Manifest) -> Iterator[str]:
 def _smaller_budgets(old: Manifest, new: Manifest) -> Iterator[str]:
     if new.job.seeds < old.job.seeds:
         yield f"seeds was {old.job.seeds}, and is now only {new.job.seeds}"
+    elif new.seeds_to_win < old.seeds_to_win:
+        yield f"a winner needed {old.seeds_to_win} seeds, and now only {new.seeds_to_win}"
     if new.job.confirm_seeds != old.job.confirm_seeds and new.seed_counts[0] < old.confirm_seeds:
         was = str(old.confirm_seeds)
         if old.job.confirm_seeds == "auto":
@@ -120,7 +141,9 @@ def _shrunk(arm: str, was: Budget, now: Budget) -> Iterator[str]:
     elif now.most_runs() < was.most_runs() and now.most_runs() == now.runs:
         yield f"search.runs gave {arm!r} up to {was.most_runs()} runs, and now only {now.runs}"
     # Under a budget in runs, more seeds leave room for fewer configs; those proposed stay.
-    elif now.configs < was.configs and not (now.runs and now.seeds > was.seeds):
+    elif now.configs < was.configs and not (
+        now.runs and (now.seeds > was.seeds or now.seeds_to_win > was.seeds_to_win)
+    ):
         yield f"search.configs gave {arm!r} {was.configs} configs, and now only {now.configs}"
 
 

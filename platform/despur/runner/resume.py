@@ -10,6 +10,7 @@ from typing import Any
 
 from despur import __version__, plugins
 from despur.config.job import Job
+from despur.config.job_file import leaves_seeds_open
 from despur.errors import InputError
 from despur.metrics.classification import groups_of
 from despur.metrics.metric import Metric
@@ -51,6 +52,10 @@ def inherit(job: Job, old: Manifest | None) -> Job:
     if job.length_is_open:
         model = replace(model, max_length=old.job.model["max_length"])
     job = replace(job, train=replace(train, **kept), model=model, length_is_open=False)
+    if "sampler" not in (job.source.data.get("search") or {}) and old.began_in_another_release:
+        job = replace(job, search=replace(job.search, sampler=old.search.sampler))
+    if leaves_seeds_open(job.source):
+        job = replace(job, search=replace(job.search, min_seeds=old.search.min_seeds))
     as_stored: dict[str, Any] = {key: True for key in UPGRADED_TASK_KEYS if old.job.task.get(key)}
     conditions = [
         replace(condition, task=replace(condition.task, **as_stored))
@@ -85,6 +90,7 @@ def describe_study(job: Job, loader: InputLoader, old: Manifest | None) -> Manif
         models=loader.fingerprints(),
         data=str(loader.folder) if loader.folder else None,
         versions=versions,
+        races_are_closed=old is not None and old.races_are_closed,
         metrics={
             name: {"direction": metric.direction, "unit": metric.unit}
             for name, metric in declared.items()

@@ -11,6 +11,7 @@ from typing import Literal
 from despur.conclusions.history import History, Looks
 from despur.conclusions.interim import open_arms
 from despur.config.job import Arm, Condition, Job
+from despur.config.space import Values
 from despur.errors import InputError
 from despur.runner.inputs import InputLoader
 from despur.runner.run_spec import Halving, RunSpec
@@ -85,6 +86,7 @@ class Schedule:
             return history.result(history.proposals[run.trial], run)
 
         race = Race(arm.space, job.budget(arm), result)
+        race.closed = self._store.manifest.races_are_closed
         if job.search.max_cost is not None and arm is not job.arms[0]:
             race.floors = "unknown"
         proposer = Proposer(arm.space, job.defaults(arm), job.search, arm.start or ())
@@ -130,7 +132,7 @@ class Schedule:
         store, search_key, race = self._store, search.search_key, search.race
         if not store.manifest.seeds:
             if not store.proposals(search_key):
-                self._propose(search, [])
+                self._propose(search)
             return self._choose(search, store.proposals(search_key)[0])
         baseline_has_chosen = store.baseline(search_key.condition) in self._chosen
         if race.floors == "unknown" and baseline_has_chosen:
@@ -156,14 +158,19 @@ class Schedule:
         # A driver that was killed may have left the proposal without its turn.
         proposed = len(store.proposals(search.search_key))
         if decision.observations is not None and proposed == len(ledger.counts):
-            self._propose(search, decision.observations)
+            self._propose(search, decision.observations, decision.advised)
         if self._job.search.racing:
             store.add_turn(search.search_key, len(ledger.turns), decision.turn)
         return decision.turn
 
-    def _propose(self, search: _Search, observations: Sequence[Observation]) -> None:
+    def _propose(
+        self,
+        search: _Search,
+        observations: Sequence[Observation] = (),
+        advised: Sequence[Values] = (),
+    ) -> None:
         earlier = self._store.proposals(search.search_key)
-        values = search.proposer.propose(earlier, observations)
+        values = search.proposer.propose(earlier, observations, advised)
         config = self._job.config(search.condition, search.arm, values)
         proposal = Proposal(len(earlier), self._loader.config_id(config), values)
         self._store.add_proposal(search.search_key, proposal)

@@ -6,8 +6,10 @@ seeded by its number, and a new in-memory study of exactly the results that it m
 
 import warnings
 from collections.abc import Sequence
-from typing import assert_never
+from functools import cached_property
+from typing import Any, assert_never
 
+import numpy as np
 import optuna
 from optuna.distributions import (
     BaseDistribution,
@@ -22,14 +24,18 @@ from optuna.trial import FrozenTrial, TrialState, create_trial
 from despur.config import space as spaces
 from despur.config.search_settings import SearchSettings
 from despur.config.space import Choices, Space, Value, Values
+from despur.metrics.evaluator import Floats
 from despur.search.leaderboard import Observation
+from despur.search.positions import Positions
 from despur.search.selection import Proposal
-from despur.streams import derive
+from despur.streams import derive, stream
 
 optuna.logging.set_verbosity(optuna.logging.ERROR)
 
 # A sampler's cost grows with its history, so a long search shows it only the best and the latest.
 _BEST, _LATEST = 25, 100
+# Choosing a design costs the square of its size, so a longer start-up goes on at random.
+_LARGEST_DESIGN = 128
 
 
 def distributions(space: Space) -> dict[str, BaseDistribution]:
@@ -50,6 +56,25 @@ class _Shared(dict[str, BaseDistribution]):
         return self
 
 
+class _AdvisedSampler(RandomSampler):
+    """Takes the config that the search's own model advises, and draws whatever that lacks."""
+
+    def __init__(self, advised: Values, seed: int) -> None:
+        super().__init__(seed)
+        self._advised = advised
+
+    def sample_independent(
+        self,
+        study: optuna.Study,
+        trial: FrozenTrial,
+        param_name: str,
+        param_distribution: BaseDistribution,
+    ) -> Any:
+        if param_name in self._advised:
+            return self._advised[param_name]
+        return super().sample_independent(study, trial, param_name, param_distribution)
+
+
 class Proposer:
     def __init__(
         self,
@@ -60,14 +85,19 @@ class Proposer:
     ) -> None:
         """`start` are configs to try after the defaults. The sampler fills in what they lack."""
         self._space, self._defaults, self._settings = space, defaults, settings
-        self._distributions = distributions(space)
+        self._distributions, self._positions = distributions(space), Positions(space)
         self._grid = spaces.grid(space, defaults) if settings.sampler == "grid" else None
         held = {k: v for k, v in defaults.items() if space[k].holds(v)}
         self._first = [held, *(v for v in start if v != spaces.active(space, held))]
         self._proposed: set[tuple[tuple[str, Value], ...]] = set()
         self._counted = 0
 
-    def propose(self, earlier: Sequence[Proposal], observations: Sequence[Observation]) -> Values:
+    def propose(
+        self,
+        earlier: Sequence[Proposal],
+        observations: Sequence[Observation],
+        advised: Sequence[Values] = (),
+    ) -> Values:
         """The next config, never one already proposed."""
         self._proposed.update(self._point(p.values) for p in earlier[self._counted :])
         trial = self._counted = len(earlier)
@@ -75,9 +105,14 @@ class Proposer:
             return next(filter(self._is_new, self._grid))
 
         informed = self._settings.learns and observations and trial >= self._settings.startup
+        if self._settings.sampler == "kg" and trial < min(self._settings.startup, _LARGEST_DESIGN):
+            advised = [self._next_in_design(earlier)]
         for attempt in range(100):
             seed = derive(self._settings.seed, "proposal", trial, attempt) % 2**32
-            if informed and attempt < 3:
+            if self._settings.sampler == "kg":
+                offer = advised[attempt] if attempt < len(advised) else {}
+                study = optuna.create_study(sampler=_AdvisedSampler(offer, seed))
+            elif informed and attempt < 3:
                 study = self._informed(
                     seed, observations, earlier[observations[-1].proposal.trial + 1 :]
                 )
@@ -90,6 +125,18 @@ class Proposer:
             if self._is_new(values):
                 return values
         return next(filter(self._is_new, spaces.grid(self._space, self._defaults)))
+
+    @cached_property
+    def _design(self) -> Floats:
+        size = min(self._settings.startup, _LARGEST_DESIGN)
+        return self._positions.design(size, stream(self._settings.seed, "design"))
+
+    def _next_in_design(self, earlier: Sequence[Proposal]) -> Values:
+        """Its point furthest from those tried, which may be the defaults or given configs."""
+        tried = self._positions.of([proposal.values for proposal in earlier])
+        squares = (self._positions.distances(self._design, tried) ** 2).sum(axis=0)
+        gaps = np.round(squares.min(axis=1, initial=np.inf), 9)
+        return self._positions.config(self._design[gaps.argmax()])
 
     def _informed(
         self, seed: int, observations: Sequence[Observation], unseen: Sequence[Proposal]
@@ -123,7 +170,7 @@ class Proposer:
 
     def _sampler(self, seed: int, *, informed: bool) -> BaseSampler:
         name = self._settings.sampler
-        if name in ("random", "grid") or (self._settings.learns and not informed):
+        if name in ("kg", "random", "grid") or (self._settings.learns and not informed):
             return RandomSampler(seed)
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", ExperimentalWarning)

@@ -1,22 +1,21 @@
 """Decides a search's runs, turn by turn. It knows nothing of the store, of Optuna or of time.
 
-While the budget lasts, each turn brings in one config. Without racing it gets every seed. With
-racing it gets one, and the turn may give one more to a config that could still win. Such a turn
-sees the results of the turns up to `window` before it, and no later ones. Each turn of the final
-then waits for all results, and gives more seeds to the favourite and to those that could beat it.
+While the budget lasts, each turn brings in a config or gives an earlier one its next seed,
+whichever is worth more. Without racing, it brings in a config with every seed. Such a turn sees the
+results of the turns up to `window` before it, and no later ones. Each turn of the final then waits
+for all results, and gives more seeds to the favourite and to those that could beat it.
 """
 
 import itertools
 import math
-from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 from despur.config.search_settings import Budget
-from despur.config.space import Space
+from despur.config.space import Space, Values
 from despur.search import halving
-from despur.search.leaderboard import Leaderboard, Observation
+from despur.search.leaderboard import Advice, Leaderboard, Observation
 from despur.search.selection import (
     Ledger,
     PlannedRun,
@@ -27,9 +26,7 @@ from despur.search.selection import (
     leader,
     mean_floor,
 )
-
-# Before the final, one in this many of the configs with k seeds gets another.
-_PROMOTED_ONE_IN = 4
+from despur.streams import stream
 
 Results = dict[int, list[Result]]
 """By trial, from seed 0 on."""
@@ -40,6 +37,8 @@ class Decision:
     turn: Turn
     observations: Sequence[Observation] | None = None
     """What the sampler may know, if the turn brings in a config."""
+    advised: Sequence[Values] = ()
+    """The configs that the search's own model finds most worth a run, the best first."""
 
 
 class Race:
@@ -49,24 +48,27 @@ class Race:
         """`result` gives a run's, or None while the run hasn't ended."""
         self._space, self._budget, self._result = space, budget, result
         self._settings, self._seeds = budget.settings, budget.seeds
+        self._needed = budget.seeds_to_win
         self.ledger = Ledger()
         self._ended: list[list[tuple[int, Result]]] = []
         self._known: dict[int, Trial] = {}
         self.floors: Sequence[float] | Literal["unknown"] | None = None
         """Under a constraint, the least `ordinary` for each seed, once the baseline has chosen."""
+        self.closed = False
+        """Whether it takes no turns beyond those that the ledger is given."""
 
     def decide(self, proposals: Sequence[Proposal]) -> Decision | Literal["wait", "over"]:
         """The next turn, for the caller to add to the ledger."""
         ledger, budget = self.ledger, self._budget
-        if len(ledger.counts) < budget.configs:
+        if len(ledger.counts) < budget.configs and not self.closed:
             if (seen := self._seen(self._settings.sees(len(ledger.turns)))) is None:
                 return "wait"
             limit = self._limit(seen)
-            if spare := max(0, limit - budget.kept_for_final(limit) - ledger.runs):
-                return self._bring_in(proposals, seen, spare)
+            if ledger.runs < limit - budget.kept_for_final(limit):
+                return self._next_run(proposals, seen)
         if (seen := self._seen(len(ledger.turns))) is None:
             return "wait"
-        if not self._settings.racing:
+        if self.closed or not self._settings.racing:
             return "over"
         leaderboard = self._leaderboard(proposals, seen, latest=False)
         seeds = self._final(leaderboard, self._limit(seen) - ledger.runs)
@@ -76,36 +78,42 @@ class Race:
         """Once the race is over."""
         seen = self._seen(len(self.ledger.turns))
         assert seen is not None
+        if self._needed < self._seeds:
+            return self._leaderboard(proposals, seen, latest=False).best()
         best = leader(self._trials(proposals, seen), self._floor)
         return best if best and best.complete else None
 
-    def _bring_in(self, proposals: Sequence[Proposal], seen: Results, spare: float) -> Decision:
+    def _next_run(self, proposals: Sequence[Proposal], seen: Results) -> Decision:
         trial, settings = len(self.ledger.counts), self._settings
+        leaderboard = self._leaderboard(proposals, seen, latest=True)
+        advice = Advice()
+        is_advised = settings.sampler == "kg" or (settings.racing and settings.learns)
+        if is_advised and trial >= settings.startup:
+            advice = self._advice(leaderboard, proposals, seen)
         if not settings.racing or self._budget.size == 1:
             observations = [self._plain_observation(t) for t in self._trials(proposals, seen)]
-            return Decision(Turn({trial: self._seeds}), observations)
-        leaderboard = self._leaderboard(proposals, seen, latest=True)
-        seeds = self._promotion(leaderboard, seen) if spare > 1 and settings.learns else {}
+            return Decision(Turn({trial: self._budget.most_seeds}), observations, advice.configs)
+        if advice.repeat is not None:
+            return Decision(Turn({advice.repeat: self.ledger.counts[advice.repeat] + 1}))
         bars = halving.bars(settings.grace, self._peers(seen)) if settings.halving else ()
-        return Decision(Turn(seeds | {trial: 1}, bars), leaderboard.observations())
+        return Decision(Turn({trial: 1}, bars), leaderboard.observations(), advice.configs)
 
-    def _promotion(self, leaderboard: Leaderboard, seen: Results) -> dict[int, int]:
-        counts, exactly = self.ledger.counts, Counter(self.ledger.counts)
-        for trial in self._hopefuls(leaderboard, leaderboard.alive):
-            count = counts[trial]
-            ahead = sum(n for seeds, n in exactly.items() if seeds > count)
-            has_room = (ahead + 1) * _PROMOTED_ONE_IN <= ahead + exactly[count]
-            if has_room and count == len(seen[trial]) < self._seeds:
-                return {trial: count + 1}
-        return {}
+    def _advice(
+        self, leaderboard: Leaderboard, proposals: Sequence[Proposal], seen: Results
+    ) -> Advice:
+        counts, turn = self.ledger.counts, len(self.ledger.turns)
+        unseen = itertools.chain(*self.ledger.turns[self._settings.sees(turn) :])
+        repeatable = (t for t in leaderboard.alive if counts[t] == len(seen[t]) < self._seeds)
+        chance = stream(self._settings.seed, "candidates", turn)
+        return leaderboard.advice([proposals[run.trial] for run in unseen], repeatable, chance)
 
     def _final(self, leaderboard: Leaderboard, left: float) -> dict[int, int]:
         counts, alive = self.ledger.counts, leaderboard.alive
-        lacks = {trial: self._seeds - counts[trial] for trial in alive}
+        lacks = {trial: max(0, self._needed - counts[trial]) for trial in alive}
         left = max(0, left)
         complete = [trial for trial in alive if leaderboard.is_complete(trial)]
         if not any(map(leaderboard.is_allowed, complete)):
-            # A winner has every seed, so a search that still lacks one may overrun its budget.
+            # A winner needs its seeds, so a search that still lacks one may overrun its budget.
             likely = leaderboard.contenders(
                 t for t in alive if not complete or leaderboard.is_allowed(t)
             )
@@ -114,16 +122,23 @@ class Race:
         if not hopefuls:
             return {}
         favourite, *others = hopefuls
+        room = {trial: self._seeds - counts[trial] for trial in hopefuls}
         spare, rivals = left - lacks[favourite], []
         for trial in others:
-            if 0 < lacks[trial] <= spare:
+            if room[trial] and max(1, lacks[trial]) <= spare:
                 rivals.append(trial)
                 # Most rivals drop out on the way.
-                spare -= math.ceil(lacks[trial] / 2)
-        if not rivals:
-            return {favourite: self._seeds} if lacks[favourite] else {}
-        more = {t: min(lacks[t], max(1, counts[t] // 2)) for t in (favourite, *rivals)}
-        return {trial: counts[trial] + added for trial, added in more.items() if added}
+                spare -= math.ceil(max(1, lacks[trial]) / 2)
+        if not rivals and lacks[favourite]:
+            return {favourite: self._needed}
+        if not others:
+            return {}
+        more = {}
+        for trial in (favourite, *rivals):
+            if added := int(min(room[trial], max(1, counts[trial] // 2), left)):
+                more[trial] = counts[trial] + added
+                left -= added
+        return more
 
     def _hopefuls(self, leaderboard: Leaderboard, among: list[int]) -> list[int]:
         """The favourite first. With two objectives, a place on the front is a win too."""
@@ -170,7 +185,7 @@ class Race:
         known = self._known
         for number, results in seen.items():
             if number not in known or known[number].seeds != len(results):
-                known[number] = Trial.of(proposals[number], results, self._seeds)
+                known[number] = Trial.of(proposals[number], results, self._needed)
         return [known[number] for number in seen]
 
     def _plain_observation(self, trial: Trial) -> Observation:

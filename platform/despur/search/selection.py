@@ -17,7 +17,7 @@ Bars = tuple[float | None, ...]
 """At each rung, the score below which a run stops, if there is one."""
 
 State = Literal["complete", "partial", "stopped", "failed"]
-"""Every seed ended well; so far all have; a run was stopped early; a run diverged or failed."""
+"""Enough seeds ended well; so far all have; a run was stopped early; a run diverged or failed."""
 
 _SCORE = Metric("score", "higher")
 _SEED_BLOCK = 1_000_000
@@ -128,7 +128,7 @@ class Trial:
     def state(self) -> State:
         if not self.by_seed:
             return "stopped" if self.stopped else "failed"
-        return "complete" if self.seeds == self.all_seeds else "partial"
+        return "complete" if self.seeds >= self.all_seeds else "partial"
 
     @property
     def complete(self) -> bool:
@@ -176,12 +176,12 @@ def _rounded_mean(values: Sequence[float | None]) -> float | None:
 
 
 def leader(trials: Iterable[Trial], floor: float | None = None) -> Trial | None:
-    """Of the trials that reach the floor, the best of those with the most seeds.
+    """Of the trials that reach the floor, the best mean of those that lack the fewest seeds.
 
     Ties go to the earlier proposal. A leader wins only if it is complete.
     """
     allowed = [trial for trial in trials if trial.by_seed and trial.meets(floor)]
-    return max(allowed, key=lambda trial: (trial.seeds, trial.score, -trial.number), default=None)
+    return max(allowed, key=lambda t: (min(t.seeds, t.all_seeds), t.score, -t.number), default=None)
 
 
 def pareto_front(points: Mapping[int, tuple[float, float]]) -> list[int]:

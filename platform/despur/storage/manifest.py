@@ -71,6 +71,8 @@ class Manifest:
     """The `direction` and `unit` of each SPLIT/METRIC but the shares of which more is better."""
     truncation_side: Literal["right"] | None = None
     """Where its runs cut long rows, if they didn't ask the tokenizer."""
+    races_are_closed: bool = False
+    """Whether its searches raced by a rule that this release lacks, and so take no more turns."""
 
     @property
     def began_in_another_release(self) -> bool:
@@ -102,6 +104,15 @@ class Manifest:
     @property
     def seeds(self) -> range:
         return range(self.job.seeds)
+
+    @property
+    def seeds_to_win(self) -> int:
+        return self.search.seeds_to_win(self.job.seeds)
+
+    @property
+    def chooses_by_estimate(self) -> bool:
+        """Means can be compared only if every config that may win has the same seeds."""
+        return self.seeds_to_win < self.job.seeds
 
     @property
     def seed_counts(self) -> tuple[int, ...]:
@@ -143,6 +154,8 @@ class Manifest:
         basis: list[object] = [dict(self.budgets), self.job.seeds]
         if limits:
             basis.append(limits)
+        if limits and self.chooses_by_estimate:
+            basis.append(self.seeds_to_win)
         return digest(basis)
 
     def to_json(self) -> bytes:

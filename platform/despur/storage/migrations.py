@@ -66,6 +66,8 @@ def _from_format_2(data: dict[str, Any]) -> None:
     train["packed_distilbert"] = False
     train["eval_precision"] = train["eval_precision"].replace("auto", "fp32")
     _keep_positive(data["job"]["task"])
+    has_search = max(data["budgets"].values()) > 1
+    data["races_are_closed"] = has_search and data["job"]["search"]["racing"]
     for condition in data["conditions"]:
         had_head = any(note.startswith(_HEAD_NOTES) for note in condition["notes"])
         condition["may_be_seen"] = had_head and data["job"]["task"]["name"] == "files"

@@ -12,16 +12,10 @@ from optuna.trial import FrozenTrial, TrialState, create_trial
 from despur.conclusions.history import History
 from despur.config.job import Arm, Job
 from despur.search.proposer import distributions
+from despur.storage.manifest import Manifest
 from despur.storage.store import SearchKey, Store
 
 NAME = "optuna/journal.log"
-
-_STATES = {
-    "complete": TrialState.COMPLETE,
-    "partial": TrialState.PRUNED,
-    "stopped": TrialState.PRUNED,
-    "failed": TrialState.FAIL,
-}
 
 
 class _Lines(BaseJournalBackend):
@@ -38,7 +32,7 @@ class _Lines(BaseJournalBackend):
 
 
 def write_journal(store: Store, job: Job) -> None:
-    """One Optuna study for each search, named ARM or CONDITION/ARM, with the seed means."""
+    """One Optuna study for each search, named ARM or CONDITION/ARM, with its configs' scores."""
     journal = _Lines()
     storage = JournalStorage(journal)
     higher = store.manifest.objective.direction == "higher"
@@ -51,22 +45,27 @@ def write_journal(store: Store, job: Job) -> None:
             study = optuna.create_study(storage=storage, study_name=name, directions=directions)
             if job.seeds:
                 history = History(store, SearchKey(condition.name, arm.name))
-                study.add_trials(_trials(history, arm, len(directions)))
+                study.add_trials(_trials(history, store.manifest, arm))
     store.folder.write(NAME, "".join(journal.lines).encode(), durable=False)
 
 
-def _trials(history: History, arm: Arm, objectives: int) -> Iterator[FrozenTrial]:
-    """Only a config with every seed is complete. One that racing or halving left is pruned."""
+def _trials(history: History, manifest: Manifest, arm: Arm) -> Iterator[FrozenTrial]:
+    """Only a config that may win is complete, with the value by which the winner is chosen."""
     space, floor, unfinished = distributions(arm.space), history.floor(), history.unfinished()
     trials = {trial.number: trial for trial in history.trials()}
+    objectives = 2 if manifest.search.two_objectives else 1
+    scores = {number: trial.score for number, trial in trials.items() if trial.complete}
+    if manifest.chooses_by_estimate:
+        scores = {n: score for n, score in history.estimates().items() if n in scores}
     for proposal in history.proposals:
         trial = trials.get(proposal.trial)
         state, values, means, constraints = TrialState.RUNNING, None, {}, None
         if trial and trial.number not in unfinished:
-            state = _STATES[trial.state]
-            if trial.complete:
-                values = [trial.value or 0.0, trial.ordinary or 0.0][:objectives]
-            elif trial.value is not None:
+            state = TrialState.FAIL if trial.state == "failed" else TrialState.PRUNED
+            if trial.number in scores:
+                value = manifest.as_select(scores[trial.number]) or 0.0
+                state, values = TrialState.COMPLETE, [value, trial.ordinary or 0.0][:objectives]
+            if trial.value is not None and (values is None or manifest.chooses_by_estimate):
                 means = {trial.seeds: trial.value}
         if trial and trial.ordinary is not None and floor is not None:
             constraints = {"cost": floor - trial.ordinary}

@@ -98,7 +98,7 @@ def config_legend(searched: Searched) -> dict[str, Pen]:
     """It explains shapes, so it is the same for every arm."""
     states, legend = {trial.state for trial in searched.trials}, {}
     if "complete" in states:
-        legend["a config, all seeds"] = Pen(MUTED, "o", "none")
+        legend["a config"] = Pen(MUTED, "o", "none")
     if "partial" in states:
         legend["fewer seeds"] = Pen(MUTED, ".", "none", hollow=True)
     if searched.best in searched.trials:

@@ -14,7 +14,7 @@ from despur.reports.plotting.style import MUTED, Pen, in_whole_numbers
 
 
 def progress_panel(title: str, searched: Searched) -> Panel:
-    """Only a config with all its seeds counts as the best so far. One seed may be luck."""
+    """Only a config with the seeds that a winner needs counts as the best so far."""
     complete = [trial for trial in searched.trials if trial.complete]
     legend = config_legend(searched) | ({"best so far": Pen(MUTED)} if complete else {})
 

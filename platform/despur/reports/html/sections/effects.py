@@ -26,7 +26,7 @@ def section(study: Study) -> Section | None:
         f"Each dot is a config's mean {study.comparison.select} over its search seeds. Configs "
         "differ in their other settings too, except along a line. Importance is the share of the "
         "variance between an arm's configs that a setting explains, within the ranges tried. A "
-        "heat map's cell is the mean of its configs, in italics if none ran all its seeds, and "
+        "heat map's cell is the mean of its configs, in italics if none has a winner's seeds, and "
         "the frame marks the best config. Marks along the foot have no score."
     )
     return Section("settings", "What each setting does", [lead, *found]) if found else None
