@@ -177,9 +177,8 @@ def audit(
         of_rows = auditing.audit(named)
         return _Shown(asdict(of_rows), f"<pre>{html.escape(audit_text(of_rows))}</pre>")
     second = None if shifted is None else _source(shifted, encoding)
-    of_model = audit_model(
-        named, os.fspath(model), pairs, second, bar=bar, against=against and os.fspath(against)
-    )
+    older = None if against is None else os.fspath(against)
+    of_model = audit_model(named, os.fspath(model), pairs, second, bar=bar, against=older)
     return _Shown(with_data_audit(named, of_model), audit_cell(of_model))
 
 

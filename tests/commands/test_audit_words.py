@@ -94,7 +94,7 @@ def test_a_model_and_a_file_alone_get_the_shipped_lists(folder):
 
 def test_rows_are_quoted_in_the_terminal_and_on_the_page_only_if_asked(audit, folder):
     lines = audit("--html", "plain.html").out.splitlines()
-    example = next(below for line, below in pairwise(lines) if "added" in line).strip()
+    example = next(below for line, below in pairwise(lines) if "goes from" in line).strip()
     assert SWAYING in example.split()
     audit("--html", "quoting.html", "--examples")
     plain, quoting = ((folder / name).read_text() for name in ("plain.html", "quoting.html"))

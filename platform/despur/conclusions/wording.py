@@ -30,5 +30,5 @@ def side_by_side(metric: Metric, before: float, after: float) -> tuple[str, str]
 
 def percent(share: float) -> str:
     """As exact as a reader needs: a share near 0 or 1 keeps a decimal."""
-    is_near_an_end = 0 < min(share, 1 - share) < 0.0995
+    is_near_an_end = 0 < share < 0.0995 or 0.99 < share < 1
     return f"{share:.1%}" if is_near_an_end else f"{share:.0%}"

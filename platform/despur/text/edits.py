@@ -224,7 +224,8 @@ def _first_read(
     offsets: list[int | None] = [None] * len(rows)
     while untried:
         tried = {n: remaining.pop(0) for n, remaining in untried.items()}
-        once, twice = [], []
+        once: list[Row] = []
+        twice: list[Row] = []
         for n, offset in tried.items():
             # If the model notices a second copy of the word, then it has read all of the first.
             for probes, word in ((once, words[n]), (twice, f"{words[n]} {words[n]}")):

@@ -11,7 +11,7 @@ from itertools import pairwise
 import numpy as np
 
 from despur.analysis.model_audit.scorer import Scorer
-from despur.analysis.model_audit.word_findings import Example, Flips
+from despur.analysis.model_audit.word_findings import Example, Flips, Sway
 from despur.metrics.evaluator import Floats
 from despur.stats.intervals import wilson
 from despur.streams import stream
@@ -80,9 +80,14 @@ class Sample:
         shift = float(weights_n @ [pair.shift for pair in pairs])
         return Flips(len(pairs), rate, wilson(rate, size), shift, wilson(shift, size))
 
-    def example(self, pairs: Sequence[Pair], label: str) -> Example:
-        """A short row whose decision changed, or failing that one that moved far."""
-        pair = max(pairs, key=lambda p: (p.flipped, p.shift / (100 + sum(map(len, p.edited)))))
-        column = self._model.labels.index(label)
+    def example(self, pairs: Sequence[Pair], sway: Sway) -> Example:
+        """A short row that the word moves far in its usual direction."""
+        label, column = sway.label, self._model.labels.index(sway.label)
+
+        def merit(pair: Pair) -> float:
+            change = pair.after_c[column] - self._before_nc[pair.row, column]
+            return float(np.sign(sway.excess) * change / (100 + sum(map(len, pair.edited))))
+
+        pair = max(pairs, key=merit)
         before, after = self._before_nc[pair.row, column], pair.after_c[column]
-        return Example(pair.word, pair.edited, label, float(before), float(after))
+        return Example(pair.word, pair.row, pair.edited, label, float(before), float(after))

@@ -74,7 +74,7 @@ def sways(
     ranks_wk = stands_out_wk + sizes_wk
 
     def sway(label: int, after_nc: Floats, p: float = 1.0, stands_out: bool = False) -> Sway:
-        changes_n = after_nc[:, label] - before_nc[:, label]
+        changes_n = after_nc[:, label] - usual_nc[:, label]
         without, with_word = float(before_nc[:, label].mean()), float(after_nc[:, label].mean())
         margin = quantile(len(changes_n) - 1, 1 - LEVEL / 2) * float(stats.sem(changes_n))
         interval = max(0.0, with_word - margin), min(1.0, with_word + margin)

@@ -58,7 +58,9 @@ def audit_words(
         pairs = sample.pairs([str(finding.word)], lists[finding.word_list], each)
         findings[place] = replace(finding, flips=sample.flips(pairs))
         if pairs and len(examples) < _EXAMPLES:
-            examples.append(sample.example(pairs, finding.sway.label))
+            # Each word is shown in a row of its own.
+            unquoted = [pair for pair in pairs if pair.row not in {one.row for one in examples}]
+            examples.append(sample.example(unquoted or pairs, finding.sway))
     findings.sort(key=lambda one: (one.sway.stands_out, one.flips.probability_shift), reverse=True)
     overall = sample.flips(all_pairs)
     return WordAudit(findings, neutral, overall, len(probes.rows), model.threshold, examples)

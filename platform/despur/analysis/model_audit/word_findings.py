@@ -15,6 +15,7 @@ class Sway:
     without: float
     with_word: float
     with_word_interval: tuple[float, float]
+    """As wide as that of its difference from `with_neutral`, sentence by sentence."""
     with_neutral: float
     p: float
     """Corrected for all the words, lists and labels that were tried."""
@@ -52,6 +53,7 @@ class WordFinding:
 @dataclass(frozen=True)
 class Example:
     word: str
+    row: int
     texts: Sequence[str]
     """With the word inserted."""
     label: str

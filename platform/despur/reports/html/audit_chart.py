@@ -22,17 +22,17 @@ def audit_chart(audit: ModelAudit) -> Figures | None:
 
 def _words(audit: WordAudit) -> Figures:
     findings = word_audit.with_neutral(audit, word_audit.shown(audit, MOST_CHANGES))
-    labels = {finding.sway.label for finding in findings}
+    labels = {finding.sway.label for _, finding in findings}
     changes = []
-    for finding in findings:
-        name, sway = word_audit.name(audit, finding), finding.sway
+    for name, finding in findings:
+        sway = finding.sway
         name = name if len(labels) == 1 else f"{name}: {sway.label}"
         is_neutral = finding.word is None
         changes.append(
             Change(name, sway.without, sway.with_word, sway.with_word_interval, is_neutral)
         )
     label = f"“{labels.pop()}”" if len(labels) == 1 else "a label"
-    title = f"The chance of {label} that the model gives to the same sentences"
+    title = f"The model's chance of {label}, for the same sentences"
     caption = f"The mean over {audit.sentences} of your sentences, most of them borderline. {_BAND}"
     if not audit.standing_out:
         caption = f"These words came nearest to swaying it. {caption}"

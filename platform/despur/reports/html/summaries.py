@@ -9,11 +9,11 @@ from despur.analysis.model_audit.findings import ModelAudit
 from despur.conclusions.comparison import Comparison
 from despur.conclusions.wording import percent
 from despur.reports.html.audit_chart import audit_chart
-from despur.reports.html.parts import Example, Examples, Folded, Part
+from despur.reports.html.parts import Example, Examples, Folded, Part, Text
 from despur.reports.html.pictures import Pictures
 from despur.reports.html.templating import render
 from despur.reports.sharing import Redaction
-from despur.reports.tables import comparison_table, model_audit
+from despur.reports.tables import comparison_table, model_audit, word_audit
 from despur.reports.tables.formats import TextTable
 from despur.reports.tables.groups import control_tables, group_tables
 
@@ -30,6 +30,8 @@ def audit_page(audit: ModelAudit, paths: Iterable[str | Path], *, examples: bool
     opening: list[Part] = [chart] if (chart := audit_chart(audit)) else []
     if examples and audit.words and audit.words.examples:
         opening.append(Examples("Examples", [_example(one) for one in audit.words.examples]))
+    details: list[Part] = [Text(word_audit.METHOD)] if audit.words else []
+    details += map(_folded_if_long, model_audit.tables(audit))
     return render(
         "audit.html",
         Pictures(()).functions(),
@@ -37,7 +39,7 @@ def audit_page(audit: ModelAudit, paths: Iterable[str | Path], *, examples: bool
         audit=audit,
         answer=model_audit.answer(audit),
         opening=opening,
-        details=[_folded_if_long(table) for table in model_audit.tables(audit)],
+        details=details,
         version=__version__,
     )
 

@@ -12,7 +12,7 @@ from despur.reports.plotting.style import INK, MUTED, Pen, in_percent
 
 MOST_CHANGES = 12
 
-_BEFORE, _AFTER = Pen("#4d535b", "o", "none", hollow=True), Pen("#0072b2", "o", "none")
+_BEFORE = Pen("#4d535b", "o", "none", hollow=True)
 _WIDTH, _LINE, _LONGEST_NAME = 7.2, 0.25, 52
 
 
@@ -29,17 +29,19 @@ class Change:
     """It is there for comparison, and is drawn in grey."""
 
 
-def changes_panel(title: str, changes: Sequence[Change], before: str, after: str) -> Panel:
+def changes_panel(
+    title: str, changes: Sequence[Change], before: str, after: str, colour: str = "#0072b2"
+) -> Panel:
     """`before` and `after` say what the two marks stand for."""
 
     def draw(axes: Axes) -> None:
         for at, change in enumerate(changes):
-            colour = MUTED if change.is_reference else _AFTER.colour
+            ink = MUTED if change.is_reference else colour
             if change.interval is not None:
-                axes.hlines(at, *change.interval, color=colour, alpha=0.18, lw=9)
-            axes.hlines(at, change.before, change.after, color=colour, lw=1.2)
+                axes.hlines(at, *change.interval, color=ink, alpha=0.18, lw=9)
+            axes.hlines(at, change.before, change.after, color=ink, lw=1.2)
             axes.plot(change.before, at, **_BEFORE.dots(ms=7))
-            axes.plot(change.after, at, **_AFTER.dots(ms=5.5, color=colour, markerfacecolor=colour))
+            axes.plot(change.after, at, **Pen(ink, "o").dots(ms=5.5))
         axes.set_ylim(len(changes) - 0.4, -0.6)
         name_ticks(axes.yaxis, [change.name for change in changes], _LONGEST_NAME)
         widest = max(0.02, axes.dataLim.x1)
@@ -51,7 +53,7 @@ def changes_panel(title: str, changes: Sequence[Change], before: str, after: str
         figures.tick_params(length=0)
         figures.spines["right"].set_visible(False)
 
-    legend = {before: _BEFORE, after: _AFTER}
+    legend = {before: _BEFORE, after: Pen(colour, "o", "none")}
     return Panel(title, draw, legend, height=0.75 + _LINE * len(changes), width=_WIDTH)
 
 

@@ -8,7 +8,7 @@ from despur.analysis.model_audit.findings import (
     ScoredGroup,
 )
 from despur.conclusions.groups import too_few
-from despur.conclusions.wording import listed
+from despur.conclusions.wording import listed, percent
 from despur.metrics.groups import withheld
 from despur.metrics.measures import OF_GROUPS, defined
 from despur.metrics.metric import Metric, is_detail
@@ -25,14 +25,33 @@ def answer(audit: ModelAudit) -> str:
     if audit.words is None:
         return _on_labels(audit)
     if (against := audit.against) and against.words:
-        said = word_audit.compared(audit.name, audit.words, against.name, against.words)
+        said = word_audit.compared(audit.words, against.words)
         return " ".join([*said, _on_the_older(against)])
-    said = word_audit.sentences(audit.name, audit.words)
+    said = word_audit.sentences(audit.words)
     if "accuracy" in audit.metrics:
         said[2:] = [f"It is right on {audit.metrics['accuracy']:.1%} of {audit.rows:,} rows."]
     elif not audit.words.standing_out:
         said.append("Words that weren't tried may still sway it.")
     return " ".join(said)
+
+
+def _old_and_new(audit: ModelAudit, against: Against) -> list[str]:
+    """Accuracy on all rows, and in the group where it changed most."""
+    now, before = audit.metrics["accuracy"], against.differences["accuracy"].before
+    said = [
+        f"{audit.name} is right on {now:.1%} of {audit.rows:,} rows, against {before:.1%} before."
+    ]
+    groups = [scored.group for scored in audit.groups]
+    if counted := [group for group in groups if group.counts]:
+        group = max(counted, key=lambda one: abs(against.differences[one.metric].difference))
+        now, before = audit.metrics[group.metric], against.differences[group.metric].before
+        if now != before:
+            said.append(
+                f"On the {group.description}, it goes from {percent(before)} to {percent(now)}."
+            )
+    if missing := [group for group in groups if group.is_missing]:
+        said.append(f"Its worst group can't be known, since the file has {too_few(missing)}.")
+    return said
 
 
 def _on_the_older(against: Against) -> str:
@@ -47,6 +66,8 @@ def _on_labels(audit: ModelAudit) -> str:
         macro_f1 = audit.metrics["macro_f1"]
         return f"{audit.name} has a macro F1 of {macro_f1:.1%} on {audit.rows:,} rows."
     said = [f"{audit.name} is right on {audit.metrics['accuracy']:.1%} of {audit.rows:,} rows."]
+    if (against := audit.against) and "accuracy" in against.differences:
+        return " ".join([*_old_and_new(audit, against), _on_the_older(against)])
     if audit.groups:
         counted = [scored for scored in audit.groups if scored.group.counts]
         worst = min(counted, key=lambda scored: scored.accuracy or 0)
@@ -63,8 +84,6 @@ def _on_labels(audit: ModelAudit) -> str:
         )
     if used := [_named(one) for one in audit.reliance if one.used]:
         said.append(f"It uses {'; '.join(used)}.")
-    if audit.against:
-        said.append(_on_the_older(audit.against))
     return " ".join(said)
 
 

@@ -6,37 +6,45 @@ from despur.metrics.metric import Metric
 from despur.reports.tables.estimates import span
 from despur.reports.tables.formats import TextTable
 
+METHOD = (
+    "Each listed word was added to your texts, where it shouldn't change the answer. Any added "
+    "word moves a model a little, so neutral words were added in the same way. A word sways the "
+    "model if its effect is clearly outside theirs."
+)
+
 _SHARE = Metric("share", "lower")
 _IN_BRIEF, _IF_NONE_STANDS_OUT = 10, 3
 
 
-def sentences(model: str, audit: WordAudit) -> list[str]:
+def sentences(audit: WordAudit) -> list[str]:
     tried = f"{len(audit.words):,} words tried" if audit.words[1:] else "one word tried"
     if not (swaying := audit.standing_out):
-        return [f"No word sways {model} clearly more than neutral words do, of the {tried}."]
+        return [f"No word sways the model clearly more than neutral words do, of the {tried}."]
     names = listed([quoted(finding) for finding in swaying[:3]])
     if len(swaying) > 3:
         names = f"{len(swaying)} of the {tried}, most of all by {names}"
     top = swaying[0]
-    sway, usual = top.sway, audit.neutral[top.word_list].flips.flip_rate
-    moves = "raises" if sway.excess > 0 else "lowers"
+    sway, flips, usual = top.sway, top.flips, audit.neutral[top.word_list].flips.flip_rate
+    in_rows = f"It changes the decision on about {percent(flips.flip_rate)} of your rows"
+    if flips.flip_rate_interval[0] > usual:
+        in_rows += f", and a neutral word on {percent(usual)}."
+    else:
+        in_rows += f", which isn't clearly more than a neutral word's {percent(usual)}."
     return [
-        f"{model} is swayed by {names}.",
-        f"Adding {quoted(top)} to a borderline sentence {moves} "
-        f"its chance of “{sway.label}” to {percent(sway.with_word)}, where a neutral word gives "
-        f"{percent(sway.with_neutral)}.",
-        f"On your rows, it changes about {percent(top.flips.flip_rate)} of the decisions, and a "
-        f"neutral word {percent(usual)}.",
+        f"The model is swayed by {names}.",
+        f"With {quoted(top)} added, a borderline sentence gets a {percent(sway.with_word)} chance "
+        f"of “{sway.label}”, against {percent(sway.with_neutral)} with a neutral word.",
+        in_rows,
     ]
 
 
-def compared(model: str, audit: WordAudit, older: str, of_older: WordAudit) -> list[str]:
+def compared(audit: WordAudit, of_older: WordAudit) -> list[str]:
     def swaying(words: WordAudit) -> str:
         return listed([quoted(finding) for finding in words.standing_out] or ["no word"])
 
     now, before = audit.overall.flip_rate, of_older.overall.flip_rate
     return [
-        f"{model} is swayed by {swaying(audit)}, and {older} by {swaying(of_older)}.",
+        f"This model is swayed by {swaying(audit)}, and the older one by {swaying(of_older)}.",
         f"Adding a listed word now changes {percent(now)} of the decisions, against "
         f"{percent(before)} before.",
     ]
@@ -48,10 +56,14 @@ def shown(audit: WordAudit, most: int) -> list[WordFinding]:
     return (audit.standing_out or nearest[:_IF_NONE_STANDS_OUT])[:most]
 
 
-def with_neutral(audit: WordAudit, findings: list[WordFinding]) -> list[WordFinding]:
-    """Followed by the neutral words of their lists."""
+def with_neutral(audit: WordAudit, findings: list[WordFinding]) -> list[tuple[str, WordFinding]]:
+    """Each with its name, and followed by the neutral words of their lists."""
+    named = [(str(finding.word), finding) for finding in findings]
     lists = dict.fromkeys(finding.word_list for finding in findings)
-    return [*findings, *(audit.neutral[name] for name in lists)]
+    for name in lists:
+        neutral = "a neutral word" if len(lists) == 1 else f"a neutral word ({name})"
+        named.append((neutral, audit.neutral[name]))
+    return named
 
 
 def table(audit: WordAudit, *, brief: bool) -> TextTable:
@@ -59,14 +71,14 @@ def table(audit: WordAudit, *, brief: bool) -> TextTable:
     if not brief:
         findings += [finding for finding in audit.words if finding not in findings]
     header = ["adding", "moves", "by points", "% flipped", "95% interval", "rows", "sways it"]
-    rows = [_cells(audit, finding) for finding in with_neutral(audit, findings)]
+    rows = [_cells(name, finding) for name, finding in with_neutral(audit, findings)]
     notes = [
         f"Points are the change in the label's probability on {audit.sentences} of your sentences, "
         "most of them borderline. Flips are the decisions that change, estimated for all your rows."
     ]
     if not brief:
         header[5:5] = ["mean shift", "95% interval"]
-        for row, finding in zip(rows, with_neutral(audit, findings), strict=True):
+        for row, (_, finding) in zip(rows, with_neutral(audit, findings), strict=True):
             flips = finding.flips
             shift = span(_SHARE, *flips.probability_shift_interval)
             row[5:5] = [_SHARE.shown(flips.probability_shift), shift]
@@ -78,22 +90,16 @@ def table(audit: WordAudit, *, brief: bool) -> TextTable:
     return TextTable("What each word does", header, rows, range(2, len(header) - 1), notes)
 
 
-def name(audit: WordAudit, finding: WordFinding) -> str:
-    if finding.word is not None:
-        return finding.word
-    return "a neutral word" if len(audit.neutral) == 1 else f"neutral ({finding.word_list})"
-
-
 def quoted(finding: WordFinding) -> str:
     return f"“{finding.word}”"
 
 
-def _cells(audit: WordAudit, finding: WordFinding) -> list[str]:
+def _cells(name: str, finding: WordFinding) -> list[str]:
     sway, flips, verdict = finding.sway, finding.flips, ""
     if finding.word is not None:
         verdict = "yes" if sway.stands_out else "not shown"
     return [
-        name(audit, finding),
+        name,
         sway.label,
         _SHARE.shown(sway.with_word - sway.without, "+"),
         _SHARE.shown(flips.flip_rate),
