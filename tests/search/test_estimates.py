@@ -16,7 +16,7 @@ SPACE = {"x": Range(0.0, 1.0), "kind": Choices(("a", "b", "c"))}
 
 def plain_kernel(configs, reach, nugget):
     def matern(distance):
-        r = 5**0.5 * distance / (reach * 2**0.25)
+        r = 5**0.5 * distance / reach
         return (1 + r + r**2 / 3) * np.exp(-r)
 
     def alike(a, b):

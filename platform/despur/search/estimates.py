@@ -178,7 +178,7 @@ def _table(scores: Scores) -> tuple[Floats, np.ndarray]:
     for i, row in enumerate(scores):
         table[i, : len(row)] = [math.nan if score is None else score for score in row]
         present[i, : len(row)] = True
-    is_out = np.isnan(table).any(axis=1)[:, None]
+    is_out = np.isnan(table).any(axis=1, keepdims=True)
     if is_out.any():
         # A config with a run that ended badly can't win, so all its runs count as the worst. They
         # count as no worse, since the best settings often lie just short of divergence.
@@ -228,8 +228,7 @@ def _kernels(distances: Floats, reaches: Floats, nuggets: Floats) -> Floats:
     if not settings:
         return kernels + 1
     for kernel, reach in zip(kernels, reaches, strict=True):
-        # Points lie further apart among more settings, so the reach grows with their number.
-        scaled = distances * (5**0.5 / (reach * settings**0.25))
+        scaled = distances * (5**0.5 / reach)
         alike = (1 + scaled * (1 + scaled / 3)) * np.exp(-scaled)
         kernel += (alike.prod(axis=0) + alike.mean(axis=0)) / 2
     return kernels

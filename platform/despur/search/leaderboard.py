@@ -154,7 +154,7 @@ class Leaderboard:
         centrality = np.maximum(1e-3, self._positions.centrality(rows)).prod(axis=1)
         worth *= centrality ** (_CAUTION / max(len(self._trials), len(tried)))
         # Rounded, so that the last digits of a machine's arithmetic break no tie.
-        worth = np.round(worth / (worth.max() or 1), 6)
+        worth = (worth / (float(worth.max()) or 1.0)).round(6)
 
         worth_of_new = worth[len(tried) :]
         offered = np.argsort(-worth_of_new, kind="stable")[:_OFFERED]
