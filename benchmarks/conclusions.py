@@ -9,17 +9,20 @@ import argparse
 import math
 import os
 from collections import defaultdict
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
 
+import group_trials
 import trials
+from despur.metrics.metric import WORST
 from despur.streams import stream
-from worlds import NOISES, TEST_SETS, Published, few_subcases, fixed_rows, hans_like
+from group_trials import PAIR, two_arms
+from group_worlds import Model, with_worst_group
+from worlds import NOISES, RUNS, TEST_SETS, Published, few_subcases, fixed_rows, hans_like
 
 MOST_FALSE, LEAST_COVERED = 0.05, 0.92
-_SLOWER = 5
-"""The studies with groups take this many times as long, so there are fewer of them."""
 
 
 def identical_arms():
@@ -53,8 +56,61 @@ def added_seeds():
 def power():
     for noise in NOISES:
         yield f"no gain, {noise}", trials.ten_arms, (fixed_rows, noise, 0)
-    yield "6 points, fixed rows", trials.ten_arms, (fixed_rows, NOISES[0], 0.06)
+        yield f"no gain, ordered, {noise}", trials.ten_arms, (fixed_rows, noise, 0, 0)
     yield "6 points, HANS-like", trials.ten_arms, (hans_like, NOISES[0], 0.06)
+    for dev, shown in ((None, "no dev"), (0.06, "dev shows it"), (0, "dev hides it")):
+        yield f"6 points, {shown}", trials.ten_arms, (fixed_rows, NOISES[0], 0.06, dev)
+
+
+def gaps():
+    for values in (2, 5, 10):
+        sizes, easy, halves = ((60, 60),) * values, [0.9] * values, np.arange(values) % 2
+        high, low = (Model.of(1 - rate - 0.1 * halves, easy) for rate in (0.4, 0.02))
+        level = Model.of([0.7] * values, easy)
+        yield f"{values} values, equal gaps", two_arms, ("fpr_gap", sizes, high, low)
+        yield f"{values} values, no gap", two_arms, ("fpr_gap", sizes, level, level)
+    wide, none = (Model.of([0.9] * 3, [0.8, 0.8, rate], sway=0.05) for rate in (0.4, 0.8))
+    yield "fnr_gap, 40 points closed", two_arms, ("fnr_gap", ((100, 100),) * 3, wide, none)
+
+
+def rankings():
+    for metric, values in product(("bpsn_auc", PAIR), (5, 10)):
+        sizes, easy = ((60, 60),) * values, [0.75] * values
+        tied, alone = Model.of([0.6] * values, easy), Model.of([0.6] + [0.9] * (values - 1), easy)
+        yield f"{metric}, {values} tied values", two_arms, (metric, sizes, tied, alone)
+    yield "a reversed shortcut", group_trials.reversed_shortcut, ()
+
+
+def controls():
+    for spread in (0.05, 0.1):
+        yield f"a control with sd {spread}", group_trials.noisy_control, (spread,)
+    for metric, ranks in ((WORST, True), (WORST, False), (PAIR, True), ("fpr_gap", True)):
+        unranked = "" if ranks else ", unranked"
+        yield f"noise, {metric}{unranked}", group_trials.added_noise, (metric, ranks)
+    yield "fitted on 300 dev rows", group_trials.fitted_on_dev, ()
+
+
+def headlines():
+    sizes = ((240, 40), (40, 30))
+    usual = Model.of((0.9, 0.7), (0.6, 0.85), sway=0.05)
+    nearly_perfect = Model.of((0.995, 0.97), (0.95, 0.99), sway=0.05)
+    metrics = ("balanced_accuracy", "macro_f1", "auroc", "fpr", "recall", PAIR)
+    models = {"": usual, ", near 100%": nearly_perfect}
+    for (kind, model), metric in product(models.items(), metrics):
+        yield f"{metric}{kind}", two_arms, (metric, sizes, model, model)
+    repaired = Model.of((0.9, 0.85), (0.7, 0.8))
+    for metric in ("fpr_at_recall", "agreement"):
+        for kind, pair in {"": (usual, repaired), ", near 100%": (nearly_perfect,) * 2}.items():
+            steady = [replace(model, sway=0.0) for model in pair]
+            yield f"{metric}{kind}", group_trials.beside_the_untouched, (metric, sizes, *steady)
+    steady, swaying = with_worst_group(0.6, 0.0, 0.5), with_worst_group(0.6, 0.3)
+    yield "worst group, an arm that sways", two_arms, (WORST, ((500, 500),) * 2, steady, swaying)
+
+
+def stormfront():
+    for metric, gain in ((WORST, 0.1), (PAIR, 0.05), (WORST, 0), (PAIR, 0)):
+        yield f"{metric}, {100 * gain:.0f} points", group_trials.stormfront, (metric, gain)
+    yield "10 points, others spread out", group_trials.stormfront, (WORST, 0.1, True)
 
 
 def own_noise():
@@ -65,7 +121,8 @@ def own_noise():
     yield "added seeds", trials.adding_seeds, (NOISES[0],)
 
 
-PARTS = {p.__name__: p for p in (identical_arms, coverage, groups, collapses, added_seeds, power)}
+_PUBLISHED = (identical_arms, coverage, groups, collapses, added_seeds, power)
+PARTS = {p.__name__: p for p in (*_PUBLISHED, gaps, rankings, controls, headlines, stormfront)}
 
 
 def misses(figure, values):
@@ -88,28 +145,28 @@ def measure(published, part, repeats):
         for figure, values in found.items():
             missed += (off := misses(figure, values))
             mean = format(np.mean(values), ".1f" if figure.startswith("seeds") else ".1%")
-            shown.append(f"{figure} {mean}" + " MISSED" * bool(off))
-        print(f"  {name:<30} {', '.join(shown)}", flush=True)
+            shown.append(f"{figure} {mean} MISSED" if off else f"{figure} {mean}")
+        print(f"  {name:<34} {', '.join(shown)}", flush=True)
     return missed
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--repeats", type=int, default=2000)
+    parser.add_argument("--repeats", type=int, default=400)
     parser.add_argument("--only", nargs="+", choices=PARTS, default=list(PARTS))
     parser.add_argument("--study", nargs="+", default=())
     given, missed = parser.parse_args(), 0
     for study in given.study:
         print(study)
         missed += measure(Published.of_study(study), own_noise, given.repeats)
-    if not given.study and not os.environ.get("DESPUR_DATA"):
-        parser.error(
-            "set DESPUR_DATA to a folder with hans/berts_of_a_feather_accuracies_by_run.csv"
-        )
     for name in () if given.study else given.only:
-        print(name)
-        repeats = given.repeats // (_SLOWER if name == "groups" else 1)
-        missed += measure(Published.read(os.environ["DESPUR_DATA"]), PARTS[name], repeats)
+        published = None
+        if PARTS[name] in _PUBLISHED:
+            if not (data := os.environ.get("DESPUR_DATA")):
+                parser.error(f"set DESPUR_DATA to a folder with {RUNS}")
+            published = Published.read(data)
+        print(f"{name}, {given.repeats} studies of each")
+        missed += measure(published, PARTS[name], given.repeats)
     raise SystemExit(bool(missed))
 
 

@@ -1,9 +1,12 @@
 """One simulated study of each kind, judged by despur. Each gives what went right or wrong in it."""
 
+from itertools import pairwise
+
 import numpy as np
 
 from despur.conclusions.interim import still_open
-from despur.conclusions.verdicts import Evidence, judge
+from despur.conclusions.rows import Evidence
+from despur.conclusions.verdicts import judge
 from despur.config.search_settings import AUTO_SEED_COUNTS
 from despur.stats import contrasts, intervals
 from despur.stats.scores import Collapses, Scores
@@ -14,15 +17,17 @@ _ROLES = {"shifted": "test", "test": "test"}
 _CLAIMS = ("better", "worse")
 
 
-def _evidence(table, counts=()):
+def _evidence(table, counts=(), dev=()):
     """`table` has a list of the arms' scores for each metric. The first arm is the baseline."""
     named = {name: {str(i): s for i, s in enumerate(arms)} for name, arms in table.items()}
-    return Evidence(named, _ROLES, list(named[HEADLINE]), tested_seeds=[range(n) for n in counts])
+    dev_scores = {HEADLINE: {str(i): score for i, score in enumerate(dev)}} if len(dev) else {}
+    looks = [range(n) for n in counts]
+    return Evidence(named, _ROLES, list(named[HEADLINE]), tested_seeds=looks, dev_scores=dev_scores)
 
 
-def _rows(table, counts=()):
+def _rows(table, counts=(), dev=()):
     comparisons = len(table[HEADLINE]) - 1
-    return judge([_evidence(table, counts)], "0", HEADLINE, comparisons, ORDINARY)[0]
+    return judge([_evidence(table, counts, dev)], "0", HEADLINE, comparisons, ORDINARY)[0]
 
 
 def _claimed(rows):
@@ -33,26 +38,21 @@ def _holds(found, truth):
     return found.low <= truth <= found.high
 
 
-def _sequentially(arms):
+def _sequentially(arms, dev):
     """What `confirm_seeds: auto` does with these arms, of which all seeds are known."""
     counts = [AUTO_SEED_COUNTS[0]] * len(arms)
-    for look, count in enumerate(AUTO_SEED_COUNTS):
-        table = {HEADLINE: [arm.only(range(n)) for arm, n in zip(arms, counts, strict=True)]}
-        if count == AUTO_SEED_COUNTS[-1]:
+
+    def table():
+        return {HEADLINE: [arm.only(range(n)) for arm, n in zip(arms, counts, strict=True)]}
+
+    for count, further in pairwise(AUTO_SEED_COUNTS):
+        evidence = _evidence(table(), AUTO_SEED_COUNTS, dev)
+        undecided = still_open(evidence, "0", HEADLINE, len(arms) - 1)
+        if not (going_on := [i for i in map(int, undecided) if counts[i] == count]):
             break
-        found = still_open(
-            _evidence(table, AUTO_SEED_COUNTS[: look + 1]),
-            "0",
-            HEADLINE,
-            len(arms) - 1,
-            AUTO_SEED_COUNTS,
-        )
-        if not (going_on := [i for i in map(int, found) if counts[i] == count]):
-            break
-        counts = [
-            AUTO_SEED_COUNTS[look + 1] if i in (0, *going_on) else n for i, n in enumerate(counts)
-        ]
-    return _rows(table, AUTO_SEED_COUNTS[: look + 1]), np.mean(counts)
+        for i in (0, *going_on):
+            counts[i] = further
+    return _rows(table(), AUTO_SEED_COUNTS, dev), np.mean(counts)
 
 
 def identical_arms(generator, published, test_set, noise, arms):
@@ -124,19 +124,20 @@ def adding_seeds(generator, published, noise):
     """Seeds are added one by one, from 4 to 15, until there is a claim."""
     runs = published.draw(generator, noise, 2, 15)
     arms = [scores(arm[:, 1:2], predictions=False) for arm in runs]
-    # A claim at any look stands, so the last look's table has them all.
-    rows = _rows({HEADLINE: arms}, range(4, 16))
-    return {"false": rows[1].p_corrected < 0.04}
+    return {"false": any(_claimed(_rows({HEADLINE: arms}, range(4, n))) for n in range(5, 17))}
 
 
-def ten_arms(generator, published, test_set, noise, gain):
-    """One of nine arms gains on the baseline, and the rest don't."""
+def ten_arms(generator, published, test_set, noise, gain, dev_gain=None):
+    """One of nine arms gains on the baseline. With `dev_gain`, one search run orders the arms."""
     runs = published.draw(generator, noise, 10, AUTO_SEED_COUNTS[-1])
     cells, _, _ = test_set(generator, published, runs, helps=False)
     cells[1] += gain
     arms = [scores_on(test_set, arm) for arm in cells]
-    five = _rows({HEADLINE: [arm.only(range(SEEDS)) for arm in arms]})
-    rows, seeds = _sequentially(arms)
+    dev = ()
+    if dev_gain is not None:
+        dev = published.draw(generator, noise, 10, 1)[:, 0, 1] + dev_gain * np.eye(10)[1]
+    five = _rows({HEADLINE: [arm.only(range(SEEDS)) for arm in arms]}, dev=dev)
+    rows, seeds = _sequentially(arms, dev)
     best = max(five[1:], key=lambda row: row.gain)
     found = {
         "false": _claimed(five[1 + bool(gain) :]),

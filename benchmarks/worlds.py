@@ -14,6 +14,7 @@ from despur.storage.store import Store
 
 NOISES = ("independent", "correlated", "unequal", "one wild arm")
 SEEDS = 5
+RUNS = "hans/berts_of_a_feather_accuracies_by_run.csv"
 _CORRELATION, _UNEQUAL, _WILD = 0.7, 2, 3
 
 
@@ -29,8 +30,7 @@ class Published:
 
     @classmethod
     def read(cls, data):
-        path = Path(data, "hans", "berts_of_a_feather_accuracies_by_run.csv")
-        with path.open(encoding="utf-8-sig", newline="") as file:
+        with Path(data, RUNS).open(encoding="utf-8-sig", newline="") as file:
             header, *rows = csv.reader(file)
         rows = [row for row in rows if row and row[0].startswith("Run ")]
         table = np.array([[row[1], *row[8:39]] for row in rows], dtype=float)

@@ -220,7 +220,7 @@ def test_an_audit_equals_the_untouched_arm_of_a_study(rows, audit, model, tmp_pa
         for row in results["conditions"][0]["rows"]
         if (row["arm"], row["split"]) == ("untouched", "test")
     }
-    untouched.pop("agreement", None)
+    del untouched["agreement"], untouched["flags_kept"]
     assert untouched.keys() == done["metrics"].keys()
     for name, estimate in untouched.items():
         expected = [estimate[key] for key in ("mean", "low", "high")]

@@ -9,7 +9,8 @@ from scipy import stats
 from despur.conclusions.answer import answer
 from despur.conclusions.comparison import compare
 from despur.conclusions.findings import Findings, Question, Remarks
-from despur.conclusions.verdicts import Evidence, judge
+from despur.conclusions.rows import Evidence
+from despur.conclusions.verdicts import judge
 from despur.metrics.groups import Group
 from despur.stats import collapsing, contrasts, pooling
 from despur.stats.multiplicity import shares_of_level
@@ -74,7 +75,7 @@ def test_large_groups_give_a_verdict_and_small_ones_the_rows_that_would():
     assert rows(400)[1].verdict == "better"
     groups = [Group("kind", kind, None, kind, f"rows of kind {kind}", 12) for kind in "01"]
     text = said(rows(12), groups=groups)
-    needed = re.search(r"smallest group has only 12 rows, and about (\d+) are needed", text)
+    needed = re.search(r"smallest group has only 12 rows, where it takes about (\d+) to", text)
     assert rows(2 * int(needed[1]))[1].verdict == "better"
 
 
@@ -117,13 +118,19 @@ def test_only_a_run_far_under_the_others_counts_as_a_collapse():
     assert not any(collapsing.far_below([0.8, 0.6, 0.5, 0.7, 0.4], 0.1))
 
 
+@pytest.mark.parametrize("reducible", [1, 0.3])
 @pytest.mark.parametrize("looks", [(5, 8, 11, 15), (2, 3, 4, 30)], ids=str)
-def test_testing_again_and_again_stays_within_the_level(looks):
-    drawn = np.random.default_rng(0).normal(size=(20_000, looks[-1]))
-    p = np.array([stats.ttest_1samp(drawn[:, :n], 0, axis=1).pvalue for n in looks]).T
-    shares = shares_of_level(looks)
-    assert shares[0] == pytest.approx(0.632, abs=1e-3) and sum(shares) < 1
-    assert 0.07 < (p < 0.1 * np.array(shares)).any(1).mean() < 0.1
+def test_testing_again_and_again_stays_within_the_level(looks, reducible):
+    generator, level = np.random.default_rng(0), 0.02
+    of_rows = generator.normal(0, (1 - reducible) ** 0.5, 100_000)
+    of_seeds = generator.normal(0, (reducible * looks[0]) ** 0.5, (100_000, looks[-1]))
+    z = [
+        (of_rows + of_seeds[:, :n].mean(1)) / (1 - reducible + reducible * looks[0] / n) ** 0.5
+        for n in looks
+    ]
+    shares = np.array(shares_of_level(looks, reducible))
+    assert shares[0] == pytest.approx(1 - 0.368 * reducible, abs=1e-3)
+    assert 0.7 * level < (level * shares > stats.norm.sf(z).T).any(1).mean() < 1.05 * level
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -137,7 +144,7 @@ def test_the_pooled_variance_is_that_of_a_two_way_analysis_without_a_wild_arm(se
     assert found["b"].pooled == pytest.approx((2 * (left**2).sum() / 20, 20))
 
 
-GAINS = {"clear": 0.1, "open": 0.022, "hopeless": -0.01}
+GAINS = {"clear": 0.1, "open": 0.018, "hopeless": -0.01}
 
 
 def job(confirm_seeds):
@@ -172,8 +179,8 @@ def test_auto_adds_seeds_only_where_the_answer_is_open_whatever_the_timing(tmp_p
 
 
 def test_raising_the_seeds_by_hand_costs_what_auto_pays_for_the_same_looks(tmp_path):
-    at_once = headline_rows(simulate(tmp_path / "a", job(8), score)[0])["open"]
+    at_once = headline_rows(simulate(tmp_path / "a", job(8), score)[0])["clear"]
     simulate(tmp_path / "b", job(5), score)
-    raised = headline_rows(simulate(tmp_path / "b", job(8), score)[0])["open"]
+    raised = headline_rows(simulate(tmp_path / "b", job(8), score)[0])["clear"]
     assert (raised.by_seed, raised.p) == (at_once.by_seed, at_once.p)
     assert raised.adjusted[1] > at_once.adjusted[1]

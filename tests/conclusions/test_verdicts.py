@@ -4,7 +4,8 @@ import pytest
 from despur.conclusions.answer import answer
 from despur.conclusions.findings import Findings, Question, Remarks
 from despur.conclusions.headline import headline, ordinary
-from despur.conclusions.verdicts import Evidence, judge
+from despur.conclusions.rows import Evidence
+from despur.conclusions.verdicts import judge
 from despur.metrics.metric import Metric
 from despur.stats.scores import Scores
 
@@ -134,7 +135,7 @@ def test_the_answer_names_the_arm_its_gain_and_its_cost():
     table = {HEADLINE: {"a": 0.05, "b": 0.1, "c": -0.1}, ORDINARY: {"a": 0, "b": -0.03, "c": 0}}
     assert said({"": evidence(table)}, 3) == (
         "b beats plain. With b, accuracy on the shifted rows rises from 50% to 60%. Accuracy on "
-        "all rows falls by 3.0 points, and the true gain is very likely 7.8 points or more."
+        "all rows falls by 3.0 points, and the true gain is very likely 8.2 points or more."
     )
 
 
@@ -145,7 +146,7 @@ def test_the_answer_names_the_arm_its_gain_and_its_cost():
         ((0.1, -0.01), {}, "The runs can't tell if accuracy on all rows suffers"),
         ((0.1, 0.1), {}, "Accuracy on all rows rises by 10.0 points"),
         ((0.005, 0.1), {}, "No arm is proved to beat plain. With a, accuracy on the shifted rows"),
-        ((0.005, 0), {}, "a true gain under 2.0 points could have been missed"),
+        ((0.005, 0), {}, "a true gain under 1.7 points could have been missed"),
         ((0.005, -0.4), {}, "from 50.0% to 50.5%. Accuracy on all rows falls by 40.0 points"),
         ((-0.1, 0), {}, "No arm beats plain, and even the nearest is worse"),
         (([0.5] * 5, 0), {}, "stays at 50.0%"),

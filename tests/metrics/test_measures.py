@@ -1,3 +1,5 @@
+from itertools import product
+
 import numpy as np
 import pytest
 from scipy.special import softmax
@@ -5,7 +7,7 @@ from sklearn import metrics
 
 from despur.metrics.attribute import Attribute
 from despur.metrics.classification import Labels
-from despur.metrics.groups import Groups
+from despur.metrics.groups import LEAST_ROWS, Groups
 from despur.reports.analyses.thresholds import sweep
 
 
@@ -40,8 +42,19 @@ def test_each_metric_equals_scikit_learns(seed, classes):
         if (own := (a == v) & (y == c)).any()
     }
     ranked = chances[:, 1] if classes == 2 else chances
+    pairs = {
+        f"auc/{('no', 'yes')[high]},b over {('no', 'yes')[low]},{'abcd'[c]}": metrics.roc_auc_score(
+            y[rows] == 1, chances[rows, 1]
+        )
+        for high, low, c in product((0, 1), (0, 1), set(range(classes)) - {1})
+        for rows in [((a == high) & (y == 1)) | ((a == low) & (y == c))]
+        if ((a == low) & (y == c)).sum() >= LEAST_ROWS
+    }
     assert gold.score(logits) == pytest.approx(
         groups
+        | pairs
+        | {f"fpr/{value}": rate for value, rate in zip(("no", "yes"), fpr, strict=True)}
+        | {f"recall/{value}": 1 - rate for value, rate in zip(("no", "yes"), fnr, strict=True)}
         | {
             "accuracy": metrics.accuracy_score(y, said),
             "worst_group_accuracy": min(groups.values()),
@@ -50,6 +63,10 @@ def test_each_metric_equals_scikit_learns(seed, classes):
             "auroc": metrics.roc_auc_score(y, ranked, multi_class="ovr"),
             "fpr_gap": np.ptp(fpr),
             "fnr_gap": np.ptp(fnr),
+            "fpr": np.mean(said[y != 1] == 1),
+            "recall": metrics.recall_score(y == 1, said == 1),
+            "worst_pair_auc": min(pairs.values()),
+            "bpsn/yes": metrics.roc_auc_score(y[bpsn] == 1, chances[bpsn, 1]),
             "bpsn_auc": metrics.roc_auc_score(y[bpsn] == 1, chances[bpsn, 1]),
         }
     )

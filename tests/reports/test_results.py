@@ -31,6 +31,7 @@ from despur.storage.records import RunKey
 from despur.storage.store import Store
 from despur.streams import stream
 from despur.tasks.base import Split, TaskData
+from despur.training.corpus import Corpus, EncodedSplit
 from support.simulated import SPLITS, simulate
 from support.studies import despur, small_job
 
@@ -73,6 +74,14 @@ def score(order, split):
     return float(predicted(order, split).mean())
 
 
+def corpus_of(splits):
+    """Storing predictions reads no tokens."""
+    encoded = {
+        name: EncodedSplit(s.role, None, s.gold, "", s.clusters) for name, s in splits.items()
+    }
+    return Corpus(TaskData(("no", "yes"), splits, None).target, encoded, None)
+
+
 @pytest.fixture(scope="module")
 def study(tmp_path_factory):
     store, trained = simulate(tmp_path_factory.mktemp("results"), JOB, score)
@@ -81,7 +90,7 @@ def study(tmp_path_factory):
     splits = {s: Split(SPLITS[s], ([],), GOLD, np.arange(ROWS) // n) for s, n in sizes.items()}
     for order in (order for order in trained if order.key.seed >= 2):
         outputs = {split: predicted(order, split) for split in SPLITS}
-        data = TaskData(("no", "yes"), splits, None)
+        data = corpus_of(splits)
         for name, content in predictions.run_files(order.key, data, outputs).items():
             store.folder.write(name, content)
     return store.folder.path, trained
@@ -327,7 +336,7 @@ def test_a_damaged_file_of_predictions_costs_only_the_rows_noise_and_is_mentione
 def test_a_huge_splits_clusters_are_pooled_without_changing_its_noise(tmp_path):
     key, gold = RunKey("config", 0), Labels(np.ones(50_000, dtype=int))
     said = (np.arange(50_000) % 10 < 7).astype(int)
-    data = TaskData(("no", "yes"), {"test": Split("test", ([],), gold)}, None)
+    data = corpus_of({"test": Split("test", ([],), gold)})
     name = predictions.influence_path(key)
     (tmp_path / name).parent.mkdir(parents=True)
     (tmp_path / name).write_bytes(predictions.run_files(key, data, {"test": said})[name])

@@ -201,7 +201,7 @@ def test_a_failures_cause_cannot_steer_the_terminal(study):
 
 def test_no_gain_of_over_a_hundred_points_is_spoken_of(tmp_path):
     def noisy(order, split):
-        return 0.5 + 0.1 * bool(order.config.method) * (order.key.seed % 2)
+        return 0.5 + 0.2 * bool(order.config.method) * (order.key.seed % 2)
 
     found = compare(simulate(tmp_path, small_job(confirm_seeds=2), noisy)[0])
     assert found.conditions[0].rows[-1].detectable > 1

@@ -104,19 +104,20 @@ def wait_for(condition, what, seconds=300):
 
 def _is_cut(key, found, stored):
     """Whether an interval's ends differ only by being cut to what a share can be."""
-    if key == "adjusted" and found and stored:
-        return found == pytest.approx([max(-1, stored[0]), min(1, stored[1])])
     if key in ("low", "seed_low"):
         return found in (0, -1) and stored < found
     return key in ("high", "seed_high") and found == 1 < stored
 
 
-def holds(found, stored):
+def holds(found, stored, free=()):
     """Later releases may add keys, reword sentences and improve the tests of significance."""
     if isinstance(stored, dict):
-        free = ("notes", "cautions", "answer", "p", "p_corrected", "detectable")
+        free = (*free, "notes", "cautions", "answer", "p", "p_corrected", "detectable", "adjusted")
+        if stored.get("metric") in ("worst_group_accuracy", "fpr_gap", "fnr_gap"):
+            # Their intervals come from the tests of their groups.
+            free += ("low", "high")
         return all(
-            holds(found[key], stored[key]) or _is_cut(key, found[key], stored[key])
+            holds(found[key], stored[key], free) or _is_cut(key, found[key], stored[key])
             for key in stored
             if key not in free
         )

@@ -6,8 +6,9 @@ from pathlib import Path
 
 import torch
 
-from despur.conclusions.forecast import forecast
+from despur.conclusions.forecast import forecast, too_few_rows
 from despur.config.job import FOR_THE_CPU, Job
+from despur.metrics.classification import groups_of
 from despur.models.hardware import device_name, training_device
 from despur.reports.tables.terminal import duration
 from despur.runner import preflight
@@ -63,6 +64,8 @@ def plan(
     if job.confirm_seeds == "auto":
         notes.append(f"Most arms stop well before their {job.most_confirm_seeds} confirm seeds.")
     notes += [forecast(job.stored(), study), *preflight.notes(job, job.conditions[0], loader)]
+    splits = loader.data(job.conditions[0].task).splits
+    notes += too_few_rows(job.stored(), {n: [*groups_of(s.gold) or ()] for n, s in splits.items()})
     budgets = {arm.name: job.budget(arm).describe() for arm in job.arms}
     return Plan(
         estimate(timed, loader, device, store), budgets, device_name(device), workers, notes

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from despur.conclusions import caveats, groups
 from despur.conclusions.findings import Findings, Question, Remarks
-from despur.conclusions.verdicts import GROUPS_MISSING, NO_CLAIM, Row
+from despur.conclusions.rows import GROUPS_MISSING, NO_CLAIM, Row
 from despur.conclusions.wording import sentence, side_by_side
 from despur.metrics.groups import withheld
 from despur.metrics.metric import WORST
@@ -23,14 +23,12 @@ class Answer:
 
 
 def answer(conditions: Sequence[Findings], question: Question, remarks: Remarks) -> Answer:
-    leading = [(c, row) for c in conditions for row in c.rows if row.name == question.headline]
-    unjudged = (NO_CLAIM, GROUPS_MISSING)
-    rivals = [(c, row) for c, row in leading if row.difference and row.verdict not in unjudged]
-    if not rivals:
+    if (chosen := subject(conditions, question.headline)) is None:
+        leading = [(c, row) for c in conditions for row in c.rows if row.name == question.headline]
         verdict = _without_a_comparison(leading, question, complete=remarks.complete)
         return _joined(verdict, [], remarks)
 
-    findings, row = max(rivals, key=lambda pair: _standing(*pair))
+    findings, row = chosen
     verdict = _verdict(findings, row, question)
     if not remarks.complete:
         verdict = f"So far: {verdict}"
@@ -42,6 +40,17 @@ def answer(conditions: Sequence[Findings], question: Question, remarks: Remarks)
         pressing=[*caveats.pressing(findings, row, question)],
         further=[*caveats.further(findings, row, question)],
     )
+
+
+def subject(conditions: Sequence[Findings], headline: str | None) -> tuple[Findings, Row] | None:
+    """The answer is about the arm of which most is proved. None if no arm has been compared."""
+    rivals = [
+        (findings, row)
+        for findings in conditions
+        for row in findings.rows
+        if row.name == headline and row.difference and row.verdict not in (NO_CLAIM, GROUPS_MISSING)
+    ]
+    return max(rivals, key=lambda pair: _standing(*pair), default=None)
 
 
 def _joined(
@@ -62,7 +71,6 @@ def _joined(
 
 
 def _standing(findings: Findings, row: Row) -> tuple[int, bool, float]:
-    """The answer is about the arm of which most is proved."""
     return len(findings.beats_controls_on(row.arm)), row.verdict == "better", row.gain
 
 

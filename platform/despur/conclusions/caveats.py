@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 
 from despur.conclusions import groups
+from despur.conclusions.controls import guess
 from despur.conclusions.findings import Findings, Question
-from despur.conclusions.verdicts import WITHIN_NOISE, Row
+from despur.conclusions.rows import RANKS_NO_BETTER, WITHIN_NOISE, Row
 from despur.metrics.measures import OF_GROUPS
 from despur.metrics.names import plain_name_on
 from despur.stats import power
@@ -19,6 +20,9 @@ def pressing(findings: Findings, row: Row, question: Question) -> Iterator[str]:
     if harm := groups.harm(findings.groups, findings.of(row.arm, row.split)):
         yield harm
     yield from _lost_flags(findings, row)
+    guessed = guess(row.metric, findings.classes)
+    if row.verdict == "better" and guessed and row.estimate.mean <= guessed < 1:
+        yield "guessing would score as well"
     if shortage := _too_few_rows(findings, row):
         yield shortage
     if (cost := _cost_row(findings, row, question)) and _is_loss(cost):
@@ -80,9 +84,13 @@ def _cost(cost: Row) -> str:
 def _too_few_rows(findings: Findings, row: Row) -> str | None:
     """For the first claim that is still open: against the baseline, or else the controls."""
     lead = findings.lead_over_controls(row) if row.verdict == "better" else row
-    if lead is None or lead.verdict in ("better", "worse") or not lead.declared.is_share:
+    if (
+        lead is None
+        or lead.verdict in ("better", "worse", RANKS_NO_BETTER)
+        or not lead.declared.is_share
+    ):
         return None
-    if lead.difference is None or lead.level is None:
+    if lead.difference is None or not lead.levels:
         return None
     gain = max(lead.gain, _WORTH_TELLING)
     sizes = [group.rows for group in findings.groups if group.counts]
@@ -90,13 +98,13 @@ def _too_few_rows(findings: Findings, row: Row) -> str | None:
         holder, rows = "the smallest group", min(sizes)
     else:
         holder, rows = f"the {row.split.replace('_', ' ')} split", findings.split_rows
-    needed = power.rows_to_tell(lead.difference, rows, gain, lead.level)
+    needed = power.rows_to_tell(lead.difference, rows, gain, lead.levels[0])
     if needed <= rows:
         return None
     goal = f"a gain of {100 * gain:.0f} points"
     if lead is not row:
         goal = f"a lead of {100 * gain:.0f} points over the controls"
-    return f"{holder} has only {rows:,} rows, and about {needed:,} are needed to prove {goal}"
+    return f"{holder} has only {rows:,} rows, where it takes about {needed:,} to prove {goal}"
 
 
 def _least_gain(row: Row) -> Iterator[str]:

@@ -6,13 +6,14 @@ from dataclasses import dataclass, field, replace
 from despur.conclusions import condition_notes, method_notes, search_review
 from despur.conclusions.answer import answer
 from despur.conclusions.condition_notes import Winner
-from despur.conclusions.controls import against_control
+from despur.conclusions.controls import against_controls, controls_of
 from despur.conclusions.evidence import StudyEvidence, study_evidence
 from despur.conclusions.findings import Findings, Question
 from despur.conclusions.history import Looks
 from despur.conclusions.remarks import ConditionRuns, condition_runs, remarks
+from despur.conclusions.rows import Evidence, Row
 from despur.conclusions.search_review import ArmSearch, OrdinaryChoice
-from despur.conclusions.verdicts import Evidence, Row, judge
+from despur.conclusions.verdicts import judge
 from despur.errors import check_known
 from despur.metrics.groups import Group
 from despur.metrics.measures import ON_REQUEST
@@ -37,7 +38,7 @@ class ConditionResult:
     control: str | None = None
     """Of the arms that only move the threshold or balance the classes, the best on the headline."""
     against_control: list[Row] = field(default_factory=list)
-    """The headline's rows for the other methods, with that arm in the baseline's place."""
+    """The methods' rows on the headline, and then on its witness, against the best control."""
     groups: Sequence[Group] = ()
     """Those of the headline's split."""
 
@@ -88,7 +89,14 @@ def compare(
     comparisons = pairs * len(manifest.conditions)
     confirmed = manifest.confirm_seeds > 0
     question = Question(baseline, study.headline, study.ordinary, confirmed, study.on_dev)
-    judged = judge(study.conditions, baseline, study.headline, comparisons, study.ordinary)
+    judged = judge(
+        study.conditions,
+        baseline,
+        study.headline,
+        comparisons,
+        study.ordinary,
+        two_sided=not as_planned,
+    )
 
     results, findings, histories = [], [], []
     for facts, runs, evidence, rows in zip(
@@ -135,12 +143,15 @@ def _condition(
         *condition_notes.on_the_rows(facts, split),
         *condition_notes.on_the_runs(store, facts.name, history.runs, headline_rows),
         *condition_notes.on_the_predictions(evidence),
+        *condition_notes.on_fits_to_dev(store.manifest, facts),
     ]
     control, leads = None, list[Row]()
-    if question.baseline == store.manifest.baseline:
-        control, leads = against_control(store.manifest, evidence, question.headline)
+    manifest, controls = store.manifest, controls_of(store.manifest)
+    if question.baseline == manifest.baseline:
+        planned = (len(manifest.budgets) - len(controls) - 1) * len(manifest.conditions)
+        control, leads = against_controls(evidence, headline_rows, controls, planned)
         cautions += condition_notes.on_the_cost(store, rows)
-    findings = Findings(facts.name, rows, leads)
+    findings = Findings(facts.name, rows, leads, classes=evidence.classes)
     if tested := facts.splits.get(split):
         findings = replace(findings, groups=tested.groups, split_rows=tested.rows)
     said = answer([findings], question, remarks([history]))

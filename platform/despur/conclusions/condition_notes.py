@@ -7,10 +7,14 @@ from dataclasses import dataclass, field
 from despur.conclusions import groups, search_review
 from despur.conclusions.evidence import WinnersRuns
 from despur.conclusions.history import History, Looks
-from despur.conclusions.verdicts import Evidence, Row
+from despur.conclusions.rows import Evidence, Row
+from despur.conclusions.wording import listed
 from despur.config.space import Values
-from despur.storage.manifest import ConditionFacts
+from despur.metrics.metric import parts
+from despur.storage.manifest import ConditionFacts, Manifest
 from despur.storage.store import SearchKey, Store
+
+_FIT_ON_DEV = {"threshold", "dfr"}
 
 
 @dataclass(frozen=True)
@@ -84,6 +88,17 @@ def on_the_predictions(evidence: Evidence) -> Iterator[str]:
         yield (
             f"The study lacks the predictions of {lacking} run(s), so their arms' intervals leave "
             "out the rows' noise."
+        )
+
+
+def on_fits_to_dev(manifest: Manifest, condition: ConditionFacts) -> Iterator[str]:
+    """Dev is such an arm's training set, and no interval covers another training set."""
+    fitted = [name for name, arm in manifest.job.arms.items() if _FIT_ON_DEV & set(arm.method)]
+    if fitted and (dev := condition.splits.get(parts(manifest.select)[0])):
+        yield (
+            f"The last layer of {listed(fitted)} is fitted on {dev.rows:,} dev rows. The intervals "
+            "hold for the models that these rows gave, which `export` writes. Other dev rows may "
+            "move the scores by more than the seeds do."
         )
 
 

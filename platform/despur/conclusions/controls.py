@@ -1,13 +1,25 @@
-"""Compares each method with the controls, which remove no shortcut and yet raise a worst group."""
+"""Compares each method with the controls, which remove no shortcut and yet raise a worst group.
 
-from collections.abc import Iterable
+Noise does that too, by drawing every group's accuracy toward a guess's. So a method must also win
+on a *witness*: a metric that noise can't raise above a guess's score.
+"""
+
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from statistics import fmean
 
-from despur.conclusions.verdicts import Evidence, Row, judge
+from despur.conclusions.rows import RANKS_NO_BETTER, Evidence, Row, row_of
+from despur.conclusions.verdicts import GAIN, with_outcome, witness_of
+from despur.metrics.groups import WORST_PAIR
+from despur.metrics.metric import WORST, parts
+from despur.stats.multiplicity import NOT_PASSED, Test, all_of, fallback
 from despur.storage.manifest import Manifest
 
 CONTROLS = ({"threshold"}, {"balanced_classes"}, {"threshold", "balanced_classes"})
+
+_ACCURACIES = ("accuracy", "balanced_accuracy", "shifted_accuracy", "macro_f1", WORST)
+_BEST_GUESS = {"auroc": 0.5, "bpsn_auc": 0.5, WORST_PAIR: 0.5}
+_BEST_GUESS |= {"recall": 1.0, "fpr": 0.0, "fpr_gap": 0.0, "fnr_gap": 0.0}
 
 
 def is_control(terms: Iterable[str]) -> bool:
@@ -15,23 +27,88 @@ def is_control(terms: Iterable[str]) -> bool:
     return set(terms) - {"distillation"} in CONTROLS
 
 
-def against_control(
-    manifest: Manifest, evidence: Evidence, headline: str | None
-) -> tuple[str | None, list[Row]]:
-    """The control that is best on the headline, and the methods' rows against it.
+def controls_of(manifest: Manifest) -> list[str]:
+    arms = (arm for arm in manifest.budgets if arm != manifest.baseline)
+    return [arm for arm in arms if is_control(manifest.job.arms[arm].method)]
 
-    A method must beat every control, so picking the best one needs no correction.
+
+def guess(metric: str, classes: int) -> float | None:
+    """What a model can score without reading the rows, if that is known."""
+    kind = metric.partition("/")[0]
+    return 1 / classes if kind in _ACCURACIES and classes else _BEST_GUESS.get(kind)
+
+
+def against_controls(
+    evidence: Evidence, headline_rows: Sequence[Row], controls: Collection[str], planned: int
+) -> tuple[str | None, list[Row]]:
+    """The control that is best on the headline, and the methods' rows on it and on its witness.
+
+    Each row has the difference from the control that is best on its metric. To be `better`, a
+    method must beat the baseline and every control, which takes no correction (Berger 1982).
+    `planned` is the count of methods × conditions.
     """
-    others = [arm for arm in manifest.budgets if arm != manifest.baseline]
-    methods = [arm for arm in others if not is_control(manifest.job.arms[arm].method)]
-    scores = evidence.scores.get(headline or "", {})
-    if headline is None or not (found := [a for a in others if a in scores and a not in methods]):
+    controls = [row.arm for row in headline_rows if row.arm in controls]
+    if not controls:
         return None, []
-    sign = evidence.metric(headline).sign
-    control = max(
-        found, key=lambda a: sign * fmean(evidence.compared(headline, a).by_seed.values())
+    methods = [row for row in headline_rows if row.difference and row.arm not in controls]
+    headline = headline_rows[0].name
+    witness = witness_of(evidence, headline)
+    needed = {row.arm: [] if row.verdict == "better" else [NOT_PASSED] for row in methods}
+    by_metric = {}
+    for name in dict.fromkeys([witness, headline]):
+        by_metric[name] = _on_one_metric(evidence, name, controls, needed, planned, name == witness)
+    ranked = {row.arm for row in by_metric[witness] if _is_ahead(row)}
+    rows = [
+        replace(row, verdict=RANKS_NO_BETTER) if _is_ahead(row) and row.arm not in ranked else row
+        for row in by_metric.pop(headline)
+    ]
+    return _best(evidence, headline, controls), rows + by_metric.get(witness, [])
+
+
+def _on_one_metric(
+    evidence: Evidence,
+    name: str,
+    controls: Sequence[str],
+    needed: dict[str, list[Test]],
+    planned: int,
+    is_witness: bool,
+) -> list[Row]:
+    """It adds this metric's tests to `needed`, which has those that each method must pass."""
+    best, sign = _best(evidence, name, controls), evidence.metric(name).sign
+    leads = {control: evidence.leads(name, control) for control in controls}
+    rows = {arm: row_of(evidence, name, arm, best) for arm in needed}
+    guessers = {a for a, row in rows.items() if is_witness and _may_be_guessing(evidence, row)}
+    for arm, tests in needed.items():
+        tests += (over[arm].above(sign) if arm in over else NOT_PASSED for over in leads.values())
+        if arm in guessers:
+            tests.append(NOT_PASSED)
+    order, favour = evidence.order(name, witness_of(evidence, name), list(needed))
+    outcomes = fallback([all_of(needed[arm]) for arm in order], planned, GAIN, favour)
+    for arm, outcome in zip(order, outcomes, strict=True):
+        row = with_outcome(rows[arm], leads[best].get(arm), outcome, 2 * GAIN)
+        if arm in guessers and _is_ahead(row):
+            row = replace(row, verdict=RANKS_NO_BETTER)
+        rows[arm] = row
+    return list(rows.values())
+
+
+def _best(evidence: Evidence, name: str, controls: Sequence[str]) -> str:
+    sign = evidence.metric(name).sign
+    return max(
+        controls, key=lambda arm: sign * fmean(evidence.compared(name, arm).by_seed.values())
     )
-    kept = {arm: scores[arm] for arm in (control, *methods) if arm in scores}
-    comparisons = len(methods) * len(manifest.conditions)
-    [rows] = judge([replace(evidence, scores={headline: kept})], control, headline, comparisons)
-    return control, rows[1:]
+
+
+def _may_be_guessing(evidence: Evidence, row: Row) -> bool:
+    """Where the control does worse than a guess, noise alone would beat it."""
+    if (guessed := guess(parts(row.name)[1], evidence.classes)) is None:
+        return False
+    sign, estimate = row.declared.sign, row.estimate
+    if sign * (estimate.mean - guessed) > row.gain:
+        return False
+    ends = (estimate.low, estimate.high)
+    return not all(end is not None and sign * (end - guessed) > 0 for end in ends)
+
+
+def _is_ahead(row: Row) -> bool:
+    return row.verdict in ("better", "looks better")

@@ -1,7 +1,7 @@
 """Reads the scores of a condition's winners from a study. Of other runs it reads only dev."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from statistics import fmean
 from typing import Any
@@ -10,8 +10,16 @@ import numpy as np
 
 from despur.conclusions import headline as naming
 from despur.conclusions.history import History, Looks
-from despur.conclusions.verdicts import Evidence
-from despur.metrics.groups import Group, minima, withheld
+from despur.conclusions.rows import Evidence
+from despur.metrics.groups import (
+    WORST_PAIR,
+    Group,
+    minima,
+    pairs,
+    per_attribute,
+    value_metric,
+    withheld,
+)
 from despur.metrics.metric import parts
 from despur.stats.collapsing import far_below
 from despur.stats.scores import Collapses, Scores
@@ -131,7 +139,30 @@ def evidence_of(
         declared={name: store.manifest.metric(name) for name in scores},
         tested_seeds=tested_seeds,
         withheld=unjudged,
+        dev_scores=_dev_scores(store, condition, runs, list(scores)),
+        classes=len(condition.labels),
     )
+
+
+def _dev_scores(
+    store: Store, condition: ConditionFacts, runs: Mapping[str, WinnersRuns], names: Sequence[str]
+) -> dict[str, dict[str, float]]:
+    """None until every search has ended, since a later winner could change the arms' order."""
+    manifest, dev = store.manifest, parts(store.manifest.select)[0]
+    searches = (History(store, SearchKey(condition.name, arm)) for arm in manifest.budgets)
+    if len(manifest.conditions) > 1 or not all(search.choice() for search in searches):
+        return {}
+    dev_scores: dict[str, dict[str, float]] = {}
+    for name in names:
+        split, metric = parts(name)
+        if split == dev or split.replace("test", "dev") != dev:
+            continue
+        for arm, of_arm in runs.items():
+            values = [r.splits[dev].metrics.get(metric, math.nan) for r in of_arm.searched]
+            if values and all(map(math.isfinite, values)):
+                sizes = map(manifest.metric(name).size, values)
+                dev_scores.setdefault(name, {})[arm] = fmean(sizes)
+    return dev_scores
 
 
 def _collapsed(store: Store, records: Sequence[Record]) -> dict[int, str]:
@@ -179,7 +210,7 @@ def _collapses(store: Store, runs: WinnersRuns, split: str, metric: str) -> Coll
 def with_groups(
     scores: ByMetric, split: str, groups: Sequence[Group], fewest: Mapping[str, int]
 ) -> ByMetric:
-    """Tells each of a split's metrics how few clusters it rests on, and a minimum its groups."""
+    """Tells each of a split's metrics how few clusters it rests on, and an extreme its parts."""
     scores = dict(scores)
 
     def update(metric: str, **fields: Any) -> None:
@@ -193,12 +224,39 @@ def with_groups(
         moved = [np.count_nonzero(row) for s in of_arms for row in s.influence.values()]
         unmoved = fewest.get(group.metric) or group.rows or _UNKNOWN_CLUSTERS
         update(group.metric, clusters=int(max(moved, default=0)) or unmoved)
-    for metric, among in minima(groups).items():
-        if by_arm := scores.get(name := f"{split}/{metric}"):
-            parts_of = {group.name: scores[f"{split}/{group.metric}"] for group in among}
-            scores[name] = {}
-            for arm, least in by_arm.items():
-                of_arm = {group: part[arm] for group, part in parts_of.items()}
+    known = {parts(name)[1] for name in scores if parts(name)[0] == split}
+    for metric, among, spans in _extremes(groups, known):
+        if metric in known and among and known.issuperset(among):
+            name = f"{split}/{metric}"
+            scores[name] = dict(scores[name])
+            for arm, plain in scores[name].items():
+                of_arm = {part: scores[f"{split}/{part}"][arm] for part in among}
                 lowest = min(of_arm.values(), key=lambda part: sum(part.by_seed.values()))
-                scores[name][arm] = replace(least, groups=of_arm, fewest=lowest.fewest)
+                rests_on = plain.fewest or lowest.fewest
+                scores[name][arm] = replace(plain, groups=of_arm, spans=spans, fewest=rests_on)
     return scores
+
+
+def _extremes(
+    groups: Sequence[Group], known: Collection[str]
+) -> Iterator[tuple[str, list[str], list[list[str]]]]:
+    """Each metric that is the worst of several, with those, and for a gap its `Scores.spans`."""
+    for metric, among in minima(groups).items():
+        yield metric, [group.metric for group in among], []
+    for metric, among in per_attribute(WORST_PAIR, groups).items():
+        yield metric, list(pairs(among)), []
+    several = len({group.attribute for group in groups}) > 1
+    for metric, among in per_attribute("bpsn_auc", groups).items():
+        names = dict.fromkeys(value_metric("bpsn", g.attribute, g.value, several) for g in among)
+        yield metric, [name for name in names if name in known], []
+    for gap, rate, of_positives in (("fpr_gap", "fpr", False), ("fnr_gap", "recall", True)):
+        for metric, among in per_attribute(gap, groups).items():
+            spans: dict[str, dict[str, str]] = {}
+            for group in (g for g in among if g.counts and g.is_positive == of_positives):
+                name = value_metric(rate, group.attribute, group.value, several)
+                # Earlier releases stored no rates. With two classes, the accuracies span as much.
+                if name not in known and group.value not in spans.get(group.attribute, ()):
+                    name = group.metric
+                spans.setdefault(group.attribute, {})[group.value] = name
+            lists = [list(span.values()) for span in spans.values() if len(span) > 1]
+            yield metric, [name for span in lists for name in span], lists

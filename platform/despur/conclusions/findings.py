@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from despur.conclusions.verdicts import Row
+from despur.conclusions.rows import Row
 from despur.metrics.groups import Group
 
 
@@ -40,6 +40,7 @@ class Findings:
     """Those of the headline's split."""
     split_rows: int = 0
     """How many rows that split has."""
+    classes: int = 0
 
     def of(self, arm: str, split: str) -> list[Row]:
         return [row for row in self.rows if (row.arm, row.split) == (arm, split)]

@@ -16,7 +16,8 @@ from despur.analysis.model_audit.findings import (
 )
 from despur.conclusions.evidence import with_groups
 from despur.conclusions.groups import HARMFUL_FALL
-from despur.conclusions.verdicts import Evidence, Row, judge
+from despur.conclusions.rows import Evidence, Row
+from despur.conclusions.verdicts import judge
 from despur.metrics.classification import groups_of, labels_of
 from despur.metrics.evaluator import Floats
 from despur.metrics.groups import withheld
@@ -27,6 +28,7 @@ from despur.stats.scores import Scores
 from despur.storage.predictions import influence_of
 from despur.tasks.base import Split
 
+_OF_TWO_MODELS = ("agreement", "flags_kept")
 _SPLIT = "rows"
 _SEEDS = range(5)
 """Such a model is an arm whose seeds all agree, so that only the rows' noise is left."""
@@ -66,14 +68,14 @@ def scored_model(model: FixedModel, older: FixedModel | None = None) -> ModelAud
     judged = judge_fixed(arms if older else {"new": arms["new"]})
     rows = {row.metric: row for row in judged if row.arm == "new"}
     if older is None:
-        rows.pop("agreement", None)
+        rows = {name: row for name, row in rows.items() if name not in _OF_TWO_MODELS}
     metrics = {name: row.by_seed[0] for name, row in rows.items()}
     intervals = {name: _ends(row.estimate, 0) for name, row in rows.items()}
     groups = [
         ScoredGroup(group, metrics.get(group.metric), *intervals.get(group.metric, (None, None)))
         for group in groups_of(model.split.gold) or ()
     ]
-    against = older and _against(model, older, rows)
+    against = _against(model, older, rows) if older else None
     return ModelAudit(model.name, len(model.split), metrics, intervals, groups, against=against)
 
 
@@ -105,7 +107,7 @@ def _against(model: FixedModel, older: FixedModel, rows: Mapping[str, Row]) -> A
     differences = {
         name: Difference(row.by_seed[0] - change.mean, change.mean, *_ends(change, -1))
         for name, row in rows.items()
-        if (change := row.difference) and name != "agreement"
+        if (change := row.difference) and name not in _OF_TWO_MODELS
     }
     changed_n = model.decisions() != older.decisions()
     overall = "accuracy" if "accuracy" in rows else "exact_match"

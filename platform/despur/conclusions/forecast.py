@@ -1,16 +1,23 @@
 """The smallest effect that a job could detect, before it runs, where its noise is known."""
 
 import math
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from despur.conclusions.comparison import compare
-from despur.conclusions.verdicts import levels_at
+from despur.conclusions.groups import too_few
+from despur.conclusions.verdicts import GAIN
 from despur.config.search_settings import seed_counts
 from despur.config.stored_job import StoredJob
-from despur.metrics.metric import Metric, label, parts
+from despur.metrics.groups import Group, withheld
+from despur.metrics.measures import OF_GROUPS
+from despur.metrics.metric import WORST, Metric, label, parts
 from despur.stats.intervals import Estimate
-from despur.stats.power import detectable
+from despur.stats.leads import shares_for
+from despur.stats.power import detectable, rows_before_training
 from despur.storage.store import MANIFEST, Store
+
+_TYPICAL_GAIN = 0.1
 
 # The standard deviations of McCoy, Min and Linzen's (2020) hundred runs, on all of MNLI.
 PUBLISHED = {("mnli", "bert-base-uncased"): {"hans/accuracy": 0.0236, "test/accuracy": 0.0024}}
@@ -26,9 +33,14 @@ def forecast(job: StoredJob, study: Path | None) -> str:
     if seeds < 2:
         return f"With {seeds} confirm seed(s), no difference can be told from noise."
     noises, source = _from_study(job, study) or _published(job) or ({}, "")
-    sizes, level = [], levels_at(counts, comparisons)[-1]
+
+    def least_gain(noise: Estimate) -> float:
+        level = 2 * GAIN / comparisons * shares_for(noise, counts)[-1]
+        return detectable(noise, level, seeds) or 0
+
+    sizes = []
     for metric, estimates in noises.items():
-        if size := max(detectable(estimate, level, seeds) or 0 for estimate in estimates):
+        if size := max(map(least_gain, estimates)):
             sizes.append(f"{metric.amount(size)} on {label(*parts(metric.name))}")
     opening = (
         f"Over {comparisons} comparison(s), {seeds} confirm seeds would detect, four times in "
@@ -36,11 +48,30 @@ def forecast(job: StoredJob, study: Path | None) -> str:
     )
     if sizes:
         return f"{opening} {', or '.join(sizes)}, {source}."
-    spreads = detectable(Estimate(seeds, 0, math.sqrt(2)), level)
+    spreads = least_gain(Estimate(seeds, 0, math.sqrt(2)))
     return (
         f"{opening} {spreads:.1f} standard deviations between seeds, if the arms vary "
         "independently and the test rows add no noise. This job's own noise isn't known yet."
     )
+
+
+def too_few_rows(job: StoredJob, groups: Mapping[str, Sequence[Group]]) -> list[str]:
+    """What the sizes of each split's groups show about the headline, before any training."""
+    split, metric = parts(job.headline or str(job.select).replace("dev", "test", 1))
+    if metric.partition("/")[0] not in OF_GROUPS or len(job.arms) < 2:
+        return []
+    if missing := withheld(groups.get(split, ())).get(metric):
+        return [f"This study can give no answer, since {split} has {too_few(missing)}."]
+    counted = [group for group in groups.get(split, ()) if group.counts and group.rows]
+    smallest = min(counted, key=lambda group: group.rows, default=None)
+    needed = rows_before_training(_TYPICAL_GAIN, 2 * GAIN)
+    if metric != WORST or smallest is None or smallest.rows >= needed:
+        return []
+    return [
+        f"{split} has only {smallest.rows} {smallest.description}. To prove a gain of "
+        f"{100 * _TYPICAL_GAIN:.0f} points in the worst group takes about {needed} rows in each "
+        "group, so this study can prove only a larger one."
+    ]
 
 
 def _from_study(

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from despur.conclusions.verdicts import Row
+from despur.conclusions.rows import Row
 from despur.conclusions.wording import listed, side_by_side
 from despur.metrics.groups import LEAST_ROWS, Group
 

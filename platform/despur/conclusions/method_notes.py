@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 
-from despur.conclusions.verdicts import HARM, HEADLINE, OTHERS
+from despur.conclusions.search_review import how_chosen
+from despur.conclusions.verdicts import GAIN, LOSS, OTHERS
 from despur.storage.manifest import Manifest
 
 
@@ -18,32 +19,34 @@ def notes(
         else "UNCONFIRMED: the figures are from the winners' own search runs, and so are biased "
         "upward."
     )
-    found = [
-        f"Winners were chosen by {manifest.chosen_by}, as a mean over {len(manifest.seeds)} "
-        f"seed(s). {source}"
+    said = [
+        f"{how_chosen(manifest)} {source}"
         if manifest.seeds
         else f"The job fixes each arm's config, and each ran {count} seed(s)."
     ]
     if headline and comparisons and first:
-        found.append(
-            f"Better and worse need p < {HEADLINE}, both in their own row and on the headline, "
-            f"{headline}. It is corrected for {comparisons} comparison(s) by Holm's method, and "
-            f"for adding seeds. Without the headline, a loss of ordinary accuracy needs p < "
-            f"{HARM}, and any other row p < {OTHERS} after correcting for every metric too. Looks "
-            "better and looks worse mean only that the interval leaves out zero."
+        sides = f"better needs a one-sided p < {GAIN} and worse one < {LOSS}"
+        if baseline != manifest.baseline:
+            sides = f"a claim needs p < {GAIN}"
+        said.append(
+            f"On the headline, {headline}, {sides}. Each p is corrected for {comparisons} "
+            "comparison(s) by a weighted form of Holm's method, and for adding seeds. After a "
+            f"claim there, another row needs p < {GAIN}. Without one, a loss of ordinary accuracy "
+            f"needs p < {2 * LOSS}, and any other row p < {OTHERS} after correcting for every "
+            "metric too. Looks better and looks worse mean only that the interval leaves out zero."
         )
-        found.append("A collapse that is rare could have been missed with so few seeds.")
+        said.append("A collapse that is rare could have been missed with so few seeds.")
     declared = list(map(manifest.metric, names))
     if any(metric.direction == "zero" for metric in declared):
-        found.append(
+        said.append(
             "For a gap or a bias, nearer zero is better, and a difference is that of the runs' "
             "distances from zero."
         )
     if lower := [metric.name for metric in declared if metric.direction == "lower"]:
-        found.append(f"Lower is better for {', '.join(lower)}.")
+        said.append(f"Lower is better for {', '.join(lower)}.")
     if baseline != manifest.baseline:
-        found.append(
+        said.append(
             f"{baseline} stands in for {manifest.baseline}. Any arm could have been picked for "
             "that, so the tests are corrected for every pair of arms."
         )
-    return found
+    return said

@@ -8,7 +8,7 @@ from statistics import fmean
 
 from despur.conclusions.comparison import Comparison, compare
 from despur.conclusions.history import History
-from despur.conclusions.verdicts import Row
+from despur.conclusions.rows import Row
 from despur.errors import InputError, suggest
 from despur.metrics.metric import Metric, parts
 from despur.search.selection import Trial

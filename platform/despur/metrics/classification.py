@@ -13,7 +13,7 @@ from despur.data.tokens import Integers
 from despur.metrics.collapse import Collapse, collapse_of
 from despur.metrics.evaluator import Evaluator, Floats
 from despur.metrics.groups import Groups, minima
-from despur.metrics.measures import MEASURES, Estimate, Scored, log_odds
+from despur.metrics.measures import Estimate, Scored, log_odds, measures_for
 from despur.metrics.metric import Metric
 from despur.metrics.pairs import REPAIR_ERROR, Decided, Pairs, of_pairs, repair_error
 
@@ -238,10 +238,9 @@ class Labels(Evaluator):
             None if self.untouched is None else self._merged(self.untouched),
             self.unlisted,
         )
-        for measure in MEASURES:
-            is_wanted = only is None or only.startswith(measure.metric.name)
+        for measure in measures_for(only):
             lacks_positive = measure.needs_positive and self.positive is None
-            if is_wanted and not lacks_positive and (has_logits or not measure.ranks):
+            if not lacks_positive and (has_logits or not measure.ranks):
                 yield from measure.estimates(scored)
         if self.pairs and self.edited is not None:
             yield from self._of_pairs(self.pairs, self.edited, scored)

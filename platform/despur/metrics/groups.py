@@ -15,6 +15,7 @@ from despur.metrics.attribute import RARE, Attribute, combined
 from despur.metrics.evaluator import Floats
 from despur.metrics.metric import WORST
 
+WORST_PAIR = "worst_pair_auc"
 LEAST_ROWS = 5
 """A smaller group is set aside, since its accuracy would be mostly chance."""
 
@@ -70,9 +71,40 @@ def minima(groups: Sequence[Group]) -> dict[str, list[Group]]:
     }
 
 
+def value_metric(metric: str, attribute: str, value: str, several: bool) -> str:
+    """The key of a metric on one value's rows. `several` is whether there are more attributes."""
+    return f"{metric}/{attribute}={value}" if several else f"{metric}/{value}"
+
+
+def pairs(groups: Sequence[Group]) -> dict[str, tuple[Group, Group]]:
+    """Each positive group with each negative one of its attribute, by the key of their AUROC.
+
+    Of two classes, either may be the positive one.
+    """
+    labels = {group.label for group in groups if group.label is not None}
+    positive = next((group.label for group in groups if group.is_positive), None)
+    if positive is None and len(labels) == 2 and groups[0].is_positive is None:
+        positive = max(labels)
+    counted = [group for group in groups if group.counts and group.label is not None]
+    highs = [group for group in counted if group.label == positive]
+    lows = [group for group in counted if group.label != positive]
+    return {
+        f"auc/{high.name} over {low.name}": (high, low)
+        for high in highs
+        for low in lows
+        if high.attribute == low.attribute
+    }
+
+
 def withheld(groups: Sequence[Group]) -> dict[str, list[Group]]:
     """The metrics that a missing group could change, each with those groups."""
-    labels_read = {WORST: None, "bpsn_auc": None, "fpr_gap": False, "fnr_gap": True}
+    labels_read = {
+        WORST: None,
+        "bpsn_auc": None,
+        WORST_PAIR: None,
+        "fpr_gap": False,
+        "fnr_gap": True,
+    }
     missing: dict[str, list[Group]] = {}
     for kind, positive in labels_read.items():
         for metric, among in per_attribute(kind, groups).items():

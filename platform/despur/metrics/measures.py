@@ -4,7 +4,7 @@ To add one, write a function from `Scored` to `Estimate`, and list it in `MEASUR
 """
 
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
@@ -15,10 +15,13 @@ from numpy.typing import NDArray
 from despur.data.tokens import Integers
 from despur.metrics.attribute import NO_VALUE, Attribute
 from despur.metrics.evaluator import Floats
-from despur.metrics.groups import Groups
+from despur.metrics.groups import WORST_PAIR, Groups, pairs, per_attribute, value_metric
 from despur.metrics.metric import WORST, Metric
 
 Mask = NDArray[np.bool_]
+
+_MOST_PAIRS = 150
+"""Each pair of groups is scored and stored, so with more there is no `worst_pair_auc`."""
 
 
 @dataclass(frozen=True)
@@ -143,23 +146,23 @@ def error_gap(scored: Scored, attribute: Attribute, *, of_positives: bool) -> Es
     return Estimate(high.value - low.value, high.influence_n - low.influence_n, fewest_n)
 
 
-def bpsn_auc(scored: Scored, attribute: Attribute) -> Estimate | None:
-    """Negatives that have the attribute, against positives that lack it (Borkan et al. 2019).
-
-    If the attribute isn't a yes or a no, the least over its values.
-    """
+def bpsn_by_value(scored: Scored, attribute: Attribute) -> dict[str, Estimate]:
+    """Negatives that have the value, against positives that lack it (Borkan et al. 2019)."""
     if not attribute.crossed:
-        return None
-    rows_by_value, estimates = attribute.rows_by_value(), []
+        return {}
+    rows_by_value, estimates = attribute.rows_by_value(), {}
     for value, negatives_n in _cells(scored, attribute, of_positives=False).items():
         others_n = scored.labels_n == scored.positive
         others_n[rows_by_value[value]] = False
         if value not in (attribute.reference, NO_VALUE) and others_n.any():
-            estimates.append(_auc(scored.log_odds_nc[:, scored.positive], others_n, negatives_n))
-    if not estimates:
-        return None
-    fewest_n = min((one.fewest_n for one in estimates), key=np.count_nonzero)
-    return min(estimates, key=_value)._replace(fewest_n=fewest_n)
+            estimates[value] = _auc(scored.log_odds_nc[:, scored.positive], others_n, negatives_n)
+    return estimates
+
+
+def bpsn_auc(scored: Scored, attribute: Attribute) -> Estimate | None:
+    """If the attribute isn't a yes or a no, the least over its values."""
+    by_value = bpsn_by_value(scored, attribute)
+    return _least(by_value.values()) if by_value else None
 
 
 @dataclass(frozen=True)
@@ -193,8 +196,8 @@ class FlagRate:
         attributes = scored.groups.attributes if scored.groups else ()
         for attribute in attributes:
             for value, cell_n in _cells(scored, attribute, of_positives=self.of_positives).items():
-                name = f"{attribute.name}={value}" if len(attributes) > 1 else value
-                metric = replace(self.metric, name=f"{self.metric.name}/{name}")
+                name = value_metric(self.metric.name, attribute.name, value, len(attributes) > 1)
+                metric = replace(self.metric, name=name)
                 yield metric, share(scored.classes_n == scored.positive, cell_n)
 
 
@@ -218,7 +221,43 @@ class AttributeMeasure:
                 yield replace(self.metric, name=f"{self.metric.name}/{name}"), estimate
 
 
-MEASURES: tuple[Measure | FlagRate | AttributeMeasure, ...] = (
+class Bpsn(AttributeMeasure):
+    """Each value's is a metric too, since the interval of their least needs them."""
+
+    def estimates(self, scored: Scored) -> Iterator[tuple[Metric, Estimate]]:
+        yield from super().estimates(scored)
+        attributes = scored.groups.attributes if scored.groups else ()
+        for attribute in attributes:
+            for value, estimate in bpsn_by_value(scored, attribute).items():
+                name = value_metric("bpsn", attribute.name, value, len(attributes) > 1)
+                yield replace(self.metric, name=name), estimate
+
+
+@dataclass(frozen=True)
+class WorstPair:
+    """The least AUROC between a positive group and a negative one, and each pair's own."""
+
+    metric: Metric
+    definition: str
+    ranks: bool = True
+    needs_positive: bool = False
+
+    def estimates(self, scored: Scored) -> Iterator[tuple[Metric, Estimate]]:
+        if scored.groups is None or not 0 < len(by_name := pairs([*scored.groups])) <= _MOST_PAIRS:
+            return
+        members, rows = scored.groups.members, len(scored.labels_n)
+        estimates = {}
+        for name, (high, low) in by_name.items():
+            scores_n = scored.log_odds_nc[:, scored.labels_n[members[high][0]]]
+            estimates[name] = _auc(scores_n, _mask(members[high], rows), _mask(members[low], rows))
+        for name, among in per_attribute(self.metric.name, [*scored.groups]).items():
+            if of_metric := [estimates[pair] for pair in pairs(among)]:
+                yield replace(self.metric, name=name), _least(of_metric)
+        for name, estimate in estimates.items():
+            yield replace(self.metric, name=name), estimate
+
+
+MEASURES: tuple[Measure | FlagRate | AttributeMeasure | WorstPair, ...] = (
     Measure(
         Metric("balanced_accuracy", "higher"),
         "the mean of the classes' accuracies",
@@ -269,18 +308,26 @@ MEASURES: tuple[Measure | FlagRate | AttributeMeasure, ...] = (
         "the largest difference in false negative rate between values of the attribute",
         partial(error_gap, of_positives=True),
     ),
-    AttributeMeasure(
+    Bpsn(
         Metric("bpsn_auc", "higher"),
         "the chance that a positive without the attribute outscores a negative with it",
         bpsn_auc,
         ranks=True,
+    ),
+    WorstPair(
+        Metric(WORST_PAIR, "higher"),
+        "the lowest chance that a row of a positive group outscores a row of a negative group",
     ),
 )
 
 ON_REQUEST = {measure.metric.name for measure in MEASURES} - {"agreement", "flags_kept"}
 """A study's short table shows one of these only if it is the headline."""
 
-OF_GROUPS = (WORST, *(m.metric.name for m in MEASURES if isinstance(m, AttributeMeasure)))
+OF_GROUPS = (
+    WORST,
+    WORST_PAIR,
+    *(m.metric.name for m in MEASURES if isinstance(m, AttributeMeasure)),
+)
 """The metrics that need an attribute."""
 
 _DEFINITIONS = {measure.metric.name: measure.definition for measure in MEASURES} | {
@@ -290,6 +337,13 @@ _DEFINITIONS = {measure.metric.name: measure.definition for measure in MEASURES}
     "repair_error": "flip_rate, plus the shares of decisions that a repair spoils",
     "shifted_accuracy": "accuracy with every pairing of shortcut and label counted equally",
 }
+
+
+def measures_for(name: str | None) -> list[Measure | FlagRate | AttributeMeasure | WorstPair]:
+    """The one that gives this metric, or all of them."""
+    kind = (name or "").partition("/")[0]
+    kind = {"bpsn": "bpsn_auc", "auc": WORST_PAIR}.get(kind, kind)
+    return [measure for measure in MEASURES if name is None or measure.metric.name == kind]
 
 
 def defined(metrics: Iterable[str]) -> list[str]:
@@ -316,9 +370,8 @@ def _cells(scored: Scored, attribute: Attribute, *, of_positives: bool) -> dict[
         for group, rows in scored.groups.members.items()
         if group.attribute == attribute.name and group.counts and among_n[rows].any()
     }
-    everyone = np.arange(len(among_n))
     return {
-        value: among_n & np.isin(everyone, rows)
+        value: among_n & _mask(rows, len(among_n))
         for value, rows in attribute.rows_by_value().items()
         if value in counted
     }
@@ -326,15 +379,30 @@ def _cells(scored: Scored, attribute: Attribute, *, of_positives: bool) -> dict[
 
 def _auc(scores_n: Floats, highs_n: Mask, lows_n: Mask) -> Estimate:
     """The chance that one of `highs` outscores one of `lows`, by DeLong's placement values."""
+    highs, lows = scores_n[highs_n], scores_n[lows_n]
+    high_places, low_places = _share_below(highs, lows), 1 - _share_below(lows, highs)
+    value, influence_n = float(high_places.mean()), np.zeros(len(scores_n))
+    influence_n[highs_n] = (high_places - value) / max(1, len(highs) - 1)
+    influence_n[lows_n] = (low_places - value) / max(1, len(lows) - 1)
+    return Estimate(value, influence_n, highs_n if len(highs) <= len(lows) else lows_n)
 
-    def share_below(rows_n: Mask) -> Floats:
-        others = np.sort(scores_n[rows_n])
-        twice = others.searchsorted(scores_n, "left") + others.searchsorted(scores_n, "right")
-        return twice / (2 * len(others))
 
-    high, low = share(share_below(lows_n), highs_n), share(1 - share_below(highs_n), lows_n)
-    fewest_n = min(highs_n, lows_n, key=np.count_nonzero)
-    return Estimate(high.value, high.influence_n + low.influence_n, fewest_n)
+def _share_below(scores: Floats, others: Floats) -> Floats:
+    """For each score, the share of the others that are under it. A tie counts half."""
+    others = np.sort(others)
+    twice = others.searchsorted(scores, "left") + others.searchsorted(scores, "right")
+    return twice / (2 * len(others))
+
+
+def _least(estimates: Collection[Estimate]) -> Estimate:
+    fewest_n = min((one.fewest_n for one in estimates), key=np.count_nonzero)
+    return min(estimates, key=_value)._replace(fewest_n=fewest_n)
+
+
+def _mask(rows: Integers, size: int) -> Mask:
+    mask_n = np.zeros(size, dtype=bool)
+    mask_n[rows] = True
+    return mask_n
 
 
 def share(values_n: Mask | Floats, rows_n: Mask) -> Estimate:

@@ -5,9 +5,11 @@ from dataclasses import replace
 
 import scipy
 
-from despur.stats.intervals import Estimate, quantile, share_below, standard_errors
+from despur.stats.intervals import LEVEL, Estimate, quantile, share_below, standard_errors
 
 POWER = 0.8
+_DISAGREEMENT = 0.15
+"""The share of a hard group's rows on which two arms are assumed to differ with every seed."""
 
 
 def chance_above_zero(found: Estimate) -> float | None:
@@ -40,8 +42,19 @@ def predictive_power(found: Estimate, gain: float, seeds: int, level: float) -> 
 
 def rows_to_tell(difference: Estimate, rows: int, gain: float, level: float) -> int:
     """How many in place of these rows would prove this gain four times in five, given seeds."""
-    needed = rows * ((difference.rows_se or 0) * _normal_margin(level) / gain) ** 2
+    if not difference.rows_se or difference.low is None or difference.high is None:
+        return 0
+    # The interval knows more than the standard error does, such as which groups could be the worst.
+    error = (difference.high - difference.low) / 2 / float(scipy.special.ndtri(1 - LEVEL / 2))
+    of_rows = error * difference.rows_se / standard_errors(difference)[-1][0]
+    needed = rows * (of_rows * _normal_margin(level) / gain) ** 2
     return int(float(f"{needed:.2g}"))
+
+
+def rows_before_training(gain: float, level: float) -> int:
+    """The same for a share, before the rows' noise is known."""
+    variance = _DISAGREEMENT - gain**2
+    return int(float(f"{variance * (_normal_margin(level) / gain) ** 2:.2g}"))
 
 
 def _normal_margin(level: float) -> float:

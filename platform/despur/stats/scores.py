@@ -30,10 +30,12 @@ class Scores:
     clusters: int | None = None
     """If the metric is one group's accuracy, how many clusters have rows in that group."""
     groups: Mapping[str, "Scores"] = field(default_factory=dict)
-    """If the metric is the least of these groups' accuracies."""
+    """If the metric is the least of these, such as groups' accuracies, or a gap between them."""
     collapses: Collapses | None = None
     fewest: int | None = None
     """If the metric is any other share, the clusters in the smallest set of rows it rests on."""
+    spans: Sequence[Sequence[str]] = ()
+    """For a gap: it is the largest difference between two of `groups` that share a span."""
 
     def sizes(self) -> "Scores":
         """Each run's distance from zero."""

@@ -7,7 +7,7 @@ from typing import Any
 
 from despur.conclusions import groups
 from despur.conclusions.comparison import Comparison
-from despur.conclusions.verdicts import Row
+from despur.conclusions.rows import Row
 from despur.config.yaml_files import dump_yaml
 from despur.metrics.evaluator import Floats
 from despur.metrics.metric import Metric, is_detail, parts

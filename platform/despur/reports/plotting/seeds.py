@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 from matplotlib.axes import Axes
 
-from despur.conclusions.verdicts import Row
+from despur.conclusions.rows import Row
 from despur.metrics.metric import Metric
 from despur.reports.plotting.lettering import name_ticks
 from despur.reports.plotting.panels import Panel

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 from matplotlib.axes import Axes
 
+from despur.conclusions.rows import Row
 from despur.conclusions.search_review import ArmSearch
-from despur.conclusions.verdicts import Row
 from despur.metrics.evaluator import Floats
 from despur.metrics.metric import Metric
 from despur.reports.plotting.panels import Panel

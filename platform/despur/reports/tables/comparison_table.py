@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from despur.conclusions.comparison import Comparison, ConditionResult
-from despur.conclusions.verdicts import Row
+from despur.conclusions.rows import Row
 from despur.config.space import brief
 from despur.metrics.measures import defined
 from despur.metrics.metric import is_detail, label

@@ -3,8 +3,8 @@
 from dataclasses import replace
 
 from despur.conclusions.comparison import Comparison, ConditionResult
+from despur.conclusions.rows import Row
 from despur.conclusions.search_review import ArmSearch
-from despur.conclusions.verdicts import Row
 from despur.config.space import brief
 from despur.metrics.metric import Metric, label
 from despur.reports.tables.estimates import SEEDS_ONLY, interval

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from despur.conclusions.verdicts import Row
+from despur.conclusions.rows import Row
 from despur.metrics.metric import Metric
 from despur.stats.intervals import Estimate
 

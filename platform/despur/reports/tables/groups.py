@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from despur.conclusions.comparison import Comparison, ConditionResult
-from despur.conclusions.verdicts import Row
+from despur.conclusions.rows import Row
 from despur.metrics.groups import Group, minima
 from despur.metrics.metric import WORST, parts
 from despur.reports.tables.estimates import interval
@@ -60,18 +60,18 @@ def grouped_by(groups: Sequence[Group]) -> str:
 
 
 def control_tables(comparison: Comparison, condition: ConditionResult) -> list[TextTable]:
-    """The methods against the better control, if the study has one."""
-    rows = [
-        [
-            row.arm,
-            row.declared.shown(found.mean, "+"),
-            interval(row.declared, found, "+"),
-            str(row.verdict),
-        ]
-        for row in condition.against_control
-        if (found := row.difference)
-    ]
-    title = f"{comparison.headline}, against the best control ({condition.control})"
-    note = "A control removes no shortcut, so only a gain over it shows that a method does."
-    header = ["arm", "difference", "95% interval", "verdict"]
-    return [TextTable(title, header, rows, range(1, 3), [note])] if rows else []
+    """The methods against the controls: on the headline, and on how well they rank the rows."""
+    by_metric: dict[str, list[list[str]]] = {}
+    for row in condition.against_control:
+        if lead := row.difference:
+            figures = [row.declared.shown(lead.mean, "+"), interval(row.declared, lead, "+")]
+            by_metric.setdefault(row.name, []).append([row.arm, *figures, str(row.verdict)])
+    header, tables = ["arm", "difference", "95% interval", "verdict"], []
+    for name, cells in by_metric.items():
+        title = f"{name}, against the best control"
+        note = "Neither a moved threshold nor added noise can earn a claim on this."
+        if name == comparison.headline:
+            title += f" ({condition.control})"
+            note = "A control removes no shortcut, so a method must beat the baseline and each one."
+        tables.append(TextTable(title, header, cells, range(1, 3), [note]))
+    return tables

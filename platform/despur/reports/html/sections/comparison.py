@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from despur.conclusions.comparison import Comparison, ConditionResult
-from despur.conclusions.verdicts import Row
+from despur.conclusions.rows import Row
 from despur.metrics.metric import label, parts
 from despur.reports.analyses.by_condition import curve_panel, curves, numeric_keys
 from despur.reports.html.parts import (

@@ -1,0 +1,188 @@
+"""One simulated study of each kind with groups. Each gives what went right or wrong in it."""
+
+from dataclasses import replace
+from itertools import pairwise
+
+import numpy as np
+
+from despur.conclusions.controls import against_controls
+from despur.conclusions.interim import headline_rows, still_open
+from despur.conclusions.rows import Evidence
+from despur.config.search_settings import AUTO_SEED_COUNTS
+from despur.metrics.metric import WORST
+from despur.stats.scores import Scores
+from group_worlds import (
+    STORMFRONT_DEV,
+    STORMFRONT_TEST,
+    Model,
+    Sample,
+    only,
+    truth,
+    truth_beside,
+    with_worst_group,
+)
+from worlds import SEEDS
+
+PAIR = "worst_pair_auc"
+CONTROLS = ("threshold", "balanced")
+_CLAIMS = ("better", "worse")
+_NEEDS = {"fpr_gap": ["fpr"], "fnr_gap": ["recall"], "bpsn_auc": [PAIR]}
+_SWAY = 0.05
+_METHODS = 8
+
+
+def _rows(evidence, name, planned=None):
+    """The headline's, by arm. The first arm is the baseline."""
+    baseline, *others = evidence.scores[name]
+    return {r.arm: r for r in headline_rows(evidence, baseline, name, planned or len(others))}
+
+
+def _over_controls(evidence, name, rows, methods=1):
+    """The methods that are said to beat them."""
+    _, leads = against_controls(evidence, list(rows.values()), CONTROLS, methods)
+    return {row.arm for row in leads if row.name == name and row.verdict == "better"}
+
+
+def _holds(estimate, value):
+    return estimate.low - 1e-9 <= value <= estimate.high + 1e-9
+
+
+def _judged(baseline, arm, before, after):
+    gain = arm.declared.sign * (after - before)
+    wrong = [claim for claim, side in zip(_CLAIMS, (1, -1), strict=True) if side * gain < 1e-3]
+    figures = {
+        "false": arm.verdict in wrong,
+        "baseline covered": _holds(baseline.estimate, before),
+        "score covered": _holds(arm.estimate, after),
+        "difference covered": _holds(arm.difference, after - before),
+    }
+    return figures | ({"found": arm.verdict == "better"} if gain > 1e-3 else {})
+
+
+def two_arms(generator, _, metric, sizes, baseline, arm):
+    with only(metric, *_NEEDS.get(metric, ())):
+        sample, models = Sample(generator, sizes), {"baseline": baseline, "arm": arm}
+        scores = {name: sample.scores(sample.logits(m, SEEDS)) for name, m in models.items()}
+        rows = _rows(sample.evidence(scores), f"test/{metric}")
+        return _judged(*rows.values(), *(truth(m, metric, sizes) for m in models.values()))
+
+
+def beside_the_untouched(generator, _, metric, sizes, untouched, arm):
+    """Two arms of the same kind, on a metric that reads the untouched model's decisions."""
+    with only(metric):
+        sample = Sample(generator, sizes)
+        sample.gold = replace(sample.gold, untouched=sample.logits(untouched, 1)[0])
+        scores = {name: sample.scores(sample.logits(arm, SEEDS)) for name in ("one", "other")}
+        value = truth_beside(arm, untouched, metric, sizes)
+        return _judged(*_rows(sample.evidence(scores), f"test/{metric}").values(), value, value)
+
+
+def reversed_shortcut(generator, _):
+    """The arm leans on the attribute as much as the baseline does, but the other way."""
+    usual = Model.of((0.9, 0.6), (0.6, 0.9))
+    return {"false": bpsn_verdict(generator, usual, Model(usual.means[::-1])) == "better"}
+
+
+def bpsn_verdict(generator, baseline, arm):
+    """On an attribute that is a yes or a no."""
+    models = {"baseline": baseline, "arm": arm}
+    with only("bpsn_auc", PAIR):
+        sample = Sample(generator, ((150, 150),) * 2)
+        attribute = replace(sample.gold.groups.attributes[0], reference="0")
+        groups = type(sample.gold.groups).of([attribute], sample.gold.labels, ("no", "yes"), 1)
+        sample.gold = replace(sample.gold, groups=groups)
+        scores = {name: sample.scores(sample.logits(m, SEEDS)) for name, m in models.items()}
+        return _rows(sample.evidence(scores), "test/bpsn_auc")["arm"].verdict
+
+
+def noisy_control(generator, _, spread):
+    """The method only equals the better control, whose seeds have this standard deviation."""
+    arms = {"baseline": (0.5, 0.01), "threshold": (0.66, 0.01), "balanced": (0.7, spread)}
+    arms["method"] = (0.7, 0.01)
+    scores = {arm: Scores(dict(enumerate(generator.normal(*a, SEEDS)))) for arm, a in arms.items()}
+    evidence = Evidence({"test/accuracy": scores}, {"test": "test"}, list(arms), classes=2)
+    rows = _rows(evidence, "test/accuracy")
+    return {"false": bool(_over_controls(evidence, "test/accuracy", rows))}
+
+
+def added_noise(generator, _, metric, ranks):
+    """The method is the baseline plus noise. Without `ranks`, the study has no ranking metric."""
+    baseline = Model.of((0.92, 0.22), (0.22, 0.92), sway=_SWAY)
+    models = dict.fromkeys(("baseline", *CONTROLS), baseline)
+    models["noisy"] = replace(baseline, noise=4)
+    with only(metric, *_NEEDS.get(metric, ()), *([PAIR] if ranks else [])):
+        sample = Sample(generator, ((600, 150), (150, 600)))
+        scores = {name: sample.scores(sample.logits(m, SEEDS)) for name, m in models.items()}
+        evidence = sample.evidence(scores)
+    rows = _rows(evidence, f"test/{metric}")
+    return {
+        "beats the baseline": rows["noisy"].verdict == "better",
+        "false": bool(_over_controls(evidence, f"test/{metric}", rows)),
+    }
+
+
+def fitted_on_dev(generator, _):
+    """A threshold is fitted on 300 dev rows. The interval speaks of the model that they gave."""
+    model, shifts = with_worst_group(0.67, sway=0.0), np.linspace(-1, 1, 41)
+    with only():
+        dev = Sample(generator, ((120, 30), (30, 120)))
+        [logits_nc] = dev.logits(model, 1)
+        shift = max(shifts, key=lambda s: dev.gold.score_of(logits_nc + np.array([0, s]), WORST))
+        fitted, test = model.shifted(shift), Sample(generator, ((600, 600),) * 2)
+        evidence = test.evidence({"fitted": test.scores(test.logits(fitted, SEEDS))})
+    estimate = _rows(evidence, f"test/{WORST}")["fitted"].estimate
+    return {
+        "this model covered": _holds(estimate, fitted.worst_group()),
+        "holds the best threshold's score": _holds(estimate, model.worst_group()),
+    }
+
+
+def stormfront(generator, _, metric, gain, spread_out=False):
+    """Eight methods and two controls, as `init` runs them. The first method gains on both.
+
+    The others equal the threshold, or are spread evenly between it and the first.
+    """
+    gains = gain * (1 - np.arange(_METHODS) / (_METHODS - 1) if spread_out else np.eye(_METHODS)[0])
+    threshold = with_worst_group(0.57, _SWAY)
+    models = {"baseline": threshold.shifted(-0.35), "threshold": threshold}
+    models["balanced"] = threshold.shifted(0.1)
+    models |= {f"m{i}": with_worst_group(0.57 + g, _SWAY) for i, g in enumerate(gains)}
+    name = f"test/{metric}"
+    with only(PAIR):
+        dev = Sample(generator, STORMFRONT_DEV)
+        on_dev = {arm: dev.gold.score(dev.logits(model, 1)[0]) for arm, model in models.items()}
+        dev_scores = {f"test/{m}": {a: on_dev[a][m] for a in models} for m in (WORST, PAIR)}
+        if gain:
+            # The methods that come later in the order can only add to the first one's power.
+            searched = Evidence(dev_scores, {}, (), dev_scores=dev_scores)
+            order, _ = searched.order(name, f"test/{PAIR}", list(models)[1:])
+            later = set(order[order.index("m0") + 1 :]) - set(CONTROLS)
+            models = {arm: model for arm, model in models.items() if arm not in later}
+        test = Sample(generator, STORMFRONT_TEST)
+        logits = {arm: test.logits(model, AUTO_SEED_COUNTS[-1]) for arm, model in models.items()}
+        five, auto = _with_added_seeds(test, logits, name, dev_scores)
+    if gain:
+        return {"found": "m0" in five, "found under auto": "m0" in auto}
+    return {"false": bool(five), "false under auto": bool(auto)}
+
+
+def _with_added_seeds(test, logits, name, dev_scores):
+    """The methods that beat the controls at five seeds, and those that do under `auto`."""
+    counts, planned = AUTO_SEED_COUNTS, _METHODS + len(CONTROLS)
+    scores = {arm: test.scores(logits_snc[: counts[0]]) for arm, logits_snc in logits.items()}
+
+    def winners(evidence):
+        return _over_controls(evidence, name, _rows(evidence, name, planned), _METHODS)
+
+    five = winners(evidence := test.evidence(scores, dev_scores=dev_scores))
+    evidence = replace(evidence, tested_seeds=[range(count) for count in counts])
+    for count, further in pairwise(counts):
+        undecided = still_open(evidence, "baseline", name, planned, CONTROLS)
+        if not (going_on := [arm for arm in undecided if len(scores[arm][WORST].by_seed) == count]):
+            break
+        if set(going_on) - set(CONTROLS):
+            going_on += [arm for arm in CONTROLS if len(scores[arm][WORST].by_seed) == count]
+        for arm in {"baseline", *going_on}:
+            scores[arm] = test.scores(logits[arm][:further], scores[arm])
+        evidence = test.evidence(scores, dev_scores=dev_scores, tested_seeds=evidence.tested_seeds)
+    return five, winners(evidence)
