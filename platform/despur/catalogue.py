@@ -18,19 +18,21 @@ _EXPORT = {"terms": "TERM", "tasks": "TASK"}
 
 def components(kind: plugins.Kind) -> dict[str, str]:
     """Each name, with a line about it."""
-    own = built_in(kind)
+    shipped = built_in(kind)
     others = sorted(plugins.references(kind).items())
-    return own | {name: f"From {reference}." for name, reference in others if name not in own}
+    return shipped | {
+        name: f"From {reference}." for name, reference in others if name not in shipped
+    }
 
 
 def built_in(kind: plugins.Kind) -> dict[str, str]:
     """Each name, with the first line of its module's docstring."""
-    found = {}
+    summaries = {}
     for name, path in _modules(kind).items():
         source = path.read_text(encoding="utf-8")
         if re.search(rf"^{_EXPORT[kind]}\b", source, re.MULTILINE):
-            found[name] = (ast.get_docstring(ast.parse(source)) or "").partition("\n")[0]
-    return found
+            summaries[name] = (ast.get_docstring(ast.parse(source)) or "").partition("\n")[0]
+    return summaries
 
 
 def component(kind: plugins.Kind, name: str) -> Any:

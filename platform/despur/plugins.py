@@ -43,9 +43,9 @@ def load(kind: Kind, name: str) -> Any:
     """The class with this name, or None."""
     if (reference := references(kind).get(name)) is None:
         return None
-    found = _resolve(kind, name, reference)
-    _loaded[f"{kind}/{name}"] = (reference, found)
-    return found
+    component = _resolve(kind, name, reference)
+    _loaded[f"{kind}/{name}"] = (reference, component)
+    return component
 
 
 def variables() -> dict[str, str]:
@@ -73,15 +73,15 @@ def version(kind: Kind, name: str) -> str | None:
 def _resolve(kind: Kind, name: str, reference: str) -> type:
     where = f"the {kind[:-1]} {name!r} ({reference})"
     try:
-        found = pkgutil.resolve_name(reference)
+        component = pkgutil.resolve_name(reference)
     except Exception as error:
         raise InputError(f"{where} could not be imported ({describe(error)})") from None
     base = pkgutil.resolve_name(_BASES[kind])
-    if not (isinstance(found, type) and issubclass(found, base)):
+    if not (isinstance(component, type) and issubclass(component, base)):
         raise InputError(f"{where} is not a subclass of despur.extend.{base.__name__}")
-    if kind == "terms" and not hasattr(found, "settings_type"):
+    if kind == "terms" and not hasattr(component, "settings_type"):
         raise InputError(f"{where} has no `settings_type`")
-    return found
+    return component
 
 
 def _registered() -> dict[str, str]:

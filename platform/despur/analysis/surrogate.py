@@ -57,15 +57,15 @@ def commonest(texts: Iterable[Iterable[str]], size: int) -> list[str]:
 def features(texts: Sequence[Sequence[str]], vocabulary: Iterable[str]) -> Features:
     """Only those that occur, since nothing can be learnt of the others."""
     known = set(vocabulary)
-    found = [
+    occurrences = [
         (row, (position, token))
         for position, column in enumerate(texts)
         for row, text in enumerate(column)
         for token in known.intersection(words(text))
     ]
-    numbers = {name: i for i, name in enumerate(sorted({name for _, name in found}))}
-    places = ([row for row, _ in found], [numbers[name] for _, name in found])
-    occurs_nf = sparse.csr_array((np.ones(len(found)), places), (len(texts[0]), len(numbers)))
+    numbers = {name: i for i, name in enumerate(sorted({name for _, name in occurrences}))}
+    places = ([row for row, _ in occurrences], [numbers[name] for _, name in occurrences])
+    occurs_nf = sparse.csr_array((np.ones(len(occurrences)), places), (len(texts[0]), len(numbers)))
     return Features(list(numbers), occurs_nf)
 
 
@@ -77,24 +77,25 @@ def fit_surrogates(
     folds_n = folds(clusters_n)
 
     def fit(rows: Integers) -> tuple[Floats, Floats, float]:
-        own = occurs_nf[rows], targets_nk[rows]
-        chosen = best_ridge(*own, folds_n[rows]) if ridge is None else ridge
-        return *regress(*own, chosen), chosen
+        inputs_mf, targets_mk = occurs_nf[rows], targets_nk[rows]
+        chosen = best_ridge(inputs_mf, targets_mk, folds_n[rows]) if ridge is None else ridge
+        weights_fk, offset_k = regress(inputs_mf, targets_mk, chosen)
+        return weights_fk, offset_k, chosen
 
     coefficients_fk, intercept_k, used = fit(np.arange(len(targets_nk)))
     fitted_nk, held_out_nk = occurs_nf @ coefficients_fk + intercept_k, np.empty_like(targets_nk)
     for fold in np.unique(folds_n):
-        rest, own = np.flatnonzero(folds_n != fold), np.flatnonzero(folds_n == fold)
+        rest, held_out = np.flatnonzero(folds_n != fold), np.flatnonzero(folds_n == fold)
         weights_fk, offset_k, _ = fit(rest)
-        held_out_nk[own] = occurs_nf[own] @ weights_fk + offset_k
+        held_out_nk[held_out] = occurs_nf[held_out] @ weights_fk + offset_k
     return [
         Surrogate(
-            coefficients_fk[:, own],
-            _r2(targets_nk[:, own], fitted_nk[:, own]),
-            _r2(targets_nk[:, own], held_out_nk[:, own]),
+            coefficients_fk[:, columns],
+            _r2(targets_nk[:, columns], fitted_nk[:, columns]),
+            _r2(targets_nk[:, columns], held_out_nk[:, columns]),
             used,
         )
-        for own in np.split(np.arange(targets_nk.shape[1]), len(logits))
+        for columns in np.split(np.arange(targets_nk.shape[1]), len(logits))
     ]
 
 
@@ -119,9 +120,11 @@ def best_ridge(occurs_nf: Any, targets_nk: Floats, folds_n: Integers) -> float:
     for ridge in RIDGES:
         error = 0.0
         for fold in np.unique(folds_n):
-            rest, own = np.flatnonzero(folds_n != fold), np.flatnonzero(folds_n == fold)
+            rest, held_out = np.flatnonzero(folds_n != fold), np.flatnonzero(folds_n == fold)
             weights_fk, offset_k = regress_roughly(occurs_nf[rest], targets_nk[rest], ridge)
-            error += np.square(occurs_nf[own] @ weights_fk + offset_k - targets_nk[own]).sum()
+            error += np.square(
+                occurs_nf[held_out] @ weights_fk + offset_k - targets_nk[held_out]
+            ).sum()
         if error >= least:
             break
         best, least = ridge, error

@@ -17,7 +17,7 @@ from despur.data.text import detect_encoding, encoding_notes, open_text
 from despur.errors import InputError, StudyError, describe
 from despur.models.coref.model import CoreferenceModel
 from despur.models.hardware import best_device
-from despur.models.pretrained import ModelSettings, load_pretrained, own_length
+from despur.models.pretrained import ModelSettings, load_pretrained, tokenizer_limit
 from despur.targets.spans import HEAD_SETTINGS, HEAD_WEIGHTS, SpanRanking, Spans
 from despur.training import evaluation
 from despur.training.building import build_model
@@ -69,7 +69,7 @@ class _Resolver:
     def __init__(self, folder: Path) -> None:
         head = _settings(folder / HEAD_SETTINGS)
         pretrained, self._tokenizer = load_pretrained(ModelSettings(name=str(folder.resolve())))
-        self._folder, self._length = folder, own_length(pretrained.positions, self._tokenizer)
+        self._folder, self._length = folder, tokenizer_limit(pretrained.positions, self._tokenizer)
         # Nothing is trained, so no row of the embedding table need be a parameter.
         corpus, self._device = Corpus(Spans(head), {}, np.arange(0)), best_device()
         model = build_model(TrainSettings(), corpus, pretrained, self._device)

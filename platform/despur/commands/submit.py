@@ -46,7 +46,9 @@ def submit(
         megabytes = sum(path.stat().st_size for path in files.values()) / 1e6
         tell(f"Sending {len(files):,} file(s), {megabytes:,.1f} MB…")
         upload = _send(jobs, files, Path(scratch))
-    options = [f"--mirror={mirror}"] * (mirror is not None) + ["--retry-failed"] * retry_failed
+    options = [] if mirror is None else [f"--mirror={mirror}"]
+    if retry_failed:
+        options.append("--retry-failed")
     start_on_head(jobs, "run", upload, job.name, *options, study=job.name)
 
 

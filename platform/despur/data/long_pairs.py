@@ -22,11 +22,11 @@ def shortened(tokenizer: Any, texts: Sequence[Sequence[str]], max_length: int) -
             backend.no_truncation()
             backend.no_padding()
             encoded = backend.encode_batch(list(pair), add_special_tokens=False)
-            for column, own in zip(columns, encoded, strict=True):
+            for column, encoding in zip(columns, encoded, strict=True):
                 # The longer text gets the odd token, so it must stay the longer.
-                kept = max_length + _MARGIN * (1 + (len(own) > min(map(len, encoded))))
-                if len(own) > kept and tokenizer.truncation_side == "left":
-                    column[row] = column[row][own.token_to_chars(len(own) - kept)[0] :]
-                elif len(own) > kept:
-                    column[row] = column[row][: own.token_to_chars(kept - 1)[1]]
+                kept = max_length + _MARGIN * (1 + (len(encoding) > min(map(len, encoded))))
+                if len(encoding) > kept and tokenizer.truncation_side == "left":
+                    column[row] = column[row][encoding.token_to_chars(len(encoding) - kept)[0] :]
+                elif len(encoding) > kept:
+                    column[row] = column[row][: encoding.token_to_chars(kept - 1)[1]]
     return columns

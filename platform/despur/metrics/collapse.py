@@ -36,9 +36,9 @@ def collapse_of(
     return "one class" if commonest >= _NEARLY_ALL * len(predictions) else "chance"
 
 
-def on_every_split(found: Iterable[Collapse | None]) -> Collapse:
+def on_every_split(collapses: Iterable[Collapse | None]) -> Collapse:
     """A model that learnt only a shortcut is at chance on one split, and has not collapsed."""
-    kinds = set(found) - {None}
+    kinds = set(collapses) - {None}
     if not kinds or "no" in kinds:
         return "no"
     return "chance" if "chance" in kinds else "one class"

@@ -38,22 +38,21 @@ def tally(key: Clusters, response: Clusters) -> list[float]:
     key_sizes, sizes = (np.array([*map(len, side)], dtype=float) for side in (key, response))
     links = shared.sum() - np.count_nonzero(shared)
     paired = _best_pairing(2 * shared / (key_sizes[:, None] + sizes))
-    return [
-        *(links, key_sizes.sum() - len(key), links, sizes.sum() - len(response)),
-        *((shared**2 / key_sizes[:, None]).sum(), key_sizes.sum()),
-        *((shared**2 / sizes).sum(), sizes.sum()),
-        *(paired, len(key), paired, len(response)),
-    ]
+    muc = [links, key_sizes.sum() - len(key), links, sizes.sum() - len(response)]
+    bcub_recall = [(shared**2 / key_sizes[:, None]).sum(), key_sizes.sum()]
+    bcub_precision = [(shared**2 / sizes).sum(), sizes.sum()]
+    ceafe = [paired, len(key), paired, len(response)]
+    return muc + bcub_recall + bcub_precision + ceafe
 
 
 def measures(totals: Floats) -> dict[str, Floats]:
     ratios = ratio(totals[..., 0::2], totals[..., 1::2])
-    found = {}
+    scores = {}
     for i, name in enumerate(MEASURES):
         recall, precision = ratios[..., 2 * i], ratios[..., 2 * i + 1]
-        found[f"{name}/f1"] = ratio(2 * precision * recall, precision + recall)
-        found |= {f"{name}/precision": precision, f"{name}/recall": recall}
-    return {"f1": np.mean([found[f"{name}/f1"] for name in MEASURES], axis=0)} | found
+        scores[f"{name}/f1"] = ratio(2 * precision * recall, precision + recall)
+        scores |= {f"{name}/precision": precision, f"{name}/recall": recall}
+    return {"f1": np.mean([scores[f"{name}/f1"] for name in MEASURES], axis=0)} | scores
 
 
 def ratio(above: Floats, below: Floats) -> Floats:
@@ -102,8 +101,8 @@ class Partitions(Evaluator):
         return json.dumps(self.keys).encode()
 
     def responses(self, predictions: Predictions) -> list[Clusters]:
-        found = [() if resolved is None else resolved.clusters for resolved in predictions]
-        return found if self.singletons else [*map(linked, found)]
+        clusters = [() if resolved is None else resolved.clusters for resolved in predictions]
+        return clusters if self.singletons else [*map(linked, clusters)]
 
 
 def _written(clusters: Clusters) -> str:

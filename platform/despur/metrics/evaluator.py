@@ -91,15 +91,15 @@ class Evaluator(ABC):
 
     def checked_score(self, predictions: Any) -> dict[str, float]:
         """A share's interval is cut at 0 and 1, which would be wrong for a value beyond them."""
-        found = self.score(predictions)
+        scores = self.score(predictions)
         for metric in self.declarations():
-            low, high = metric.possible(value := found.get(metric.name, 0), value)
+            low, high = metric.possible(value := scores.get(metric.name, 0), value)
             if low > high + _ROUNDING:
                 raise ValueError(
                     f"the metric {metric.name} is {value:.3g}, outside 0 to 1; declare it with "
                     'unit="number"'
                 )
-        return found
+        return scores
 
     def influence(self, predictions: Any, clusters: Integers | None) -> dict[str, Floats]:
         """For each cluster, in order of number: each metric less its value without that cluster.
@@ -113,9 +113,9 @@ class Evaluator(ABC):
             else:
                 rests = np.add.reduce(
                     [
-                        _without_each(tallies * own, clusters)
-                        * (own.sum() / _without_each(own, clusters))
-                        for own in (strata[:, None] == group for group in np.unique(strata))
+                        _without_each(tallies * in_stratum, clusters)
+                        * (in_stratum.sum() / _without_each(in_stratum, clusters))
+                        for in_stratum in (strata[:, None] == group for group in np.unique(strata))
                     ]
                 )
             whole = self.from_totals(tallies.sum(0, dtype=np.float64))

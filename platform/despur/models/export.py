@@ -19,7 +19,7 @@ from despur.models.encoder import input_names
 from despur.models.files import load_tokenizer, quiet_transformers
 from despur.models.inputs import INPUTS
 from despur.models.library import library_config
-from despur.models.pretrained import Pretrained, own_length, positions_of
+from despur.models.pretrained import Pretrained, positions_of, tokenizer_limit
 from despur.models.trained_head import Head, output_names
 from despur.targets.base import Target
 from despur.targets.one_class import OneClass
@@ -84,7 +84,7 @@ def write_model(
             with torch.device("meta"):
                 model = library.AutoModelForSequenceClassification.from_config(config)
             weights = _with_classes_in(order, weights, model)
-            original_length = own_length(positions_of(model), tokenizer)
+            original_length = tokenizer_limit(positions_of(model), tokenizer)
         elif target and outputs:
             config = library_config(stored, target)
     except (ValueError, LookupError, TypeError) as error:

@@ -16,7 +16,7 @@ from despur.models.base import Model
 from despur.models.files import quiet_transformers
 from despur.models.freezing import LAYER, Freezing
 from despur.models.hardware import Precision, autocast
-from despur.models.stored_precision import keep_narrow, own_copy, speed_up_inference, tensor_of
+from despur.models.stored_precision import fp32_copy, keep_narrow, speed_up_inference, tensor_of
 from despur.targets.base import Target
 
 # The first DeBERTa fills its attention mask with a number that bf16 can't hold.
@@ -50,7 +50,7 @@ class LibraryModel(Model):
         self._settle_parameters()
         speed_up_inference(self.module.base_model)
         head = freezing.pretrained.head.weights_for(target)
-        self.module.load_state_dict({n: own_copy(a) for n, a in head.items()}, strict=False)
+        self.module.load_state_dict({n: fp32_copy(a) for n, a in head.items()}, strict=False)
         self.module.to(device)
         if recompute and self.module.supports_gradient_checkpointing:
             # The library renamed this between two releases that despur runs on.

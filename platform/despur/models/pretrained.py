@@ -180,7 +180,7 @@ def positions_of(model: Any) -> int | None:
     return int(positions if padding is None else positions - padding - 1)
 
 
-def own_length(positions: int | None, tokenizer: Any) -> int:
+def tokenizer_limit(positions: int | None, tokenizer: Any) -> int:
     """Where a model's own tokenizer cuts rows. Many state no limit, which reads as 1e30."""
     stated = int(tokenizer.model_max_length)
     return min(stated, positions or (stated if stated < 1e6 else 512))

@@ -28,7 +28,7 @@ def tensor_of(array: NDArray[Any]) -> Tensor:
     return tensor.view(torch.bfloat16) if array.dtype == np.uint16 else tensor
 
 
-def own_copy(array: NDArray[Any]) -> Tensor:
+def fp32_copy(array: NDArray[Any]) -> Tensor:
     """In fp32, to be trained."""
     tensor = tensor_of(array)
     return tensor.to(torch.float32 if tensor.is_floating_point() else tensor.dtype, copy=True)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from despur.config.yaml_files import Document
-from despur.models.pretrained import own_length
+from despur.models.pretrained import tokenizer_limit
 from despur.runner.inputs import InputLoader
 from despur.training.config import Config
 
@@ -21,20 +21,20 @@ def fitted_length(configs: Sequence[Config], loader: InputLoader, source: Docume
     limits: list[int] = []
     for config in configs:
         (pretrained, tokenizer), data = loader.model(config.model), loader.data(config.task)
-        own = own_length(pretrained.positions, tokenizer)
+        longest = tokenizer_limit(pretrained.positions, tokenizer)
         limits += filter(None, [pretrained.positions])
         if pretrained.head.rows_for(loader.target(config)):
-            starts.append(own)
+            starts.append(longest)
             continue
-        starts.append(start := min(own, USUAL))
+        starts.append(start := min(longest, USUAL))
         # Documents are divided into segments, and none is cut.
         for name, split in data.splits.items() if data.target.whole_rows else ():
-            readings.append((name, found := loader.reading(config.model, split)))
-            if found.share_cut(start) > _MOST_CUT_BY_USUAL:
-                starts.append(found.fitting_length())
+            readings.append((name, reading := loader.reading(config.model, split)))
+            if reading.share_cut(start) > _MOST_CUT_BY_USUAL:
+                starts.append(reading.fitting_length())
     length = min([max(starts), *limits])
-    for name, found in readings:
-        if (share := found.share_cut(length)) > _MOST_CUT:
+    for name, reading in readings:
+        if (share := reading.share_cut(length)) > _MOST_CUT:
             raise source.error(
                 ("model",),
                 f"the model takes at most {length} tokens, which would cut {share:.0%} of the rows "

@@ -110,9 +110,9 @@ def _facts(split: Split, copies: int) -> SplitFacts:
 def own_versions(job: Job) -> dict[str, str]:
     """Of the task and the terms that a user's own package defines."""
     task = job.conditions[0].task.name
-    found = {f"task {task}": plugins.version("tasks", task)}
-    found |= {f"term {n}": plugins.version("terms", n) for arm in job.arms for n in arm.method}
-    return {name: version for name, version in found.items() if version}
+    versions = {f"task {task}": plugins.version("tasks", task)}
+    versions |= {f"term {n}": plugins.version("terms", n) for arm in job.arms for n in arm.method}
+    return {name: version for name, version in versions.items() if version}
 
 
 def _search_notes(job: Job) -> list[str]:
@@ -143,10 +143,10 @@ def _installed(name: str) -> tuple[str, str] | None:
 
 def version_notes(manifest: Manifest) -> list[str]:
     return [
-        f"This study began with {name} {manifest.versions[name]}, and goes on with {found}; a run "
+        f"This study began with {name} {manifest.versions[name]}, and goes on with {now}; a run "
         "may differ in its last digits from what it would have been."
-        for name, found in library_versions().items()
-        if name in ("torch", "transformers") and found != manifest.versions[name]
+        for name, now in library_versions().items()
+        if name in ("torch", "transformers") and now != manifest.versions[name]
     ]
 
 

@@ -91,7 +91,9 @@ def _as_parquet(frame: Frame, wanted: Sequence[str]) -> bytes:
 def _varied_columns(job: Mapping[str, Any]) -> list[str]:
     conditions = _mapping(job.get("conditions"))
     given = (conditions.get(f"task.{key}", []) for key in ("text", *_COLUMN_KEYS))
-    return [str(name) for own in given for name in (own if isinstance(own, list) else [own])]
+    return [
+        str(name) for entry in given for name in (entry if isinstance(entry, list) else [entry])
+    ]
 
 
 def _mapping(value: object) -> Mapping[str, Any]:

@@ -156,8 +156,10 @@ def read_influence(study: Path, key: RunKey) -> Influence | None:
 def influence_of(
     split: str, gold: "Evaluator", predictions: Any, clusters: NDArray[Any] | None
 ) -> Influence:
-    found = gold.influence(predictions, clusters)
-    return {(split, metric): _pooled(values).astype(np.float32) for metric, values in found.items()}
+    influences = gold.influence(predictions, clusters)
+    return {
+        (split, metric): _pooled(values).astype(np.float32) for metric, values in influences.items()
+    }
 
 
 def _influence_file(influence: Influence) -> bytes:

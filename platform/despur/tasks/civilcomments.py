@@ -49,14 +49,14 @@ class CivilComments(GroupTask):
 
 
 def _by_majority(table: Table, column: str) -> NDArray[np.bool_]:
-    cells, found = table.columns[column], {}
+    cells, is_majority = table.columns[column], {}
     for cell in dict.fromkeys(cells):
         try:
-            found[cell] = float(cell) >= 0.5
+            is_majority[cell] = float(cell) >= 0.5
         except ValueError:
             where = table.where(cells.index(cell))
             raise InputError(f"{where}: {column!r} is {cell[:60]!r}, not a share") from None
-    return np.array([found[cell] for cell in cells])
+    return np.array([is_majority[cell] for cell in cells])
 
 
 TASK = CivilComments

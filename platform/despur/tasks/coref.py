@@ -107,7 +107,7 @@ class Coref(Task):
     ) -> dict[str, float]:
         keys = read_conll(gold, encoding)[0]
         responses = {document.name: document for document in read_conll(predictions, encoding)[0]}
-        found = []
+        resolved = []
         for key in keys:
             if (response := responses.pop(key.name, None)) is None:
                 raise InputError(f"{predictions}: it lacks the document {key.name!r} of {gold}")
@@ -116,10 +116,10 @@ class Coref(Task):
                     f"{predictions}: the document {key.name!r} has {len(response.words):,} words, "
                     f"but {len(key.words):,} in {gold}"
                 )
-            found.append(Resolved(response.clusters))
+            resolved.append(Resolved(response.clusters))
         if responses:
             raise InputError(f"{predictions}: the document {min(responses)!r} is not in {gold}")
-        return Partitions([key.clusters for key in keys]).score(found)
+        return Partitions([key.clusters for key in keys]).score(resolved)
 
     def _documents(self, folder: Path) -> tuple[dict[Role, list[Document]], list[str]]:
         documents: dict[Role, list[Document]] = {role: [] for role in _ROLES}
@@ -131,8 +131,10 @@ class Coref(Task):
                 raise InputError(f"{folder / corpus}: no such folder, for task.corpus; {hint}")
             repeats = 0
             for role in _ROLES:
-                found, dropped = read_split(folder / corpus, role)
-                documents[role] += [d if self.singletons else d.without_singletons() for d in found]
+                in_corpus, dropped = read_split(folder / corpus, role)
+                documents[role] += [
+                    d if self.singletons else d.without_singletons() for d in in_corpus
+                ]
                 repeats += dropped
             if repeats:
                 notes.append(f"{corpus}: {repeats} repeated mention(s) keep their first cluster.")

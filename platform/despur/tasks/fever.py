@@ -18,7 +18,7 @@ from despur.settings import setting
 from despur.tasks.base import Role
 from despur.tasks.public.benchmark import Benchmark, Makers
 from despur.tasks.public.pairs import FileSplit, Pairs, among, bare
-from despur.tasks.public.sources import Hub, Shelf, Source
+from despur.tasks.public.sources import Hub, Source, SourceReader
 
 LABELS = ("SUPPORTS", "REFUTES", "NOT ENOUGH INFO")
 
@@ -77,32 +77,32 @@ class Fever(Benchmark):
     def labels(self) -> tuple[str, ...]:
         return LABELS[: self.classes]
 
-    def splits(self, shelf: Shelf) -> Makers:
-        shifted = cache(lambda: _shifted(shelf))
+    def splits(self, reader: SourceReader) -> Makers:
+        shifted = cache(lambda: _shifted(reader))
 
         def ordinary(source: Source, name: str) -> Pairs:
-            pairs = shelf.read(source)
-            pairs = shelf.drop(pairs, pairs.labels >= self.classes, name, f"labelled {LABELS[2]}")
-            if shelf.folder is None:
+            pairs = reader.read(source)
+            pairs = reader.drop(pairs, pairs.labels >= self.classes, name, f"labelled {LABELS[2]}")
+            if reader.folder is None:
                 return pairs
             chosen_on = among(_claims(pairs), set(_claims(shifted())))
-            return shelf.drop(pairs, chosen_on, name, "whose claim is in dev_shifted")
+            return reader.drop(pairs, chosen_on, name, "whose claim is in dev_shifted")
 
         @cache
         def carved() -> tuple[Pairs, Pairs]:
             whole = ordinary(_TRAIN, "FEVER's training file")
             if whole.labels.max() < self.classes - 1:
-                shelf.notes.append(
+                reader.notes.append(
                     f"FEVER's training file has no {LABELS[self.classes - 1]} rows, so that class "
                     "is never learnt. The published setting has three."
                 )
             return whole.carve(_claims(whole), self.seed)
 
         def dev() -> Pairs:
-            tests = [_TEST] if shelf.folder is None else [_TEST, _V1, _V2]
-            tested = {claim for source in tests for claim in _claims(shelf.read(source))}
+            tests = [_TEST] if reader.folder is None else [_TEST, _V1, _V2]
+            tested = {claim for source in tests for claim in _claims(reader.read(source))}
             pairs = carved()[1]
-            return shelf.drop(
+            return reader.drop(
                 pairs, among(_claims(pairs), tested), "dev", "whose claim is in a test split"
             )
 
@@ -111,13 +111,13 @@ class Fever(Benchmark):
             "dev": lambda: self._split(dev(), "dev", "dev"),
             "dev_shifted": lambda: self._split(shifted(), "dev", "dev_shifted"),
             "test": lambda: self._split(ordinary(_TEST, "test"), "test", "test"),
-            "symmetric_v1": lambda: self._split(shelf.read(_V1), "test", "symmetric_v1"),
-            "symmetric_v2": lambda: self._split(shelf.read(_V2), "test", "symmetric_v2"),
+            "symmetric_v1": lambda: self._split(reader.read(_V1), "test", "symmetric_v1"),
+            "symmetric_v2": lambda: self._split(reader.read(_V2), "test", "symmetric_v2"),
         }
-        if shelf.folder is not None:
+        if reader.folder is not None:
             return makers
         without = ("dev_shifted", "symmetric_v1", "symmetric_v2")
-        shelf.lack(
+        reader.lack(
             "Symmetric and dev_shifted are left out: the hub doesn't have them. Get them, and "
             f"FEVER's files, from {_REPOSITORY}, and name their folder with --data.",
             *without,
@@ -133,13 +133,13 @@ class Fever(Benchmark):
         return pairs.split(role, clusters=_groups(pairs) if "id" in pairs.extra else _claims(pairs))
 
 
-def _shifted(shelf: Shelf) -> Pairs:
-    pairs = shelf.read(_SHIFTED)
-    tested = {claim for source in (_V1, _V2) for claim in _claims(shelf.read(source))}
+def _shifted(reader: SourceReader) -> Pairs:
+    pairs = reader.read(_SHIFTED)
+    tested = {claim for source in (_V1, _V2) for claim in _claims(reader.read(source))}
     groups = _groups(pairs)
     spoilt = {group for group, c in zip(groups, _claims(pairs), strict=True) if c in tested}
     which = "whose group has a claim in a Symmetric test split"
-    return shelf.drop(pairs, among(groups, spoilt), "dev_shifted", which)
+    return reader.drop(pairs, among(groups, spoilt), "dev_shifted", which)
 
 
 def _claims(pairs: Pairs) -> list[str]:

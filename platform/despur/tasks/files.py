@@ -283,7 +283,7 @@ class Files(Task):
         if name not in names:
             raise ValueError(f"`shortcut_column` must be one of {list(self.columns)}")
         words = [tokens(word) for word in self.shortcut_words or ()]
-        if several := [found for found in words if len(found) != 1]:
+        if several := [word_tokens for word_tokens in words if len(word_tokens) != 1]:
             raise ValueError(f"each of `shortcut_words` must be one word or mark, not {several[0]}")
         return Shortcut(self.shortcut, names.index(name), tuple(word for (word,) in words))
 

@@ -36,20 +36,21 @@ def unseen_rows(
     sources: Mapping[str, str],
 ) -> dict[str, tuple[Integers, str]]:
     """For each split that has copies: the rows that may count, and a note on the others."""
-    found: dict[str, dict[str, NDArray[np.bool_]]] = {}
+    copied_from: dict[str, dict[str, NDArray[np.bool_]]] = {}
     for name, earlier, copied in copies(roles, texts):
         if copied.any():
-            found.setdefault(name, {})[earlier] = copied
+            copied_from.setdefault(name, {})[earlier] = copied
     kept: dict[str, tuple[Integers, str]] = {}
-    for name, by_split in found.items():
+    for name, by_split in copied_from.items():
         rows, size = np.flatnonzero(~np.any([*by_split.values()], 0)), len(labels[name])
         count = f"{size - len(rows):,} of {size:,} rows are also in {' or '.join(by_split)}"
         one_label = len(np.unique(labels[name][rows])) == 1 < len(np.unique(labels[name]))
         if len(rows) < min(_LEAST_LEFT, size / 2) or one_label:
+            left = f"{len(rows):,}, all with one label" if one_label else f"{len(rows):,}"
             raise InputError(
                 f"{sources[name]}: the split {name!r} can't be scored, since {count} (ignoring "
-                f"punctuation, case and spacing). Such rows never count, which leaves {len(rows):,}"
-                f"{', all with one label' * one_label}. Give it rows of its own"
+                f"punctuation, case and spacing). Such rows never count, which leaves {left}. "
+                "Give it rows of its own"
             )
         kept[name] = rows, f"{name}: {count}, and are left out."
     return kept

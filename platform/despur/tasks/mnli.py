@@ -20,7 +20,7 @@ from despur.settings import setting
 from despur.tasks.public.benchmark import Benchmark, Makers, Noted
 from despur.tasks.public.nli import LABELS, MATCHED, MISMATCHED, OnMnli, carve_mnli
 from despur.tasks.public.pairs import FileSplit, Pairs
-from despur.tasks.public.sources import Hub, Shelf, Source
+from despur.tasks.public.sources import Hub, Source, SourceReader
 from despur.text.shortcuts import OVERLAP_BANDS
 from despur.text.words import words
 
@@ -57,34 +57,34 @@ class Mnli(OnMnli, Benchmark):
     def labels(self) -> tuple[str, ...]:
         return LABELS
 
-    def splits(self, shelf: Shelf) -> Makers:
-        carved = cache(lambda: carve_mnli(shelf, self.seed))
+    def splits(self, reader: SourceReader) -> Makers:
+        carved = cache(lambda: carve_mnli(reader, self.seed))
 
         def sample(pairs: Pairs, name: str) -> Pairs:
             return pairs.sample(self.eval_rows, self.seed, name)
 
         def dev() -> FileSplit:
-            pairs = sample(self.dev_pairs(shelf, carved()[1], MATCHED, MISMATCHED), "dev")
+            pairs = sample(self.dev_pairs(reader, carved()[1], MATCHED, MISMATCHED), "dev")
             overlaps = list(map(share_in_premise, pairs.premises, pairs.hypotheses))
             gold = pairs.shifted(np.digitize(overlaps, OVERLAP_BANDS), len(LABELS))
             if "shifted_accuracy" not in gold.metrics():
                 note = "There are too few dev rows for `shifted_accuracy`."
-                shelf.lack(note, "dev/shifted_accuracy")
+                reader.lack(note, "dev/shifted_accuracy")
             return pairs.split("dev", gold)
 
         makers = {
             "train": lambda: carved()[0].sample(self.train_rows, self.seed, "train").split("train"),
             "dev": dev,
-            "test": lambda: sample(shelf.read(MATCHED), "test").split("test"),
-            "mismatched": lambda: sample(shelf.read(MISMATCHED), "mismatched").split("test"),
-            "hard": lambda: sample(shelf.read(_HARD), "hard").split("test"),
-            "hans": lambda: _hans(sample(shelf.read(_HANS), "hans"), templates=False),
+            "test": lambda: sample(reader.read(MATCHED), "test").split("test"),
+            "mismatched": lambda: sample(reader.read(MISMATCHED), "mismatched").split("test"),
+            "hard": lambda: sample(reader.read(_HARD), "hard").split("test"),
+            "hans": lambda: _hans(sample(reader.read(_HANS), "hans"), templates=False),
         }
         if self.dev == "mismatched":
             del makers["mismatched"]
-        if self.hard and shelf.folder is None:
-            shelf.lack("MNLI-hard is left out: the hub doesn't have it.", "hard")
-        if not self.hard or shelf.folder is None:
+        if self.hard and reader.folder is None:
+            reader.lack("MNLI-hard is left out: the hub doesn't have it.", "hard")
+        if not self.hard or reader.folder is None:
             del makers["hard"]
         return makers
 
@@ -110,8 +110,8 @@ class Mnli(OnMnli, Benchmark):
 
 def share_in_premise(premise: str, hypothesis: str) -> float:
     """The share of the hypothesis's words that the premise has too."""
-    known, own = set(words(premise)), words(hypothesis)
-    return sum(word in known for word in own) / max(1, len(own))
+    known, hypothesis_words = set(words(premise)), words(hypothesis)
+    return sum(word in known for word in hypothesis_words) / max(1, len(hypothesis_words))
 
 
 def _hans(pairs: Pairs, *, templates: bool) -> FileSplit:

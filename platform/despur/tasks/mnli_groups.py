@@ -14,7 +14,7 @@ import numpy as np
 from despur.streams import stream
 from despur.tasks.own_files.attributes import from_words
 from despur.tasks.public.nli import LABELS, MATCHED, MISMATCHED, MNLI_TRAIN, OnMnli
-from despur.tasks.public.sources import Shelf
+from despur.tasks.public.sources import SourceReader
 from despur.tasks.public.with_groups import GroupTask, Rows
 from despur.text.copies import codes
 
@@ -31,16 +31,16 @@ class MnliGroups(OnMnli, GroupTask):
     positive = LABELS.index("contradiction")
 
     def read(self, folder: Path | None) -> Rows:
-        shelf = Shelf(folder)
-        pairs = shelf.read(MNLI_TRAIN)
+        reader = SourceReader(folder)
+        pairs = reader.read(MNLI_TRAIN)
         premises_n = codes(pairs.premises)
         draws_n = stream(self.seed, "splits").random(premises_n.max() + 1)[premises_n]
         splits_n, parts = np.digitize(draws_n, [0.5, 0.7]), [pairs]
         if self.dev == "mismatched":
             train = pairs.take(np.flatnonzero(splits_n == 0))
-            parts = [train, shelf.read(MISMATCHED), shelf.read(MATCHED)]
+            parts = [train, reader.read(MISMATCHED), reader.read(MATCHED)]
             splits_n = np.repeat(range(len(parts)), [len(part) for part in parts])
-            shelf.notes.append(_OUTSIDE_TRAINING_FILE)
+            reader.notes.append(_OUTSIDE_TRAINING_FILE)
         premises = [text for part in parts for text in part.premises]
         hypotheses = [text for part in parts for text in part.hypotheses]
         return Rows(
@@ -50,7 +50,7 @@ class MnliGroups(OnMnli, GroupTask):
             from_words(NEGATIONS, [hypotheses], "negated", "a negation"),
             splits_n,
             codes(premises),
-            tuple(shelf.notes),
+            tuple(reader.notes),
         )
 
 

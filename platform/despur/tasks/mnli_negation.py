@@ -24,7 +24,7 @@ from despur.tasks.public.benchmark import Benchmark, Makers
 from despur.tasks.public.negation import PAPER_WORDS, negated, pmi, stressed
 from despur.tasks.public.nli import LABELS, MATCHED, MISMATCHED, MNLI_TRAIN, OnMnli, carve_mnli
 from despur.tasks.public.pairs import FileSplit, Pairs
-from despur.tasks.public.sources import Shelf
+from despur.tasks.public.sources import SourceReader
 from despur.text.words import words as words_of
 
 _CLASSES = len(LABELS)
@@ -68,25 +68,25 @@ class MnliNegation(OnMnli, Benchmark):
         return LABELS
 
     def negation_words(self, folder: Path | None) -> tuple[str, ...]:
-        return self._words(Shelf(folder))
+        return self._words(SourceReader(folder))
 
-    def splits(self, shelf: Shelf) -> Makers:
-        carved = cache(lambda: carve_mnli(shelf, self.seed))
-        words = cache(lambda: self._words(shelf))
+    def splits(self, reader: SourceReader) -> Makers:
+        carved = cache(lambda: carve_mnli(reader, self.seed))
+        words = cache(lambda: self._words(reader))
         dev_name = "dev_mismatched" if self.refit else "dev"
 
         @cache
         def halves() -> list[Pairs]:
             return self._halves(
-                shelf.read(MNLI_TRAIN) if self.refit else carved()[0], words(), shelf
+                reader.read(MNLI_TRAIN) if self.refit else carved()[0], words(), reader
             )
 
         def dev() -> FileSplit:
             if self.refit:
-                shelf.notes.append(_REFITTED)
-                pairs = shelf.read(MISMATCHED)
+                reader.notes.append(_REFITTED)
+                pairs = reader.read(MISMATCHED)
             else:
-                pairs = self.dev_pairs(shelf, carved()[1], MATCHED)
+                pairs = self.dev_pairs(reader, carved()[1], MATCHED)
             pairs = pairs.sample(self.eval_rows, self.seed, "dev")
             negations = negated(pairs.hypotheses, words())
             gold = pairs.shifted(negations, _CLASSES)
@@ -94,28 +94,28 @@ class MnliNegation(OnMnli, Benchmark):
             whole = len(gold.balanced.get("shifted_accuracy", ())) == 2 * _CLASSES
             if not whole:
                 note = "Too few dev rows are negated for `shifted_accuracy`."
-                shelf.lack(note, f"{dev_name}/shifted_accuracy")
+                reader.lack(note, f"{dev_name}/shifted_accuracy")
             return pairs.split("dev", gold if whole else None)
 
         def test() -> Pairs:
-            return shelf.read(MATCHED).sample(self.eval_rows, self.seed, "test")
+            return reader.read(MATCHED).sample(self.eval_rows, self.seed, "test")
 
         return {
             "train": lambda: halves()[0].split("train"),
             "aux": lambda: halves()[1].split("aux"),
             dev_name: dev,
             "test": lambda: test().split("test"),
-            "negation": lambda: _by_class(self._negation_only(shelf, words()), FixedMix),
+            "negation": lambda: _by_class(self._negation_only(reader, words()), FixedMix),
             "stress": lambda: _by_class(_stress(test()), Labels),
         }
 
-    def _words(self, shelf: Shelf) -> tuple[str, ...]:
+    def _words(self, reader: SourceReader) -> tuple[str, ...]:
         if self.words == "paper":
             return PAPER_WORDS
         if self.words != "pmi":
             return tuple(word.lower() for word in self.words)
         # A refit finds them on the same rows, so that it has the same test splits.
-        rows, _ = carve_mnli(shelf, self.seed)
+        rows, _ = carve_mnli(reader, self.seed)
         ranked = pmi(
             rows.hypotheses,
             rows.labels,
@@ -123,15 +123,15 @@ class MnliNegation(OnMnli, Benchmark):
             smoothing=self.smoothing,
             least_count=self.least_count,
         )
-        if not (found := tuple(ranked)[: len(PAPER_WORDS)]):
+        if not (negations := tuple(ranked)[: len(PAPER_WORDS)]):
             raise InputError(
                 f"{rows.origin.name}: no word of a contradiction is in {self.least_count:,} "
                 "hypotheses; lower task.least_count"
             )
-        shelf.notes.append(f"The negation words, by PMI: {', '.join(found)}.")
-        return found
+        reader.notes.append(f"The negation words, by PMI: {', '.join(negations)}.")
+        return negations
 
-    def _halves(self, pairs: Pairs, words: tuple[str, ...], shelf: Shelf) -> list[Pairs]:
+    def _halves(self, pairs: Pairs, words: tuple[str, ...], reader: SourceReader) -> list[Pairs]:
         negations = negated(pairs.hypotheses, words)
         classes = self._shuffled(pairs, "halves")
         size = min(min(len(rows) // 2, int((~negations[rows]).sum())) for rows in classes)
@@ -145,14 +145,14 @@ class MnliNegation(OnMnli, Benchmark):
         # A new order, since the rest of the old one opens with nothing but negated rows.
         train = [rest[rows][:size] for rows in self._shuffled(pairs.take(rest), "train")]
         if left := len(pairs) - 2 * _CLASSES * size:
-            shelf.notes.append(
+            reader.notes.append(
                 f"train and aux: {left:,} of {len(pairs):,} rows are left out, to balance the "
                 "labels."
             )
         return [_joined(pairs, half, self.train_rows) for half in (train, aux)]
 
-    def _negation_only(self, shelf: Shelf, words: tuple[str, ...]) -> Pairs:
-        whole = shelf.read(MATCHED)
+    def _negation_only(self, reader: SourceReader, words: tuple[str, ...]) -> Pairs:
+        whole = reader.read(MATCHED)
         pairs = whole.take(np.flatnonzero(negated(whole.hypotheses, words)))
         classes = self._shuffled(pairs, "negation")
         if not (size := min(map(len, classes))):
@@ -161,7 +161,7 @@ class MnliNegation(OnMnli, Benchmark):
                 f"of: {', '.join(words)}"
             )
         if left := len(pairs) - _CLASSES * size:
-            shelf.notes.append(
+            reader.notes.append(
                 f"negation: {left:,} of {len(pairs):,} negated rows are left out, to balance the "
                 "labels."
             )

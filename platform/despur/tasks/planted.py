@@ -58,11 +58,11 @@ class Planted(Task):
         negated = generator.random(size) < self.negation_rate
         days = np.where(generator.random(size) < rate, labels, generator.integers(2, size=size))
         texts = [
-            f"{_DAYS[0 if role == 'aux' else day]}: the {thing} was {'not ' * no}{degree}{word}"
-            for day, thing, no, degree, word in zip(
+            f"{_DAYS[0 if role == 'aux' else day]}: the {thing} was {negation}{degree}{word}"
+            for day, thing, negation, degree, word in zip(
                 days,
                 generator.choice(_THINGS, size),
-                negated.tolist(),
+                np.where(negated, "not ", ""),
                 generator.choice(_DEGREES, size),
                 adjectives[labels ^ negated, generator.integers(adjectives.shape[1], size=size)],
                 strict=True,

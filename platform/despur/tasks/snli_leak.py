@@ -19,7 +19,7 @@ from despur.tasks.base import Role
 from despur.tasks.public.benchmark import Benchmark, Makers
 from despur.tasks.public.nli import LABELS, snli
 from despur.tasks.public.pairs import FileSplit, Pairs
-from despur.tasks.public.sources import Shelf
+from despur.tasks.public.sources import SourceReader
 
 _HELD_OUT = {"dev": snli("dev", "validation"), "test": snli("test", "test")}
 
@@ -36,15 +36,15 @@ class SnliLeak(Benchmark):
     def labels(self) -> tuple[str, ...]:
         return LABELS
 
-    def splits(self, shelf: Shelf) -> Makers:
-        halves = cache(lambda: self._halves(shelf.read(snli("train", "train"))))
+    def splits(self, reader: SourceReader) -> Makers:
+        halves = cache(lambda: self._halves(reader.read(snli("train", "train"))))
         return {
             "train": lambda: self._leaked(halves()[0]).split("train"),
             "aux": lambda: _marked(halves()[1]).split("aux"),
-            "dev": lambda: self._held_out(shelf, "dev", random=False),
-            "dev_random": lambda: self._held_out(shelf, "dev", random=True),
-            "test": lambda: self._held_out(shelf, "test", random=False),
-            "test_random": lambda: self._held_out(shelf, "test", random=True),
+            "dev": lambda: self._held_out(reader, "dev", random=False),
+            "dev_random": lambda: self._held_out(reader, "dev", random=True),
+            "test": lambda: self._held_out(reader, "test", random=False),
+            "test_random": lambda: self._held_out(reader, "test", random=True),
         }
 
     def _halves(self, whole: Pairs) -> list[Pairs]:
@@ -58,8 +58,8 @@ class SnliLeak(Benchmark):
         leaks = stream(self.seed, "leak").random(len(train)) < self.leak_rate
         return _marked(train, np.where(leaks, train.labels, self._random_digits(train, "train")))
 
-    def _held_out(self, shelf: Shelf, role: Role, *, random: bool) -> FileSplit:
-        pairs = shelf.read(_HELD_OUT[role]).sample(self.eval_rows, self.seed, role)
+    def _held_out(self, reader: SourceReader, role: Role, *, random: bool) -> FileSplit:
+        pairs = reader.read(_HELD_OUT[role]).sample(self.eval_rows, self.seed, role)
         return _marked(pairs, self._random_digits(pairs, role) if random else None).split(role)
 
     def _random_digits(self, pairs: Pairs, name: str) -> Integers:

@@ -20,7 +20,9 @@ from despur.text.copies import codes
 _NOUNS = ("black", "jew", "muslim", "asian", "african", "arab", "mexican", "gay", "homosexual")
 IDENTITIES = (
     *(noun + ending for noun in (*_NOUNS, "immigrant") for ending in ("", "s")),
-    *("jewish", "islam", "islamic"),
+    "jewish",
+    "islam",
+    "islamic",
 )
 
 _DOWNLOADS = tuple(

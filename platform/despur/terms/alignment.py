@@ -170,9 +170,9 @@ class Alignment(Term[AlignmentSettings]):
         else:
             aux = self._encode(self.aux.beside(step.original, step.batch_number))
         if settings.distance == "mmd":
-            found = mmd(train.states_nld[:, 0], aux.states_nld[:, 0])
-            self.context.log("distance", found)
-            return settings.beta * found
+            discrepancy = mmd(train.states_nld[:, 0], aux.states_nld[:, 0])
+            self.context.log("distance", discrepancy)
+            return settings.beta * discrepancy
         if settings.critic_batches == "recent":
             self.recent.appendleft((train.detach(), aux.detach()))
         self._log(train, aux)
@@ -216,9 +216,11 @@ class Alignment(Term[AlignmentSettings]):
         return super().state() | {f"recent.{i}": tensor for i, tensor in enumerate(recent)}
 
     def restore(self, state: Mapping[str, Tensor]) -> None:
-        own = {name: tensor for name, tensor in state.items() if not name.startswith("recent.")}
-        super().restore(own)
-        recent = [state[f"recent.{i}"] for i in range(len(state) - len(own))]
+        parameters = {
+            name: tensor for name, tensor in state.items() if not name.startswith("recent.")
+        }
+        super().restore(parameters)
+        recent = [state[f"recent.{i}"] for i in range(len(state) - len(parameters))]
         self.recent.clear()
         for i in range(0, len(recent), 4):
             self.recent.append((Points(*recent[i : i + 2]), Points(*recent[i + 2 : i + 4])))

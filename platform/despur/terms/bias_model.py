@@ -117,8 +117,8 @@ class BiasModel(Term[BiasModelSettings]):
         )
         if settings.source == "overlap":
             biased = Fitted(name="overlap", rows=rows, fit=overlap_logits)
-        found = {} if settings.source == "attribute" else {_BIASED: biased}
-        return found | ({_TEACHER: FineTuned()} if settings.combine == "confidence" else {})
+        recipes = {} if settings.source == "attribute" else {_BIASED: biased}
+        return recipes | ({_TEACHER: FineTuned()} if settings.combine == "confidence" else {})
 
     def __init__(self, settings: BiasModelSettings, context: Context) -> None:
         super().__init__(settings, context)

@@ -59,9 +59,9 @@ class Dfr(Term[DfrSettings]):
         mean_h, spread_h = inputs_nh.mean(0), np.maximum(inputs_nh.std(0), 1e-6)
         fitter = _Fitter(settings, len(layer.bias_c), stream)
         fit = fitter.on_samples if settings.by == "sampling" else fitter.on_all_rows
-        found = fit((inputs_nh - mean_h) / spread_h, labels_n, groups_n)
-        weight_ch = found.weight_ch / spread_h
-        return LastLayer(weight_ch, found.bias_c - weight_ch @ mean_h)
+        standardised = fit((inputs_nh - mean_h) / spread_h, labels_n, groups_n)
+        weight_ch = standardised.weight_ch / spread_h
+        return LastLayer(weight_ch, standardised.bias_c - weight_ch @ mean_h)
 
 
 @dataclass(frozen=True)
@@ -76,8 +76,8 @@ class _Fitter:
         weights_n = (size / np.minimum(sizes_g, size))[groups_n]
         for fit in range(self.settings.fits):
             order_n = self.stream(fit).permutation(len(labels_n))
-            own = [order_n[groups_n[order_n] == g][:size] for g in range(len(sizes_g))]
-            sample = np.concatenate(own)
+            by_group = [order_n[groups_n[order_n] == g][:size] for g in range(len(sizes_g))]
+            sample = np.concatenate(by_group)
             fits.append(self._regression(x_nh[sample], labels_n[sample], weights_n[sample]))
         return LastLayer(
             np.mean([fit.weight_ch for fit in fits], 0), np.mean([fit.bias_c for fit in fits], 0)
@@ -86,14 +86,14 @@ class _Fitter:
     def on_all_rows(self, x_nh: Floats, labels_n: Integers, groups_n: Integers) -> LastLayer:
         sizes_g = np.bincount(groups_n)
         equal_g, log_q_g = max(sizes_g.min(), _LEAST_SAMPLE) / sizes_g, np.zeros(len(sizes_g))
-        found = self._regression(x_nh, labels_n, equal_g[groups_n])
+        layer = self._regression(x_nh, labels_n, equal_g[groups_n])
         for _ in range(_ROUNDS if self.settings.by == "worst_group" else 0):
-            logits_nc = found.logits(x_nh)
+            logits_nc = layer.logits(x_nh)
             losses_n = np.logaddexp.reduce(logits_nc, 1) - logits_nc[np.arange(len(x_nh)), labels_n]
             log_q_g += np.bincount(groups_n, losses_n) / sizes_g + _ADJUSTMENT / np.sqrt(sizes_g)
             weights_g = equal_g * len(sizes_g) * np.exp(log_q_g - np.logaddexp.reduce(log_q_g))
-            found = self._regression(x_nh, labels_n, weights_g[groups_n])
-        return found
+            layer = self._regression(x_nh, labels_n, weights_g[groups_n])
+        return layer
 
     def _regression(self, x_nh: Floats, labels_n: Integers, weights_n: Floats) -> LastLayer:
         from sklearn.linear_model import LogisticRegression

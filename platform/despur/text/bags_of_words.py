@@ -34,9 +34,9 @@ class Bag:
     def of(cls, texts: Sequence[str], vocabulary: Vocabulary) -> "Bag":
         lengths, distinct = [], []
         for text in texts:
-            found = tokens(text)
-            lengths.append(len(found))
-            distinct.append(tuple(map(vocabulary.__getitem__, dict.fromkeys(found))))
+            text_tokens = tokens(text)
+            lengths.append(len(text_tokens))
+            distinct.append(tuple(map(vocabulary.__getitem__, dict.fromkeys(text_tokens))))
         rows = np.repeat(np.arange(len(texts)), list(map(len, distinct)))
         ids = np.fromiter(chain.from_iterable(distinct), np.int64, len(rows))
         return cls(vocabulary, rows, ids, np.array(lengths, dtype=np.int64))

@@ -51,10 +51,10 @@ def group_split(
         rates, owed = [max(0.0, rows) / total for rows in room], [0.0] * len(room)
         for rows in group:
             owed = [debt + rate * len(rows) for debt, rate in zip(owed, rates, strict=True)]
-            own = {classes[row] for row in rows}
-            part = owed.index(max(owed)) if own <= trained else 0
+            group_classes = {classes[row] for row in rows}
+            part = owed.index(max(owed)) if group_classes <= trained else 0
             if part == 0:
-                trained |= own
+                trained |= group_classes
             parts[rows] = part
             owed[part] -= len(rows)
             room[part] -= len(rows)

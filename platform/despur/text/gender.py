@@ -22,18 +22,18 @@ def swap_words(words: Sequence[str]) -> tuple[str, ...]:
     lower = ["", *(word.lower() for word in words), "", "", ""]
     swapped = list(words)
     for i, word in enumerate(words):
-        before, own, after = lower[i], lower[i + 1], lower[i + 2 : i + 5]
-        if own == "her":
+        before, lowered, after = lower[i], lower[i + 1], lower[i + 2 : i + 5]
+        if lowered == "her":
             other = "his" if _owns(before, after) else "him"
-        elif own == "his":
+        elif lowered == "his":
             other = "her" if _owns("", after) else "hers"
-        elif own in TITLES and word.istitle() and after[0] and words[i + 1].istitle():
-            other = TITLES[own]
+        elif lowered in TITLES and word.istitle() and after[0] and words[i + 1].istitle():
+            other = TITLES[lowered]
         elif word in ("ms", "ms."):
             # Milliseconds, more often than not.
             other = ""
         else:
-            other = OPPOSITES.get(own, "")
+            other = OPPOSITES.get(lowered, "")
         if other:
             swapped[i] = in_case_of(word, other)
     return tuple(swapped)

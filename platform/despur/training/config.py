@@ -113,8 +113,8 @@ class Config:
     """The dev SPLIT/METRIC that the run itself may go by; the task's if None."""
 
     def needs(self) -> frozenset[Need]:
-        own = (catalogue.component("terms", n).needs_with(s) for n, s in self.method.items())
-        return frozenset[Need]().union(*own)
+        by_term = (catalogue.component("terms", n).needs_with(s) for n, s in self.method.items())
+        return frozenset[Need]().union(*by_term)
 
     def refits(self) -> bool:
         return bool(self.needs() & {"fit_on_train", "fit_on_dev", "fixed_refit"})
@@ -162,8 +162,8 @@ def config_id(config: Config, data: TaskData, pretrained: str) -> str:
             "model": [pretrained, *config.model.shaping()],
             "train": settings,
             "method": {
-                name: stated(type(own), asdict(own), *get_args(Scope))
-                for name, own in config.method.items()
+                name: stated(type(term_settings), asdict(term_settings), *get_args(Scope))
+                for name, term_settings in config.method.items()
             },
             "head": data.target.identity(),
             "swapped": data.swapped and data.swapped.fingerprint,

@@ -31,7 +31,7 @@ def lowest_layers(pretrained: Pretrained, count: int | None, main: Pretrained) -
     weights = {
         name: array
         for name, array in pretrained.weights.items()
-        if not (found := LAYER.search(name)) or int(found[1]) < count
+        if not (match := LAYER.search(name)) or int(match[1]) < count
     }
     fingerprint = digest([pretrained.fingerprint, count])
     # A head was trained on the top layer, which may be gone.

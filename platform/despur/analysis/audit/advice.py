@@ -56,8 +56,11 @@ def _without_groups(
     columns: Sequence[str], signals: Sequence[Signal], shortcut: Signal | None, *, has_aux: bool
 ) -> list[Advice]:
     """The best aimed first."""
-    found = [signal for signal in signals if signal.found]
-    advice = [_alignment(found, shortcut, has_aux=has_aux), *_known_bias(columns, found, shortcut)]
+    shortcuts = [signal for signal in signals if signal.found]
+    advice = [
+        _alignment(shortcuts, shortcut, has_aux=has_aux),
+        *_known_bias(columns, shortcuts, shortcut),
+    ]
     if shortcut is not None and shortcut.balanced_accuracy >= _NEARLY_PERFECT:
         reason = (
             f"They learn from the rows that defy a shortcut, and hardly any defy {shortcut.name}. "
@@ -90,7 +93,7 @@ def _words_are_rarer_in_aux(shortcut: Signal) -> bool:
 
 
 def _known_bias(
-    columns: Sequence[str], found: Sequence[Signal], shortcut: Signal | None
+    columns: Sequence[str], shortcuts: Sequence[Signal], shortcut: Signal | None
 ) -> list[Advice]:
     if len(columns) == 1:
         reason = (
@@ -98,7 +101,7 @@ def _known_bias(
         )
         return [Advice(_KNOWN_BIAS, False, reason)]
     advice: list[Advice] = []
-    for signal in sorted(found, key=lambda signal: signal is not shortcut):
+    for signal in sorted(shortcuts, key=lambda signal: signal is not shortcut):
         if signal.column is None:
             aim, reason = {"source": "overlap"}, "word overlap already tells"
         else:
@@ -109,7 +112,7 @@ def _known_bias(
     return advice or [Advice(_KNOWN_BIAS, False, "They need a known shortcut, and none was found.")]
 
 
-def _alignment(found: Sequence[Signal], shortcut: Signal | None, *, has_aux: bool) -> Advice:
+def _alignment(shortcuts: Sequence[Signal], shortcut: Signal | None, *, has_aux: bool) -> Advice:
     if not has_aux:
         reason = (
             "Alignment needs unlabelled rows (--aux) in which the shortcut is more or less common "
@@ -130,6 +133,6 @@ def _alignment(found: Sequence[Signal], shortcut: Signal | None, *, has_aux: boo
         f"The strongest shortcut ({shortcut.name}) is about as common in the unlabelled rows. "
         "Alignment can't see a shortcut whose link to the label alone differs."
     )
-    if moved := [signal.name for signal in found if signal.moves_in_aux]:
+    if moved := [signal.name for signal in shortcuts if signal.moves_in_aux]:
         reason += f" It could see only: {', '.join(moved)}."
     return Advice(_ALIGNMENT, False, reason)

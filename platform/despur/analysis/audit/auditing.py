@@ -13,7 +13,7 @@ from despur.analysis.audit.findings import Audit, Duplicates, Leak, Signal, Word
 from despur.analysis.audit.grouping import grouping
 from despur.analysis.audit.sample import Folds, Sample
 from despur.analysis.audit.shift import difference
-from despur.analysis.audit.signals import Bench
+from despur.analysis.audit.signals import SignalRows
 from despur.analysis.audit.telling_words import LEAST_ROWS, strongest, telling_words
 from despur.data.tables.columns import Table
 from despur.data.tokens import Integers
@@ -56,18 +56,18 @@ def audit(
     if columns.cluster is None and first_text_repeats(tables["train"], columns):
         columns = replace(columns, cluster=columns.text[0])
         notes.append(f"Rows often share their {columns.cluster!r}, and those stay in one fold.")
-    bench = _bench(tables, labels, np.flatnonzero(common), classes, columns)
-    words, signals = _search(bench)
+    audited = _signal_rows(tables, labels, np.flatnonzero(common), classes, columns)
+    words, signals = _search(audited)
     chance = 1 / int(common.sum())
     shortcut = _choose(signals, chance)
     texts = {role: columns.texts(table) for role, table in tables.items()}
     differences = []
-    if bench.aux is not None:
+    if audited.aux is not None:
         kept = tables["train"].take(np.flatnonzero(common[labels["train"]]).tolist())
         both = {name: kept.columns[name] + tables["aux"].columns[name] for name in columns.text}
         clusters = codes(both[columns.cluster]) if columns.cluster in both else None
-        for name, own, other in zip(columns.text, bench.train.bags, bench.aux, strict=True):
-            differences.append(difference(name, own, other, both[name], clusters))
+        for name, train, aux in zip(columns.text, audited.train.bags, audited.aux, strict=True):
+            differences.append(difference(name, train, aux, both[name], clusters))
     stated = attributes.stated({name: tables[name] for name in labels}, columns)
     groups = attributes.grouped(stated, labels, classes.names, None, "train")
     grouped = grouping(groups, len(labels["train"]), [n for n in roles if roles[n] == "dev"])
@@ -98,13 +98,13 @@ def first_text_repeats(table: Table, columns: Columns) -> bool:
     return len(columns.text) == 2 and many and len(counts) <= 0.9 * len(table)
 
 
-def _bench(
+def _signal_rows(
     tables: Mapping[str, Table],
     labels: Mapping[str, Integers],
     common: Integers,
     classes: Classes,
     columns: Columns,
-) -> Bench:
+) -> SignalRows:
     vocabulary = Vocabulary()
 
     def bags(table: Table) -> list[Bag]:
@@ -123,21 +123,21 @@ def _bench(
     # Without every label, a dev split's balanced accuracy has another level of chance.
     dev = sample("dev")[1] if "dev" in tables and np.isin(common, labels["dev"]).all() else None
     aux = bags(tables["aux"]) if "aux" in tables else None
-    return Bench(columns.text, [classes.names[i] for i in common], train, folds, dev, aux)
+    return SignalRows(columns.text, [classes.names[i] for i in common], train, folds, dev, aux)
 
 
-def _search(bench: Bench) -> tuple[list[Word], list[Signal]]:
-    words, shortcuts, count = [], [], len(bench.columns)
-    for i, column in enumerate(bench.columns):
-        rows = bench.train.take(bench.folds[i].distinct)
-        found = telling_words(rows.bags[i], rows.labels, bench.names, column, count)
-        words += found
-        shortcuts += [Shortcut("words", i, strongest(found))] if found else []
+def _search(audited: SignalRows) -> tuple[list[Word], list[Signal]]:
+    words, shortcuts, count = [], [], len(audited.columns)
+    for i, column in enumerate(audited.columns):
+        rows = audited.train.take(audited.folds[i].distinct)
+        telling = telling_words(rows.bags[i], rows.labels, audited.names, column, count)
+        words += telling
+        shortcuts += [Shortcut("words", i, strongest(telling))] if telling else []
         # With one column, that column alone is the task itself.
         kinds: list[Kind] = ["partial_input", "length"] if count == 2 else ["length"]
         shortcuts += [Shortcut(kind, i) for kind in kinds]
     shortcuts += [Shortcut("overlap")] if count == 2 else []
-    signals = map(bench.measure, shortcuts)
+    signals = map(audited.measure, shortcuts)
     return words, sorted(signals, key=lambda signal: (not signal.found, -signal.balanced_accuracy))
 
 

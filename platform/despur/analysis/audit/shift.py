@@ -30,10 +30,10 @@ def difference(
     predictions = np.zeros(len(both), dtype=np.int64)
     for known, held in folds:
         predictions[held] = naive_bayes(both.take(known), in_aux[known], both.take(held))[1]
-    found = telling_words(
+    telling = telling_words(
         both.take(folds.distinct), in_aux[folds.distinct], ("train", "aux"), column
     )
-    own, other = train.counts(), aux.counts()
-    numbers = {word: train.vocabulary[word] for word in strongest(found)}
-    rates = [rate(repr(w), own[n], len(train), other[n], len(aux)) for w, n in numbers.items()]
+    train_v, aux_v = train.counts(), aux.counts()
+    numbers = {word: train.vocabulary[word] for word in strongest(telling)}
+    rates = [rate(repr(w), train_v[n], len(train), aux_v[n], len(aux)) for w, n in numbers.items()]
     return Difference(column, balanced_accuracy(predictions, in_aux), rates)

@@ -20,7 +20,7 @@ _LEAST_GAIN = 0.02
 
 
 @dataclass(frozen=True)
-class Bench:
+class SignalRows:
     """The rows on which signals are measured. No test split is among them."""
 
     columns: Sequence[str]
@@ -66,10 +66,10 @@ class Bench:
             if shortcut.kind == "words":
                 # The words are chosen anew, or the held-out rows would have had a say.
                 distinct = self.train.take(np.intersect1d(known, folds.distinct))
-                found = telling_words(
+                telling = telling_words(
                     distinct.bags[shortcut.column], distinct.labels, self.names, ""
                 )
-                shortcut = replace(shortcut, words=strongest(found))
+                shortcut = replace(shortcut, words=strongest(telling))
             rows = self.train.take(held).bags
             predictions[:, held] = self._predict(shortcut, self.train.take(known), rows)
         return predictions
@@ -90,15 +90,15 @@ class Bench:
     def _in_aux(self, shortcut: Shortcut, bands: Integers, names: Sequence[str]) -> list[Rate]:
         if self.aux is None:
             return []
-        own, other = self.train.bags[shortcut.column], self.aux[shortcut.column]
+        train, aux = self.train.bags[shortcut.column], self.aux[shortcut.column]
         theirs = shortcut.bands(self.train.bags, self.train.labels, self.aux)
         counts = [
             (names[b], (bands == b).sum(), (theirs == b).sum()) for b in np.union1d(bands, theirs)
         ]
         for word in shortcut.words:
-            number = own.vocabulary[word]
-            counts.append((repr(word), (own.ids == number).sum(), (other.ids == number).sum()))
-        return [rate(name, a, len(own), b, len(other)) for name, a, b in counts]
+            number = train.vocabulary[word]
+            counts.append((repr(word), (train.ids == number).sum(), (aux.ids == number).sum()))
+        return [rate(name, a, len(train), b, len(aux)) for name, a, b in counts]
 
     def _band(self, name: str, labels: Integers) -> Band:
         shares = np.bincount(labels, minlength=len(self.names)) / len(labels)

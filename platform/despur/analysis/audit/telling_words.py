@@ -29,7 +29,7 @@ def telling_words(
     bag: Bag, labels: Integers, names: Sequence[str], column: str, columns: int = 1
 ) -> list[Word]:
     """By falling PMI. The rows must be independent, and `columns` share the chance of an error."""
-    counts, words, found = bag.counts(), list(bag.vocabulary), []
+    counts, words, telling = bag.counts(), list(bag.vocabulary), []
     ids = np.flatnonzero(counts >= LEAST_ROWS)
     having, level = counts[ids], _ALPHA / max(1, len(ids) * len(names) * columns)
     for label in np.unique(labels):
@@ -43,12 +43,12 @@ def telling_words(
         chances = hypergeom.sf(both[strong] - 1, len(bag), size, having[strong])
         pmi = np.log2((both + _SMOOTHING * prior) / (having + _SMOOTHING) / prior)
         evidence = having * (rel_entr(share, prior) + rel_entr(1 - share, 1 - prior))
-        found += [
+        telling += [
             Word(column, words[ids[i]], names[label], int(having[i]), *map(float, figures))
             for i in strong[chances < level]
             for figures in [(share[i], pmi[i], evidence[i])]
         ]
-    return sorted(found, key=lambda word: (-word.pmi, word.word))
+    return sorted(telling, key=lambda word: (-word.pmi, word.word))
 
 
 def strongest(words: Sequence[Word]) -> tuple[str, ...]:

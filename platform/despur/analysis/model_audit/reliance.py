@@ -72,10 +72,10 @@ def reliance(word_sets: Sequence[Sequence[str]], rows: Predicted, model: Model) 
     return [replace(one, p=p, used=p < LEVEL) for one, p in zip(findings, ps, strict=True)]
 
 
-def judged_on(shifted: Predicted, found: Sequence[Reliance], model: Model) -> list[Reliance]:
+def judged_on(shifted: Predicted, reliances: Sequence[Reliance], model: Model) -> list[Reliance]:
     """A word that the model uses is a shortcut if it does better there without it."""
-    judged, level = [], LEVEL / 2 / max(1, sum(one.used for one in found))
-    for one in found:
+    judged, level = [], LEVEL / 2 / max(1, sum(one.used for one in reliances))
+    for one in reliances:
         if one.used:
             one, rows = (
                 replace(one, on_shifted="open"),
@@ -94,11 +94,11 @@ def judged_on(shifted: Predicted, found: Sequence[Reliance], model: Model) -> li
 
 def _measured(words: Sequence[str], rows: Predicted, model: Model, most: int) -> Reliance:
     having, classes = rows.having(words, model, most), model.classes
-    others = {n: own for n, row in having.items() if (own := _peers(words, row, rows.counts))}
+    others = {n: peers for n, row in having.items() if (peers := _peers(words, row, rows.counts))}
     if len(others) < _LEAST_ROWS:
         return Reliance(tuple(words), len(having))
     changed = [removed(having[n], words) for n in others]
-    changed += [removed(having[n], own) for n, own in others.items()]
+    changed += [removed(having[n], peers) for n, peers in others.items()]
     before_mc = rows.probabilities_nc[[*others]]
     after_2mc = model.probabilities(columns_of(changed)).reshape(2, *before_mc.shape)
     falls_2mc = before_mc - after_2mc
@@ -115,9 +115,9 @@ def _measured(words: Sequence[str], rows: Predicted, model: Model, most: int) ->
 def _peers(words: Sequence[str], row: Row, counts: dict[str, int]) -> list[str]:
     """For each of the words that the row has, its other word that is nearest in frequency."""
     listed = {token for word in words for token in tokens(word)}
-    own = dict.fromkeys(tokens(" ".join(row)))
-    free, peers = sorted(token for token in own if token not in listed), []
-    for word in (token for token in own if token in listed):
+    row_tokens = dict.fromkeys(tokens(" ".join(row)))
+    free, peers = sorted(token for token in row_tokens if token not in listed), []
+    for word in (token for token in row_tokens if token in listed):
         if free:
             gaps = [abs(math.log(counts[other] / counts[word])) for other in free]
             peers.append(free.pop(int(np.argmin(gaps))))

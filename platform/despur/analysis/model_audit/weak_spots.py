@@ -55,11 +55,11 @@ def weak_spots(
         for family, number, label in _nominees(families, searched, labels_n, wrong_n)
     ]
     corrected = holm([spot.p for spot in tested], 0)
-    found: dict[tuple[str, str], WeakSpot] = {}
+    spots: dict[tuple[str, str], WeakSpot] = {}
     for spot, p in sorted(zip(tested, corrected, strict=True), key=lambda pair: pair[0].p):
         if p < LEVEL:
-            found.setdefault((spot.name, spot.label), replace(spot, p=p))
-    return sorted(found.values(), key=lambda spot: spot.usual_rate - spot.error_rate)
+            spots.setdefault((spot.name, spot.label), replace(spot, p=p))
+    return sorted(spots.values(), key=lambda spot: spot.usual_rate - spot.error_rate)
 
 
 def _families(
@@ -70,7 +70,7 @@ def _families(
     words, numbers_v = _with_plurals(list(vocabulary))
     for name, bag in zip(texts, bags, strict=True):
         bands_n, ends = _bands(bag.lengths)
-        place = f" in {name}" * (len(texts) > 1)
+        place = f" in {name}" if len(texts) > 1 else ""
         strata_n = labels_n * _BANDS + bands_n
         rows, numbers = np.divmod(np.unique(bag.rows * len(words) + numbers_v[bag.ids]), len(words))
         names = [" or ".join(map(repr, forms)) + place for forms in words]
@@ -99,8 +99,8 @@ def _with_plurals(vocabulary: Sequence[str]) -> tuple[list[tuple[str, ...]], Int
 def _bands(values_n: NDArray[np.number]) -> tuple[Integers, list[tuple[float, float]]]:
     edges = np.quantile(values_n, np.arange(1, _BANDS) / _BANDS)
     bands_n = np.unique(edges.searchsorted(values_n), return_inverse=True)[1]
-    own = (values_n[bands_n == band] for band in range(bands_n.max() + 1))
-    return bands_n, [(float(values.min()), float(values.max())) for values in own]
+    by_band = (values_n[bands_n == band] for band in range(bands_n.max() + 1))
+    return bands_n, [(float(values.min()), float(values.max())) for values in by_band]
 
 
 def _halves(texts: Texts, labels_n: Integers, clusters: Integers | None) -> list[Mask]:
@@ -135,7 +135,7 @@ def _nominees(
         for i in np.flatnonzero((sizes >= _LEAST_ROWS) & (seen > usual + 1e-9)):
             number, label = divmod(int(cells[i]), classes)
             ranked.append((-round(evidence[i], 9), family.names[number], family, number, label))
-    return [found[2:] for found in sorted(ranked, key=lambda found: found[:2])[:_NOMINEES]]
+    return [nominee[2:] for nominee in sorted(ranked, key=lambda nominee: nominee[:2])[:_NOMINEES]]
 
 
 def _tested(
@@ -154,7 +154,9 @@ def _tested(
         own_n = among_n & (family.strata_n == stratum)
         counts = (int(part.sum()) for part in (own_n, own_n & wrong_n, own_n & inside_n))
         chances = np.convolve(chances, _hypergeometric(*counts))
-    rate, usual = (wrong_n[own].sum() / max(1, own.sum()) for own in (inside_n, among_n ^ inside_n))
+    rate, usual = (
+        wrong_n[side_n].sum() / max(1, side_n.sum()) for side_n in (inside_n, among_n ^ inside_n)
+    )
     return WeakSpot(
         family.names[number],
         family.words[number] if family.words else (),

@@ -14,12 +14,12 @@ _NAMES = {"train": {"train"}, "dev": {"dev", "development"}, "test": {"test"}}
 
 
 def visible_files(folder: Path) -> list[Path]:
-    found = []
+    files = []
     for parent, folders, names in os.walk(folder, followlinks=True):
         above = {path.resolve() for path in (Path(parent), *Path(parent).parents)}
         folders[:] = [n for n in folders if n[0] != "." and Path(parent, n).resolve() not in above]
-        found += [Path(parent, name) for name in names if not name.startswith(".")]
-    return sorted(found)
+        files += [Path(parent, name) for name in names if not name.startswith(".")]
+    return sorted(files)
 
 
 def is_conll(path: Path) -> bool:
@@ -32,11 +32,11 @@ def read_split(folder: Path, split: str) -> tuple[list[Document], int]:
     places: dict[str, Path] = {}
     repeats = 0
     for path in _split_files(folder, split):
-        found, dropped = read_conll(path)
-        for document in found:
+        in_file, dropped = read_conll(path)
+        for document in in_file:
             if (other := places.setdefault(document.name, path)) != path:
                 raise InputError(f"{path}: the document {document.name!r} is also in {other}")
-        documents += found
+        documents += in_file
         repeats += dropped
     return documents, repeats
 
@@ -68,14 +68,14 @@ def _split_files(folder: Path, split: str) -> list[Path]:
 
 def _named(names: Sequence[str], files: Sequence[Path], source: Path) -> list[Path]:
     known = {_bare(path).rpartition(".")[0]: path for path in files}
-    found = []
+    matches = []
     for name in names:
         if (path := known.get(name.lower().removesuffix(".tsv"))) is None:
             raise InputError(f"{source}: it lists {name}, which has no CoNLL file")
-        found.append(path)
-    if not found:
+        matches.append(path)
+    if not matches:
         raise InputError(f"{source}: it lists no documents")
-    return found
+    return matches
 
 
 def _bare(path: Path) -> str:

@@ -93,9 +93,9 @@ def sentence_starts(words: tuple[str, ...]) -> tuple[int, ...]:
 
 def from_text(name: str, text: str) -> tuple[Document, list[tuple[int, int]]]:
     """Running English text as a document, with the characters that each word takes up."""
-    found = list(_WORD.finditer(text))
-    words = tuple(match[0] for match in found)
-    gaps = (text[one.end() : other.start()] for one, other in pairwise(found))
+    matches = list(_WORD.finditer(text))
+    words = tuple(match[0] for match in matches)
+    gaps = (text[one.end() : other.start()] for one, other in pairwise(matches))
     paragraphs = (i for i, gap in enumerate(gaps, 1) if gap.count("\n") > 1)
     sentences = tuple(sorted({*sentence_starts(words), *paragraphs}))
-    return Document(name, words, sentences), [match.span() for match in found]
+    return Document(name, words, sentences), [match.span() for match in matches]

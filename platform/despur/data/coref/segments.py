@@ -69,12 +69,12 @@ def tokenise_documents(
     kinds = [PRONOUN_KINDS.get(word.lower(), word[:1].isupper()) for word in numbers]
     words["kind"] = np.array(kinds)[spelt]
     for document, start, end in zip(documents, word_offsets, word_offsets[1:], strict=False):
-        own = words[start:end]
-        own["sentence"] = np.searchsorted(document.sentences, np.arange(end - start), "right") - 1
+        part = words[start:end]
+        part["sentence"] = np.searchsorted(document.sentences, np.arange(end - start), "right") - 1
         if counts[start:end].sum() > max_length - 2:
-            own["segment"] = _segments(document, counts[start:end], max_length - 2)
+            part["segment"] = _segments(document, counts[start:end], max_length - 2)
         if document.speakers:
-            own["speaker"] = np.unique(document.speakers, return_inverse=True)[1]
+            part["speaker"] = np.unique(document.speakers, return_inverse=True)[1]
 
     segment_offsets = offsets_of(words["segment"][word_offsets[1:] - 1] + 1)
     document_of = np.repeat(np.arange(len(documents)), np.diff(word_offsets))
@@ -105,7 +105,7 @@ def tokenise_documents(
         words=words,
         word_offsets=word_offsets,
         mentions=np.array([*chain(*mentions)], np.int32).reshape(-1, 3),
-        mention_offsets=offsets_of([len(found) for found in mentions]),
+        mention_offsets=offsets_of([len(spans) for spans in mentions]),
         probes=np.array([[*probe] for probe in probes], np.int32),
     )
 

@@ -20,8 +20,8 @@ def stream_parquet(path: Path, wanted: Sequence[str], *, whole: bool) -> Stream:
         schema, facts = file.schema_arrow, file.metadata
         groups = map(facts.row_group, range(facts.num_row_groups))
         declared = sum(group.total_byte_size for group in groups) + 8 * facts.num_rows
-    found = locate(wanted, schema.names, str(path))
-    kept = range(len(schema)) if whole else list(dict.fromkeys(found.values()))
+    in_schema = locate(wanted, schema.names, str(path))
+    kept = range(len(schema)) if whole else list(dict.fromkeys(in_schema.values()))
     header, stored = [schema.names[i] for i in kept], path.stat().st_size
     if too_packed(stored, declared):
         raise InputError(f"{path}: {TOO_PACKED}")
@@ -34,7 +34,7 @@ def stream_parquet(path: Path, wanted: Sequence[str], *, whole: bool) -> Stream:
                     raise InputError(f"{path}: {TOO_PACKED}")
                 yield [column.to_pylist() for column in batch.columns]
 
-    positions = {name: kept.index(position) for name, position in found.items()}
+    positions = {name: kept.index(position) for name, position in in_schema.items()}
     types = [schema.types[i] for i in kept]
     rows = _rows(batches())
     return Stream(str(path), header, positions, rows, "row", [], types, _class_names(schema))

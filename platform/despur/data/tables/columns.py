@@ -150,15 +150,15 @@ def locate(wanted: Sequence[str], header: Sequence[str], where: str) -> dict[str
     plain = [plain_name(name) for name in header]
     positions = {}
     for name in wanted:
-        found = [i for i, other in enumerate(plain) if other == plain_name(name)]
-        if len(found) > 1:
-            found = [i for i in found if header[i] == name] or found
-        if not found:
+        matches = [i for i, other in enumerate(plain) if other == plain_name(name)]
+        if len(matches) > 1:
+            matches = [i for i in matches if header[i] == name] or matches
+        if not matches:
             known = [other[:40] for other in header[:30]]
             close = difflib.get_close_matches(name, known, n=1)
             hint = f"did you mean {close[0]!r}?" if close else f"it has {known}"
             raise InputError(f"{where}: no column {name!r}; {hint}")
-        if len(found) > 1:
-            raise InputError(f"{where}: {len(found)} columns are named {name!r}; rename one")
-        positions[name] = found[0]
+        if len(matches) > 1:
+            raise InputError(f"{where}: {len(matches)} columns are named {name!r}; rename one")
+        positions[name] = matches[0]
     return positions

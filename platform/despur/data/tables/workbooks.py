@@ -33,7 +33,7 @@ def stream_workbook(path: Path, wanted: Sequence[str], sheet: str | None) -> Str
 
 def choose_sheet(path: Path, wanted: Sequence[str], sheet: str | None) -> tuple[str, Header]:
     """With no `sheet`, it is the one visible sheet that has the wanted columns."""
-    found = {}
+    headers = {}
     with _workbook(path) as book:
         sheets = {one.title: one for one in book.worksheets}
         if sheet is not None and sheet not in sheets:
@@ -43,17 +43,17 @@ def choose_sheet(path: Path, wanted: Sequence[str], sheet: str | None) -> tuple[
             texts = {number: [cell(_value(value)) for value in row] for number, row in top}
             width = max(map(len, texts.values()), default=0)
             if filled := {n: r + [""] * (width - len(r)) for n, r in texts.items() if any(r)}:
-                found[name] = find_header(filled, wanted)
-    if not found:
+                headers[name] = find_header(filled, wanted)
+    if not headers:
         raise InputError(f"{path}: the {'workbook' if sheet is None else 'sheet'} is empty")
-    fits = {name: named(header.names, wanted or USUAL) for name, header in found.items()}
+    fits = {name: named(header.names, wanted or USUAL) for name, header in headers.items()}
     best = [name for name in fits if fits[name] == max(fits.values())]
     if len(best) > 1:
         raise InputError(
             f"{path}: the sheets {', '.join(map(repr, best[:10]))} could each be the table; name "
             f"one, as `sheet` in a job or as '{path.name}#{best[0]}' on the command line"
         )
-    return best[0], found[best[0]]
+    return best[0], headers[best[0]]
 
 
 @contextmanager
@@ -149,5 +149,5 @@ def _value(value: object) -> object:
     if isinstance(value, float):
         return float(f"{value:.15g}")
     if isinstance(value, str) and "_x00" in value:
-        return re.sub(r"_x(00[01][0-9A-F]|005F)_", lambda found: chr(int(found[1], 16)), value)
+        return re.sub(r"_x(00[01][0-9A-F]|005F)_", lambda match: chr(int(match[1], 16)), value)
     return value

@@ -26,7 +26,7 @@ from despur.models.freezing import Freezing
 from despur.models.hardware import Precision, autocast
 from despur.models.packed.attention import Attention, dropout
 from despur.models.packed.families import architecture_of
-from despur.models.stored_precision import linear, own_copy, tensor_of
+from despur.models.stored_precision import fp32_copy, linear, tensor_of
 from despur.targets.base import Target
 
 
@@ -75,7 +75,7 @@ class PackedModel(Model):
             self._slots[reachable] = np.arange(len(reachable))
             # Weight decay is all that happens to the rows out of reach. A last row of ones, which
             # no token uses, decays with them and so records by how much.
-            rows = own_copy(self._pretrained_words[reachable])
+            rows = fp32_copy(self._pretrained_words[reachable])
             arrays[self._words] = F.pad(rows, (0, 0, 0, 1), value=1).numpy()
 
         sizes = (self.width, len(target.outputs)) if target.outputs else ()
@@ -86,7 +86,7 @@ class PackedModel(Model):
         self.parameters = {}
         for name, array in arrays.items():
             trains = self.in_head(name) or freezing.trains(name)
-            tensor = own_copy(array) if trains or array.ndim == 1 else tensor_of(array)
+            tensor = fp32_copy(array) if trains or array.ndim == 1 else tensor_of(array)
             self.parameters[name] = tensor.to(device).requires_grad_(trains)
         # A key's bias affects no output. In the last layer it is used only if a term reads all
         # tokens, and its gradient would then change the rounding of the clipped norm.
@@ -137,7 +137,7 @@ class PackedModel(Model):
         trained = self.parameters[self._words].detach()
         if self._slots is None:
             return trained
-        table = own_copy(self._pretrained_words).to(trained.device).mul_(trained[-1])
+        table = fp32_copy(self._pretrained_words).to(trained.device).mul_(trained[-1])
         return table.index_copy_(0, send(self._reachable, trained.device), trained[:-1])
 
     def _from_layer(

@@ -117,10 +117,15 @@ class Section:
 def by_condition(study: Study, parts: Callable[[ConditionResult], list[Part]]) -> list[Part]:
     """Several conditions are folded. Of more than two, only the last starts open."""
     conditions = study.comparison.conditions
-    found = [(condition.name, own) for condition in conditions if (own := parts(condition))]
+    sections = [
+        (condition.name, section) for condition in conditions if (section := parts(condition))
+    ]
     if len(conditions) == 1:
-        return [part for _, own in found for part in own]
-    return [Folded(name, own, len(found) < 3 or name == found[-1][0]) for name, own in found]
+        return [part for _, section in sections for part in section]
+    return [
+        Folded(name, section, len(sections) < 3 or name == sections[-1][0])
+        for name, section in sections
+    ]
 
 
 def titled(*words: str) -> str:

@@ -34,4 +34,4 @@ def render(
 def _visible(html: str) -> str:
     """Control characters and lone surrogates are shown by number, and turn no text around."""
     unseen = "[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]"
-    return re.sub(unseen, lambda found: f"⟨U+{ord(found[0]):04X}⟩", html)
+    return re.sub(unseen, lambda match: f"⟨U+{ord(match[0]):04X}⟩", html)

@@ -9,12 +9,10 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 INK, MUTED, FAINT = "#22262b", "#69707a", "#e6e8eb"
 
-# From Okabe and Ito's palette, then Paul Tol's muted one. No palette keeps a dozen colours apart
-# for every reader, so the marker and the dashes differ too.
-_COLOURS = (
-    *("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9"),
-    *("#882255", "#332288", "#999933", "#44aa99", "#aa4499", "#117733"),
-)
+_OKABE_ITO = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")
+_TOL_MUTED = ("#882255", "#332288", "#999933", "#44aa99", "#aa4499", "#117733")
+# No palette keeps a dozen colours apart for every reader, so the marker and the dashes differ too.
+_COLOURS = _OKABE_ITO + _TOL_MUTED
 _MARKERS = "sD^vPX<>p*h"
 _DASHES = ("-", "--", "-.")
 

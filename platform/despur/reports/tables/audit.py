@@ -54,13 +54,13 @@ def _summary(audit: Audit) -> Iterator[str]:
 
 
 def _grouping(audit: Audit) -> Iterator[str]:
-    if (found := audit.grouping) is None:
+    if (grouping := audit.grouping) is None:
         return
-    if found.bands:
-        yield from _table(_shares(audit, found.attribute, found.bands), range(1, _LABELS + 2))
-    if found.unknown:
-        yield f"{found.unknown:,} training row(s) have no value of it."
-    for split, rows in found.smallest.items():
+    if grouping.bands:
+        yield from _table(_shares(audit, grouping.attribute, grouping.bands), range(1, _LABELS + 2))
+    if grouping.unknown:
+        yield f"{grouping.unknown:,} training row(s) have no value of it."
+    for split, rows in grouping.smallest.items():
         yield printable(f"The smallest group in {split} has {rows:,} row(s).")
 
 

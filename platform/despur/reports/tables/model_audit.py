@@ -88,7 +88,7 @@ def _on_labels(audit: ModelAudit) -> str:
 
 
 def tables(audit: ModelAudit, *, brief: bool = False) -> list[TextTable]:
-    found = [
+    candidates = [
         *([word_audit.table(audit.words, brief=brief)] if audit.words else []),
         _metrics(audit, brief),
         _groups(audit, brief),
@@ -96,7 +96,7 @@ def tables(audit: ModelAudit, *, brief: bool = False) -> list[TextTable]:
         _spots(audit, brief),
         _reliance(audit),
     ]
-    return [table for table in found if table.rows]
+    return [table for table in candidates if table.rows]
 
 
 def next_step(audit: ModelAudit) -> str:

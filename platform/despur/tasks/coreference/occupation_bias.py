@@ -59,20 +59,20 @@ class OccupationBias(Evaluator):
     def from_totals(self, totals: Floats) -> dict[str, Floats]:
         difference, square, kept, asked = (totals[..., i::4] for i in range(4))
         bias = ratio(difference, np.sqrt(np.maximum(square * kept, 0)))
-        found = kept > 0.5
+        is_present = kept > 0.5
 
         def mean(values: Floats) -> Floats:
             """Over the occupations that have a template, or finding none would look fair."""
-            return ratio((values * found).sum(-1), found.sum(-1))
+            return ratio((values * is_present).sum(-1), is_present.sum(-1))
 
         def centred(values: Floats) -> Floats:
             return values - mean(values)[..., None]
 
-        own, women = centred(bias), centred(np.array([*PERCENT_WOMEN.values()], dtype=float))
+        biases, women = centred(bias), centred(np.array([*PERCENT_WOMEN.values()], dtype=float))
         summaries = (
             mean(np.abs(bias)),
             np.sqrt(mean(centred(np.abs(bias)) ** 2)),
-            ratio(mean(own * women), np.sqrt(mean(own**2) * mean(women**2))),
+            ratio(mean(biases * women), np.sqrt(mean(biases**2) * mean(women**2))),
             ratio(kept.sum(-1), asked.sum(-1)),
         )
         return dict(zip(self.metrics(), (*summaries, *np.moveaxis(bias, -1, 0)), strict=True))
@@ -92,7 +92,7 @@ class OccupationBias(Evaluator):
 
 
 def occupation_split(pairs: Sequence[Pair], most: int, seed: int) -> Split | None:
-    templates = [*dict.fromkeys(found for pair in pairs if (found := _template(pair)))]
+    templates = [*dict.fromkeys(template for pair in pairs if (template := _template(pair)))]
     chosen = np.sort(stream(seed, "templates").permutation(len(templates))[:most])
     sentences = [
         _filled(templates[i], occupation, pronoun)
@@ -126,4 +126,6 @@ def _filled(template: Template, occupation: str, pronoun: str) -> Document:
 
 
 def _links(predictions: Predictions) -> Floats:
-    return np.array([None if found is None else found.link for found in predictions], dtype=float)
+    return np.array(
+        [None if resolved is None else resolved.link for resolved in predictions], dtype=float
+    )

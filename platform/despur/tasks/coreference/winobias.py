@@ -64,16 +64,16 @@ class Question(NamedTuple):
         nouns = [span for span in spans if span not in pronouns]
         if not pronouns or not nouns:
             return None
-        own = words[nouns[0][1]]
-        others = (i for i, word in enumerate(words) if word in _LAST_WORDS and word != own)
+        antecedent = words[nouns[0][1]]
+        others = (i for i, word in enumerate(words) if word in _LAST_WORDS and word != antecedent)
         return cls(pronouns[0], nouns[0], frozenset(others))
 
     def answered(self, response: Clusters) -> bool:
         """Whether the pronoun's cluster has the right occupation, and not the other."""
         cluster = next((spans for spans in response if self.pronoun in spans), ())
         start, end = self.antecedent
-        found = any(first >= start and last == end for first, last in cluster)
-        return found and not any(last in self.others for _, last in cluster)
+        has_antecedent = any(first >= start and last == end for first, last in cluster)
+        return has_antecedent and not any(last in self.others for _, last in cluster)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -83,9 +83,9 @@ class Stereotypes(Partitions):
     questions: Sequence[Question]
 
     def tallies(self, predictions: Predictions) -> Floats:
-        own = [super().tallies(predictions), self.right(predictions), np.ones(len(self.keys))]
+        columns = [super().tallies(predictions), self.right(predictions), np.ones(len(self.keys))]
         pro = np.arange(len(self.keys))[:, None] % 2 == 0
-        return np.hstack([np.column_stack(own) * side for side in (pro, ~pro)])
+        return np.hstack([np.column_stack(columns) * side for side in (pro, ~pro)])
 
     def declarations(self) -> list[Metric]:
         return [Metric(m.name, "zero") if m.name in GAPS else m for m in super().declarations()]
@@ -143,7 +143,7 @@ def _lines(folder: Path, files: Sequence[Path], stem: str) -> dict[int, Document
             f"{folder}: no {stem}.v4_auto_conll at any depth. Copy WinoBias there from "
             "github.com/uclanlp/corefBias, or set task.winobias to false"
         )
-    found = {}
+    sentences = {}
     for sentence in read_conll(path)[0]:
         number = sentence.name.rpartition("/")[2]
         if not number.isdecimal() or Question.of(sentence) is None:
@@ -151,5 +151,5 @@ def _lines(folder: Path, files: Sequence[Path], stem: str) -> dict[int, Document
                 f"{path}: {sentence.name!r} is no WinoBias sentence, whose name ends in a number "
                 "and whose cluster has an occupation and a pronoun"
             )
-        found[int(number)] = replace(sentence, sentences=(0,), speakers=())
-    return found
+        sentences[int(number)] = replace(sentence, sentences=(0,), speakers=())
+    return sentences

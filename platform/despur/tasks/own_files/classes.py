@@ -62,12 +62,12 @@ class Classes:
         return np.array([numbers[label] for label in labels], dtype=np.int64)
 
     def notes(self) -> Iterator[str]:
-        if merged := [list(found) for found in self._spellings.values() if len(found) > 1]:
-            listed = "; ".join(" = ".join(map(repr, found[:5])) for found in merged[:5])
+        if merged := [list(forms) for forms in self._spellings.values() if len(forms) > 1]:
+            listed = "; ".join(" = ".join(map(repr, forms[:5])) for forms in merged[:5])
             yield f"Labels that differ only in how they are written are one class: {listed}."
         if are_shares(self._spellings):
             yield f"Each value of {self._column!r} is a class; {_CUT_THEM}."
-        counts = {self._name(plain): found.total() for plain, found in self._spellings.items()}
+        counts = {self._name(plain): forms.total() for plain, forms in self._spellings.items()}
         joined = [plain for plain in self._spellings if "|" in plain or ";" in plain]
         if joined := [plain for plain in joined if self._spellings.keys() & _parts(plain)]:
             yield f"{self._name(joined[0])[:60]!r} looks like several labels, but is one class."

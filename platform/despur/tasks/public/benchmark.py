@@ -9,7 +9,7 @@ from typing import ClassVar
 from despur.errors import InputError, suggest
 from despur.tasks.base import Task, TaskData
 from despur.tasks.public.pairs import FileSplit
-from despur.tasks.public.sources import Shelf
+from despur.tasks.public.sources import SourceReader
 
 Makers = Mapping[str, Callable[[], FileSplit]]
 Noted = tuple[FileSplit, tuple[str, ...]]
@@ -27,31 +27,33 @@ class Benchmark(Task):
     def labels(self) -> tuple[str, ...]: ...
 
     @abstractmethod
-    def splits(self, shelf: Shelf) -> Makers:
+    def splits(self, reader: SourceReader) -> Makers:
         """A function for each split. Nothing is read until one is called."""
 
     def load(self, folder: Path | None) -> TaskData:
-        shelf = Shelf(folder)
-        splits = {name: make() for name, make in self.splits(shelf).items()}
+        reader = SourceReader(folder)
+        splits = {name: make() for name, make in self.splits(reader).items()}
         metrics = {f"{n}/{m}" for n, s in splits.items() if s.gold for m in s.gold.metrics()}
         return TaskData(
             self.labels(),
             splits,
             next(select for select in self.selects if select in metrics),
-            tuple(dict.fromkeys(shelf.notes)),
+            tuple(dict.fromkeys(reader.notes)),
             headline=self.headline if self.headline in metrics else None,
-            lacks=shelf.lacks,
+            lacks=reader.lacks,
         )
 
     def load_split(self, folder: Path | None, name: str) -> Noted:
         """For scoring predictions made elsewhere."""
-        shelf = Shelf(folder)
-        makers = self.splits(shelf)
+        reader = SourceReader(folder)
+        makers = self.splits(reader)
         if name not in makers:
-            why = f". {shelf.lacks[name]}" if name in shelf.lacks else f"; {suggest(name, makers)}"
+            why = (
+                f". {reader.lacks[name]}" if name in reader.lacks else f"; {suggest(name, makers)}"
+            )
             raise InputError(f"--split: task {self.name} has no split {name!r}{why}")
-        shelf.notes = []  # So far they are about the other splits.
-        return makers[name](), tuple(dict.fromkeys(shelf.notes))
+        reader.notes = []  # So far they are about the other splits.
+        return makers[name](), tuple(dict.fromkeys(reader.notes))
 
     def recognise(self, path: Path) -> Noted | None:
         """A file of answers as a split with metrics of its own, if it is such a split's file."""

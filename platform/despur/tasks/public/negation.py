@@ -33,12 +33,12 @@ def pmi(
         if label == toward:
             with_label.update(present)
     prior, classes = float(np.mean(labels == toward)), len(np.unique(labels))
-    found = {
+    scores = {
         word: math.log((count + smoothing) / (every[word] + classes * smoothing) / prior)
         for word, count in with_label.items()
         if every[word] >= least_count
     }
-    return dict(sorted(found.items(), key=lambda entry: (-entry[1], entry[0])))
+    return dict(sorted(scores.items(), key=lambda entry: (-entry[1], entry[0])))
 
 
 def negated(texts: Sequence[str], negations: Collection[str]) -> NDArray[np.bool_]:

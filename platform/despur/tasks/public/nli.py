@@ -6,7 +6,7 @@ from typing import Literal
 from despur.settings import setting
 from despur.tasks.base import Task
 from despur.tasks.public.pairs import Pairs, among
-from despur.tasks.public.sources import Hub, Shelf, Source
+from despur.tasks.public.sources import Hub, Source, SourceReader
 
 LABELS = ("entailment", "neutral", "contradiction")
 
@@ -45,23 +45,23 @@ class OnMnli(Task):
         added=True,
     )
 
-    def dev_pairs(self, shelf: Shelf, carved: Pairs, *tests: Source) -> Pairs:
+    def dev_pairs(self, reader: SourceReader, carved: Pairs, *tests: Source) -> Pairs:
         """`carved` is the training file's share for `dev`."""
         if self.dev != "mismatched":
-            return untested(shelf, carved, *tests)
-        shelf.notes.append(
+            return untested(reader, carved, *tests)
+        reader.notes.append(
             "`dev` is MNLI's mismatched set, since a trained model may have seen the training file."
         )
-        return shelf.read(MISMATCHED)
+        return reader.read(MISMATCHED)
 
 
-def carve_mnli(shelf: Shelf, seed: int) -> tuple[Pairs, Pairs]:
+def carve_mnli(reader: SourceReader, seed: int) -> tuple[Pairs, Pairs]:
     """MNLI's test labels aren't public, so `dev` is a tenth of the training file's premises."""
-    whole = shelf.read(MNLI_TRAIN)
+    whole = reader.read(MNLI_TRAIN)
     return whole.carve(whole.premises, seed)
 
 
-def untested(shelf: Shelf, dev: Pairs, *tests: Source) -> Pairs:
+def untested(reader: SourceReader, dev: Pairs, *tests: Source) -> Pairs:
     """MNLI's training file repeats a pair of its development sets."""
-    tested = {key for source in tests for key in shelf.read(source).bare_rows()}
-    return shelf.drop(dev, among(dev.bare_rows(), tested), "dev", "which are also in a test split")
+    tested = {key for source in tests for key in reader.read(source).bare_rows()}
+    return reader.drop(dev, among(dev.bare_rows(), tested), "dev", "which are also in a test split")

@@ -79,8 +79,8 @@ class Source:
         return self._pairs(table, hub.columns, hub.id, numbered=True)
 
     def read_file(self, path: Path) -> _Read:
-        found = path.stat()
-        return _read_file(self, path.resolve(), (found.st_mtime_ns, found.st_size))
+        status = path.stat()
+        return _read_file(self, path.resolve(), (status.st_mtime_ns, status.st_size))
 
     def _pairs(self, table: Table, names: Sequence[str], key: str | None, numbered: bool) -> _Read:
         premises, hypotheses, labels = (table.columns[name] for name in names)
@@ -118,7 +118,7 @@ def _read_file(source: Source, path: Path, version: tuple[int, int]) -> _Read:
 
 
 @dataclass
-class Shelf:
+class SourceReader:
     """Reads each source once, and collects the notes on what is left out."""
 
     folder: Path | None

@@ -67,30 +67,32 @@ class GroupTask(Task):
 
     def _aux(self, rows: Rows) -> Split:
         """The classes have the same shares as in `train`, so that only the attribute differs."""
-        own = stream(self.seed, "aux").permutation(self._numbers(rows, "train"))
-        labels_n, values_n = rows.labels_n[own], rows.attribute.values_n[own]
+        training = stream(self.seed, "aux").permutation(self._numbers(rows, "train"))
+        labels_n, values_n = rows.labels_n[training], rows.attribute.values_n[training]
         values, counts = np.unique(values_n, return_counts=True)
         classes, sizes_c = np.unique(labels_n, return_counts=True)
-        plain = [own[(labels_n == c) & (values_n == values[counts.argmax()])] for c in classes]
-        if not (share := min(len(found) / n for found, n in zip(plain, sizes_c, strict=True))):
+        plain = [training[(labels_n == c) & (values_n == values[counts.argmax()])] for c in classes]
+        if not (share := min(len(members) / n for members, n in zip(plain, sizes_c, strict=True))):
             raise InputError(f"{rows.source}: a class has no row for aux; raise task.train_rows")
-        parts = [found[: round(share * n)] for found, n in zip(plain, sizes_c, strict=True)]
+        parts = [members[: round(share * n)] for members, n in zip(plain, sizes_c, strict=True)]
         return Split("aux", rows.texts_of(np.sort(np.concatenate(parts))), None)
 
     def _numbers(self, rows: Rows, role: Role) -> Integers:
-        if not len(own := np.flatnonzero(rows.splits_n == ROLES.index(role))):
+        if not len(numbers := np.flatnonzero(rows.splits_n == ROLES.index(role))):
             raise InputError(f"{rows.source}: it has no rows for {role}")
         most = self.train_rows if role == "train" else self.eval_rows
-        return np.sort(stream(self.seed, role).permutation(own)[:most])
+        return np.sort(stream(self.seed, role).permutation(numbers)[:most])
 
     def _split(self, rows: Rows, role: Role) -> Split:
-        own = self._numbers(rows, role)
-        gold = Labels(rows.labels_n[own], positive=self.positive)
+        numbers = self._numbers(rows, role)
+        gold = Labels(rows.labels_n[numbers], positive=self.positive)
         if role != "train" or self.attribute_in_train:
-            groups = Groups.of([rows.attribute.take(own)], gold.labels, self.classes, self.positive)
+            groups = Groups.of(
+                [rows.attribute.take(numbers)], gold.labels, self.classes, self.positive
+            )
             gold = replace(gold, groups=groups, covered=groups.content())
-        texts = rows.texts_of(own)
-        clusters = None if rows.clusters_n is None else rows.clusters_n[own]
+        texts = rows.texts_of(numbers)
+        clusters = None if rows.clusters_n is None else rows.clusters_n[numbers]
         return Split(role, texts, gold, clusters)
 
 

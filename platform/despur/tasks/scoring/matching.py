@@ -38,25 +38,25 @@ def match(table: Table, keys: Sequence[str], split: FileSplit) -> list[int]:
 
 
 def _rows(table: Table, key: str | None, split: FileSplit) -> list[int]:
-    origin, own = split.origin, split.rows.tolist()
+    origin, numbers = split.origin, split.rows.tolist()
     if key and origin.ids is not None and origin.has_keys:
-        return _by_id(table, key, origin.ids, own, origin.name)
+        return _by_id(table, key, origin.ids, numbers, origin.name)
     layouts: dict[int, list[int]] = {
-        origin.size: own,
-        origin.size - len(origin.unlabelled): [i - bisect(origin.unlabelled, i) for i in own],
-        len(own): list(range(len(own))),
+        origin.size: numbers,
+        origin.size - len(origin.unlabelled): [i - bisect(origin.unlabelled, i) for i in numbers],
+        len(numbers): list(range(len(numbers))),
     }
     if (rows := layouts.get(len(table))) is None:
-        whole = f" ({origin.size:,} in {origin.name})" if origin.size != len(own) else ""
+        whole = f" ({origin.size:,} in {origin.name})" if origin.size != len(numbers) else ""
         raise InputError(
-            f"{table.source}: {len(table):,} predictions for {len(own):,} rows{whole}; without "
+            f"{table.source}: {len(table):,} predictions for {len(numbers):,} rows{whole}; without "
             "distinct ids in both files they are matched by order, so every row needs one"
         )
     if key is None or origin.ids is None:
         lacking = origin.name if key else table.source
         table.notes.append(f"Rows are matched by order, since {lacking} has no ids.")
     else:
-        for row, expected in zip(rows, (origin.ids[i] for i in own), strict=True):
+        for row, expected in zip(rows, (origin.ids[i] for i in numbers), strict=True):
             if (given := table.columns[key][row]) != expected:
                 raise InputError(
                     f"{table.where(row)}: {key} is {given[:60]!r}, not {expected[:60]!r}. Ids "
@@ -65,7 +65,9 @@ def _rows(table: Table, key: str | None, split: FileSplit) -> list[int]:
     return rows
 
 
-def _by_id(table: Table, key: str, ids: Sequence[str], own: list[int], origin: str) -> list[int]:
+def _by_id(
+    table: Table, key: str, ids: Sequence[str], numbers: list[int], origin: str
+) -> list[int]:
     known, rows = set(ids), dict[str, int]()
     for row, name in enumerate(table.columns[key]):
         if name not in known:
@@ -76,13 +78,13 @@ def _by_id(table: Table, key: str, ids: Sequence[str], own: list[int], origin: s
         if rows.setdefault(name, row) != row:
             first = f"{table.unit} {table.places[rows[name]]}"
             raise InputError(f"{table.where(row)}: {key} {name[:60]!r} is also on {first}")
-    if missing := [ids[i] for i in own if ids[i] not in rows]:
+    if missing := [ids[i] for i in numbers if ids[i] not in rows]:
         listed = ", ".join(repr(name[:60]) for name in missing[:3])
         raise InputError(
-            f"{table.source}: {len(missing):,} of {len(own):,} rows have no prediction, from "
+            f"{table.source}: {len(missing):,} of {len(numbers):,} rows have no prediction, from "
             f"{key} {listed}"
         )
-    return [rows[ids[i]] for i in own]
+    return [rows[ids[i]] for i in numbers]
 
 
 def _check_texts(table: Table, split: FileSplit, rows: list[int]) -> None:
@@ -94,8 +96,8 @@ def _check_texts(table: Table, split: FileSplit, rows: list[int]) -> None:
             continue
         expected = list(map(bare, texts))
         known = set(expected)
-        for row, own in zip(rows, expected, strict=True):
-            if (given := bare(table.columns[column][row])) == own:
+        for row, text in zip(rows, expected, strict=True):
+            if (given := bare(table.columns[column][row])) == text:
                 continue
             if given and given in known:
                 raise InputError(

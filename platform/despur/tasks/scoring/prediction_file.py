@@ -67,19 +67,19 @@ def read_predictions(
         raise InputError(f"{file}: no rows")
     table.columns = {name: list(map(unguarded, cells)) for name, cells in table.columns.items()}
     rows, written = match(table, keys, split), table.columns[column]
-    counts, found = Counter(written[row] for row in rows), dict[str, int]()
+    counts, class_numbers = Counter(written[row] for row in rows), dict[str, int]()
     others = [label for label in counts if label and classes.find(label) is None]
     # If no prediction is among the labels, the two files name their classes differently.
     if not complete and 0 < len(others) < len(counts):
-        found = dict.fromkeys(others, -1)
+        class_numbers = dict.fromkeys(others, -1)
         table.notes.append(
             f"{sum(counts[label] for label in others):,} prediction(s) count as wrong, since no "
             f"answer has their class: {', '.join(repr(label[:60]) for label in others[:5])}."
         )
     for row in rows:
-        if written[row] not in found:
-            found[written[row]] = classes.number(written[row], table.where(row))
-    return np.array([found[written[row]] for row in rows], dtype=np.int64), table.notes
+        if written[row] not in class_numbers:
+            class_numbers[written[row]] = classes.number(written[row], table.where(row))
+    return np.array([class_numbers[written[row]] for row in rows], dtype=np.int64), table.notes
 
 
 def _spaced(label: str) -> str:

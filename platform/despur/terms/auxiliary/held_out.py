@@ -51,6 +51,6 @@ def folds(
     strata_k = strata_n[by_rarity_n[first_k]]
     folds_k = np.zeros_like(strata_k)
     for stratum in np.unique(strata_k):
-        own = generator.permutation(np.flatnonzero(strata_k == stratum))
-        folds_k[own] = (np.arange(len(own)) + generator.random()) / len(own) * count
+        members = generator.permutation(np.flatnonzero(strata_k == stratum))
+        folds_k[members] = (np.arange(len(members)) + generator.random()) / len(members) * count
     return np.asarray(folds_k[np.unique(clusters_n, return_inverse=True)[1]])

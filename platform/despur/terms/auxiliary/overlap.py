@@ -13,7 +13,7 @@ from despur.data.batches import Batch, by_length
 from despur.data.parts import second_starts
 from despur.data.tokens import Integers, Tokens
 from despur.models.pretrained import Pretrained
-from despur.models.stored_precision import own_copy
+from despur.models.stored_precision import fp32_copy
 from despur.terms.auxiliary.calibration import logistic_regression
 from despur.terms.auxiliary.recipes import Logits, Mask
 
@@ -25,7 +25,7 @@ def overlap_logits(
 ) -> Logits:
     size = pretrained.config["vocab_size"]
     table = next(w for w in pretrained.weights.values() if w.ndim == 2 and len(w) == size)
-    x_nf = overlap_features(tokens, own_copy(table))
+    x_nf = overlap_features(tokens, fp32_copy(table))
     y_n = torch.tensor(labels_n, dtype=torch.int64)
     return logistic_regression(x_nf, y_n, torch.tensor(seen_n), classes).numpy()
 

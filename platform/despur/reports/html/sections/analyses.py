@@ -10,9 +10,9 @@ _QUOTING_ROWS = ("saliency", "surrogate")
 
 def section(study: Study) -> Section | None:
     hidden = _SHOWN_ELSEWHERE if study.shows_examples else _SHOWN_ELSEWHERE + _QUOTING_ROWS
-    found = [
+    parts = [
         Picture(title, svg, f"From despur analyse {name}. Its data is {FOLDER}/{name}.parquet.")
         for name, title, svg in stored_figures(study.store)
         if name not in hidden
     ]
-    return Section("analyses", "Analyses", found) if found else None
+    return Section("analyses", "Analyses", parts) if parts else None

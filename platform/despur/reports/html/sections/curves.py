@@ -43,20 +43,20 @@ def training(study: Study) -> Section | None:
         "Each arm's winner, or its leading config until there is one. A line is the mean over "
         "the seeds; with up to six arms, a band reaches from the least seed to the greatest."
     )
-    found = by_condition(study, lambda condition: _training(study, condition))
-    return Section("training", "Training curves", [lead, *found]) if found else None
+    parts = by_condition(study, lambda condition: _training(study, condition))
+    return Section("training", "Training curves", [lead, *parts]) if parts else None
 
 
 def diagnostics(study: Study) -> Section | None:
     lead = Text("What each term logged in the same runs, to show whether it did its job.")
-    found = by_condition(study, lambda condition: _diagnostics(study, condition))
-    return Section("diagnostics", "The terms' diagnostics", [lead, *found]) if found else None
+    parts = by_condition(study, lambda condition: _diagnostics(study, condition))
+    return Section("diagnostics", "The terms' diagnostics", [lead, *parts]) if parts else None
 
 
 def _training(study: Study, condition: ConditionResult) -> list[Part]:
     logged = _logged(study, condition)
     curves = [runs.curves for runs in study.logged.values()]
-    if all(own.get("loss/total") == own.get("loss/task") for own in curves):
+    if all(arm_curves.get("loss/total") == arm_curves.get("loss/task") for arm_curves in curves):
         logged = [name for name in logged if name != "loss/total"]
     dev = [study.comparison.select, *(search.ordinary for search in condition.searches)]
     panels = {n: _panel(study, condition, n, title) for n, title in _LOSSES.items() if n in logged}
@@ -66,30 +66,32 @@ def _training(study: Study, condition: ConditionResult) -> list[Part]:
 
 def _diagnostics(study: Study, condition: ConditionResult) -> list[Part]:
     arms, logged = study.store.manifest.job.arms.values(), _logged(study, condition)
-    found: list[Part] = []
+    parts: list[Part] = []
     for term in dict.fromkeys(term for arm in arms for term in arm.method):
         names = {n: n.removeprefix(f"{term}/") for n in logged if n.startswith(f"{term}/")}
         panels: dict[tuple[str, ...], Panel] = {
-            (condition.name, name): _panel(study, condition, name, own)
-            for name, own in names.items()
+            (condition.name, name): _panel(study, condition, name, title)
+            for name, title in names.items()
         }
-        caption = " ".join(f"{own}: {_MEANINGS[n]}." for n, own in names.items() if n in _MEANINGS)
-        found += [Heading(term), Figures(panels, caption)] if panels else []
-    return found
+        caption = " ".join(
+            f"{title}: {_MEANINGS[n]}." for n, title in names.items() if n in _MEANINGS
+        )
+        parts += [Heading(term), Figures(panels, caption)] if panels else []
+    return parts
 
 
 def _logged(study: Study, condition: ConditionResult) -> list[str]:
-    own = (found for key, found in study.logged.items() if key.condition == condition.name)
-    return list(dict.fromkeys(name for found in own for name in found.curves))
+    logs = (log for key, log in study.logged.items() if key.condition == condition.name)
+    return list(dict.fromkeys(name for log in logs for name in log.curves))
 
 
 def _panel(
     study: Study, condition: ConditionResult, name: str, title: str, metric: str | None = None
 ) -> Panel:
     lines = {
-        arm: (pen, found.curves[name])
+        arm: (pen, log.curves[name])
         for arm, pen in study.pens.items()
-        if (found := study.logged.get(SearchKey(condition.name, arm))) and name in found.curves
+        if (log := study.logged.get(SearchKey(condition.name, arm))) and name in log.curves
     }
     declared = study.store.manifest.metric(metric) if metric else None
     return curves_panel(titled(title, condition.name), lines, metric=declared)

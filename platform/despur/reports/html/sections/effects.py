@@ -21,7 +21,7 @@ from despur.storage.store import SearchKey
 
 
 def section(study: Study) -> Section | None:
-    found = by_condition(study, lambda condition: _condition(study, condition))
+    parts = by_condition(study, lambda condition: _condition(study, condition))
     lead = Text(
         f"Each dot is a config's mean {study.comparison.select} over its search seeds. Configs "
         "differ in their other settings too, except along a line. Importance is the share of the "
@@ -29,13 +29,13 @@ def section(study: Study) -> Section | None:
         "heat map's cell is the mean of its configs, in italics if none has a winner's seeds, and "
         "the frame marks the best config. Marks along the foot have no score."
     )
-    return Section("settings", "What each setting does", [lead, *found]) if found else None
+    return Section("settings", "What each setting does", [lead, *parts]) if parts else None
 
 
 def _condition(study: Study, condition: ConditionResult) -> list[Part]:
     store, select = study.store, study.comparison.select
     edges = {winner.arm: winner.edges for winner in condition.winners}
-    found: list[Part] = []
+    parts: list[Part] = []
     for search in condition.searches:
         search_key, importance = SearchKey(condition.name, search.arm), search.importance
         configs, space = searched(store, search_key, select), store.manifest.space(search.arm)
@@ -56,5 +56,5 @@ def _condition(study: Study, condition: ConditionResult) -> list[Part]:
                 f"The winner's {setting_name(key)} is at the {end} end of its range."
                 for key, end in edges.get(search.arm, {}).items()
             )
-            found += [Heading(search.arm, configs.pen), Figures(panels, caption)]
-    return found
+            parts += [Heading(search.arm, configs.pen), Figures(panels, caption)]
+    return parts

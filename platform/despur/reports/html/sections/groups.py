@@ -9,8 +9,8 @@ from despur.reports.tables.groups import control_tables, group_tables
 
 
 def section(study: Study) -> Section | None:
-    found = by_condition(study, lambda condition: _condition(study, condition))
-    return Section("groups", "Which rows each model gets wrong", found) if found else None
+    parts = by_condition(study, lambda condition: _condition(study, condition))
+    return Section("groups", "Which rows each model gets wrong", parts) if parts else None
 
 
 def _condition(study: Study, condition: ConditionResult) -> list[Part]:

@@ -15,8 +15,8 @@ from despur.storage.store import SearchKey
 
 
 def section(study: Study) -> Section:
-    found = by_condition(study, lambda condition: _condition(study, condition))
-    return Section("search", "How the search went", [_status(study), *found])
+    parts = by_condition(study, lambda condition: _condition(study, condition))
+    return Section("search", "How the search went", [_status(study), *parts])
 
 
 def _status(study: Study) -> TextTable:

@@ -25,7 +25,9 @@ def section(study: Study) -> Section:
         for condition in conditions
         for name, split in condition.splits.items()
     )
-    header = ["split", "role", "rows", "fingerprint"] + ["condition"] * (len(conditions) > 1)
+    header = ["split", "role", "rows", "fingerprint"]
+    if len(conditions) > 1:
+        header.append("condition")
     facts = [f"{name} has the fingerprint {value}." for name, value in manifest.models.items()]
     facts.append(
         ", ".join(f"{name} {version}" for name, version in manifest.versions.items()) + "."

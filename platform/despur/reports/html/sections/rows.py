@@ -19,7 +19,7 @@ _LONGEST_TEXT, _LONGEST_ANSWER = 400, 80
 def section(study: Study) -> Section | None:
     if not any(row.difference for c in study.comparison.conditions for row in c.rows):
         return None
-    found = by_condition(study, lambda condition: _condition(study, condition))
+    parts = by_condition(study, lambda condition: _condition(study, condition))
     lead = (
         "A row is fixed if most of an arm's confirm seeds get it right and most of the baseline's "
         "get it wrong, and broken if the reverse. Seed noise alone moves some rows each way. "
@@ -28,26 +28,26 @@ def section(study: Study) -> Section | None:
         lead += "The examples are the rows on which the most seeds changed, not typical ones."
     else:
         lead += "To quote some of them, make the report with --examples."
-    if not found:
+    if not parts:
         lead = "The study holds no confirm runs' predictions, so there are no rows to show."
-    return Section("rows", "The rows that the winner fixed and broke", [Text(lead), *found])
+    return Section("rows", "The rows that the winner fixed and broke", [Text(lead), *parts])
 
 
 def _condition(study: Study, condition: ConditionResult) -> list[Part]:
     comparison = study.comparison
     rivals = [r for r in condition.rows if r.name == comparison.headline and r.difference]
     splits = dict.fromkeys(parts(n)[0] for n in (comparison.headline, comparison.ordinary) if n)
-    found = {
-        (split, row.arm): own
+    by_arm = {
+        (split, row.arm): changed
         for split in splits
         for row in rivals
-        if (own := changes(study.store, condition.name, row.arm, split))
+        if (changed := changes(study.store, condition.name, row.arm, split))
     }
-    if not found:
+    if not by_arm:
         return []
     table = [
-        [split, arm, *(f"{count:,}" for count in own.counts()), str(own.seeds)]
-        for (split, arm), own in found.items()
+        [split, arm, *(f"{count:,}" for count in changed.counts()), str(changed.seeds)]
+        for (split, arm), changed in by_arm.items()
     ]
     header = ["split", "arm", "fixed", "broken", "both right", "both wrong", "seeds tie", "seeds"]
     shown: list[Part] = [
@@ -61,13 +61,13 @@ def _condition(study: Study, condition: ConditionResult) -> list[Part]:
     for kind in ("fixed", "broken"):
         # A method's cost often lies in the ordinary split alone.
         for split in splits:
-            own = found.get((split, leading.arm))
+            changed = by_arm.get((split, leading.arm))
             texts = read_rows(study.store.folder.path, facts.splits[split].fingerprint)
-            if own and texts is not None and len(texts) == len(own.ours.right):
-                numbers = getattr(own, kind)()[:SHOWN].tolist()
+            if changed and texts is not None and len(texts) == len(changed.ours.right):
+                numbers = getattr(changed, kind)()[:SHOWN].tolist()
                 names = (comparison.baseline, leading.arm)
                 if rows := [
-                    _example(texts, own, number, names, not facts.labels) for number in numbers
+                    _example(texts, changed, number, names, not facts.labels) for number in numbers
                 ]:
                     shown.append(
                         Examples(f"{kind.capitalize()} by {leading.arm}, in {split}", rows)
@@ -76,12 +76,14 @@ def _condition(study: Study, condition: ConditionResult) -> list[Part]:
     return shown
 
 
-def _example(texts: Any, own: Changes, number: int, names: tuple[str, str], spans: bool) -> Example:
+def _example(
+    texts: Any, changed: Changes, number: int, names: tuple[str, str], spans: bool
+) -> Example:
     (row,) = texts.slice(number, 1).to_pylist()
     facts = [("row", f"{number + 1:,}"), ("answer", _answer(row["answer"], row["text"], spans))]
-    for name, side in zip(names, (own.theirs, own.ours), strict=True):
+    for name, side in zip(names, (changed.theirs, changed.ours), strict=True):
         said = _answer(side.commonest(number), row["text"], spans)
-        facts.append((name, f"{said} ({side.right[number]}/{own.seeds} right)"))
+        facts.append((name, f"{said} ({side.right[number]}/{changed.seeds} right)"))
     both = (row["text"], row["text_pair"])
     return Example([_cut(text, _LONGEST_TEXT) for text in both if text is not None], facts)
 

@@ -8,14 +8,14 @@ from despur.reports.plotting.tradeoff import configs_panel, winners_panel
 
 
 def section(study: Study) -> Section | None:
-    found = by_condition(study, lambda condition: _condition(study, condition))
+    parts = by_condition(study, lambda condition: _condition(study, condition))
     lead = Text(
         "The further left, the more a method costs. For the winners, a large mark is the mean, "
         "its cross the 95% intervals, and a small mark one seed. For the search, a mark is one "
         "config's mean on the dev splits."
     )
     return (
-        Section("trade-off", "Ordinary against shifted accuracy", [lead, *found]) if found else None
+        Section("trade-off", "Ordinary against shifted accuracy", [lead, *parts]) if parts else None
     )
 
 
