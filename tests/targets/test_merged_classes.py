@@ -190,7 +190,8 @@ def test_an_audits_command_leads_to_an_export_with_all_three_labels(
 
     config = json.loads((folder / "model/config.json").read_text())
     assert list(config["id2label"].values()) == OUTPUTS
-    assert "meh (bad in the data)" in (folder / "model/README.md").read_text().replace("\\", "")
+    card = (folder / "model/README.md").read_text().replace("\\", "")
+    assert "meh (bad in the data)" in card and "add up their probabilities" in card
     accuracy = metrics.accuracy_score(
         test.label == "bad", says_bad(piped(folder / "model", test.text))
     )

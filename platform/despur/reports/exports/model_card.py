@@ -101,9 +101,15 @@ def _use(model: Exported) -> list[str]:
         for label, in_data in zip(model.labels, model.inputs.labels or model.labels, strict=True)
     ]
     labels = ", ".join(names[:50]) + (", and more" if names[50:] else "")
+    about = f"Its labels, in order: {markdown(labels)}."
+    if len(set(model.inputs.labels)) < len(model.inputs.labels):
+        about += (
+            " Several count as one label of the data. To apply a threshold to that label, add up "
+            "their probabilities, which `top_k=None` gives."
+        )
     return [
         "## Use",
-        f"Its labels, in order: {markdown(labels)}.",
+        about,
         _fenced("python", code),
         command,
     ]
