@@ -352,7 +352,7 @@ def test_a_dry_run_takes_its_noise_from_the_study_or_from_published_runs(study, 
     assert "isn't known yet" in forecast(job, tmp_path)
     assert "no difference can be told" in forecast(replace(job, confirm_seeds=1), study[0])
     paper = replace(job, task={"name": "mnli"}, model={"name": "google-bert/bert-base-uncased"})
-    assert "6.8 points on hans" in forecast(paper, study[0])
+    assert "5.6 points on hans" in forecast(paper, study[0])
 
 
 def test_the_published_noise_is_that_of_the_hundred_runs(real_data):

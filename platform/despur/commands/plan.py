@@ -65,7 +65,8 @@ def plan(
         notes.append(f"Most arms stop well before their {job.most_confirm_seeds} confirm seeds.")
     notes += [forecast(job.stored(), study), *preflight.notes(job, job.conditions[0], loader)]
     splits = loader.data(job.conditions[0].task).splits
-    notes += too_few_rows(job.stored(), {n: [*groups_of(s.gold) or ()] for n, s in splits.items()})
+    groups = {name: list(groups_of(split.gold) or ()) for name, split in splits.items()}
+    notes += too_few_rows(job.stored(), groups)
     budgets = {arm.name: job.budget(arm).describe() for arm in job.arms}
     return Plan(
         estimate(timed, loader, device, store), budgets, device_name(device), workers, notes
