@@ -41,7 +41,7 @@ class Plan:
     def _line(self, arm: ArmEstimate) -> str:
         if not arm.runs:
             return f"{arm.arm}: finished"
-        runs = f"{arm.runs} {'more ' * bool(arm.finished)}runs"
+        runs = f"{arm.runs} more runs" if arm.finished else f"{arm.runs} runs"
         each = duration(arm.seconds / arm.runs)
         return f"{arm.arm}: {self.budgets[arm.arm]}, {runs} of about {each}"
 
