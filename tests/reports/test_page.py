@@ -27,6 +27,7 @@ from despur.reports.html import pictures
 from despur.reports.html.document import page
 from despur.reports.html.parts import Study
 from despur.reports.html.sections import comparison, reproduce, rows
+from despur.reports.html.study_chart import study_chart
 from despur.reports.plotting.panels import Panel
 from despur.reports.plotting.seeds import seed_differences
 from despur.storage.predictions import predictions_path, rows_path
@@ -100,6 +101,41 @@ def test_it_opens_with_the_answer_and_has_every_section(store, drawn):
     assert "settings-_-i-1-2-heat-map.svg" in files
     for phrase in ("fewer seeds", "stopped early", "diverged or failed", "made to fail"):
         assert phrase in words(html)
+
+
+def charted(store):
+    """Each line of the opening chart, with its two marks."""
+    study = Study.read(store)
+    [panel] = study_chart(study.comparison, study.pens).panels.values()
+    panel.draw(axes := Figure().add_subplot())
+    marks = [line.get_xdata()[0] for line in axes.lines]
+    names = [label.get_text() for label in axes.get_yticklabels()]
+    return dict(zip(names, zip(marks[::2], marks[1::2], strict=True), strict=True))
+
+
+def test_it_opens_with_a_chart_of_the_groups_before_and_after(tmp_path):
+    stored = Path(__file__).parents[1] / "fixtures/0.2.0/studies/refitted"
+    lines = charted(Store.open(shutil.copytree(stored, tmp_path / "study")))
+    first, *_, last = lines
+    assert (first, last) == ("'billing' rows whose channel is 'email'", "all rows")
+    assert lines[first] == pytest.approx((0.3, 0.5))
+
+
+def test_a_study_with_a_word_list_opens_with_a_chart_of_the_words(tmp_path):
+    store = simulate(tmp_path, small_job(search={"configs": 1}))[0]
+    untouched = History(store, SearchKey("", "baseline")).choice().winner.config_id
+    flips = {"flip_rate": 0.3, "flip_rate/deaf": 0.2, "flip_rate/gay": 0.4}
+    for record in map(store.whole_record, store.recorded()):
+        left, split = (
+            1 if record.key.config_id == untouched else 0.25,
+            record.splits["test_shifted"],
+        )
+        metrics = split.metrics | {name: left * rate for name, rate in flips.items()}
+        splits = record.splits | {"test_shifted": replace(split, metrics=metrics)}
+        store.add_record(replace(record, splits=splits))
+    lines = charted(store)
+    assert list(lines) == ["gay", "deaf", "any listed word"]
+    assert lines["gay"] == pytest.approx((0.4, 0.1))
 
 
 def test_it_needs_nothing_outside_itself_and_users_text_stays_text(drawn):

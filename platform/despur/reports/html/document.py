@@ -23,6 +23,7 @@ from despur.reports.html.sections import (
     rows,
     tradeoff,
 )
+from despur.reports.html.study_chart import study_chart
 from despur.reports.html.templating import render
 from despur.reports.plotting.panels import Format
 from despur.storage.store import Store
@@ -65,6 +66,7 @@ def page(
         study.redaction or str,
         summaries={arm: _summary(store.manifest.job, arm) for arm in study.pens},
         comparison=study.comparison,
+        chart=study_chart(study.comparison, study.pens),
         job=store.manifest.job,
         chosen_by=store.manifest.chosen_by,
         state=_state(study),
