@@ -217,6 +217,14 @@ def test_an_audit_takes_rows_of_one_label_or_several_columns(shared):
     assert audit["model"]["metrics"]["accuracy"] == (said.threat == table.threat).mean()
 
 
+def test_shifted_rows_may_spell_their_label_columns_as_true_and_false(shared):
+    table, shifted = rows(60, 5), rows(60, 6)
+    spelt = shifted.assign(**{name: np.where(shifted[name], "true", "false") for name in OUTPUTS})
+    options = {"model": shared / "several", "label": OUTPUTS, "positive": "toxic"}
+    expected = despur.audit(table, shifted=shifted, **options)
+    assert despur.audit(table, shifted=spelt, **options)["model"] == expected["model"]
+
+
 @pytest.mark.parametrize(
     ("names", "options", "cause"),
     [

@@ -134,8 +134,8 @@ def _audit_labelled(
 def _shifted_rows(shifted: TableSource | None, columns: Columns) -> Table | None:
     if shifted is None:
         return None
-    plain = Columns(columns.text, columns.label, label_cut=columns.label_cut)
-    return read_split("shifted", split_file("test", shifted), plain, scored=True)
+    ungrouped = replace(columns, cluster=None, group=None, attributes=(), attribute_words=None)
+    return read_split("shifted", split_file("test", shifted), ungrouped, scored=True)
 
 
 def _models(
