@@ -88,6 +88,7 @@ def controls():
         unranked = "" if ranks else ", unranked"
         yield f"noise, {metric}{unranked}", group_trials.added_noise, (metric, ranks)
     yield "fitted on 300 dev rows", group_trials.fitted_on_dev, ()
+    yield "a gate 5 points under the truth", group_trials.unlucky_gate, ()
 
 
 def headlines():

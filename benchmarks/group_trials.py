@@ -5,12 +5,15 @@ from itertools import pairwise
 
 import numpy as np
 
+from despur.commands.gates import Gate
 from despur.conclusions.controls import against_controls
+from despur.conclusions.fixed_models import FixedModel, scored_model
 from despur.conclusions.interim import headline_rows, still_open
 from despur.conclusions.rows import Evidence
 from despur.config.search_settings import AUTO_SEED_COUNTS
 from despur.metrics.metric import WORST
 from despur.stats.scores import Scores
+from despur.tasks.base import Split
 from group_worlds import (
     STORMFRONT_DEV,
     STORMFRONT_TEST,
@@ -135,6 +138,17 @@ def fitted_on_dev(generator, _):
         "this model covered": _holds(estimate, fitted.worst_group()),
         "holds the best threshold's score": _holds(estimate, model.worst_group()),
     }
+
+
+def unlucky_gate(generator, _):
+    """Ten groups of 60 rows are all truly at 75%, and the gate asks for 70%."""
+    with only():
+        sample = Sample(generator, ((60, 60),) * 5)
+        [logits_nc] = sample.logits(Model.of([0.75] * 5, [0.75] * 5), 1)
+        split = Split("test", ([""] * len(logits_nc),), sample.gold)
+        audit = scored_model(FixedModel("model", split, logits_nc, logits_nc))
+    breach = Gate(WORST, 0.7, is_floor=True).breach(audit)
+    return {"fails": bool(breach), "false": bool(breach) and "can't tell" not in breach}
 
 
 def stormfront(generator, _, metric, gain, spread_out=False):

@@ -64,6 +64,11 @@ def test_a_real_gain_over_the_controls_is_found_at_stormfronts_sizes(case):
     assert rates(case, 6)["found under auto"] > 0.6
 
 
+def test_a_gate_that_fails_by_chance_says_that_the_rows_cannot_tell():
+    figures = rates("a gate 5 points under the truth", 10)
+    assert figures["fails"] > 0.5 and figures["false"] == 0
+
+
 def test_the_verdict_says_why_a_higher_bpsn_auc_earns_no_claim():
     usual = Model.of((0.9, 0.6), (0.6, 0.9))
     assert group_trials.bpsn_verdict(np.random.default_rng(0), usual, Model(usual.means[::-1])) == (
