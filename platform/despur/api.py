@@ -103,9 +103,9 @@ def run(
             retry_failed=retry_failed,
             in_process=in_process or (not address and not can_embed()),
         )
-    if (found := study_status(store)).failed:
-        cause = "some runs failed" if found.can_retry else "an arm has no winner"
-        raise StudyError("\n".join([f"{folder}: {cause}.", *failure_lines(found)]))
+    if (status := study_status(store)).failed:
+        cause = "some runs failed" if status.can_retry else "an arm has no winner"
+        raise StudyError("\n".join([f"{folder}: {cause}.", *failure_lines(status)]))
     return folder
 
 
@@ -394,7 +394,7 @@ def register(name: str, component: type) -> None:
 
 
 def _data_folder(given: StrPath | None) -> Path | None:
-    return Path(found) if (found := given or os.environ.get("DESPUR_DATA")) else None
+    return Path(folder) if (folder := given or os.environ.get("DESPUR_DATA")) else None
 
 
 def _precision(given: "Precision") -> "Precision":

@@ -127,7 +127,7 @@ def surrogate(
     store = _open(study)
     from despur.commands.explain import analyse_surrogate
 
-    found = analyse_surrogate(
+    analysis = analyse_surrogate(
         store,
         arms or (),
         split,
@@ -137,7 +137,7 @@ def surrogate(
         data=data,
         tell=tell,
     )
-    _write(store, found)
+    _write(store, analysis)
 
 
 @analyse.command()

@@ -19,10 +19,10 @@ _LOG_SECONDS = 15
 
 def console(*, stderr: bool = False) -> Console:
     """Outside a terminal, nothing is wrapped."""
-    found = Console(stderr=stderr, markup=False, highlight=False, emoji=False, force_jupyter=False)
-    if not found.is_terminal:
-        found.width = 1000
-    return found
+    output = Console(stderr=stderr, markup=False, highlight=False, emoji=False, force_jupyter=False)
+    if not output.is_terminal:
+        output.width = 1000
+    return output
 
 
 class Progress:

@@ -18,8 +18,8 @@ class NoRepeats(TyperGroup):
     def resolve_command(self, ctx: Any, args: list[str]) -> Any:
         name, command, rest = super().resolve_command(ctx, args)
         if command is not None and not isinstance(command, TyperGroup):
-            own = command.context_class(command, ctx, name, resilient_parsing=True)
-            values, _, given = command.make_parser(own).parse_args(list(rest))
+            command_context = command.context_class(command, ctx, name, resilient_parsing=True)
+            values, _, given = command.make_parser(command_context).parse_args(list(rest))
             for option, times in Counter(given).items():
                 if times > 1 and not (option.multiple or getattr(option, "is_flag", False)):
                     raise InputError(f"{option.opts[0]} takes one value, and is given {times}")

@@ -197,8 +197,10 @@ def audit(
     for guess in named.guesses:
         tell(guess)
     if model is None:
-        found = auditing.audit(named)
-        print(json.dumps(asdict(found), indent=1) if style == "json" else audit_text(found))
+        data_audit = auditing.audit(named)
+        print(
+            json.dumps(asdict(data_audit), indent=1) if style == "json" else audit_text(data_audit)
+        )
         return
 
     from despur.cli.display import console
@@ -218,20 +220,20 @@ def audit(
             raise InputError(f"{html}: expected a name that ends in .html")
         check_target(html, table=False)
     second = None if shifted is None else TableFile.from_argument(shifted, encoding)
-    own = audit_model.audit_model(named, model, labels or (), second, gates, bar, against)
+    model_audit = audit_model.audit_model(named, model, labels or (), second, gates, bar, against)
     if style == "json":
-        print(json.dumps(audit_model.with_data_audit(named, own), indent=1))
+        print(json.dumps(audit_model.with_data_audit(named, model_audit), indent=1))
     else:
-        console().print(audit_view(own))
-        if own.command:
-            print(f"{next_step(own)}\n  {printable(own.command)}")
+        console().print(audit_view(model_audit))
+        if model_audit.command:
+            print(f"{next_step(model_audit)}\n  {printable(model_audit.command)}")
     if html is not None:
         paths = filter(
             None, [model, against, file, *(dev or ()), *(test or ()), aux, shifted, word_list]
         )
-        write_text(html, [audit_page(own, paths, examples=examples)])
-    breaches = [breach for gate in gates if (breach := gate.breach(own))]
-    if breaches := breaches + (harms(own) if fail_if_worse else []):
+        write_text(html, [audit_page(model_audit, paths, examples=examples)])
+    breaches = [breach for gate in gates if (breach := gate.breach(model_audit))]
+    if breaches := breaches + (harms(model_audit) if fail_if_worse else []):
         tell("\n".join(breaches))
         raise typer.Exit(1)
 

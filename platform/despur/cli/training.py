@@ -61,8 +61,8 @@ def run(
         tell(f"Interrupted. Finished runs are kept in {out}. To resume, run again:\n  {command}")
         raise typer.Exit(130) from None
     console().print(comparison_view(compare(store, brief=True), detail=False))
-    found = study_status(store)
-    for line in failure_lines(found):
+    status = study_status(store)
+    for line in failure_lines(status):
         tell(line)
     tell(f"The study is in {out}.")
     if parsed.conditions[0].task.name == "planted":
@@ -70,8 +70,8 @@ def run(
             "That shortcut was planted. For a real one, run `despur run small/stormfront --data "
             "DIR`, or begin from your own rows with `despur audit FILE --model MODEL`."
         )
-    if found.failed:
-        if found.can_retry:
+    if status.failed:
+        if status.can_retry:
             tell("Some runs failed. Once the cause is mended, --retry-failed trains them again.")
         else:
             tell("An arm has no winner, since each of its configs diverged or was stopped.")

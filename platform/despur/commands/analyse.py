@@ -40,18 +40,18 @@ def analyse_sensitivity(
             )
     if any(parts(name)[0] in tests for name in metrics):
         after_the_fact(store)
-    found = sensitivity.sensitivity(store, arms, keys, metrics, oracle)
-    if not found.rows:
+    analysis = sensitivity.sensitivity(store, arms, keys, metrics, oracle)
+    if not analysis.rows:
         raise InputError(
             f"{store.folder.path}: no setting{' asked for' if keys or arms else ''} has taken two "
             "values in an arm's finished runs, so there is no sensitivity to show"
         )
-    if len(found.panels) > MOST_PANELS:
+    if len(analysis.panels) > MOST_PANELS:
         raise InputError(
-            f"that would be {len(found.panels)} panels, and a figure holds {MOST_PANELS}; choose "
-            "some with --arm, --setting or --metric"
+            f"that would be {len(analysis.panels)} panels, and a figure holds {MOST_PANELS}; "
+            "choose some with --arm, --setting or --metric"
         )
-    return found
+    return analysis
 
 
 def analyse_curve(store: Store, key: str | None, metrics: Sequence[str]) -> Analysis:
@@ -77,18 +77,18 @@ def analyse_covariance(
     store: Store, seeds: int, data: Path | None, tell: Callable[[str], None]
 ) -> Analysis:
     """A baseline that didn't log it is trained again, on at most `seeds` of its seeds."""
-    found = covariance.measured(store)
-    if not found:
+    measured = covariance.measured(store)
+    if not measured:
         raise InputError(
             f"{store.folder.path}: no finished run has measured the cross-covariance; an arm does "
             "if its method holds `decorrelation`"
         )
     baseline = store.manifest.baseline
-    for search_key, like in list(found.items()):
+    for search_key, like in list(measured.items()):
         beside = SearchKey(search_key.condition, baseline)
-        if seeds and beside not in found:
-            found |= _measure_again(store, beside, like, seeds, data, tell)
-    return covariance.covariance(store, found)
+        if seeds and beside not in measured:
+            measured |= _measure_again(store, beside, like, seeds, data, tell)
+    return covariance.covariance(store, measured)
 
 
 def _measure_again(
@@ -139,13 +139,13 @@ def _measure_again(
 
 def _varied_key(name: str, varied: Sequence[str]) -> str:
     """A key's end will do, such as `ratio`, if no other key ends so."""
-    found = [key for key in varied if f".{key}".endswith(f".{name}")]
-    if len(found) > 1:
-        raise InputError(f"--setting {name}: could be {' or '.join(found)}")
-    if not found:
+    matches = [key for key in varied if f".{key}".endswith(f".{name}")]
+    if len(matches) > 1:
+        raise InputError(f"--setting {name}: could be {' or '.join(matches)}")
+    if not matches:
         hint = suggest(name, varied, if_none="it varies none")
         raise InputError(f"--setting {name}: the study doesn't vary this; {hint}")
-    return found[0]
+    return matches[0]
 
 
 def _full_names(names: Sequence[str], known: dict[str, list[str]]) -> list[str]:

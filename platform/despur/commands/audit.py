@@ -95,16 +95,16 @@ def name_files(
     except ValueError as error:
         raise InputError(re.sub(r"`(?:attribute_)?(\w+)`", r"--\1", str(error))) from None
 
-    found = [("", whole)]
+    splits = [("", whole)]
     if divider is not None:
-        found, said = _divided(whole, divider, label)
+        splits, said = _divided(whole, divider, label)
         guesses += said
     files: dict[Role, Sequence[Path]] = {"aux": [aux] if aux else [], "dev": dev, "test": test}
     for role, paths in files.items():
         for path in paths:
-            found.append((path.name.partition(".")[0], split_file(role, path, encoding)))
+            splits.append((path.name.partition(".")[0], split_file(role, path, encoding)))
     return Named(
-        _with_names(found), columns, tuple(guesses), positive, threshold, word_list, is_optional
+        _with_names(splits), columns, tuple(guesses), positive, threshold, word_list, is_optional
     )
 
 
@@ -138,23 +138,25 @@ def _divided(
     sizes = Counter(values)
     known = roles_of(column, sizes)
     training = tuple(value for value, role in known.items() if role == "train")
-    if len(sizes) == 1 or not training:
+    if len(sizes) == 1:
+        return [("", whole)], []
+    if not training:
         said = (
             f"The column {column!r} may divide the rows, but no value of it is 'train', so it "
             "isn't used. A job can use it with `where`."
         )
-        return [("", whole)], [said] * (len(sizes) > 1)
+        return [("", whole)], [said]
 
     labels: dict[str, set[str]] = {value: set() for value in sizes}
     in_file = table.columns[label] if label else [NO_LABEL] * len(values)
-    for value, own in set(zip(values, in_file, strict=True)):
-        labels[value].add(plain_label(own))
+    for value, spelling in set(zip(values, in_file, strict=True)):
+        labels[value].add(plain_label(spelling))
     trained = set().union(*(labels[value] for value in training))
     # A benchmark may withhold its test rows' labels.
     held_out = [v for v in known if v not in training and labels[v] & trained]
-    found = [("", replace(whole, where={column: training if training[1:] else training[0]}))]
+    splits = [("", replace(whole, where={column: training if training[1:] else training[0]}))]
     for value in sorted(held_out, key=lambda value: (known[value], len(value), value)):
-        found.append((value, replace(whole, role=known[value], where={column: value})))
+        splits.append((value, replace(whole, role=known[value], where={column: value})))
 
     def counted(chosen: Sequence[str]) -> str:
         return ", ".join(f"{value[:40]!r} ({sizes[value]:,} rows)" for value in chosen[:10])
@@ -162,16 +164,16 @@ def _divided(
     told = [f"The column {column!r} gives the splits: {counted([*training, *held_out])}."]
     if unused := [value for value in sizes if value not in (*training, *held_out)]:
         told.append(f"Left out, as they name no split or have no labels: {counted(unused)}.")
-    return found, told
+    return splits, told
 
 
-def _with_names(found: Sequence[tuple[str, SplitFile]]) -> dict[str, SplitFile]:
+def _with_names(hinted: Sequence[tuple[str, SplitFile]]) -> dict[str, SplitFile]:
     """A role's further splits are named for their file, or for their value of a column."""
     splits: dict[str, SplitFile] = {}
-    for hint, split in found:
+    for hint, split in hinted:
         role, word = split.role, re.sub(r"\W+", "_", hint).strip("_")[:40]
-        own = word if word.startswith(role) else f"{role}_{word}".rstrip("_")
-        free = [name for name in (role, own) if name not in splits]
-        numbered = (name for n in count(2) if (name := f"{own}_{n}") not in splits)
+        hinted_name = word if word.startswith(role) else f"{role}_{word}".rstrip("_")
+        free = [name for name in (role, hinted_name) if name not in splits]
+        numbered = (name for n in count(2) if (name := f"{hinted_name}_{n}") not in splits)
         splits[free[0] if free else next(numbered)] = split
     return splits

@@ -17,8 +17,10 @@ def gather(job: Job, loader: InputLoader, scratch: Path) -> dict[Path, Path]:
     """Each file's source, by its name on the head. The job's check has filled `loader`."""
     files: dict[Path, Path] = {}
     moved: dict[str, str] = {}
-    own = dict.fromkeys(path for condition in job.conditions for path in condition.task.files())
-    for number, path in enumerate(own):
+    task_files = dict.fromkeys(
+        path for condition in job.conditions for path in condition.task.files()
+    )
+    for number, path in enumerate(task_files):
         name = Path("files", str(number), path.name)
         files[name], moved[str(path)] = path, name.as_posix()
 
@@ -29,7 +31,7 @@ def gather(job: Job, loader: InputLoader, scratch: Path) -> dict[Path, Path]:
             moved[str(folder)] = name.as_posix()
             files |= {name / p.name: p for p in folder.iterdir() if p.suffix in _MODEL_SUFFIXES}
 
-    if loader.folder and not own and _reads_data_folder(job, scratch):
+    if loader.folder and not task_files and _reads_data_folder(job, scratch):
         files |= {DATA / name: loader.folder / name for name in _visible(loader.folder)}
 
     (scratch / JOB).write_text(dump_yaml(_moved(job.document(), moved)), "utf-8")

@@ -62,17 +62,17 @@ def analyse_surrogate(
         )
         train = loader.data(task).with_role("train")
         assert train is not None
-        found = surrogate.features(rows.texts, surrogate.commonest(train.texts, tokens) + named)
-        if not found.names:
+        features = surrogate.features(rows.texts, surrogate.commonest(train.texts, tokens) + named)
+        if not features.names:
             raise InputError(f"--split {name}: none of the training split's words occurs in it")
-        for word in (w for w in named if words and (len(rows.texts) - 1, w) not in found.names):
+        for word in (w for w in named if words and (len(rows.texts) - 1, w) not in features.names):
             tell(f"--word {word} is in no row of {name}, so it has no coefficient.")
         logits = [_logits(store, run, name, loader, tell) for run in here]
-        fits = surrogate.fit_surrogates(found.occurs_nf, logits, clusters, ridge)
+        fits = surrogate.fit_surrogates(features.occurs_nf, logits, clusters, ridge)
         by_arm = {run.search_key.arm: fit for run, fit in zip(here, fits, strict=True)}
         seeds = {run.search_key.arm: run.record.key.seed for run in here}
         fitted.append(
-            Fitted(condition, here[0].labels, len(rows.texts), found, named, by_arm, seeds)
+            Fitted(condition, here[0].labels, len(rows.texts), features, named, by_arm, seeds)
         )
     return surrogate_analysis(store.manifest, name, fitted)
 
@@ -110,20 +110,22 @@ def _explained(
     assert gold is not None
     model, answers = winners.load_model(store, run, loader, tell), gold.answers(run.labels)
     encoded = loader.inputs(run.config).corpus.splits[name].tokens
-    own = run.config.method.get("purification")
-    ratio = (own if isinstance(own, PurificationSettings) else PurificationSettings()).ratio
+    purification = run.config.method.get("purification")
+    ratio = PurificationSettings().ratio
+    if isinstance(purification, PurificationSettings):
+        ratio = purification.ratio
     for row in rows:
-        found = salient_tokens(model, encoded, gold, row - 1, ratio, run.device())
+        salience = salient_tokens(model, encoded, gold, row - 1, ratio, run.device())
         yield Explained(
             search_key=run.search_key,
             seed=run.record.key.seed,
             row=row,
             answer=answers[row - 1],
-            prediction=run.labels[found.predicted],
-            purified=own is not None,
+            prediction=run.labels[salience.predicted],
+            purified=purification is not None,
             ratio=ratio,
-            pieces=loader.model(run.config.model)[1].convert_ids_to_tokens(found.ids),
-            tokens=found,
+            pieces=loader.model(run.config.model)[1].convert_ids_to_tokens(salience.ids),
+            tokens=salience,
         )
 
 
@@ -136,7 +138,7 @@ def _opened(
             f"{store.folder.path}: this analysis needs a task with class labels, and "
             f"{store.manifest.job.task['name']} has none"
         )
-    known = [name for name, found in facts.splits.items() if found.role in ("dev", "test")]
+    known = [name for name in facts.splits if facts.splits[name].role in ("dev", "test")]
     check_known("--split", [split], known, "dev or test split")
     if not (runs := winners.winning_runs(store, arms, data, tell)):
         raise InputError(f"{store.folder.path}: no winner has a model yet; see `despur status`")
@@ -144,13 +146,13 @@ def _opened(
 
 
 def _split(store: Store, run: WinningRun, name: str, loader: InputLoader) -> Split:
-    found = loader.data(run.config.task).splits.get(name)
-    if found is None or found.fingerprint != run.record.splits[name].fingerprint:
+    split = loader.data(run.config.task).splits.get(name)
+    if split is None or split.fingerprint != run.record.splits[name].fingerprint:
         raise InputError(
             f"{store.folder.path}: {name} no longer holds the rows that the study evaluated; "
             "name the study's data folder with --data"
         )
-    return found
+    return split
 
 
 def _logits(store: Store, run: WinningRun, name: str, loader: InputLoader, tell: Tell) -> Floats:

@@ -57,8 +57,8 @@ def predict(
         text = opened.read()
     if "conll" in file.name.lower().partition(".")[2] or "begin document" in text[:30]:
         documents = read_conll(file, encoding)[0]
-        found = zip(documents, _Resolver(model)(documents), strict=True)
-        yield write_conll(replace(document, clusters=clusters) for document, clusters in found)
+        resolved = zip(documents, _Resolver(model)(documents), strict=True)
+        yield write_conll(replace(document, clusters=clusters) for document, clusters in resolved)
     elif text.strip():
         yield _json_lines(_Resolver(model), [text])
     else:
@@ -86,10 +86,10 @@ class _Resolver:
             return []
         tokens = tokenise_documents(self._tokenizer, documents, self._length, answers=False)
         with self._model.evaluating():
-            found = evaluation.predict(self._model, tokens, self._device)
-        if not self._model.all_finite(found):
+            predictions = evaluation.predict(self._model, tokens, self._device)
+        if not self._model.all_finite(predictions):
             raise StudyError(f"{self._folder}: the model's outputs are not finite")
-        return [resolved.clusters for resolved in found]
+        return [resolved.clusters for resolved in predictions]
 
 
 def _json_lines(resolver: _Resolver, texts: Sequence[str]) -> str:

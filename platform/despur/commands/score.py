@@ -76,5 +76,5 @@ def _scores(
     complete: bool = True,
 ) -> Scores:
     assert split.gold is not None
-    predicted, own = read_predictions(predictions, split, labels, complete=complete)
-    return Scores(split.gold.score(predicted), tuple(dict.fromkeys([*notes, *own])))
+    predicted, reading_notes = read_predictions(predictions, split, labels, complete=complete)
+    return Scores(split.gold.score(predicted), tuple(dict.fromkeys([*notes, *reading_notes])))

@@ -74,10 +74,10 @@ class Views:
                 chore.now()
 
     def _write_progress(self) -> None:
-        found = study_status(self._store, max(1, self._workers))
-        write_snapshot(self._store, found)
+        status = study_status(self._store, max(1, self._workers))
+        write_snapshot(self._store, status)
         # The moment between two runs is no wait for a worker.
-        self._display.show(found, self._running or min(1, self._workers))
+        self._display.show(status, self._running or min(1, self._workers))
         self._workers = self._running
 
     def _write_tables(self) -> None:

@@ -99,7 +99,7 @@ def study_evidence(
 
 def winners_runs(store: Store, condition: str, most: int | None = None) -> dict[str, WinnersRuns]:
     """With `most`, as they were when no arm had more confirm seeds than that."""
-    found = {}
+    by_arm = {}
     for arm in store.manifest.budgets:
         history = History(store, SearchKey(condition, arm))
         if (winner := history.winner()) is None:
@@ -109,17 +109,17 @@ def winners_runs(store: Store, condition: str, most: int | None = None) -> dict[
         others = [seed for seed in store.manifest.seeds if seed not in seeds]
         searched = [record for record in history.records(winner, others) if record.status == "ok"]
         collapsed = _collapsed(store, [r for r in [*reported, *searched] if r.status == "ok"])
-        found[arm] = WinnersRuns(reported, len(seeds), searched, collapsed)
-    return found
+        by_arm[arm] = WinnersRuns(reported, len(seeds), searched, collapsed)
+    return by_arm
 
 
 def evidence_of(
     store: Store, condition: ConditionFacts, runs: Mapping[str, WinnersRuns]
 ) -> Evidence:
     scores: ByMetric = {}
-    for arm, own in runs.items():
-        for name, found in _scores(store, own):
-            scores.setdefault(name, {})[arm] = found
+    for arm, arm_runs in runs.items():
+        for name, arm_scores in _scores(store, arm_runs):
+            scores.setdefault(name, {})[arm] = arm_scores
     # Runs that an earlier release stored lack the metrics that were added since.
     records = [record for of_arm in runs.values() for record in of_arm.finished]
     for name in list(scores):
@@ -135,7 +135,7 @@ def evidence_of(
         scores,
         roles={name: split.role for name, split in condition.splits.items()},
         settled=set(runs) if tested_seeds else set(),
-        ended={arm: len(own.reported) for arm, own in runs.items()},
+        ended={arm: len(arm_runs.reported) for arm, arm_runs in runs.items()},
         declared={name: store.manifest.metric(name) for name in scores},
         tested_seeds=tested_seeds,
         withheld=unjudged,
@@ -166,14 +166,14 @@ def _dev_scores(
 
 
 def _collapsed(store: Store, records: Sequence[Record]) -> dict[int, str]:
-    found = {record.key.seed: f"to {record.collapse}" for record in records if record.collapsed}
+    reasons = {record.key.seed: f"to {record.collapse}" for record in records if record.collapsed}
     select = store.manifest.objective
     scores = {r.key.seed: s for r in records if math.isfinite(s := r.dev_score(select) or 0.0)}
     if select.is_share and len(scores) >= _FEWEST_FOR_A_SPREAD:
         for seed, is_far in zip(scores, far_below(list(scores.values()), _FAR), strict=True):
             if is_far:
-                found.setdefault(seed, "far below the others")
-    return found
+                reasons.setdefault(seed, "far below the others")
+    return reasons
 
 
 def _scores(store: Store, runs: WinnersRuns) -> Iterator[tuple[str, Scores]]:
@@ -185,9 +185,9 @@ def _scores(store: Store, runs: WinnersRuns) -> Iterator[tuple[str, Scores]]:
                 if math.isfinite(value):
                     values.setdefault((split, metric), {})[record.key.seed] = value
     for name, by_seed in values.items():
-        own = {seed: influence[seed][name] for seed in by_seed if name in influence[seed]}
+        influences = {seed: influence[seed][name] for seed in by_seed if name in influence[seed]}
         collapses = _collapses(store, runs, *name) if runs.collapsed else None
-        yield "/".join(name), Scores(by_seed, own, collapses=collapses)
+        yield "/".join(name), Scores(by_seed, influences, collapses=collapses)
 
 
 def _collapses(store: Store, runs: WinnersRuns, split: str, metric: str) -> Collapses:

@@ -7,8 +7,8 @@ from despur.metrics.metric import parts
 
 def ordinary(names: Sequence[str], roles: Mapping[str, str], role: str) -> str | None:
     """The first metric of the split that is named for its role, or else of the first such split."""
-    found = [name for name in names if roles[parts(name)[0]] == role]
-    return next(iter([name for name in found if parts(name)[0] == role] or found), None)
+    candidates = [name for name in names if roles[parts(name)[0]] == role]
+    return next(iter([name for name in candidates if parts(name)[0] == role] or candidates), None)
 
 
 def headline(

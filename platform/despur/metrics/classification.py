@@ -100,14 +100,16 @@ class Labels(Evaluator):
         """The labels of these rows, which are in order. A set that loses all its rows is gone."""
 
         def among(*sets: Integers) -> list[Integers]:
-            found = (np.flatnonzero(np.isin(rows, np.arange(len(self.labels))[s])) for s in sets)
-            return [own for own in found if len(own)]
+            renumbered = (
+                np.flatnonzero(np.isin(rows, np.arange(len(self.labels))[s])) for s in sets
+            )
+            return [kept for kept in renumbered if len(kept)]
 
         return replace(
             self,
             labels=self.labels[rows],
-            slices={name: own for name, s in self.slices.items() for own in among(s)},
-            balanced={name: own for name, s in self.balanced.items() if (own := among(*s))},
+            slices={name: kept for name, s in self.slices.items() for kept in among(s)},
+            balanced={name: kept for name, s in self.balanced.items() if (kept := among(*s))},
             groups=self.groups and self.groups.take(rows),
             untouched=None if self.untouched is None else self.untouched[rows],
             unlisted=None if self.unlisted is None else self.unlisted[rows],
@@ -147,17 +149,17 @@ class Labels(Evaluator):
         def accuracies(count: int) -> Floats:
             return np.array([np.divide(*next(pairs)) for _ in range(count)])
 
-        found = {"accuracy": accuracies(1)[0]}
-        found |= {name: accuracies(len(cells)).mean(0) for name, cells in self.balanced.items()}
-        found |= {name: accuracies(len(cells)).min(0) for name, cells in self._worst.items()}
-        found |= {name: accuracies(1)[0] for name in self._slices}
+        metrics = {"accuracy": accuracies(1)[0]}
+        metrics |= {name: accuracies(len(cells)).mean(0) for name, cells in self.balanced.items()}
+        metrics |= {name: accuracies(len(cells)).min(0) for name, cells in self._worst.items()}
+        metrics |= {name: accuracies(1)[0] for name in self._slices}
         for name in self.per_class:
             # A class that is never predicted, or never occurs, scores 0.
             (hits, predicted), (_, actual) = next(pairs), next(pairs)
             sizes = (predicted, actual, (predicted + actual) / 2)
             for metric, size in zip(_OF_A_CLASS, sizes, strict=True):
-                found[f"{name}/{metric}"] = hits / np.maximum(size, 0.5)
-        return found
+                metrics[f"{name}/{metric}"] = hits / np.maximum(size, 0.5)
+        return metrics
 
     def decisions(self, predictions: NDArray[Any]) -> Integers:
         """Each row's class, before any merging. A row whose logits aren't finite has none."""

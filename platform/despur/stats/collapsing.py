@@ -54,8 +54,8 @@ def widened(plain: Inference, mean: float, risks: Sequence[Risk]) -> Inference:
     def bounds(level: float) -> tuple[float, float]:
         low, high = plain.bounds(level)
         # Once a reported run has collapsed, the plain margin is mostly the rate's own.
-        own = (0.0, 0.0) if all(r.reported for r in risks) else (mean - low, high - mean)
-        below, above = zip(own, *(_margins(risk, level) for risk in risks), strict=True)
+        seed_margins = (0.0, 0.0) if all(r.reported for r in risks) else (mean - low, high - mean)
+        below, above = zip(seed_margins, *(_margins(risk, level) for risk in risks), strict=True)
         return min(low, centre - math.hypot(*below)), max(high, centre + math.hypot(*above))
 
     def nearer_end(log_level: float) -> float:

@@ -6,24 +6,24 @@ from despur.stats.scores import Scores
 
 
 def level(scores: Scores) -> Estimate:
-    found = intervals.summary(scores)
-    if found.sd is None:
-        return found
-    inference = extremes.level(scores, found) if scores.groups else intervals.student(found)
+    estimate = intervals.summary(scores)
+    if estimate.sd is None:
+        return estimate
+    inference = extremes.level(scores, estimate) if scores.groups else intervals.student(estimate)
     if risk := collapsing.risk_of(scores):
-        inference = collapsing.widened(inference, found.mean, [risk])
-    return intervals.with_interval(found, inference)
+        inference = collapsing.widened(inference, estimate.mean, [risk])
+    return intervals.with_interval(estimate, inference)
 
 
 def contrast(arm: Scores, baseline: Scores) -> tuple[Estimate | None, Inference | None]:
     """On the seeds that both have. One seed gives no inference."""
     arm, baseline = arm.only(baseline.by_seed), baseline.only(arm.by_seed)
-    if (found := intervals.difference(arm, baseline)) is None or found.sd is None:
-        return found, None
-    inference = intervals.student(found)
+    if (difference := intervals.difference(arm, baseline)) is None or difference.sd is None:
+        return difference, None
+    inference = intervals.student(difference)
     if arm.groups and baseline.groups:
-        inference = extremes.difference(arm, baseline, found)
+        inference = extremes.difference(arm, baseline, difference)
     ours, theirs = collapsing.risk_of(arm), collapsing.risk_of(baseline)
     if risks := [r for r in (ours, theirs and theirs._replace(shift=-theirs.shift)) if r]:
-        inference = collapsing.widened(inference, found.mean, risks)
-    return intervals.with_interval(found, inference), inference
+        inference = collapsing.widened(inference, difference.mean, risks)
+    return intervals.with_interval(difference, inference), inference

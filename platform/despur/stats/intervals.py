@@ -83,24 +83,24 @@ def estimate(
     if n < 2:
         return Estimate(n, mean)
     sd = math.sqrt(math.fsum((value - mean) ** 2 for value in values) / (n - 1))
-    found = Estimate(n, mean, 0.0 if sd < NOTHING else sd)
-    seed_low, seed_high = student(found).bounds(LEVEL)
-    found = replace(found, seed_low=seed_low, seed_high=seed_high)
+    summarised = Estimate(n, mean, 0.0 if sd < NOTHING else sd)
+    seed_low, seed_high = student(summarised).bounds(LEVEL)
+    summarised = replace(summarised, seed_low=seed_low, seed_high=seed_high)
     if influence is not None and groups:
         clusters = max(2, min(groups))
         variance = _rows_variance(np.nan_to_num(influence), clusters, sd**2 / n)
-        found = _with_rows(found, variance + _unseen_rows(groups), clusters, clusters - 1)
+        summarised = _with_rows(summarised, variance + _unseen_rows(groups), clusters, clusters - 1)
     elif influence is not None and np.isfinite(influence).all():
         clusters = int(influence.any(0).sum()) if clusters is None else clusters
         if clusters >= LEAST_CLUSTERS:
             # Clusters' effects have heavy tails, so that each says half as much about their spread.
             variance = _rows_variance(influence, clusters, sd**2 / n) + _unseen_rows(fewest)
-            found = _with_rows(found, variance, clusters, (clusters - 1) / 2)
+            summarised = _with_rows(summarised, variance, clusters, (clusters - 1) / 2)
         elif min(fewest, default=0) > 1:
             clusters = max(clusters, *fewest)
             variance = _rows_variance(influence, clusters, sd**2 / n) + _unseen_rows(fewest)
-            found = _with_rows(found, variance, clusters, clusters - 1)
-    return with_interval(found, student(found))
+            summarised = _with_rows(summarised, variance, clusters, clusters - 1)
+    return with_interval(summarised, student(summarised))
 
 
 def _unseen_rows(sizes: Sequence[int]) -> float:
@@ -108,9 +108,9 @@ def _unseen_rows(sizes: Sequence[int]) -> float:
     return sum(2 / (size + 2) ** 2 for size in sizes)
 
 
-def with_interval(found: Estimate, inference: Inference) -> Estimate:
+def with_interval(estimate: Estimate, inference: Inference) -> Estimate:
     low, high = inference.bounds(LEVEL)
-    return replace(found, low=low, high=high)
+    return replace(estimate, low=low, high=high)
 
 
 def summary(scores: Scores) -> Estimate:
@@ -136,36 +136,36 @@ def difference(arm: Scores, baseline: Scores) -> Estimate | None:
     return estimate(values, ours - theirs, moved, fewest=fewest)
 
 
-def student(found: Estimate, spread: Spread | None = None) -> Inference:
+def student(estimate: Estimate, spread: Spread | None = None) -> Inference:
     """`spread` takes the place of these seeds' own.
 
     p is under a level just when that level's interval leaves zero out. The exception is a
     difference that never varied. Only its sign is evidence, once for each seed.
     """
-    errors = standard_errors(found, spread)
+    errors = standard_errors(estimate, spread)
 
     def bounds(level: float) -> tuple[float, float]:
         margin = max(quantile(df, 1 - level / 2) * se for se, df in errors)
-        return found.mean - margin, found.mean + margin
+        return estimate.mean - margin, estimate.mean + margin
 
-    if abs(found.mean) < NOTHING:
+    if abs(estimate.mean) < NOTHING:
         return Inference(bounds, 1.0)
-    tails = [share_below(df, -abs(found.mean) / se) for se, df in errors if se > NOTHING]
-    return Inference(bounds, 2 * max(tails, default=2.0**-found.n))
+    tails = [share_below(df, -abs(estimate.mean) / se) for se, df in errors if se > NOTHING]
+    return Inference(bounds, 2 * max(tails, default=2.0**-estimate.n))
 
 
-def standard_errors(found: Estimate, spread: Spread | None = None) -> list[tuple[float, float]]:
+def standard_errors(estimate: Estimate, spread: Spread | None = None) -> list[tuple[float, float]]:
     """With their degrees of freedom: of the seeds, then of seeds and rows.
 
     The more cautious one counts. Satterthwaite's freedom grows when five seeds happen to agree, and
     would otherwise let a second source of noise narrow the interval.
     """
-    variance, df = spread or Spread((found.sd or 0) ** 2, found.n - 1)
-    seeds = variance / found.n
+    variance, df = spread or Spread((estimate.sd or 0) ** 2, estimate.n - 1)
+    seeds = variance / estimate.n
     errors = [(math.sqrt(seeds), float(df))]
-    if found.rows_se and found.rows_df:
-        rows = found.rows_se**2
-        both_df = (seeds + rows) ** 2 / (seeds**2 / df + rows**2 / found.rows_df)
+    if estimate.rows_se and estimate.rows_df:
+        rows = estimate.rows_se**2
+        both_df = (seeds + rows) ** 2 / (seeds**2 / df + rows**2 / estimate.rows_df)
         errors.append((math.sqrt(seeds + rows), both_df))
     return errors
 
@@ -189,9 +189,9 @@ def share_below(df: float, t: float) -> float:
     return float(scipy.special.stdtr(df, t))
 
 
-def _with_rows(found: Estimate, variance: float, clusters: int, df: float) -> Estimate:
+def _with_rows(estimate: Estimate, variance: float, clusters: int, df: float) -> Estimate:
     rows_se = math.sqrt(variance)
-    return replace(found, noise="seeds and rows", rows_se=rows_se, clusters=clusters, rows_df=df)
+    return replace(estimate, noise="seeds and rows", rows_se=rows_se, clusters=clusters, rows_df=df)
 
 
 def _rows_variance(influence: Floats, clusters: int, of_seeds: float) -> float:

@@ -22,7 +22,7 @@ class Spreads(NamedTuple):
 
     pooled: Spread
     """That of a two-way analysis of variance, as in Dunnett's test."""
-    own: Spread
+    unpooled: Spread
     """That of the two arms alone, as in Welch's test."""
 
 
@@ -40,16 +40,16 @@ def spreads(by_arm: Mapping[str, Sequence[float]], baseline: str) -> dict[str, S
             arms.remove(next(arms[i] for i in twins[::-1] if arms[i] != baseline))
             continue
         pooled = float(pairs_aa.sum()) / (count * (count - 1))
-        own_a = np.maximum((pairs_aa.sum(1) - count * pooled / 2) / (count - 2), NOTHING**2)
+        variances_a = np.maximum((pairs_aa.sum(1) - count * pooled / 2) / (count - 2), NOTHING**2)
         # Cochran's (1941) test for one variance that is far above the others.
-        ratio = own_a.max() / np.delete(own_a, own_a.argmax()).mean()
+        ratio = variances_a.max() / np.delete(variances_a, variances_a.argmax()).mean()
         if count * scipy.special.fdtrc(df, df * (count - 1), ratio) < _OUTLIER:
-            del arms[own_a.argmax()]
+            del arms[variances_a.argmax()]
             continue
-        theirs = float(own_a[arms.index(baseline)])
+        theirs = float(variances_a[arms.index(baseline)])
         return {
             arm: Spreads(Spread(pooled, df * (count - 1)), _welch(ours, theirs, df, count))
-            for arm, ours in zip(arms, own_a.tolist(), strict=True)
+            for arm, ours in zip(arms, variances_a.tolist(), strict=True)
             if arm != baseline
         }
     return {}

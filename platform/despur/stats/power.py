@@ -12,28 +12,30 @@ _DISAGREEMENT = 0.15
 """The share of a hard group's rows on which two arms are assumed to differ with every seed."""
 
 
-def chance_above_zero(found: Estimate) -> float | None:
+def chance_above_zero(estimate: Estimate) -> float | None:
     """That one more seed gives a positive value on these rows: Student's predictive law."""
-    if not found.sd:
+    if not estimate.sd:
         return None
-    return share_below(found.n - 1, found.mean / (found.sd * math.sqrt(1 + 1 / found.n)))
+    return share_below(
+        estimate.n - 1, estimate.mean / (estimate.sd * math.sqrt(1 + 1 / estimate.n))
+    )
 
 
-def detectable(found: Estimate, level: float, seeds: int | None = None) -> float | None:
+def detectable(estimate: Estimate, level: float, seeds: int | None = None) -> float | None:
     """The least true difference whose paired test passes this level four times in five."""
-    seeds = found.n if seeds is None else seeds
-    if found.sd is None or found.flat or seeds < 2:
+    seeds = estimate.n if seeds is None else seeds
+    if estimate.sd is None or estimate.flat or seeds < 2:
         return None
-    errors = standard_errors(replace(found, n=seeds))
+    errors = standard_errors(replace(estimate, n=seeds))
     return max(se * _noncentrality(df, quantile(df, 1 - level / 2)) for se, df in errors)
 
 
-def predictive_power(found: Estimate, gain: float, seeds: int, level: float) -> float:
+def predictive_power(estimate: Estimate, gain: float, seeds: int, level: float) -> float:
     """The chance that the gain passes this level once there are so many seeds.
 
     It follows Spiegelhalter, Freedman and Blackburn (1986). More seeds leave the rows' noise as is.
     """
-    now, then = (standard_errors(replace(found, n=n))[-1][0] for n in (found.n, seeds))
+    now, then = (standard_errors(replace(estimate, n=n))[-1][0] for n in (estimate.n, seeds))
     short = gain + float(scipy.special.ndtri(level / 2)) * then
     if now <= then:
         return float(short > 0)

@@ -46,15 +46,19 @@ def winners(condition: ConditionResult) -> list[str]:
 
 def notes(comparison: Comparison, *, detail: bool = True) -> list[str]:
     """`detail` is that of the table above them."""
-    own = _said_once({c.name: c.notes for c in comparison.conditions})
-    return [*_noise(comparison, detail=detail), *comparison.notes, *own]
+    by_condition = _said_once({c.name: c.notes for c in comparison.conditions})
+    return [*_noise(comparison, detail=detail), *comparison.notes, *by_condition]
 
 
 def brief_notes(comparison: Comparison) -> list[str]:
     """For a terminal, where a reader wants the answer: one line on the method, and the cautions."""
     more = "`despur results STUDY --detail` has the method and the notes."
-    own = _said_once({c.name: c.cautions for c in comparison.conditions})
-    return [" ".join([*_noise(comparison, detail=False), more]), *comparison.cautions, *own]
+    by_condition = _said_once({c.name: c.cautions for c in comparison.conditions})
+    return [
+        " ".join([*_noise(comparison, detail=False), more]),
+        *comparison.cautions,
+        *by_condition,
+    ]
 
 
 def _noise(comparison: Comparison, *, detail: bool) -> list[str]:
@@ -66,12 +70,12 @@ def _noise(comparison: Comparison, *, detail: bool) -> list[str]:
 
 def _said_once(by_condition: Mapping[str, list[str]]) -> list[str]:
     """What holds in every condition is said without naming one."""
-    found = (
+    sentences = (
         note if all(note in other for other in by_condition.values()) else f"{name}: {note}"
-        for name, own in by_condition.items()
-        for note in own
+        for name, condition_notes in by_condition.items()
+        for note in condition_notes
     )
-    return list(dict.fromkeys(found))
+    return list(dict.fromkeys(sentences))
 
 
 def main_table(comparison: Comparison, condition: ConditionResult, *, detail: bool) -> TextTable:
@@ -136,8 +140,8 @@ def to_latex(comparison: Comparison, *, detail: bool) -> str:
 
 
 def _figures(row: Row) -> list[str]:
-    own, difference, metric = row.estimate, row.difference, row.declared
-    figures = [mean_and_sd(metric, own), str(own.n), interval(metric, own)]
+    estimate, difference, metric = row.estimate, row.difference, row.declared
+    figures = [mean_and_sd(metric, estimate), str(estimate.n), interval(metric, estimate)]
     if difference is None:
         return [*figures, "", "", ""]
     mean = metric.shown(difference.mean, "+")

@@ -17,17 +17,17 @@ def verdict_tables(comparison: Comparison, condition: ConditionResult) -> list[T
 
 def search_tables(comparison: Comparison, condition: ConditionResult) -> list[TextTable]:
     searched = [search for search in condition.searches if len(search.expected_best) > 1]
-    found = [make(comparison.objective, searched) for make in (_budgets, _importances, _fronts)]
-    return _titled(found, condition)
+    tables = [make(comparison.objective, searched) for make in (_budgets, _importances, _fronts)]
+    return _titled(tables, condition)
 
 
 def tables(comparison: Comparison, condition: ConditionResult) -> list[TextTable]:
     return verdict_tables(comparison, condition) + search_tables(comparison, condition)
 
 
-def _titled(found: list[TextTable], condition: ConditionResult) -> list[TextTable]:
+def _titled(tables: list[TextTable], condition: ConditionResult) -> list[TextTable]:
     where = f", {condition.name}" if condition.name else ""
-    return [replace(table, title=table.title + where) for table in found if table.rows]
+    return [replace(table, title=table.title + where) for table in tables if table.rows]
 
 
 def _tests(comparison: Comparison, condition: ConditionResult) -> TextTable:

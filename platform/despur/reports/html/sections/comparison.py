@@ -26,13 +26,13 @@ _MOST_OTHERS, _LONG_TABLE = 6, 24
 
 def section(study: Study) -> Section:
     comparison = study.comparison
-    found = by_condition(study, lambda condition: _condition(study, condition))
+    parts = by_condition(study, lambda condition: _condition(study, condition))
     waiting = [Text("No winner has a result yet. The sections below show the search so far.")]
-    if not found and comparison.complete:
+    if not parts and comparison.complete:
         waiting = [Text("No arm has a winner with a run that ended well.")]
     notes = Notes(comparison_table.notes(comparison, detail=False))
     return Section(
-        "comparison", "The winners, seed by seed", [*_curves(study), *(found or waiting), notes]
+        "comparison", "The winners, seed by seed", [*_curves(study), *(parts or waiting), notes]
     )
 
 
@@ -79,28 +79,28 @@ def _condition(study: Study, condition: ConditionResult) -> list[Part]:
         for name in sorted(others, key=order.__getitem__)[:_MOST_OTHERS]
     }
 
-    found: list[Part] = [Text(condition.answer)] if len(comparison.conditions) > 1 else []
-    found.append(
+    content: list[Part] = [Text(condition.answer)] if len(comparison.conditions) > 1 else []
+    content.append(
         Figures(large, _caption([row for n in featured for row in by_name[n]]), large=True)
     )
-    found += [Figures(small)] if small else []
-    return found + _tables(comparison, condition)
+    content += [Figures(small)] if small else []
+    return content + _tables(comparison, condition)
 
 
 def _tables(comparison: Comparison, condition: ConditionResult) -> list[Part]:
     main, whole = (
         comparison_table.main_table(comparison, condition, detail=d) for d in (False, True)
     )
-    found: list[Part] = [main]
+    parts: list[Part] = [main]
     if len(main.rows) > _LONG_TABLE:
         rows = [row for name in _featured(comparison) for row in condition.rows if row.name == name]
         short = comparison_table.main_table(comparison, replace(condition, rows=rows), detail=True)
-        found = [short, Folded("Every split", [replace(main, notes=())])]
+        parts = [short, Folded("Every split", [replace(main, notes=())])]
     if len(whole.rows) > len(main.rows):
-        found.append(Folded("Every metric", [replace(whole, notes=())]))
+        parts.append(Folded("Every metric", [replace(whole, notes=())]))
     if tests := details.verdict_tables(comparison, condition):
-        found.append(Folded("The tests behind the verdicts", tests))
-    return found
+        parts.append(Folded("The tests behind the verdicts", tests))
+    return parts
 
 
 def _featured(comparison: Comparison) -> list[str]:
