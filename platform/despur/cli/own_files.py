@@ -6,7 +6,7 @@ import shlex
 import sys
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from typer.core import TyperCommand
@@ -15,6 +15,10 @@ from despur.cli import options
 from despur.cli.messages import tell
 from despur.errors import InputError
 from despur.progress import bar
+
+if TYPE_CHECKING:
+    from despur.analysis.model_audit.findings import ModelAudit
+    from despur.commands.audit import Named
 
 app = typer.Typer()
 
@@ -203,15 +207,11 @@ def audit(
         )
         return
 
-    from despur.cli.display import console
     from despur.commands import audit_model
     from despur.commands.gates import Gate, harms
     from despur.data.tables.reading import TableFile
     from despur.data.tables.writing import check_target, write_text
     from despur.reports.html.summaries import audit_page
-    from despur.reports.tables.formats import printable
-    from despur.reports.tables.model_audit import next_step
-    from despur.reports.tables.terminal import audit_view
 
     gates = [Gate.parse(text, is_floor=True) for text in fail_under or ()]
     gates += [Gate.parse(text, is_floor=False) for text in fail_over or ()]
@@ -221,12 +221,7 @@ def audit(
         check_target(html, table=False)
     second = None if shifted is None else TableFile.from_argument(shifted, encoding)
     model_audit = audit_model.audit_model(named, model, labels or (), second, gates, bar, against)
-    if style == "json":
-        print(json.dumps(audit_model.with_data_audit(named, model_audit), indent=1))
-    else:
-        console().print(audit_view(model_audit))
-        if model_audit.command:
-            print(f"{next_step(model_audit)}\n  {printable(model_audit.command)}")
+    _print_model_audit(named, model_audit, style)
     if html is not None:
         paths = filter(
             None, [model, against, file, *(dev or ()), *(test or ()), aux, shifted, word_list]
@@ -236,6 +231,21 @@ def audit(
     if breaches := breaches + (harms(model_audit) if fail_if_worse else []):
         tell("\n".join(breaches))
         raise typer.Exit(1)
+
+
+def _print_model_audit(named: "Named", model_audit: "ModelAudit", style: str) -> None:
+    from despur.cli.display import console
+    from despur.commands import audit_model
+    from despur.reports.tables.formats import printable
+    from despur.reports.tables.model_audit import next_step
+    from despur.reports.tables.terminal import audit_view
+
+    if style == "json":
+        print(json.dumps(audit_model.with_data_audit(named, model_audit), indent=1))
+    else:
+        console().print(audit_view(model_audit))
+        if model_audit.command:
+            print(f"{next_step(model_audit)}\n  {printable(model_audit.command)}")
 
 
 @app.command(cls=_SeveralTexts)

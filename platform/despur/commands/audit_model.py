@@ -21,8 +21,9 @@ from despur.conclusions import groups
 from despur.conclusions.fixed_models import FixedModel, scored_model
 from despur.data.tables.columns import Table, plain_name
 from despur.data.tables.reading import TableSource
+from despur.data.tokens import Integers
 from despur.errors import InputError
-from despur.metrics.classification import labels_of
+from despur.metrics.classification import Labels, labels_of
 from despur.metrics.evaluator import Floats
 from despur.models.fast_classifier import FastClassifier
 from despur.models.files import find_model
@@ -114,13 +115,7 @@ def _audit_labelled(
         logits_nm = fixed[0].class_logits
         if searches:
             scored = _with_weak_spots(scored, rows, split, logits_nm, audited, columns)
-        of_classes = replace(gold, merge=None)
-        predicted = Predicted(
-            split.texts,
-            audited.of_classes(logits_nm),
-            gold.labels,
-            lambda probabilities_nc: of_classes.decisions(np.log(probabilities_nc + 1e-300)),
-        )
+        predicted = _predicted(split, gold, audited.of_classes(logits_nm))
         scored = _with_reliance(scored, predicted, second, audited, columns)
     if against is None and (gold is None or len(np.unique(gold.labels)) > 1):
         scored = replace(scored, command=init_command(named, scored, labels))
@@ -129,6 +124,15 @@ def _audit_labelled(
     scorers = [labelled_scorer(one, gold, named) for one in models]
     texts = list(zip(*split.texts, strict=True))
     return with_words(scored, texts, word_lists, scorers, named, labels)
+
+
+def _predicted(split: Split, gold: Labels, probabilities_nc: Floats) -> Predicted:
+    of_classes = replace(gold, merge=None)
+
+    def decide(probabilities_mc: Floats) -> Integers:
+        return of_classes.decisions(np.log(probabilities_mc + 1e-300))
+
+    return Predicted(split.texts, probabilities_nc, gold.labels, decide)
 
 
 def _shifted_rows(shifted: TableSource | None, columns: Columns) -> Table | None:

@@ -17,7 +17,15 @@ from despur.data.tables.reading import TableFile
 from despur.errors import InputError
 from despur.metrics.classification import groups_of
 from despur.metrics.metric import WORST
-from despur.models.choosing import FAMILIES, Fit, choose_family, choose_size, own_family, rough_time
+from despur.models.choosing import (
+    FAMILIES,
+    Fit,
+    Starter,
+    choose_family,
+    choose_size,
+    own_family,
+    rough_time,
+)
 from despur.models.files import find_model
 from despur.models.hardware import usable_device
 from despur.models.inputs import Inputs
@@ -175,13 +183,7 @@ def _job_for_labels(
         if splits["dev"].share or splits["test"].share:
             tell(SEEN_BEFORE)
     tokens = fit.tokens * rows_trained_on(audit, rows)
-    gpu = usable_device().type == "cuda"
-    starter, reason = choose_size(fit.family, tokens, hours, gpu=gpu)
-    if trains := model is None or gpu or starter.hours(tokens) <= hours:
-        tell(f"The model is {starter.about}. {reason}")
-    else:
-        took = rough_time(starter.hours(tokens))
-        tell(reason := f"Only its head is refitted. To train it too, allow {took} with --hours.")
+    starter, reason, trains = _sized(fit, tokens, hours, tell, is_given=model is not None)
 
     job = FirstJob(
         replace(task, splits=_placed_splits(splits, folder)),
@@ -196,6 +198,20 @@ def _job_for_labels(
         trains,
     )
     return job_text(job)
+
+
+def _sized(
+    fit: Fit, tokens: float, hours: float, tell: Callable[[str], None], *, is_given: bool
+) -> tuple[Starter, str, bool]:
+    """The model that fits the hours, why, and whether there is time to train more than its head."""
+    gpu = usable_device().type == "cuda"
+    starter, reason = choose_size(fit.family, tokens, hours, gpu=gpu)
+    if trains := not is_given or gpu or starter.hours(tokens) <= hours:
+        tell(f"The model is {starter.about}. {reason}")
+    else:
+        took = rough_time(starter.hours(tokens))
+        tell(reason := f"Only its head is refitted. To train it too, allow {took} with --hours.")
+    return starter, reason, trains
 
 
 def _task(

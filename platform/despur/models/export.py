@@ -95,21 +95,25 @@ def write_model(
         architectures, weights = heads.MODEL_MAPPING_NAMES, _write_head(folder, weights)
     config.architectures = [architectures[config.model_type]]
     config.save_pretrained(folder)
-    # The library's own calls must cut, pad and mark a row as training did.
-    padding = tokenizer.pad_token or tokenizer.cls_token
-    if not tokenizer.cls_token:
-        padding = tokenizer.convert_ids_to_tokens(config.pad_token_id)
-    settings |= {
-        "model_max_length": max_length,
-        "padding_side": "right",
-        "pad_token": padding,
-        "model_input_names": input_names(config, tokenizer),
-    }
+    settings |= _as_in_training(tokenizer, config, max_length)
     (folder / _TOKENIZER).write_text(json.dumps(settings, indent=1), encoding="utf-8")
     whole = {name: tensor.contiguous() for name, tensor in weights.items() if name != SIGMOIDS}
     safetensors.torch.save_file(whole, folder / "model.safetensors", {"format": "pt"})
     shutil.copymode(folder / _CONFIG, folder / "model.safetensors")
     return WrittenModel(order, original_length, tokenizer)
+
+
+def _as_in_training(tokenizer: Any, config: Any, max_length: int) -> dict[str, Any]:
+    """The tokenizer's settings by which the library cuts, pads and marks a row as training did."""
+    padding = tokenizer.pad_token or tokenizer.cls_token
+    if not tokenizer.cls_token:
+        padding = tokenizer.convert_ids_to_tokens(config.pad_token_id)
+    return {
+        "model_max_length": max_length,
+        "padding_side": "right",
+        "pad_token": padding,
+        "model_input_names": input_names(config, tokenizer),
+    }
 
 
 def _head_rows(config: Any, target: Target, renamed: Sequence[object] | None) -> list[int] | None:

@@ -7,9 +7,10 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from despur.analysis.audit.advice import advise
-from despur.analysis.audit.findings import Audit, Duplicates, Leak, Signal, Word
+from despur.analysis.audit.findings import Audit, Difference, Duplicates, Leak, Signal, Word
 from despur.analysis.audit.grouping import grouping
 from despur.analysis.audit.sample import Folds, Sample
 from despur.analysis.audit.shift import difference
@@ -42,17 +43,7 @@ def audit(
             f"{tables['train'].source}: most values of {columns.label!r} are in only one row, so "
             "they are no classes; name the label column with --label"
         )
-    # A label with a few rows would claim every band that holds one of them.
-    least = LEAST_ROWS if (sizes >= LEAST_ROWS).sum() >= 2 else 1
-    commonest = np.argsort(-sizes, kind="stable")[:MAX_LABELS]
-    common = (sizes >= least) & np.isin(np.arange(len(sizes)), commonest)
-    if least < LEAST_ROWS:
-        notes.append(f"With under {LEAST_ROWS} rows to a label, a shortcut can hardly show.")
-    if not common.all():
-        notes.append(
-            f"The search for shortcuts reads the {common.sum():,} commonest of the {len(sizes):,} "
-            f"labels, and so leaves out {sizes[~common].sum():,} row(s)."
-        )
+    common = _common_labels(sizes, notes)
     if columns.cluster is None and first_text_repeats(tables["train"], columns):
         columns = replace(columns, cluster=columns.text[0])
         notes.append(f"Rows often share their {columns.cluster!r}, and those stay in one fold.")
@@ -64,10 +55,7 @@ def audit(
     differences = []
     if audited.aux is not None:
         kept = tables["train"].take(np.flatnonzero(common[labels["train"]]).tolist())
-        both = {name: kept.columns[name] + tables["aux"].columns[name] for name in columns.text}
-        clusters = codes(both[columns.cluster]) if columns.cluster in both else None
-        for name, train, aux in zip(columns.text, audited.train.bags, audited.aux, strict=True):
-            differences.append(difference(name, train, aux, both[name], clusters))
+        differences = _differences(kept, tables["aux"], audited, columns)
     stated = attributes.stated({name: tables[name] for name in labels}, columns)
     groups = attributes.grouped(stated, labels, classes.names, None, "train")
     grouped = grouping(groups, len(labels["train"]), [n for n in roles if roles[n] == "dev"])
@@ -89,6 +77,33 @@ def audit(
         notes=list(dict.fromkeys(notes)),
         grouping=grouped,
     )
+
+
+def _differences(
+    train: Table, aux: Table, audited: SignalRows, columns: Columns
+) -> list[Difference]:
+    """For each text column, how the unlabelled rows differ from the training rows."""
+    assert audited.aux is not None
+    both = {name: train.columns[name] + aux.columns[name] for name in columns.text}
+    clusters = codes(both[columns.cluster]) if columns.cluster in both else None
+    bags = zip(columns.text, audited.train.bags, audited.aux, strict=True)
+    return [difference(name, ours, theirs, both[name], clusters) for name, ours, theirs in bags]
+
+
+def _common_labels(sizes: Integers, notes: list[str]) -> NDArray[np.bool_]:
+    """Which labels the search for shortcuts reads. It adds to `notes` if some are left out."""
+    # A label with a few rows would claim every band that holds one of them.
+    least = LEAST_ROWS if (sizes >= LEAST_ROWS).sum() >= 2 else 1
+    commonest = np.argsort(-sizes, kind="stable")[:MAX_LABELS]
+    common = (sizes >= least) & np.isin(np.arange(len(sizes)), commonest)
+    if least < LEAST_ROWS:
+        notes.append(f"With under {LEAST_ROWS} rows to a label, a shortcut can hardly show.")
+    if not common.all():
+        notes.append(
+            f"The search for shortcuts reads the {common.sum():,} commonest of the {len(sizes):,} "
+            f"labels, and so leaves out {sizes[~common].sum():,} row(s)."
+        )
+    return np.asarray(common)
 
 
 def first_text_repeats(table: Table, columns: Columns) -> bool:

@@ -1,7 +1,7 @@
 """Reads a user's splits: each from a file, from the hub, or as a share of the training rows."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -139,34 +139,38 @@ def _sampled(table: Table, name: str, most: int | None, columns: Columns) -> Tab
 
 
 def read_split(name: str, split: SplitFile, columns: Columns, *, scored: bool) -> Table:
-    remedies: dict[str, str] = {}
-    if split.role != "aux":
-        remedy = "label the row, remove it, or move it to a split with role aux"
-        remedies |= dict.fromkeys(columns.labels, remedy)
-        if columns.cluster and columns.cluster not in columns.text:
-            remedies.setdefault(columns.cluster, "a row that stands alone needs a value of its own")
-        if columns.group and scored:
-            remedies.setdefault(columns.group, "name a group for such rows, such as 'other'")
+    remedies = {} if split.role == "aux" else _remedies(columns, scored=scored)
     wanted = list(dict.fromkeys([*columns.text, *remedies, *(split.where or ())]))
     if split.role != "aux":
         wanted += [column for column in _group_columns(split, columns) if column not in wanted]
-    if split.path is not None:
-        table = split.source().read(wanted)
-    else:
-        table = stream_hub(
-            str(split.hub),
-            split.split or name,
-            wanted,
-            subset=split.subset,
-            revision=split.revision,
-        ).table()
-    table = _chosen(table.with_class_names(), name, split)
+    table = _chosen(_read(name, split, wanted).with_class_names(), name, split)
     # Nobody can mend the hub's files, and `datasets` marks rows as unlabelled on purpose.
     if split.role != "aux" and columns.labels and (split.hub or columns.label in table.class_names):
         table = _labelled(table, name, columns.label)
+    _check_filled(table, columns.text, remedies)
+    if split.role == "aux":
+        return table
+    if columns.label_cut is not None:
+        for column in columns.labels:
+            table = with_labels_cut(table, column, columns.label_cut)
+    return label_columns.as_zero_or_one(table, columns.several_labels)
+
+
+def _remedies(columns: Columns, *, scored: bool) -> dict[str, str]:
+    """For each column that needs a value in every labelled row, what to do about an empty one."""
+    remedy = "label the row, remove it, or move it to a split with role aux"
+    remedies = dict.fromkeys(columns.labels, remedy)
+    if columns.cluster and columns.cluster not in columns.text:
+        remedies.setdefault(columns.cluster, "a row that stands alone needs a value of its own")
+    if columns.group and scored:
+        remedies.setdefault(columns.group, "name a group for such rows, such as 'other'")
+    return remedies
+
+
+def _check_filled(table: Table, text: Sequence[str], remedies: Mapping[str, str]) -> None:
     if not len(table):
         raise InputError(f"{table.source}: no rows")
-    for column in columns.text:
+    for column in text:
         if not any(table.columns[column]):
             raise InputError(f"{table.source}: the column {column!r} is empty in every row")
     for column, remedy in remedies.items():
@@ -175,12 +179,14 @@ def read_split(name: str, split: SplitFile, columns: Columns, *, scored: bool) -
             raise InputError(
                 f"{table.where(values.index(''))}: {column!r} is empty{others}; {remedy}"
             )
-    if split.role == "aux":
-        return table
-    if columns.label_cut is not None:
-        for column in columns.labels:
-            table = with_labels_cut(table, column, columns.label_cut)
-    return label_columns.as_zero_or_one(table, columns.several_labels)
+
+
+def _read(name: str, split: SplitFile, wanted: Sequence[str]) -> Table:
+    if split.path is not None:
+        return split.source().read(wanted)
+    return stream_hub(
+        str(split.hub), split.split or name, wanted, subset=split.subset, revision=split.revision
+    ).table()
 
 
 def _group_columns(split: SplitFile, columns: Columns) -> list[str]:

@@ -5,9 +5,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from despur.data.tables.columns import Table
 from despur.data.tables.headers import first_present
 from despur.data.tables.reading import TableFile
 from despur.data.tables.writing import unguarded
+from despur.data.tokens import Integers
 from despur.errors import InputError, suggest
 from despur.metrics.classification import Labels
 from despur.tasks.own_files.classes import MAX_CLASSES, doubtful_classes
@@ -38,27 +40,12 @@ def read_gold(
     table = file.read([column, *filter(None, [key, *texts])])
     # What `despur predict` writes for labelled rows holds their answers too.
     table.columns = {name: list(map(unguarded, cells)) for name, cells in table.columns.items()}
-    written = table.columns[column]
-    if "" in written:
-        raise InputError(f"{table.where(written.index(''))}: {column!r} is empty")
-
-    # A class goes by its commonest spelling.
-    plain = {label: plain_label(label) for label, _ in Counter(written).most_common()}
-    names = {plain_label(name): name for name in classes or [*plain][::-1]}
-    names = names if classes else dict(sorted(names.items()))
-    if len(names) > MAX_CLASSES:
-        raise InputError(f"{file}: {column!r} has {len(names):,} values, too many for classes")
-    numbers = dict.fromkeys(NO_MAJORITY, -1) | {name: i for i, name in enumerate(names)}
-    for label in plain:
-        if plain[label] not in numbers:
-            where, hint = table.where(written.index(label)), suggest(label[:60], classes)
-            raise InputError(f"{where}: unknown label {label[:60]!r}; {hint}")
-    answers = np.array([numbers[plain[label]] for label in written], dtype=np.int64)
+    labels, answers = _numbered(file, table, column, classes)
     rows = np.flatnonzero(answers >= 0)
     if not len(rows):
         raise InputError(f"{file}: no labelled rows")
 
-    labels, notes = tuple(names.values()), table.notes
+    notes = table.notes
     if dropped := len(table) - len(rows):
         notes.append(f"{file.path.name}: {dropped:,} rows without a majority label are left out.")
     if not classes:
@@ -75,3 +62,26 @@ def read_gold(
         rows=rows,
     )
     return split, labels, notes
+
+
+def _numbered(
+    file: TableFile, table: Table, column: str, classes: Sequence[str]
+) -> tuple[tuple[str, ...], Integers]:
+    """The classes, and each row's among them, or -1 for a row without a majority label."""
+    written = table.columns[column]
+    if "" in written:
+        raise InputError(f"{table.where(written.index(''))}: {column!r} is empty")
+
+    # A class goes by its commonest spelling.
+    plain = {label: plain_label(label) for label, _ in Counter(written).most_common()}
+    names = {plain_label(name): name for name in classes or [*plain][::-1]}
+    names = names if classes else dict(sorted(names.items()))
+    if len(names) > MAX_CLASSES:
+        raise InputError(f"{file}: {column!r} has {len(names):,} values, too many for classes")
+    numbers = dict.fromkeys(NO_MAJORITY, -1) | {name: i for i, name in enumerate(names)}
+    for label in plain:
+        if plain[label] not in numbers:
+            where, hint = table.where(written.index(label)), suggest(label[:60], classes)
+            raise InputError(f"{where}: unknown label {label[:60]!r}; {hint}")
+    answers = np.array([numbers[plain[label]] for label in written], dtype=np.int64)
+    return tuple(names.values()), answers
