@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from despur.conclusions import groups
 from despur.conclusions.controls import guess
 from despur.conclusions.findings import Findings, Question
-from despur.conclusions.rows import RANKS_NO_BETTER, WITHIN_NOISE, Row
+from despur.conclusions.rows import WITHIN_NOISE, Row
 from despur.metrics.measures import OF_GROUPS
 from despur.metrics.names import plain_name_on
 from despur.stats import power
@@ -84,11 +84,7 @@ def _cost(cost: Row) -> str:
 def _too_few_rows(findings: Findings, row: Row) -> str | None:
     """For the first claim that is still open: against the baseline, or else the controls."""
     lead = findings.lead_over_controls(row) if row.verdict == "better" else row
-    if (
-        lead is None
-        or lead.verdict in ("better", "worse", RANKS_NO_BETTER)
-        or not lead.declared.is_share
-    ):
+    if lead is None or not lead.is_undecided or not lead.declared.is_share:
         return None
     if lead.difference is None or not lead.levels:
         return None

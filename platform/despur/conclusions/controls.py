@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from statistics import fmean
 
-from despur.conclusions.rows import RANKS_NO_BETTER, Evidence, Row, row_of
+from despur.conclusions.rows import NEAR_CHANCE, RANKS_NO_BETTER, Evidence, Row, row_of
 from despur.conclusions.verdicts import GAIN, with_outcome, witness_of
 from despur.metrics.groups import WORST_PAIR
 from despur.metrics.metric import WORST, parts
@@ -57,12 +57,10 @@ def against_controls(
     by_metric = {}
     for name in dict.fromkeys([witness, headline]):
         by_metric[name] = _on_one_metric(evidence, name, controls, needed, planned, name == witness)
-    ranked = {row.arm for row in by_metric[witness] if _is_ahead(row)}
-    rows = [
-        replace(row, verdict=RANKS_NO_BETTER) if _is_ahead(row) and row.arm not in ranked else row
-        for row in by_metric.pop(headline)
-    ]
-    return _best(evidence, headline, controls), rows + by_metric.get(witness, [])
+    rows = by_metric.pop(headline)
+    if witness != headline:
+        rows = [*map(_unless_unranked, rows, by_metric[witness]), *by_metric[witness]]
+    return _best(evidence, headline, controls), rows
 
 
 def _on_one_metric(
@@ -87,9 +85,15 @@ def _on_one_metric(
     for arm, outcome in zip(order, outcomes, strict=True):
         row = with_outcome(rows[arm], leads[best].get(arm), outcome, 2 * GAIN)
         if arm in guessers and _is_ahead(row):
-            row = replace(row, verdict=RANKS_NO_BETTER)
+            row = replace(row, verdict=NEAR_CHANCE)
         rows[arm] = row
     return list(rows.values())
+
+
+def _unless_unranked(row: Row, witness: Row) -> Row:
+    if not _is_ahead(row) or _is_ahead(witness):
+        return row
+    return replace(row, verdict=NEAR_CHANCE if witness.verdict == NEAR_CHANCE else RANKS_NO_BETTER)
 
 
 def _best(evidence: Evidence, name: str, controls: Sequence[str]) -> str:

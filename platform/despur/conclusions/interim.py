@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from despur.conclusions.controls import against_controls, controls_of
 from despur.conclusions.evidence import study_evidence
-from despur.conclusions.rows import RANKS_NO_BETTER, Evidence, Row
+from despur.conclusions.rows import Evidence, Row
 from despur.conclusions.verdicts import judge, witness_of
 from despur.stats.power import predictive_power
 from despur.storage.store import Store
@@ -55,6 +55,8 @@ def headline_rows(evidence: Evidence, baseline: str, headline: str, comparisons:
 
 
 def _is_open(row: Row, most_seeds: int) -> bool:
-    if not row.difference or not row.levels or row.verdict in ("better", "worse", RANKS_NO_BETTER):
+    if not row.difference or not row.levels or not row.is_undecided:
+        return False
+    if row.difference.rows_se and not row.difference.sd:
         return False
     return predictive_power(row.difference, row.gain, most_seeds, row.levels[-1]) >= FUTILE

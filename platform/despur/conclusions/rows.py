@@ -14,6 +14,7 @@ from despur.stats.scores import Scores
 NO_CLAIM = "no claim: runs lost"
 GROUPS_MISSING = "no claim: groups missing"
 RANKS_NO_BETTER = "no claim: ranks no better"
+NEAR_CHANCE = "no claim: near chance"
 WITHIN_NOISE = "within noise"
 
 _FAVOUR = 0.8
@@ -56,6 +57,11 @@ class Row:
     @property
     def declared(self) -> Metric:
         return Metric(self.name, self.direction, self.unit)
+
+    @property
+    def is_undecided(self) -> bool:
+        """Whether it lacks a claim only for want of evidence."""
+        return self.verdict in (WITHIN_NOISE, "looks better", "looks worse")
 
     @property
     def gain(self) -> float:
