@@ -18,9 +18,8 @@ from despur.data.coref.documents import Document
 from despur.metrics.coreference import Partitions
 from despur.models.pretrained import ModelSettings, load_pretrained
 from despur.targets.spans import SpanRanking, Spans
-from despur.tasks.base import TaskData
+from despur.tasks.base import TaskData, document_split
 from despur.tasks.coref import Coref
-from despur.tasks.coreference.splits import document_split
 from despur.training.config import Config, TrainSettings
 from despur.training.corpus import CorpusTokeniser
 from despur.training.evaluation import evaluate

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
 
 from despur import catalogue, plugins
-from despur.errors import InputError, StudyError, with_keywords
+from despur.errors import InputError, StudyError, tell, with_keywords
 
 if TYPE_CHECKING:
     import pandas
@@ -206,7 +206,6 @@ def init(
     hours: float = 4,
 ) -> Path:
     """Does what `despur init` does, and returns the job's file."""
-    from despur.cli.messages import tell
     from despur.commands import init as starting
     from despur.commands.audit import name_files
 
@@ -269,7 +268,6 @@ def repair(
     If no repair is proved, it writes no model, and raises `StudyError` with the reason.
     """
     from despur.cli.display import Progress
-    from despur.cli.messages import tell
     from despur.cluster.embedded import can_embed
     from despur.commands import repair as repairing
     from despur.commands.audit import name_files
@@ -330,7 +328,6 @@ def export(
     data: StrPath | None = None,
 ) -> list[Path]:
     """Does what `despur export` does, and returns each winner's folder."""
-    from despur.cli.messages import tell
     from despur.commands import export as exporting
     from despur.models.hardware import settings_kept
 
@@ -350,7 +347,6 @@ def predict(
     """The rows, with each one's `prediction` and probabilities. A list or a column holds texts."""
     import pandas as pd
 
-    from despur.cli.messages import tell
     from despur.commands.predict import predictions
     from despur.data.tables.frames import as_pandas, is_frame
     from despur.data.tables.writing import as_arrow

@@ -1,8 +1,9 @@
-"""The errors that reach a user as a message, without a traceback."""
+"""The errors that reach a user without a traceback, and the parts of such messages."""
 
 import difflib
 import re
 import shlex
+import sys
 from collections.abc import Collection, Iterable
 
 
@@ -60,3 +61,13 @@ def with_keywords(message: str, keywords: Collection[str]) -> str:
 def describe(error: BaseException) -> str:
     """An exception's type and the start of its message, on one line."""
     return f"{type(error).__name__}: {' '.join(str(error).split())[:500]}"
+
+
+def printable(text: str) -> str:
+    """A user's text, unable to steer the terminal."""
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
+def tell(text: str) -> None:
+    """Says it on standard error."""
+    print("\n".join(map(printable, text.split("\n"))), file=sys.stderr)

@@ -10,8 +10,7 @@ from despur.data.coref.conll import write_conll
 from despur.data.coref.documents import Document, ordered
 from despur.metrics.coreference import Partitions
 from despur.targets.spans import SpanRanking, Spans
-from despur.tasks.base import TaskData
-from despur.tasks.coreference.splits import document_split
+from despur.tasks.base import TaskData, document_split
 from despur.tasks.swapping import with_swaps
 from despur.training.corpus import CorpusTokeniser
 

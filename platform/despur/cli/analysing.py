@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from despur.cli import options
-from despur.cli.messages import tell
-from despur.errors import InputError
+from despur.errors import InputError, tell
 
 if TYPE_CHECKING:
     from despur.reports.analyses.stored import Analysis

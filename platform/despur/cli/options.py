@@ -7,8 +7,7 @@ from typing import Annotated, Any, Literal
 import typer
 from typer.core import TyperGroup
 
-from despur.cli.messages import tell
-from despur.errors import InputError
+from despur.errors import InputError, tell
 from despur.reports.tables.formats import Style
 
 

@@ -12,8 +12,7 @@ import typer
 from typer.core import TyperCommand
 
 from despur.cli import options
-from despur.cli.messages import tell
-from despur.errors import InputError
+from despur.errors import InputError, printable, tell
 from despur.progress import bar
 
 if TYPE_CHECKING:
@@ -236,7 +235,6 @@ def audit(
 def _print_model_audit(named: "Named", model_audit: "ModelAudit", style: str) -> None:
     from despur.cli.display import console
     from despur.commands import audit_model
-    from despur.reports.tables.formats import printable
     from despur.reports.tables.model_audit import next_step
     from despur.reports.tables.terminal import audit_view
 
@@ -344,7 +342,6 @@ def repair(
     from despur.cli.display import Progress
     from despur.commands import repair as repairing
     from despur.commands.audit import name_files
-    from despur.reports.tables.formats import printable
 
     named = name_files(
         file,

@@ -1,5 +1,7 @@
 """The commands that only read. None of them imports torch or Ray."""
 
+import os
+import sys
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -112,6 +114,11 @@ def board(
     ] = None,
 ) -> None:
     """Open TensorBoard on a study, on loopback."""
-    from despur.commands.board import board as serve
+    from despur.storage.store import Store
 
-    serve(study, port)
+    logs = Store.open(study).folder.path.resolve() / "tensorboard"
+    if not logs.is_dir():
+        raise InputError(f"{logs}: no such folder; `despur run STUDY` rebuilds it")
+    arguments = ["--logdir", str(logs), "--host", "127.0.0.1"]
+    arguments += [] if port is None else ["--port", str(port)]
+    os.execv(sys.executable, [sys.executable, "-m", "tensorboard.main", *arguments])

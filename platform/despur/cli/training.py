@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from despur.cli import options
-from despur.cli.messages import tell
+from despur.errors import tell
 
 app = typer.Typer()
 

@@ -1,10 +1,11 @@
 """`despur audit --model` on listed words, which needs no labels."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
 
+from despur import progress
 from despur.analysis.model_audit.findings import Against, ModelAudit
 from despur.analysis.model_audit.scorer import Scorer
 from despur.analysis.model_audit.word_audit import SAMPLED_ROWS, audit_words, shuffled
@@ -13,7 +14,7 @@ from despur.commands.audit import Named
 from despur.commands.audited_model import AuditedModel, inputs_of
 from despur.commands.audited_rows import audited_rows
 from despur.commands.next_command import repair_command
-from despur.errors import InputError, suggest
+from despur.errors import InputError, NothingToRepairError, suggest
 from despur.metrics.classification import Labels
 from despur.metrics.evaluator import Floats
 from despur.models.close_rows import Boundary, Sigmoids, Softmax
@@ -23,11 +24,13 @@ from despur.models.trained_head import plain_class
 from despur.progress import Bar, no_bar
 from despur.stats.intervals import wilson
 from despur.targets.several_labels import SeveralLabels
+from despur.tasks.own_files.columns import NO_LABEL, Columns
 from despur.text.copies import Texts
 from despur.text.edits import Row
 from despur.text.labels import positive_class
 from despur.text.word_lists import SHIPPED, WordList, load_word_list
 
+_WORDS_NAMED = 8
 _TITLE = "Trying words"
 _MOST_COMPARED = 5000
 
@@ -158,3 +161,28 @@ def _command(
     if scorer.threshold is not None and len(scorer.watched) > 1:
         named = replace(named, positive=strongest.sway.label)
     return repair_command(named, model, labels)
+
+
+def with_swaying_words(named: Named, model: str, tell: Callable[[str], None]) -> Named:
+    """With the list of the word that sways the model most. It reads no dev or test file."""
+    columns, splits = Columns(named.columns.text, NO_LABEL), {"train": named.splits["train"]}
+    # With labels, `positive` may be the file's name for a class, which the model doesn't know.
+    asked = replace(named, positive=None, threshold=None) if named.columns.labels else named
+    asked = replace(asked, columns=columns, splits=splits)
+    words = audit_unlabelled(asked, model, progress.bar).words
+    assert words is not None
+    if not words.standing_out:
+        which = "the shipped lists" if named.word_list is None else named.word_list
+        raise NothingToRepairError(
+            f"No word of {which} sways {model} more than neutral words do, so there is nothing "
+            "to repair."
+        )
+    strongest = words.standing_out[0]
+    swaying = [str(one.word) for one in words.standing_out if one.word_list == strongest.word_list]
+    tell(
+        f"{len(swaying)} word(s) of {strongest.word_list} sway the model, most of all "
+        f"{', '.join(swaying[:_WORDS_NAMED])}."
+    )
+    if others := {one.word_list for one in words.standing_out} - {strongest.word_list}:
+        tell(f"So do words of {' and '.join(sorted(others))}. To repair those, give --word-list.")
+    return replace(named, word_list=named.word_list or strongest.word_list)

@@ -10,8 +10,8 @@ from despur.analysis.audit import auditing
 from despur.analysis.audit.findings import Audit
 from despur.commands import word_job
 from despur.commands.audit import Named, roles
+from despur.commands.audit_words import with_swaying_words
 from despur.commands.starter_job import SEEN_BEFORE, FirstJob, job_text, rows_trained_on
-from despur.commands.swaying_words import with_swaying_words
 from despur.data.readability import read_sample
 from despur.data.tables.reading import TableFile
 from despur.errors import InputError
@@ -23,7 +23,7 @@ from despur.models.choosing import (
     Starter,
     choose_family,
     choose_size,
-    own_family,
+    family_of_classifier,
     rough_time,
 )
 from despur.models.files import find_model
@@ -334,7 +334,7 @@ def _start(
 def _start_without_labels(model: str, positive: str | None) -> _Start:
     pretrained, tokenizer = _load(model)
     try:
-        target = pretrained.head.own_target(positive)
+        target = pretrained.head.target_without_labels(positive)
     except InputError as error:
         raise InputError(f"--positive: {error}") from None
     if isinstance(target, SeveralLabels):
@@ -369,4 +369,4 @@ def _fit_of(model: str, start: _Start, data: TaskData, folder: Path | None) -> F
     """`folder` is the job's. The model's own length is left for `run` to fit."""
     model = _model_path(model, folder)
     tokens = float(read_sample(start.tokenizer, data.splits["train"].texts).lengths.mean())
-    return Fit(own_family(model, start.pretrained, start.labels), None, tokens=tokens)
+    return Fit(family_of_classifier(model, start.pretrained, start.labels), None, tokens=tokens)

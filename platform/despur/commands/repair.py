@@ -8,8 +8,8 @@ from pathlib import Path
 
 from despur.commands import export, init, run
 from despur.commands.audit import Named
+from despur.commands.audit_words import with_swaying_words
 from despur.commands.model_folder import check_unused, whole_or_not_at_all
-from despur.commands.swaying_words import with_swaying_words
 from despur.commands.views import Display
 from despur.conclusions import repair as judging
 from despur.conclusions.comparison import compare

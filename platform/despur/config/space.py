@@ -93,7 +93,7 @@ def _when(when: When) -> dict[str, object]:
     return {"when": {key: list(values) for key, values in when}} if when else {}
 
 
-def own_value(dimension: Dimension, value: Value) -> Value:
+def typed_value(dimension: Dimension, value: Value) -> Value:
     """A value that the dimension holds, with its type: 1 and 1.0 are equal, but not to Optuna."""
     if isinstance(dimension, Choices):
         return dimension.values[dimension.values.index(value)]

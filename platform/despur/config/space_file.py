@@ -134,7 +134,7 @@ def read_start(
             value = _anchored(name, value, folder)
             if not (dimension := space[name]).holds(value):
                 raise document.error((*key, i, name), f"the space doesn't hold {shown(value)}")
-            values[name] = spaces.own_value(dimension, value)
+            values[name] = spaces.typed_value(dimension, value)
         start.append(values)
     return tuple(start)
 

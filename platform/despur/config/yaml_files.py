@@ -17,7 +17,7 @@ from typing import Any
 import yaml
 
 from despur.data.text import open_text
-from despur.errors import InputError
+from despur.errors import InputError, printable
 
 MAX_CHARACTERS = 1_000_000
 MAX_DEPTH = 30
@@ -211,5 +211,4 @@ def _inline(value: object) -> str:
 
 def _comment_lines(text: str, indent: str) -> list[str]:
     prefix = f"{indent}# "
-    visible = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
-    return textwrap.wrap(visible, 100, initial_indent=prefix, subsequent_indent=prefix)
+    return textwrap.wrap(printable(text), 100, initial_indent=prefix, subsequent_indent=prefix)

@@ -105,7 +105,7 @@ def choose_family(splits: Sequence[Sequence[Sequence[str]]]) -> Fit:
     return Fit(family, length, cut, float(np.minimum(readings[0].lengths, length).mean()))
 
 
-def own_family(name: str, pretrained: Pretrained, labels: Sequence[str]) -> Family:
+def family_of_classifier(name: str, pretrained: Pretrained, labels: Sequence[str]) -> Family:
     """The ways to go on training a user's classifier, from the cheapest up."""
     sizes = [array.size for key, array in pretrained.weights.items() if LAYER.search(key)]
     seconds = _SECONDS_FOR_A_MILLION_WEIGHTS * sum(sizes) / 1e6

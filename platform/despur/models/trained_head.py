@@ -65,7 +65,7 @@ class Head:
             return self.inner if target.outputs else {}
         return self.inner | {name: array[rows] for name, array in self.last.items()}
 
-    def own_target(self, positive: str | None) -> Target:
+    def target_without_labels(self, positive: str | None) -> Target:
         """For rows without labels, which leave the model its own. `positive` names one of them."""
         if self.target is None:
             raise InputError(

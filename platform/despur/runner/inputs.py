@@ -75,7 +75,7 @@ class InputLoader:
         data, head = self.data(config.task), self.model(config.model)[0].head
         try:
             if data.is_unlabelled:
-                return head.own_target(data.output)
+                return head.target_without_labels(data.output)
             if not isinstance(head.target, SeveralLabels):
                 # Only a model with sigmoids has outputs to name, so this must be a label.
                 positive_class(data.output, data.labels, "it must name a label")

@@ -53,7 +53,7 @@ def _best_configs(other: Store, arm: Arm) -> list[Values]:
         tried = other.proposals(search_keys[i])[trial].values
         values = other.manifest.job.settings(search_keys[i].arm, tried, arm.space)
         held = {
-            k: spaces.own_value(d, values[k]) for k, d in arm.space.items() if d.holds(values[k])
+            k: spaces.typed_value(d, values[k]) for k, d in arm.space.items() if d.holds(values[k])
         }
         if held and (config := spaces.active(arm.space, held)) not in configs:
             configs.append(config)

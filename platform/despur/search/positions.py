@@ -55,7 +55,7 @@ class _Scale:
     def value(self, position: float) -> Value:
         value = spaces.tidy(float(self._values(np.array(position))))
         value = min(max(value, self._range.low), self._range.high)
-        return spaces.own_value(self._range, value)
+        return spaces.typed_value(self._range, value)
 
     def snapped(self, shares: Floats) -> Floats:
         values = self._values(shares * (1 + 2 * self._margin) - self._margin)

@@ -131,3 +131,10 @@ class Task(Settings, ABC):
     ) -> dict[str, float] | None:
         """Scores one file against another, if the task's answers have a format of their own."""
         return None
+
+
+def document_split(
+    role: Role, documents: Sequence[Document], gold: Evaluator, clusters: Integers | None = None
+) -> Split:
+    texts, names = [d.text() for d in documents], [d.name for d in documents]
+    return Split(role, (texts,), gold, clusters, names, documents)

@@ -16,9 +16,8 @@ from despur.metrics.coreference import Partitions
 from despur.settings import setting
 from despur.streams import stream
 from despur.targets.spans import HeadSettings, SpanRanking, Spans
-from despur.tasks.base import Role, Split, Task, TaskData
+from despur.tasks.base import Role, Split, Task, TaskData, document_split
 from despur.tasks.coreference import occupation_bias
-from despur.tasks.coreference.splits import document_split
 from despur.tasks.coreference.winobias import Pair, pair_split, read_halves
 from despur.tasks.swapping import with_swaps
 

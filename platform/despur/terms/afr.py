@@ -87,8 +87,8 @@ class Afr(Term[AfrSettings]):
             return loss
 
         solver.step(objective)
-        found_ch = theta_ch.detach().numpy()
-        return LastLayer(found_ch[:, :-1], found_ch[:, -1])
+        fitted_ch = theta_ch.detach().numpy()
+        return LastLayer(fitted_ch[:, :-1], fitted_ch[:, -1])
 
 
 TERM = Afr

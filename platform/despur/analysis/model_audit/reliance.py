@@ -104,9 +104,9 @@ def _measured(words: Sequence[str], rows: Predicted, model: Model, most: int) ->
     falls_2mc = before_mc - after_2mc
     flips_2 = [np.mean(rows.decide(after_mc) != rows.decide(before_mc)) for after_mc in after_2mc]
     label = int(falls_2mc[0].mean(0).argmax())
-    own_m, usual_m = falls_2mc[..., label]
+    fall_m, usual_m = falls_2mc[..., label]
     # It must move the prediction, and further than its peers do. The label was chosen among all.
-    p = min(1.0, len(classes) * max(_p_above_zero(own_m), _p_above_zero(own_m - usual_m)))
+    p = min(1.0, len(classes) * max(_p_above_zero(fall_m), _p_above_zero(fall_m - usual_m)))
     fall, usual_fall, flips, usual_flips = map(float, [*falls_2mc.mean(1)[:, label], *flips_2])
     figures = (fall, usual_fall, flips, usual_flips)
     return Reliance(tuple(words), len(others), classes[label], *figures, p)

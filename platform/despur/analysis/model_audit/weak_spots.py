@@ -151,8 +151,11 @@ def _tested(
     inside_n = among_n & np.isin(np.arange(len(rows_n)), family.rows[family.slices == number])
     chances = np.ones(1)
     for stratum in np.unique(family.strata_n[inside_n]):
-        own_n = among_n & (family.strata_n == stratum)
-        counts = (int(part.sum()) for part in (own_n, own_n & wrong_n, own_n & inside_n))
+        in_stratum_n = among_n & (family.strata_n == stratum)
+        counts = (
+            int(part.sum())
+            for part in (in_stratum_n, in_stratum_n & wrong_n, in_stratum_n & inside_n)
+        )
         chances = np.convolve(chances, _hypergeometric(*counts))
     rate, usual = (
         wrong_n[side_n].sum() / max(1, side_n.sum()) for side_n in (inside_n, among_n ^ inside_n)

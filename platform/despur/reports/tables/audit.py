@@ -4,7 +4,8 @@ import textwrap
 from collections.abc import Iterator, Sequence
 
 from despur.analysis.audit.findings import Audit, Band, Rate, Signal
-from despur.reports.tables.formats import aligned, printable
+from despur.errors import printable
+from despur.reports.tables.formats import aligned
 
 _WIDTH = 100
 _WORDS = 6

@@ -34,11 +34,6 @@ def one_line(text: str) -> str:
     return re.sub(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]+", " ", text)
 
 
-def printable(text: str) -> str:
-    """A user's text, unable to steer the terminal."""
-    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
-
-
 def as_json(value: object) -> str:
     """Of nested dataclasses."""
     return json.dumps(value, default=_json_object, indent=1) + "\n"

@@ -12,8 +12,9 @@ from despur.conclusions.comparison import Comparison
 from despur.conclusions.oracle import Oracle
 from despur.conclusions.status import StudyStatus
 from despur.conclusions.wording import percent
+from despur.errors import printable
 from despur.reports.tables import comparison_table, details, model_audit, oracle
-from despur.reports.tables.formats import TextTable, one_line, printable
+from despur.reports.tables.formats import TextTable, one_line
 from despur.reports.tables.groups import control_tables, group_tables
 from despur.reports.tables.status import status_table
 

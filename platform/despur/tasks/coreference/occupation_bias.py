@@ -22,8 +22,7 @@ from despur.metrics.coreference import Predictions, ratio
 from despur.metrics.evaluator import Evaluator, Floats
 from despur.metrics.metric import Metric
 from despur.streams import stream
-from despur.tasks.base import Split
-from despur.tasks.coreference.splits import document_split
+from despur.tasks.base import Split, document_split
 from despur.tasks.coreference.winobias import PERCENT_WOMEN, PRONOUNS, Pair, Question
 
 SPLIT = "occupations"

@@ -21,8 +21,7 @@ from despur.metrics.coreference import (
 )
 from despur.metrics.evaluator import Floats
 from despur.metrics.metric import Metric
-from despur.tasks.base import Role, Split
-from despur.tasks.coreference.splits import document_split
+from despur.tasks.base import Role, Split, document_split
 
 # fmt: off
 PERCENT_WOMEN = {

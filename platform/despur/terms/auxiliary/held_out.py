@@ -2,14 +2,15 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 
 from despur.data.tokens import Integers
 from despur.metrics.evaluator import Floats
 
-_LIKELIEST = partial(np.argmax, axis=1)
+
+def _likeliest(logits_nc: Floats) -> Integers:
+    return np.asarray(logits_nc.argmax(1))
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,7 @@ class HeldOut:
     groups_n: Integers | None = None
     score: Callable[[Integers], float] | None = None
     """Of each row's predicted class, by the job's `select`. More is better."""
-    decide: Callable[[Floats], Integers] = _LIKELIEST
+    decide: Callable[[Floats], Integers] = _likeliest
     """Each row's class, from a layer's logits."""
     positive: int | None = None
 
