@@ -6,6 +6,7 @@ from itertools import chain
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from despur.data.coref.documents import Document
 from despur.data.tokens import Integers, Tokens, id_type, offsets_of, ranges, special_ids
@@ -62,12 +63,7 @@ def tokenise_documents(
     counts = sizes[spelt]
     word_offsets = offsets_of([len(document.words) for document in documents])
 
-    words = np.zeros(len(spelt), WORD)
-    forms = np.unique([word.lower()[:50] for word in numbers], return_inverse=True)[1]
-    words["form"] = forms[spelt]
-    words["shape"] = np.array([_shape(word) for word in numbers])[spelt]
-    kinds = [PRONOUN_KINDS.get(word.lower(), word[:1].isupper()) for word in numbers]
-    words["kind"] = np.array(kinds)[spelt]
+    words = _described(list(numbers), spelt)
     for document, start, end in zip(documents, word_offsets, word_offsets[1:], strict=False):
         part = words[start:end]
         part["sentence"] = np.searchsorted(document.sentences, np.arange(end - start), "right") - 1
@@ -108,6 +104,17 @@ def tokenise_documents(
         mention_offsets=offsets_of([len(spans) for spans in mentions]),
         probes=np.array([[*probe] for probe in probes], np.int32),
     )
+
+
+def _described(spellings: Sequence[str], spelt: Integers) -> NDArray[Any]:
+    """A record for each word, with what its spelling alone shows."""
+    words = np.zeros(len(spelt), WORD)
+    forms = np.unique([word.lower()[:50] for word in spellings], return_inverse=True)[1]
+    words["form"] = forms[spelt]
+    words["shape"] = np.array([_shape(word) for word in spellings])[spelt]
+    kinds = [PRONOUN_KINDS.get(word.lower(), word[:1].isupper()) for word in spellings]
+    words["kind"] = np.array(kinds)[spelt]
+    return words
 
 
 def _pieces(tokenizer: Any, words: list[str], most: int) -> list[list[int]]:
