@@ -70,9 +70,13 @@ rsync_exclude: ["**/__pycache__"]
 
 initialization_commands:
   - mkdir -p ~/despur-studies
-  # These run when a mounted file has changed. A container goes on seeing a single file as it was
-  # at its start, so without a new one a second `ray up` would install the old pins.
-  - docker stop despur 2>/dev/null || true
+  # A running container goes on seeing a single mounted file as it was at its start, so this writes
+  # the new content into it. The folder under ray_tmp_mount is named for `cluster_name`.
+  - >-
+    if docker exec despur true 2>/dev/null; then
+    for name in pyproject.toml constraints.txt README.md; do
+    docker exec -i -u root despur sh -c "cat >/tmp/new && cat /tmp/new >/home/ray/despur/$name"
+    </tmp/ray_tmp_mount/despur/~/despur/$name || exit 1; done; fi
 setup_commands:
   - pip install --no-cache-dir -c ~/despur/constraints.txt ~/despur
 head_setup_commands:

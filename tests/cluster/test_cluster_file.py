@@ -1,6 +1,7 @@
 """`ray_cluster.yaml`, as Ray reads it. Nothing here launches it."""
 
 import json
+import os
 import re
 import shlex
 import subprocess
@@ -20,6 +21,8 @@ import json, yaml
 from ray.autoscaler._private.util import prepare_config, validate_config
 config = prepare_config(yaml.safe_load(open("ray_cluster.yaml")))
 validate_config(config)
+from ray.autoscaler.sdk import get_docker_host_mount_location
+config["on_the_host"] = get_docker_host_mount_location(config["cluster_name"])
 print(json.dumps(config))
 """
 
@@ -81,8 +84,31 @@ def test_every_node_installs_this_checkout_and_gets_all_that_the_build_reads(con
         assert config[f"{node}_setup_commands"][0].endswith("constraints.txt ~/despur")
 
 
-def test_changed_files_reach_a_new_container(config):
-    stop = f"docker stop {config['docker']['container_name']} "
-    assert any(command.startswith(stop) for command in config["initialization_commands"])
+def test_changed_files_reach_the_container_and_it_stays_up(config, tmp_path):
+    """`docker` is a stand-in that only knows `exec`, and runs the command here."""
+    (docker := tmp_path / "docker").write_text(
+        '#!/bin/sh\n[ "$1" = exec ] || exit 1\n'
+        f'while [ "$1" != {config["docker"]["container_name"]} ]; do shift; done; shift; exec "$@"'
+    )
+    docker.chmod(0o755)
+    host, container = tmp_path / "host/~/despur", tmp_path / "container/despur"
+    host.mkdir(parents=True)
+    container.mkdir(parents=True)
+    files = [Path(path).name for path in config["file_mounts"].values() if (ROOT / path).is_file()]
+    for name in files:
+        (host / name).write_text("old")
+        (container / name).hardlink_to(host / name)
+    # rsync puts a new file in the place of one that has changed.
+    (host / "constraints.txt").unlink()
+    (host / "constraints.txt").write_text("new")
+
+    [_, command] = config["initialization_commands"]
+    command = command.replace("/tmp/new", f"{tmp_path}/new")
+    command = command.replace("/home/ray", str(container.parent))
+    command = command.replace(config["on_the_host"], f"{tmp_path}/host")
+    subprocess.run(["bash", "-c", command], env={"PATH": f"{tmp_path}:{os.defpath}"}, check=True)
+    expected = dict.fromkeys(files, "old") | {"constraints.txt": "new"}
+    assert {name: (container / name).read_text() for name in files} == expected
+    assert all(name in command for name in files)
     # With this, Ray would not run those commands again when only a file has changed.
     assert not config.get("file_mounts_sync_continuously")

@@ -1,4 +1,6 @@
 import os
+import subprocess
+import sys
 
 import pytest
 import torch
@@ -6,7 +8,8 @@ import torch.nn.functional as F
 
 from despur.errors import InputError, StudyError
 from despur.models import hardware
-from support.own_files import call
+from support.families import save_model
+from support.own_files import call, write_csv
 from support.runs import make_run, random_pretrained
 from support.studies import small_job, write_job
 
@@ -74,6 +77,31 @@ def test_a_card_that_torch_cant_use_stops_the_command(no_cuda, tmp_path, capsys,
     ):
         call(capsys, *command, path, "--out", tmp_path / "out")
     assert not (tmp_path / "out/study.json").exists()
+
+
+@pytest.mark.parametrize("command", ["predict", "audit", "init"])
+def test_no_other_command_falls_to_the_cpu_in_silence(no_cuda, tmp_path, capsys, command):
+    model = save_model(tmp_path / "model", "bert", ["a", "b"])
+    rows = [[f"w{row % 40} w{row // 40}", "ab"[row % 2]] for row in range(200)]
+    path = write_csv(tmp_path / "rows.csv", rows, ["text", "label"])
+    arguments = {
+        "predict": [model, path],
+        "audit": [path, "--model", model],
+        "init": [path, "--model", model, "--out", tmp_path / "job.yaml"],
+    }
+    no_cuda("GPU 0: Tesla T4", 0)
+    with pytest.raises(InputError, match="has a GPU, but torch"):
+        call(capsys, command, *arguments[command])
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="elsewhere torch has another OpenMP")
+@pytest.mark.parametrize(("given", "spins"), [({}, 1000), ({"OMP_WAIT_POLICY": "PASSIVE"}, 0)])
+def test_waiting_threads_soon_give_up_their_core(given, spins):
+    usual = {name: value for name, value in os.environ.items() if "OMP_" not in name}
+    variables = usual | given | {"OMP_DISPLAY_ENV": "VERBOSE"}
+    command = [sys.executable, "-c", "import despur, torch"]
+    shown = subprocess.run(command, env=variables, capture_output=True, text=True).stderr
+    assert f"GOMP_SPINCOUNT = '{spins}'" in shown
 
 
 def test_the_cpu_serves_if_it_is_asked_for_or_is_all_there_is(

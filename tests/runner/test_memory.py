@@ -22,7 +22,7 @@ from support.runs import (
     random_pretrained,
 )
 
-METHODS = [{}, ALL_TERMS, {"group_dro": {}}, {"mixed_capacity": {}}, {"jtt": {}}]
+METHODS = [{}, ALL_TERMS, {"group_dro": {}}, {"dfr": {}}, {"jtt": {}}]
 
 
 @pytest.fixture

@@ -199,8 +199,12 @@ def test_a_study_from_before_the_setting_goes_on_with_its_dropout(job, tmp_path)
     study = despur.run(with_dropout, out=tmp_path / "study", in_process=True)
     stored = json.loads((study / "study.json").read_text())
     del stored["job"]["train"]["frozen_dropout"], stored["job"]["train"]["frozen_cache_gb"]
+    del stored["job"]["train"]["packed_distilbert"]
+    for split in stored["conditions"][0]["splits"].values():
+        del split["groups"]
     (study / "study.json").write_text(json.dumps(stored | {"format": 2}))
     despur.run(small | {"seeds": 2}, out=study, in_process=True)
+    assert Store.open(study).manifest.job.train["packed_distilbert"] is False
     assert len({key.config_id for key in Store.open(study).recorded()}) == 1
     without = small | {"seeds": 2, "train": job["train"] | {"frozen_dropout": False}}
     with pytest.raises(despur.InputError, match="frozen_dropout was true"):

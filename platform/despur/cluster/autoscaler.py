@@ -21,6 +21,7 @@ _IDLE_REPORTS = 4
 _SILENT_SECONDS = 120
 # Ray doesn't report why a launch failed, so a shortage that passes looks like a quota that won't.
 _FAILING_MINUTES = 30
+_ASKING_SECONDS = 0.25
 _CAUSES = (
     "The cloud may be short of such machines, or your quota for them may be too low: AWS's for GPU "
     "spot instances starts at 0. `ray monitor ray_cluster.yaml` shows the cloud's answer"
@@ -40,32 +41,54 @@ def is_running() -> bool:
     return is_autoscaler_v2(fetch_from_server=True)
 
 
+class Launches:
+    """Follows the autoscaler's launches while a study waits, and ends it if they keep failing."""
+
+    def __init__(self, say: Callable[[str], None]) -> None:
+        self._say, self._last = say, _status()
+        self._asked_at = self._heard_at = time.monotonic()
+        self._idle_reports = 0
+        self._failing_since: float | None = None
+
+    @property
+    def have_ended(self) -> bool:
+        is_silent = time.monotonic() - self._heard_at > _SILENT_SECONDS
+        return is_silent or self._idle_reports >= _IDLE_REPORTS
+
+    def check(self) -> None:
+        if (now := time.monotonic()) - self._asked_at < _ASKING_SECONDS:
+            return
+        self._asked_at = now
+        if (status := _status()).version == self._last.version:
+            return
+        failed = status.failed_at > self._last.failed_at
+        self._last, self._heard_at = status, now
+        self._idle_reports = 0 if failed or status.starting_nodes else self._idle_reports + 1
+        if not failed:
+            return
+        if self._failing_since is None:
+            self._failing_since = now
+            self._say(f"A node failed to launch, and Ray is trying again. {_CAUSES}")
+        elif now - self._failing_since > 60 * _FAILING_MINUTES:
+            raise StudyError(
+                f"no node could be launched in {_FAILING_MINUTES} minutes. {_CAUSES}. The head is "
+                "billed until `ray down`"
+            )
+
+
 def demand(
     bundle: dict[str, float], arrived: Callable[[], bool], say: Callable[[str], None]
 ) -> bool:
     """Demands these resources until they have `arrived`. False once no node is under way."""
     if not is_running():
         return False
-    last, heard_at, idle = _status(), time.monotonic(), 0
-    failing_since = None
-    group = ray.util.placement_group([bundle])
+    launches, group = Launches(say), ray.util.placement_group([bundle])
     try:
         while not arrived():
-            if (status := _status()).version != last.version:
-                failed = status.failed_at > last.failed_at
-                last, heard_at = status, time.monotonic()
-                idle = 0 if failed or status.starting_nodes else idle + 1
-                if failed and failing_since is None:
-                    failing_since = heard_at
-                    say(f"A node failed to launch, and Ray is trying again. {_CAUSES}")
-                elif failed and failing_since and heard_at - failing_since > 60 * _FAILING_MINUTES:
-                    raise StudyError(
-                        f"no node could be launched in {_FAILING_MINUTES} minutes. {_CAUSES}. The "
-                        "head is billed until `ray down`"
-                    )
-            if idle >= _IDLE_REPORTS or time.monotonic() - heard_at > _SILENT_SECONDS:
+            launches.check()
+            if launches.have_ended:
                 return arrived()
-            time.sleep(0.25)
+            time.sleep(_ASKING_SECONDS)
         return True
     finally:
         ray.util.remove_placement_group(group)

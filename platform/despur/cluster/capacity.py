@@ -56,11 +56,14 @@ def check_fits(request: Request, say: Callable[[str], None]) -> None:
         )
 
 
-def worker_precision(request: Request, narrow: bool) -> "Precision":
+def worker_precision(request: Request, narrow: bool, waiting: Callable[[], None]) -> "Precision":
     """Asks a worker, since the driver's machine may have no GPU. This may wait for a node."""
     task = ray.remote(num_cpus=request.cpus, num_gpus=request.gpus, max_retries=-1)(_precision)
+    answer = task.remote(request.gpus, narrow)
+    while not ray.wait([answer], timeout=1)[0]:
+        waiting()
     try:
-        precision: Precision = ray.get(task.remote(request.gpus, narrow))
+        precision: Precision = ray.get(answer)
     except ray.exceptions.RayError as error:
         cause = getattr(error, "cause", None) or error
         raise StudyError(f"a worker could not run despur: {describe(cause)}") from None

@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Callable
 from dataclasses import replace
 
-from despur.cluster import capacity
+from despur.cluster import autoscaler, capacity
 from despur.cluster.controller import Controller
 from despur.cluster.worker import ObjectStore, TrialWork
 from despur.config.job import Job
@@ -39,6 +39,8 @@ class RayExecutor:
         self._under_way: dict[RunKey, tuple[TrialWork, Work]] = {}
         self._ready: deque[Work] = deque()
         self._dead_nodes, self._node_lost_at = capacity.dead_nodes(), -math.inf
+        self._autoscales = not alone and autoscaler.is_running()
+        self._launches: autoscaler.Launches | None = None
 
     @property
     def running(self) -> int:
@@ -48,7 +50,7 @@ class RayExecutor:
         if self._alone:
             return hardware.best_precision(hardware.device_for(self.request.gpus), narrow=narrow)
         self._say(f"Waiting for a worker with {self.request}")
-        return capacity.worker_precision(self.request, narrow)
+        return capacity.worker_precision(self.request, narrow, self._watch_launches)
 
     def poll(self, take: Take) -> list[tuple[Work, Event]]:
         events: list[tuple[Work, Event]] = []
@@ -64,7 +66,17 @@ class RayExecutor:
                 events.append((self._under_way[key][1], report))
                 if report.is_last:
                     del self._under_way[key]
+        if self._under_way and not (self.running or events):
+            self._watch_launches()
+        else:
+            self._launches = None
         return events
+
+    def _watch_launches(self) -> None:
+        """For as long as there is work and no worker, as when all spot machines were taken back."""
+        if self._autoscales:
+            self._launches = self._launches or autoscaler.Launches(self._say)
+            self._launches.check()
 
     def _next_trial(self, take: Take) -> TrialWork | None:
         while len(self._ready) < _MOST_READY and all(work.is_small for work in self._ready):

@@ -1,0 +1,82 @@
+"""An audit's pass over some rows, against `pipeline`. Usage: audit.py MODEL [TOKENS]
+
+MODEL is toxic or sentiment. Each turn takes new rows of about so many tokens in all, since a CPU
+compiles kernels for each new shape on both sides. Short texts are Stormfront's sentences or CEBaB's
+reviews, and long ones join eight of those. The peer's rows are sorted by length beforehand.
+"""
+
+import sys
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import torch
+
+from despur.models import files, hardware
+from despur.models.classifier import Classifier
+from despur.models.fast_classifier import FastClassifier
+from measuring import print_hardware, ratio, take_turns
+
+MODELS = {
+    "toxic": ("unitary/toxic-bert", "stormfront"),
+    "sentiment": ("distilbert/distilbert-base-uncased-finetuned-sst-2-english", "cebab"),
+}
+TURNS = 3
+
+
+def compare(folder: Path, turns: Sequence[list[str]], batch_sizes: Sequence[int]) -> None:
+    """The first of `turns` only warms up. The peer counts at its best batch size."""
+    device, ours = hardware.best_device(), FastClassifier(folder)
+    precision = hardware.best_precision(device)
+    dtype = torch.bfloat16 if precision == "bf16" else torch.float32
+    peer = files.quiet_transformers().pipeline(
+        "text-classification", str(folder), dtype=dtype, device=device
+    )
+    turns = [sorted(texts, key=lambda text: len(peer.tokenizer.tokenize(text))) for texts in turns]
+    outputs: list[np.ndarray] = []
+
+    def in_turn(work: Callable[[list[str]], object]) -> Callable[[], object]:
+        remaining = iter(turns)
+        return lambda: work(next(remaining))
+
+    sides = {"despur": in_turn(lambda texts: outputs.append(ours.outputs([texts])))}
+    for size in batch_sizes:
+        sides[str(size)] = in_turn(partial(peer, batch_size=size, truncation=True))
+    seconds = take_turns(sides, len(turns) - 1)
+    mine, best = seconds.pop("despur"), min(seconds, key=lambda size: sum(seconds[size]))
+    rows = sum(map(len, turns))
+    print(
+        f"  {ratio(seconds[best], mine)} times pipeline's speed in {precision}, at {best} a batch"
+    )
+
+    exact_nk = Classifier(folder).probabilities([[text for texts in turns for text in texts]])
+    mixed_nk = ours.target.probabilities(np.vstack(outputs))
+    differing = np.not_equal(*map(ours.target.decisions, (exact_nk, mixed_nk))).sum()
+    print(
+        f"  {ours.rescorer.checked} of {rows} rows scored again; {differing} decisions differ from "
+        f"fp32's, and probabilities by up to {abs(exact_nk - mixed_nk).max():.4f}"
+    )
+    assert not differing
+
+
+def main(model: str, tokens: int = 4000) -> None:
+    from workload import data_folder
+
+    print_hardware()
+    name, data = MODELS[model]
+    folder = files.download(name)
+    tokenizer = files.load_tokenizer(folder, name)
+    short = pd.read_csv(f"{data_folder()}/{data}/train.csv.gz").text.sample(frac=1, random_state=0)
+    long = [" ".join(short.iloc[start : start + 8]) for start in range(0, len(short), 8)]
+    for kind, texts in (("short", short.tolist()), ("long", long)):
+        length = np.mean([len(ids) for ids in tokenizer(texts[:200], truncation=True).input_ids])
+        size = round(tokens / length)
+        print(f"{model}, {kind} texts of {length:.0f} tokens, {size} to a turn")
+        turns = [texts[turn * size : (turn + 1) * size] for turn in range(TURNS + 1)]
+        compare(folder, turns, (16, 64) if kind == "short" else (1, 8))
+
+
+if __name__ == "__main__":
+    main(sys.argv[1], *map(int, sys.argv[2:]))
