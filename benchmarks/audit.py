@@ -13,11 +13,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import torch
+from torch.nn.attention import sdpa_kernel
 
 from despur.models import files, hardware
 from despur.models.classifier import Classifier
 from despur.models.fast_classifier import FastClassifier
-from measuring import print_hardware, ratio, take_turns
+from measuring import PEER_KERNELS, print_hardware, ratio, take_turns
 
 MODELS = {
     "toxic": ("unitary/toxic-bert", "stormfront"),
@@ -44,7 +45,8 @@ def compare(folder: Path, turns: Sequence[list[str]], batch_sizes: Sequence[int]
     sides = {"despur": in_turn(lambda texts: outputs.append(ours.outputs([texts])))}
     for size in batch_sizes:
         sides[str(size)] = in_turn(partial(peer, batch_size=size, truncation=True))
-    seconds = take_turns(sides, len(turns) - 1)
+    with sdpa_kernel(PEER_KERNELS):
+        seconds = take_turns(sides, len(turns) - 1)
     mine, best = seconds.pop("despur"), min(seconds, key=lambda size: sum(seconds[size]))
     rows = sum(map(len, turns))
     print(

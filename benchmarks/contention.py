@@ -1,6 +1,6 @@
 """Training on a machine whose every core is half taken. Usage: contention.py [MODEL [STEPS]]
 
-Each way for OpenMP's threads to wait takes the same steps twice, with a thread for each core: alone,
+For each way in which OpenMP can wait, it takes the same steps with a thread for each core: alone,
 and beside a busy loop on each core. A run's fair share would make that twice as long.
 """
 

@@ -12,19 +12,17 @@ from functools import partial
 import numpy as np
 import torch
 import transformers
-from torch.nn.attention import SDPBackend, sdpa_kernel
+from torch.nn.attention import sdpa_kernel
 
 import peer
 from despur.models.hardware import best_precision
 from despur.training.evaluation import predict
 from despur.training.loop import Run
-from measuring import milliseconds, print_hardware, ratio, take_turns, timed
+from measuring import PEER_KERNELS, milliseconds, print_hardware, ratio, take_turns, timed
 from support import runs
 from support.families import save_model
 
 METHODS = {"plain": {}} | {name: {name: {}} for name in runs.ALL_TERMS}
-# cuDNN's attention plans each new length anew, which would slow the peer and flatter despur.
-PEER_KERNELS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 
 
 def take_steps(run: Run, count: int) -> None:

@@ -1,6 +1,7 @@
 """A small whole study in this process, on a random encoder and generated rows, without a network.
 
-It has frozen layers, a shared training, both papers' terms and an export. `scripts/cuda` runs it.
+It has frozen layers, a shared training, both papers' terms, `mixed` scoring and an export.
+`scripts/cuda` runs it.
 """
 
 import random
@@ -31,7 +32,13 @@ def main(folder: Path) -> None:
     job = {
         "task": task | {"splits": splits},
         "model": {"name": save_model(folder / "model", "bert", initializer_range=0.05)},
-        "train": {"steps": 40, "lr": 5e-3, "top_layers": 1, "threads": 1},
+        "train": {
+            "steps": 40,
+            "lr": 5e-3,
+            "top_layers": 1,
+            "threads": 1,
+            "eval_precision": "mixed",
+        },
         "arms": {"baseline": {}} | {name: {"method": name} for name in ("dfr", "depro", "js")},
         "search": {"runs": 2},
         "seeds": 1,

@@ -7,6 +7,10 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 import torch
+from torch.nn.attention import SDPBackend
+
+# cuDNN's attention plans each new length anew, which would slow the peer and flatter despur.
+PEER_KERNELS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 
 
 def timed(work: Callable[[], object]) -> float:

@@ -116,8 +116,11 @@ def test_an_audit_of_a_frame_equals_that_of_its_file(model, tmp_path):
 def test_the_example_notebook_repairs_its_model(real_data, tmp_path, monkeypatch):
     monkeypatch.setenv("DESPUR_DATA", str(real_data))
     notebook = nbformat.read(ROOT / "examples/repair.ipynb", 4)
-    check = "a, b = (x['model']['metrics'] for x in (before, after))\n"
-    check += "assert b['worst_group_accuracy'] > a['worst_group_accuracy'] + 0.1, (a, b)"
+    check = """
+test = rows.query("split == 'test' and label == 'Negative' and service == 'Positive'").text
+a, b = ((despur.predict(m, test).prediction == "NEGATIVE").mean() for m in (model, repaired))
+assert b > a + 0.1, (a, b)
+"""
     notebook.cells.append(nbformat.v4.new_code_cell(check))
     NotebookClient(notebook, timeout=900, resources={"metadata": {"path": str(tmp_path)}}).execute()
     shown = [

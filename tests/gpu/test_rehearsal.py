@@ -32,11 +32,13 @@ def test_every_part_passes_and_writes_its_figures(tmp_path):
     assert status == 0, figures
     for said in ("times Trainer's speed", "the exported model is right", "OK (skipped=2)"):
         assert said in figures
+    assert figures.count("; 0 decisions differ") == 2
+    assert "the repair took accuracy" in figures
 
 
 def test_one_failure_hides_no_other_part(tmp_path):
     (python := tmp_path / "python").write_text('#!/bin/sh\n[ "$1" != benchmarks/gpu.py ]\n')
     python.chmod(0o755)
     status, figures = rehearse(tmp_path, PYTHON=str(python))
-    assert (status, figures.count("exit status 0")) == (1, 3)
+    assert (status, figures.count("exit status 0")) == (1, 5)
     assert "Failed: speed." in figures

@@ -78,9 +78,9 @@ def test_recomputing_activations_changes_nothing(model_type):
 
 def test_recomputing_works_under_the_librarys_earlier_name_for_it(monkeypatch):
     model = transformers.PreTrainedModel
-    monkeypatch.setattr(
-        model, "gradient_checkpointing_enable", model._activation_checkpointing_enable
-    )
-    monkeypatch.delattr(model, "activation_checkpointing_enable")
+    if hasattr(model, "activation_checkpointing_enable"):
+        enable = model._activation_checkpointing_enable
+        monkeypatch.setattr(model, "gradient_checkpointing_enable", enable)
+        monkeypatch.delattr(model, "activation_checkpointing_enable")
     run = make_run(pretrained=random_pretrained("electra"), recompute=True)
     assert any(getattr(m, "gradient_checkpointing", False) for m in run.model.module.modules())

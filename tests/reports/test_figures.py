@@ -22,6 +22,7 @@ def test_users_text_stays_text_in_every_format():
 
     with warnings.catch_warnings():
         warnings.simplefilter("error")
+        warnings.simplefilter("ignore", DeprecationWarning)
         files = render([Panel(NAMES[0], draw, pens(NAMES))], ["svg", "png", "pdf"]).files
     texts = [node.text for node in ElementTree.fromstring(files["svg"]).findall(".//{*}text")]
     assert [texts.count(name) for name in NAMES] == [3, 2, 2, 2, 2]

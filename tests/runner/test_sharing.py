@@ -195,6 +195,7 @@ def test_a_checkpoint_is_written_while_the_driver_goes_on(tmp_path):
 
 def test_a_study_from_before_the_setting_goes_on_with_its_dropout(job, tmp_path):
     small = job | {"arms": {"plain": {}}, "seeds": 1, "confirm_seeds": 0}
+    small["task"] = {key: value for key, value in job["task"].items() if key != "attribute_words"}
     with_dropout = small | {"train": job["train"] | {"frozen_dropout": True}}
     study = despur.run(with_dropout, out=tmp_path / "study", in_process=True)
     stored = json.loads((study / "study.json").read_text())

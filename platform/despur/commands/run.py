@@ -18,7 +18,7 @@ from despur.runner.driver import Driver
 from despur.runner.executor import Executor
 from despur.runner.in_process import InProcessExecutor
 from despur.runner.inputs import InputLoader
-from despur.runner.preflight import check
+from despur.runner.preflight import check, first_config
 from despur.runner.recovery import mend
 from despur.runner.schedule import Schedule
 from despur.runner.warm_start import with_starts
@@ -27,6 +27,7 @@ from despur.storage.manifest import Manifest
 from despur.storage.mirror import Mirror
 from despur.storage.reopening import stored_data, stored_job, with_stored_ranges
 from despur.storage.store import MANIFEST, Store
+from despur.training.evaluation import can_be_mixed
 
 
 def locate(
@@ -143,4 +144,18 @@ def _pin_hardware(job: Job, loader: InputLoader, executor: Executor) -> Job:
     if precision == "auto":
         narrow = all(is_narrow(pretrained.config) for pretrained, _ in loader.models())
         precision = executor.best_precision(narrow)
-    return replace(job, train=replace(job.train, precision=precision, threads=threads))
+    train = replace(job.train, precision=precision, threads=threads)
+    if train.eval_precision == "auto" and precision == "bf16" and _gains_from_mixed(job, loader):
+        train = replace(train, eval_precision="mixed")
+    return replace(job, train=train)
+
+
+def _gains_from_mixed(job: Job, loader: InputLoader) -> bool:
+    """A refit reads every row in fp32, and so do frozen layers, once for all runs."""
+    configs = [first_config(job, where, arm) for where in job.conditions for arm in job.arms]
+    return all(
+        not config.refits()
+        and config.train.top_layers is None
+        and can_be_mixed(loader.inputs(config).corpus)
+        for config in configs
+    )

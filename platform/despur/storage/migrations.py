@@ -64,7 +64,6 @@ def _from_format_2(data: dict[str, Any]) -> None:
     train = data["job"]["train"]
     train.setdefault("frozen_dropout", True)
     train["packed_distilbert"] = False
-    train["eval_precision"] = train["eval_precision"].replace("auto", "fp32")
     _keep_positive(data["job"]["task"])
     has_search = max(data["budgets"].values()) > 1
     data["races_are_closed"] = has_search and data["job"]["search"]["racing"]
