@@ -218,11 +218,14 @@ def test_an_audit_takes_rows_of_one_label_or_several_columns(shared):
 
 
 def test_shifted_rows_may_spell_their_label_columns_as_true_and_false(shared):
-    table, shifted = rows(60, 5), rows(60, 6)
-    spelt = shifted.assign(**{name: np.where(shifted[name], "true", "false") for name in OUTPUTS})
     options = {"model": shared / "several", "label": OUTPUTS, "positive": "toxic"}
-    expected = despur.audit(table, shifted=shifted, **options)
-    assert despur.audit(table, shifted=spelt, **options)["model"] == expected["model"]
+
+    def verdicts(spelling):
+        shifted = rows(200, 6)[["text"]].assign(toxic=spelling)
+        audit = despur.audit(rows(200, 5), shifted=shifted, words=WORDS[:4], **options)
+        return [word["on_shifted"] for word in audit["model"]["reliance"]]
+
+    assert verdicts("false") == verdicts("0") != verdicts("true")
 
 
 @pytest.mark.parametrize(

@@ -138,8 +138,10 @@ def _predicted(split: Split, gold: Labels, probabilities_nc: Floats) -> Predicte
 def _shifted_rows(shifted: TableSource | None, columns: Columns) -> Table | None:
     if shifted is None:
         return None
-    ungrouped = replace(columns, cluster=None, group=None, attributes=(), attribute_words=None)
-    return read_split("shifted", split_file("test", shifted), ungrouped, scored=True)
+    # Of several label columns only the scored one is needed, and it is read as 0 or 1 like them.
+    scored = (columns.label,) if columns.several_labels else ()
+    plain = Columns(columns.text, columns.label, label_cut=columns.label_cut, several_labels=scored)
+    return read_split("shifted", split_file("test", shifted), plain, scored=True)
 
 
 def _models(
