@@ -16,7 +16,7 @@ from despur.errors import InputError
 from despur.hashing import canonical
 from despur.models.pretrained import ModelSettings
 from despur.runner.inputs import InputLoader
-from despur.runner.resume import own_versions
+from despur.runner.resume import plugin_versions
 from despur.settings import Settings, stated
 from despur.storage.folder import CHECKPOINTS
 from despur.storage.manifest import Manifest
@@ -62,7 +62,7 @@ def check_can_go_on(store: Store, new: Manifest) -> None:
 
 def _changed_code(job: Job, store: Store) -> Iterator[str]:
     """Code whose every run failed may be mended."""
-    for name, version in own_versions(job).items():
+    for name, version in plugin_versions(job).items():
         if store.manifest.versions.get(name, version) == version:
             continue
         kind, _, term = name.partition(" ")

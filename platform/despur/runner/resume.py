@@ -67,7 +67,7 @@ def inherit(job: Job, old: Manifest | None) -> Job:
 
 
 def describe_study(job: Job, loader: InputLoader, old: Manifest | None) -> Manifest:
-    versions = (dict(old.versions) if old else library_versions()) | own_versions(job)
+    versions = (dict(old.versions) if old else library_versions()) | plugin_versions(job)
     conditions = []
     declared: dict[str, Metric] = {}
     for condition in job.conditions:
@@ -107,7 +107,7 @@ def _facts(split: Split, copies: int) -> SplitFacts:
     return replace(facts, groups=list(groups_of(split.gold) or ()), fewest_clusters=fewest)
 
 
-def own_versions(job: Job) -> dict[str, str]:
+def plugin_versions(job: Job) -> dict[str, str]:
     """Of the task and the terms that a user's own package defines."""
     task = job.conditions[0].task.name
     versions = {f"task {task}": plugins.version("tasks", task)}

@@ -93,8 +93,8 @@ def _name_groups(data: dict[str, Any], study: Path) -> None:
             break
     for condition in data["conditions"]:
         for name, split in condition["splits"].items():
-            own = sorted(m for of, m in metrics if of == name and m.startswith("group/"))
-            split["groups"] = {metric.removeprefix("group/"): 0 for metric in own}
+            group_metrics = sorted(m for of, m in metrics if of == name and m.startswith("group/"))
+            split["groups"] = {metric.removeprefix("group/"): 0 for metric in group_metrics}
             split["grouped_by"] = column
 
 
