@@ -21,7 +21,7 @@ from searches import Picks, despur, grid_with_halving, optuna_alone
 
 SEARCHES: dict[str, Callable[[Landscape, int, Sequence[int]], Picks]] = {
     "despur": despur,
-    "despur-window-2": partial(despur, window=2),
+    "despur-window-4": partial(despur, window=4),
     "despur-all-seeds": partial(despur, min_seeds=None),
     "despur-tpe": partial(despur, sampler="tpe"),
     "halving": grid_with_halving,

@@ -148,6 +148,12 @@ def test_a_race_waits_only_while_a_whole_window_of_turns_is_training():
     assert set(waits) == {7}
 
 
+def test_the_default_window_widens_as_results_gather():
+    unseen = [turn - SearchSettings().sees(turn) for turn in (6, 23, 24, 32, 1000)]
+    assert unseen == [1, 1, 2, 3, 3]
+    assert SearchSettings(sampler="tpe").sees(6) == SearchSettings(window=4).sees(6) == 3
+
+
 def test_a_lone_good_config_among_bad_neighbours_is_found():
     def needle(values, seed):
         return Result(

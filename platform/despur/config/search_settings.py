@@ -10,6 +10,7 @@ from despur.settings import Settings, setting
 DEFAULT_CONFIGS = 16
 # The share of a budget in runs that is kept for the final, if few seeds were raced before it.
 _FINAL_SHARE, _LONG_FINAL_SHARE = 0.2, 0.4
+_FIRST_WINDOW, _LAST_WINDOW, _TURNS_PER_WINDOW = 2, 4, 8
 
 ConfirmSeeds = int | Literal["auto"]
 AUTO_SEED_COUNTS = (5, 8, 11, 15)
@@ -38,7 +39,9 @@ class SearchSettings(Settings):
     hours: float | None = setting(
         None, "Hours of training per arm and condition.", scope="free", gt=0, le=1e6
     )
-    window: int = setting(4, "Proposal n sees the results up to n − window.", scope="free", ge=1)
+    window: int | None = setting(
+        None, "Turn n sees the results up to n − window; from 2 to 4.", scope="free", ge=1
+    )
     startup: int = setting(6, "The first proposals, which no result guides.", ge=1)
     seed: int = setting(0, "The sampler's seed.", ge=0)
     halving: bool = setting(False, "Stop a config's first run early if it is behind.")
@@ -74,11 +77,21 @@ class SearchSettings(Settings):
             return seeds
         return min(seeds, self.min_seeds or seeds)
 
+    @property
+    def widest_window(self) -> int:
+        return self.window or _LAST_WINDOW
+
     def sees(self, turn: int) -> int:
         """How many of the first turns must have all their results before this one is decided."""
         if self.hours or (turn >= self.startup and (self.learns or self.halving)):
-            return max(0, turn - self.window + 1)
+            return max(0, turn - self._window_at(turn) + 1)
         return 0
+
+    def _window_at(self, turn: int) -> int:
+        """Deciding without the latest results costs most while there are few others."""
+        if self.window or self.sampler != "kg":
+            return self.widest_window
+        return min(_LAST_WINDOW, max(_FIRST_WINDOW, turn // _TURNS_PER_WINDOW))
 
 
 @dataclass(frozen=True)
@@ -149,7 +162,7 @@ class Budget:
         """How many runs can always train at once, until the final."""
         settings = self.settings
         waits = settings.learns or settings.halving or settings.hours
-        configs = min(self.configs, settings.window) if waits else self.configs
+        configs = min(self.configs, settings.widest_window) if waits else self.configs
         return max(configs, self.seeds) if settings.racing else configs * max(1, self.seeds)
 
     @property
