@@ -86,8 +86,10 @@ def test_a_sound_file_passes(rows, audit):
 def test_no_gate_passes_when_the_hard_groups_are_missing(rows, audit, hard_rows):
     easy = [("east", "warm", 50, 0), ("west", "cold", 50, 0)]
     frame = rows(*easy, ("east", "cold", hard_rows, 0), ("west", "warm", hard_rows, 0))
-    for gate in (GATE, ("--fail-over", "fpr_gap=0.5", "--positive", "cold")):
-        done = audit(frame, *gate)
+    floors = [("--fail-under", f"{metric}=0.7") for metric in ("accuracy", "auroc")]
+    ceilings = [("--fail-over", f"{metric}=0.5") for metric in ("fpr_gap", "fpr", "fpr/west")]
+    for gate in (GATE, *floors, *ceilings):
+        done = audit(frame, *gate, "--positive", "cold")
         assert done["status"] == 1
         assert "'warm' rows whose shop is 'west'" in done["told"]
     missing = {group["name"] for group in done["groups"] if group["is_missing"]}
@@ -98,6 +100,29 @@ def test_no_gate_passes_over_a_value_that_only_the_training_rows_have(rows, audi
     train = rows(*even("east", "west", "north"), split="train")
     done = audit(pd.concat([train, rows(*even("east", "west"), split="test")]), *GATE)
     assert done["status"] == 1 and "'north'" in done["told"]
+
+
+@pytest.mark.parametrize(("north", "status"), [(20, 1), (3, 0)])
+def test_a_value_that_a_small_test_split_lacks_is_named(rows, audit, north, status):
+    parts = [*even("east", "west", right=60, wrong=0), *even("north", right=north, wrong=0)]
+    test = rows(*even("east", "west", right=8, wrong=0), split="test")
+    done = audit(pd.concat([rows(*parts, split="train"), test]), *GATE)
+    assert done["status"] == status
+    assert any("'north'" in note for note in done["notes"])
+
+
+def test_a_missing_group_leaves_the_gates_that_do_not_read_it(rows, audit):
+    frame = rows(*even("east"), ("west", "cold", 40, 0))
+    gates = ["--fail-under", "recall=0.7", "--fail-over", "fpr/east=0.2"]
+    assert audit(frame, *gates, "--positive", "cold")["status"] == 0
+
+
+@pytest.mark.parametrize(
+    "gate", [("--fail-under", "flags_kept=0.9"), ("--fail-over", "fpr_at_recall=0.1")]
+)
+def test_no_gate_holds_a_model_against_itself(rows, audit, gate):
+    with pytest.raises(InputError, match="--against"):
+        audit(rows(*even("east", "west")), *gate, "--positive", "cold")
 
 
 @pytest.mark.parametrize("value", ["NA", "", "null", "None"])

@@ -12,9 +12,12 @@ from despur.conclusions.groups import too_few
 from despur.errors import InputError, suggest
 from despur.metrics.classification import groups_of, labels_of
 from despur.metrics.evaluator import Evaluator
-from despur.metrics.groups import Group, withheld
+from despur.metrics.groups import Group, value_metric, withheld
 from despur.metrics.measures import MEASURES, OF_GROUPS
 from despur.metrics.metric import Metric
+
+_AGAINST_ANOTHER = ("agreement", "flags_kept", "fpr_at_recall")
+"""Held against itself, even a model that flags nothing would pass a gate on one of these."""
 
 
 @dataclass(frozen=True)
@@ -45,8 +48,8 @@ class Gate:
             declared += replace(labels, untouched=np.zeros_like(labels.labels)).declarations()
         known = {metric.name: metric for metric in declared}
         where, kind = f"{_flag(self.is_floor)} {self.metric}", self.metric.partition("/")[0]
-        if kind == "agreement" and not compares:
-            raise InputError(f"{where}: name the model that it should agree with in --against")
+        if kind in _AGAINST_ANOTHER and not compares:
+            raise InputError(f"{where}: name the model to compare it with in --against")
         if kind in WORD_METRICS and not tries_words:
             raise InputError(f"{where}: name the words to try with --word-list")
         if gold is None and self.needs_labels:
@@ -86,8 +89,21 @@ class Gate:
         return value >= self.limit if self.is_floor else value <= self.limit
 
     def _missing(self, groups: Sequence[Group]) -> list[Group]:
-        itself = [group for group in groups if group.is_missing and group.metric == self.metric]
-        return itself or withheld(groups).get(self.metric, [])
+        """Those that the metric would read. A total is flattered too when hard groups are gone."""
+        missing = [group for group in groups if group.is_missing]
+        several = len({group.attribute for group in groups}) > 1
+        return withheld(groups).get(self.metric) or [
+            group for group in missing if self.metric in _totals_of(group, several)
+        ]
+
+
+def _totals_of(group: Group, several: bool) -> list[str]:
+    """The metrics that add up this group's rows, alone or with others."""
+    metrics = [group.metric, "accuracy", "balanced_accuracy", "macro_f1", "auroc", "fpr_at_recall"]
+    for rate, of_positives in (("fpr", False), ("recall", True)):
+        if group.is_positive in (None, of_positives):
+            metrics += [rate, value_metric(rate, group.attribute, group.value, several)]
+    return metrics
 
 
 def harms(audit: ModelAudit) -> list[str]:

@@ -75,7 +75,8 @@ def scored_model(model: FixedModel, older: FixedModel | None = None) -> ModelAud
         ScoredGroup(group, metrics.get(group.metric), *intervals.get(group.metric, (None, None)))
         for group in groups_of(model.split.gold) or ()
     ]
-    against = _against(model, older, rows) if older else None
+    before = {row.metric: row.by_seed[0] for row in judged if row.arm == "old"}
+    against = _against(model, older, rows, before) if older else None
     return ModelAudit(model.name, len(model.split), metrics, intervals, groups, against=against)
 
 
@@ -103,9 +104,11 @@ def judge_fixed(models: Mapping[str, FixedModel]) -> list[Row]:
     return rows
 
 
-def _against(model: FixedModel, older: FixedModel, rows: Mapping[str, Row]) -> Against:
+def _against(
+    model: FixedModel, older: FixedModel, rows: Mapping[str, Row], before: Mapping[str, float]
+) -> Against:
     differences = {
-        name: Difference(row.by_seed[0] - change.mean, change.mean, *_ends(change, -1))
+        name: Difference(before[name], change.mean, *_ends(change, -1))
         for name, row in rows.items()
         if (change := row.difference) and name not in _OF_TWO_MODELS
     }
@@ -115,16 +118,16 @@ def _against(model: FixedModel, older: FixedModel, rows: Mapping[str, Row]) -> A
     for group in groups_of(model.split.gold) or ():
         if group.counts:
             places.append((group.name, group.description, rows[group.metric]))
-    return Against(older.name, float(changed_n.mean()), differences, _worse(places))
+    return Against(older.name, float(changed_n.mean()), differences, _worse(places, before))
 
 
-def _worse(places: Sequence[tuple[str, str, Row]]) -> list[WorseGroup]:
+def _worse(places: Sequence[tuple[str, str, Row]], before: Mapping[str, float]) -> list[WorseGroup]:
     corrected = holm([1.0 if row.p is None else row.p for *_, row in places], 0)
     worse = []
     for (name, description, row), p in zip(places, corrected, strict=True):
         if row.gain < 0:
             after, is_harmed = row.by_seed[0], p < LEVEL or row.gain <= -HARMFUL_FALL
-            worse.append(WorseGroup(name, description, after - row.gain, after, is_harmed))
+            worse.append(WorseGroup(name, description, before[row.metric], after, is_harmed))
     return sorted(worse, key=lambda group: group.after - group.before)
 
 

@@ -10,6 +10,8 @@ from despur.data.tokens import Integers
 NO_VALUE, RARE = "(no value)", "(rare values)"
 ROWS_A_VALUE, ROWS_A_LABEL = 30, 10
 """A value is rare unless it has this many rows, or this many with each label."""
+_EXPECTED_ROWS, _EXPECTED_SHARE = 5, 0.05
+"""A value that is due this many rows of a split, or this share of them, mustn't be absent."""
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,8 @@ class Attribute:
     """The rows of values that a row may have several of. Metrics then go by these."""
     rare: tuple[str, ...] = ()
     """The values that `RARE` stands for."""
+    absent: tuple[str, ...] = ()
+    """The rare values that only other splits have."""
 
     @classmethod
     def yes_or_no(cls, name: str, has_n: Integers, thing: str) -> "Attribute":
@@ -53,15 +57,18 @@ class Attribute:
     def rare_values(self, labels_n: Integers, train: "Attribute | None" = None) -> list[str]:
         """Those with too few rows to be judged alone. The two commonest never are.
 
-        Nor is one that has far fewer rows than its share of `train` would give it: those rows are
-        missing, and pooling would hide that.
+        Nor is one that has far fewer rows than its share of `train` would give it, or none though
+        it is common there: those rows are missing, and pooling would hide that.
         """
         sizes_v = self.sizes()
-        expected_v = np.zeros(len(sizes_v))
+        expected_v, is_due_v = np.zeros(len(sizes_v)), np.zeros(len(sizes_v), dtype=bool)
         if train is not None:
             expected_v = train.sizes() * len(self.values_n) / len(train.values_n)
             expected_v[np.array(self.values) == NO_VALUE] = 0
+            least = min(_EXPECTED_ROWS, _EXPECTED_SHARE * len(self.values_n))
+            is_due_v = (train.sizes() >= ROWS_A_VALUE) & (expected_v >= least)
         rare_v = (sizes_v < ROWS_A_VALUE) & (sizes_v >= expected_v - 3 * np.sqrt(expected_v))
+        rare_v[is_due_v & (sizes_v == 0)] = False
         labels = np.unique(labels_n)
         for value in np.flatnonzero(rare_v):
             parts = [labels_n == label for label in labels] if self.crossed else [True]
@@ -80,7 +87,8 @@ class Attribute:
         sizes = dict(zip(self.values, self.sizes(), strict=True))
         if present := tuple(value for value in rare if sizes[value]):
             kept.append(RARE)
-        return replace(self, values=tuple(kept), values_n=values_n, rare=present)
+        absent = tuple(value for value in rare if not sizes[value] and value != NO_VALUE)
+        return replace(self, values=tuple(kept), values_n=values_n, rare=present, absent=absent)
 
     def take(self, rows: Integers) -> "Attribute":
         overlapping = self.overlapping and {

@@ -70,13 +70,21 @@ def notes(groups: Groups) -> Iterator[str]:
     for attribute in groups.attributes:
         if attribute.reference == _UNDER:
             yield f"{attribute.name!r} holds shares, so it is cut at {_CUT}."
-        if rare := attribute.rare:
-            listed = ", ".join(repr(value[:40]) for value in rare[:5])
-            more = f" and {len(rare) - 5:,} more" if len(rare) > 5 else ""
+        if attribute.rare:
             yield (
                 f"These values of {attribute.name!r} are too rare to judge one by one, and are "
-                f"pooled: {listed}{more}."
+                f"pooled: {_some(attribute.rare)}."
             )
+        if attribute.absent:
+            yield (
+                f"These rare values of {attribute.name!r} are only in other splits, and aren't "
+                f"judged: {_some(attribute.absent)}."
+            )
+
+
+def _some(values: Sequence[str]) -> str:
+    more = f" and {len(values) - 5:,} more" if len(values) > 5 else ""
+    return ", ".join(repr(value[:40]) for value in values[:5]) + more
 
 
 def from_words(
