@@ -116,6 +116,11 @@ def holds(found, stored, free=()):
         if stored.get("metric") in ("worst_group_accuracy", "fpr_gap", "fnr_gap"):
             # Their intervals come from the tests of their groups.
             free += ("low", "high")
+        if "expected_best" in stored:
+            # After a race it comes from the search's model, which a release may improve.
+            free += ("expected_best",)
+            if found["expected_best"] != pytest.approx(stored["expected_best"], abs=0.02):
+                return False
         return all(
             holds(found[key], stored[key], free) or _is_cut(key, found[key], stored[key])
             for key in stored

@@ -1,8 +1,10 @@
 """The trials of a race by their estimated scores: which could win, and which run is worth most."""
 
+import heapq
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from operator import attrgetter
 
 import numpy as np
 
@@ -210,9 +212,13 @@ class Leaderboard:
 def _shortlist(trials: Mapping[int, Trial], floor: float | None, latest: bool) -> list[int]:
     if len(trials) <= MOST_ESTIMATED:
         return sorted(trials)
-    scores = {number: trial.score for number, trial in trials.items() if trial.score is not None}
-    best = sorted(scores, key=lambda n: (not trials[n].meets(floor), -scores[n], n))
-    most_raced = sorted(best, key=lambda number: -trials[number].seeds)
-    rest = sorted(trials, reverse=True) if latest else best
-    kept = dict.fromkeys([*most_raced[:_MOST_RACED], *best[:_BEST], *rest])
+    sound = [trial for trial in trials.values() if trial.score is not None]
+    # The trials come in their order, and each sort keeps it among equals.
+    sound.sort(key=attrgetter("score"), reverse=True)
+    if floor is not None:
+        sound.sort(key=lambda trial: not trial.meets(floor))
+    best = [trial.number for trial in sound[:MOST_ESTIMATED]]
+    most_raced = [t.number for t in heapq.nlargest(_MOST_RACED, sound, key=attrgetter("seeds"))]
+    rest = sorted(trials)[: -MOST_ESTIMATED - 1 : -1] if latest else best
+    kept = dict.fromkeys([*most_raced, *best[:_BEST], *rest])
     return sorted(list(kept)[:MOST_ESTIMATED])

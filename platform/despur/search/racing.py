@@ -50,7 +50,9 @@ class Race:
         self._settings, self._seeds = budget.settings, budget.seeds
         self._needed = budget.seeds_to_win
         self.ledger = Ledger()
-        self._ended: list[list[tuple[int, Result]]] = []
+        self._results: Results = {}
+        self._turns_seen = 0
+        self._changed: list[int] = []
         self._known: dict[int, Trial] = {}
         self.floors: Sequence[float] | Literal["unknown"] | None = None
         """Under a constraint, the least `ordinary` for each seed, once the baseline has chosen."""
@@ -157,17 +159,17 @@ class Race:
         """Each trial's results in the first turns, or None until they are all there."""
         if turns and self.floors == "unknown":
             return None
-        while len(self._ended) < turns:
-            ended = []
-            for run in self.ledger.turns[len(self._ended)]:
-                if (result := self._result(run)) is None:
-                    return None
-                ended.append((run.trial, result))
-            self._ended.append(ended)
-        seen: Results = {}
-        for trial, result in itertools.chain(*self._ended[:turns]):
-            seen.setdefault(trial, []).append(result)
-        return seen
+        if turns < self._turns_seen:
+            self._results, self._known, self._changed, self._turns_seen = {}, {}, [], 0
+        for runs in self.ledger.turns[self._turns_seen : turns]:
+            results = [result for run in runs if (result := self._result(run))]
+            if len(results) < len(runs):
+                return None
+            for run, result in zip(runs, results, strict=True):
+                self._results.setdefault(run.trial, []).append(result)
+                self._changed.append(run.trial)
+            self._turns_seen += 1
+        return self._results
 
     def _limit(self, seen: Results) -> float:
         if not (self._budget.hours and seen):
@@ -182,11 +184,10 @@ class Race:
         return Leaderboard(self._space, trials, self._known_floors, latest=latest)
 
     def _trials(self, proposals: Sequence[Proposal], seen: Results) -> list[Trial]:
-        known = self._known
-        for number, results in seen.items():
-            if number not in known or known[number].seeds != len(results):
-                known[number] = Trial.of(proposals[number], results, self._needed)
-        return [known[number] for number in seen]
+        for number in dict.fromkeys(self._changed):
+            self._known[number] = Trial.of(proposals[number], seen[number], self._needed)
+        self._changed.clear()
+        return list(self._known.values())
 
     def _plain_observation(self, trial: Trial) -> Observation:
         score = trial.score if trial.complete else None

@@ -106,7 +106,7 @@ class Trial:
         ordinary_scores = [result.ordinary for result in results]
         return cls(proposal, select, dict(enumerate(values)), all_seeds, stopped, ordinary_scores)
 
-    @property
+    @cached_property
     def number(self) -> int:
         return self.proposal.trial
 
@@ -114,7 +114,7 @@ class Trial:
     def settings(self) -> Values:
         return self.proposal.values
 
-    @property
+    @cached_property
     def seeds(self) -> int:
         return len(self.runs)
 
@@ -143,7 +143,7 @@ class Trial:
         """The mean by which configs are compared: for a gap or a bias, that of its size."""
         return _rounded_mean([self.metric.size(value) for value in self.by_seed.values()])
 
-    @property
+    @cached_property
     def score(self) -> float | None:
         """The same, negated if less is better."""
         return None if self.value is None else self.metric.sign * self.value
