@@ -19,8 +19,8 @@ def excerpt(row: Row, rng: np.random.Generator) -> Row:
     sentence = str(rng.choice(sentences(row[0]) or [""]))
     if rng.random() < _SENTENCES:
         return opening((sentence,))
-    bounds, count = _bounds(sentence), rng.integers(_FEWEST_WORDS, _MOST_WORDS + 1)
-    first = rng.integers(max(1, len(bounds) - count))
+    bounds, count = _bounds(sentence), int(rng.integers(_FEWEST_WORDS, _MOST_WORDS + 1))
+    first = int(rng.integers(max(1, len(bounds) - count)))
     return (_between(sentence, bounds, first, first + count),)
 
 
@@ -32,7 +32,7 @@ def excerpt_around(words: Sequence[str], row: Row, rng: np.random.Generator) -> 
     match = matches[rng.integers(len(matches))]
     first = np.searchsorted(bounds, match.start(), "right") - 1 - rng.integers(_MOST_WORDS // 2 + 1)
     end = np.searchsorted(bounds, match.end()) + rng.integers(1, _MOST_WORDS // 2 + 2)
-    return (_between(row[0], bounds, first, end),)
+    return (_between(row[0], bounds, int(first), int(end)),)
 
 
 def opening(row: Row) -> Row:
@@ -44,7 +44,5 @@ def _bounds(text: str) -> list[int]:
     return [0, *word_starts(text), len(text)]
 
 
-def _between(
-    text: str, bounds: Sequence[int], first: int | np.integer, end: int | np.integer
-) -> str:
+def _between(text: str, bounds: Sequence[int], first: int, end: int) -> str:
     return text[bounds[max(0, first)] : bounds[min(end, len(bounds) - 1)]].strip()

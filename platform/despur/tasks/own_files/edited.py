@@ -52,10 +52,10 @@ def with_edits(data: TaskData, word_list: WordList, threshold: float | None) -> 
         )
         if edited.pairs is None:
             raise InputError(f"task.word_list: no row of {name} has a text that can be edited")
-        is_columns = isinstance(split.gold, LabelColumns)
-        splits[name] = replace(
-            split, gold=replace(split.gold, of_positive=edited) if is_columns else edited
-        )
+        if isinstance(split.gold, LabelColumns):
+            splits[name] = replace(split, gold=replace(split.gold, of_positive=edited))
+        else:
+            splits[name] = replace(split, gold=edited)
     dev = next((name for name, split in splits.items() if split.role == "dev"), None)
     data = replace(data, splits=splits, select=data.select or (dev and f"{dev}/repair_error"))
     if word_list.opposite is not None:

@@ -1,0 +1,106 @@
+"""`despur repair`, from a file without labels to a model that plain transformers loads."""
+
+import re
+
+import pytest
+import yaml
+
+import despur
+from despur.cli.main import app
+from despur.commands import word_job
+from despur.errors import InputError, StudyError
+from despur.models.inputs import Inputs
+from despur.runner.attempt import Attempt
+from support.swayed import FAIR, INSULT, SWAYING, piped, posts, save_swayed
+
+
+@pytest.fixture(scope="module")
+def shared(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("repair")
+    posts(400, 0)[["text"]].to_csv(folder / "posts.csv", index=False)
+    (folder / "words.txt").write_text(f"{SWAYING}\n{FAIR}\n")
+    (folder / "fair.txt").write_text(FAIR)
+    save_swayed(folder / "model", multi_label=True)
+    return folder
+
+
+@pytest.fixture(autouse=True)
+def quick(monkeypatch, tmp_path):
+    monkeypatch.setattr(word_job, "_STEPS", 50)
+    monkeypatch.chdir(tmp_path)
+
+
+def repair(shared, capsys, *options, words="words.txt"):
+    """The exit status, and what was printed."""
+    given = [shared / "posts.csv", "--text", "text", "--model", shared / "model", *options]
+    given += ["--positive", "toxic", "--word-list", shared / words, "--in-process"]
+    status = app(["repair", *map(str, given)], standalone_mode=False)
+    return status or 0, capsys.readouterr().out
+
+
+def test_it_repairs_at_a_threshold_says_the_cost_and_resumes(shared, tmp_path, capsys, monkeypatch):
+    status, said = repair(shared, capsys, "--threshold", 0.8, "--to", "new", "--out", "study")
+    assert status == 0
+    assert "pairing beats untouched and the controls" in said
+    assert "Without labels" in said
+
+    fresh = posts(300, 7, listed=0.5)
+    before, after = piped(shared / "model", fresh.text), piped(tmp_path / "new", fresh.text)
+    has = {word: fresh.text.str.split().map({word}.issubset) for word in (INSULT, SWAYING)}
+    harmless = has[SWAYING] & ~has[INSULT]
+    assert (before.toxic[harmless] >= 0.8).mean() > 0.9
+    assert (after.toxic[harmless] >= 0.8).mean() < 0.1
+    assert (after.toxic[has[INSULT]] >= 0.8).mean() > 0.95
+    assert ((after.threat > 0.5) == (before.threat > 0.5)).mean() > 0.95
+
+    rows = posts(400, 0).text
+    seen_as = Inputs.read(tmp_path / "new").seen_as([list(rows)])
+    test = rows[[role is None for role in seen_as]]
+    was, now = (piped(model, test).toxic >= 0.8 for model in (shared / "model", tmp_path / "new"))
+    counts = re.search(r"Of (\d+) test rows, the old model flags (\d+) as toxic. (\d+) of", said)
+    assert [*map(int, counts.groups())] == [len(test), was.sum(), (was & ~now).sum()]
+    assert "no longer flagged" in (tmp_path / "new/README.md").read_text()
+    assert (tmp_path / "new/report.html").is_file()
+
+    monkeypatch.setattr(Attempt, "advance", None)
+    again = repair(shared, capsys, "--threshold", 0.8, "--to", "again", "--out", "study")
+    assert again == (0, said)
+    assert despur.run("study/job.yaml", out="study", in_process=True).name == "study"
+    assert despur.report("study").is_file()
+
+
+def test_no_model_is_written_unless_a_repair_is_proved(shared, tmp_path, capsys, monkeypatch):
+    status, said = repair(shared, capsys, words="fair.txt")
+    assert (status, "nothing to repair" in said) == (1, True)
+    monkeypatch.setattr(word_job, "_STEPS", 1)
+    status, said = repair(shared, capsys)
+    assert status == 1
+    assert "No model is written. pairing isn't proved to beat the untouched model" in said
+    assert not (tmp_path / "repaired").exists()
+    assert (tmp_path / "studies/repaired/report.html").is_file()
+
+
+def test_python_repairs_a_frame_with_labels(shared, tmp_path, capsys):
+    keys = {"model": shared / "model", "text": "text", "positive": "toxic", "in_process": True}
+    with pytest.raises(StudyError, match="nothing to repair"):
+        despur.repair(posts(400, 0), word_list=shared / "fair.txt", **keys)
+    model = despur.repair(posts(400, 0), word_list=shared / "words.txt", label="label", **keys)
+    assert re.search(r"By your labels, 0 of the \d+ should have stayed", capsys.readouterr().err)
+    fresh = posts(200, 8, listed=0.5)
+    assert ((piped(model, fresh.text).toxic > 0.5) == (fresh.label == "toxic")).mean() > 0.97
+
+
+def test_init_needs_no_labels(shared):
+    keys = {"model": shared / "model", "text": "text", "word_list": shared / "words.txt"}
+    with pytest.raises(InputError, match="one of threat, toxic"):
+        despur.init(shared / "posts.csv", **keys)
+    job = yaml.safe_load(despur.init(shared / "posts.csv", positive="toxic", **keys).read_text())
+    assert "label" not in job["task"]
+    assert list(job["arms"]) == ["untouched", "threshold", "pairing"]
+
+
+def test_a_used_folder_is_refused_before_any_work(shared, capsys):
+    with pytest.raises(InputError, match="isn't empty"):
+        repair(shared, capsys, "--to", shared / "model")
+    with pytest.raises(InputError, match="separate folders"):
+        repair(shared, capsys, "--to", "a", "--out", "a/b")
