@@ -10,7 +10,7 @@ from despur.errors import InputError, StudyError, describe
 from despur.runner.executor import Request
 
 if TYPE_CHECKING:
-    from despur.models.hardware import Precision
+    from despur.models.hardware import TrainingPrecision
 
 
 def node_shapes() -> set[Request]:
@@ -56,21 +56,23 @@ def check_fits(request: Request, say: Callable[[str], None]) -> None:
         )
 
 
-def worker_precision(request: Request, narrow: bool, waiting: Callable[[], None]) -> "Precision":
+def worker_precision(
+    request: Request, narrow: bool, waiting: Callable[[], None]
+) -> "TrainingPrecision":
     """Asks a worker, since the driver's machine may have no GPU. This may wait for a node."""
     task = ray.remote(num_cpus=request.cpus, num_gpus=request.gpus, max_retries=-1)(_precision)
     answer = task.remote(request.gpus, narrow)
     while not ray.wait([answer], timeout=1)[0]:
         waiting()
     try:
-        precision: Precision = ray.get(answer)
+        precision: TrainingPrecision = ray.get(answer)
     except ray.exceptions.RayError as error:
         cause = getattr(error, "cause", None) or error
         raise StudyError(f"a worker could not run despur: {describe(cause)}") from None
     return precision
 
 
-def _precision(gpus: float, narrow: bool) -> "Precision":
+def _precision(gpus: float, narrow: bool) -> "TrainingPrecision":
     from despur.models import hardware
 
     return hardware.best_precision(hardware.device_for(gpus), narrow=narrow)

@@ -46,7 +46,7 @@ class RayExecutor:
     def running(self) -> int:
         return self._tune.running
 
-    def best_precision(self, narrow: bool) -> hardware.Precision:
+    def best_precision(self, narrow: bool) -> hardware.TrainingPrecision:
         if self._alone:
             return hardware.best_precision(hardware.device_for(self.request.gpus), narrow=narrow)
         self._say(f"Waiting for a worker with {self.request}")

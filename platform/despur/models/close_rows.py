@@ -59,6 +59,10 @@ class Rescorer:
     def __init__(self) -> None:
         self.checked, self._largest_error = 0, 0.0
 
+    def pays_for(self, rows: int) -> bool:
+        """Whether a pass in bf16 saves more than checking its first rows costs."""
+        return rows > 2 * (_FEWEST_CHECKED - self.checked)
+
     def rescored(
         self, rough_nk: Floats, boundary: Boundary, exact: Callable[[NDArray[np.bool_]], Floats]
     ) -> Floats:

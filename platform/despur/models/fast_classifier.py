@@ -69,11 +69,12 @@ class FastClassifier(Classifier):
             return PackedModel(freezing, self.target, np.arange(0), self._device, "fp32")
 
     def _outputs(self, rows: Sequence[Encoded], advance: Advance) -> Floats:
-        outputs_nk = self._in_precision(self.precision, rows, advance)
         if self.precision != "mixed":
-            return outputs_nk
+            return self._in_precision(self.precision, rows, advance)
+        if not self.rescorer.pays_for(len(rows)):
+            return self._in_precision("fp32", rows, advance)
         return self.rescorer.rescored(
-            outputs_nk,
+            self._in_precision("mixed", rows, advance),
             self._boundary,
             lambda chosen_n: self._in_precision(
                 "fp32", [*compress(rows, chosen_n)], lambda _: None

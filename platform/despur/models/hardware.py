@@ -15,7 +15,8 @@ import torch
 
 from despur.errors import InputError, StudyError
 
-Precision = Literal["fp32", "bf16", "mixed"]
+TrainingPrecision = Literal["fp32", "bf16"]
+Precision = Literal[TrainingPrecision, "mixed"]
 """`mixed` is for scoring: bf16 below the head, and then fp32 for the rows that are close."""
 
 _NVIDIA = "0x10de"
@@ -98,7 +99,7 @@ def peak_memory_share(device: torch.device) -> float | None:
     return float((torch.cuda.max_memory_reserved(device) + _CONTEXT_BYTES) / total)
 
 
-def best_precision(device: torch.device, *, narrow: bool = False) -> Precision:
+def best_precision(device: torch.device, *, narrow: bool = False) -> TrainingPrecision:
     """bf16 where the hardware has it. Emulated, it is many times slower than fp32.
 
     A CPU compiles its bf16 kernels anew for each shape, which a `narrow` encoder never earns back.

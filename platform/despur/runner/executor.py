@@ -10,7 +10,7 @@ from typing import Protocol
 
 from despur.config.job import Job
 from despur.data.tensor_files import Buffer
-from despur.models.hardware import Precision
+from despur.models.hardware import TrainingPrecision
 from despur.runner.events import Event
 from despur.runner.run_spec import RunSpec
 from despur.training.stages import Artifact, RunInputs
@@ -69,7 +69,7 @@ class Executor(Protocol):
     def running(self) -> int:
         """How many runs are under way."""
 
-    def best_precision(self, narrow: bool) -> Precision:
+    def best_precision(self, narrow: bool) -> TrainingPrecision:
         """That of the device on which the runs will train."""
 
     def poll(self, take: Take) -> list[tuple[Work, Event]]:

@@ -36,7 +36,7 @@ class InProcessExecutor:
     def running(self) -> int:
         return int(self._current is not None)
 
-    def best_precision(self, narrow: bool) -> hardware.Precision:
+    def best_precision(self, narrow: bool) -> hardware.TrainingPrecision:
         return hardware.best_precision(self._device, narrow=narrow)
 
     def poll(self, take: Take) -> list[tuple[Work, Event]]:
