@@ -48,7 +48,8 @@ def test_the_harm_leads_and_the_export_has_the_reported_groups(tmp_path, capsys)
     having = "with" if value == "yes" else "without"
     assert f"right in its worst group, the {label!r} rows {having} 'cats'" in found["answer"]
     assert condition["control"] == "threshold"
-    [against] = condition["against_control"]
+    against, ranking = condition["against_control"]
+    assert (against["metric"], ranking["metric"]) == ("worst_group_accuracy", "worst_pair_auc")
     control, method = (rows[arm, "worst_group_accuracy"]["estimate"]["mean"] for arm in methods)
     assert against["difference"]["mean"] == pytest.approx(method - control)
 
