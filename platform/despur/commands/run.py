@@ -8,6 +8,7 @@ from pathlib import Path
 from despur import catalogue
 from despur.cluster.connection import on_ray
 from despur.commands.views import Display, Views
+from despur.conclusions.forecast import too_few_rows
 from despur.config.job import Job
 from despur.config.job_file import find_job, read_job
 from despur.errors import InputError, StudyError
@@ -106,6 +107,9 @@ def run(
         store = resume.open_store(folder, manifest, job, loader)
         notes = [note for condition in manifest.conditions for note in condition.notes]
         notes += kept_ranges + resume.version_notes(manifest)
+        for condition in manifest.conditions:
+            groups = {name: split.groups for name, split in condition.splits.items()}
+            notes += too_few_rows(manifest.job, groups)
         notes += mend(store, retry_failed=retry_failed)
         for note in dict.fromkeys(notes):
             display.note(note)

@@ -9,6 +9,9 @@ from despur.stats.intervals import LEVEL, Estimate, Inference
 from despur.stats.multiplicity import NOT_PASSED, Test, shares_of_level
 from despur.stats.scores import Scores
 
+_UNPOOLED = 0.6
+"""The unpooled test's share of the level. With all of it, one wild and skewed arm often errs."""
+
 
 @dataclass(frozen=True)
 class Lead:
@@ -32,8 +35,8 @@ class Lead:
         """They leave out zero just when a test with this weight passes this two-sided level."""
         level *= self.share
         if self.pooled and self.unpooled:
-            ends = [self.pooled.bounds(level * weight), self.unpooled.bounds(level * weight**0.5)]
-            ends.append(self.paired.bounds(LEVEL))
+            ends = [self.pooled.bounds(level * weight), self.paired.bounds(LEVEL)]
+            ends.append(self.unpooled.bounds(level * weight**0.5 * _UNPOOLED))
         else:
             ends = [self.paired.bounds(min(LEVEL, level * weight))]
         return min(low for low, _ in ends), max(high for _, high in ends)
@@ -78,7 +81,7 @@ def _at_one_look(rival: str, scores: Mapping[str, Scores]) -> dict[str, Lead]:
         lead = Lead(difference, Test(paired.p / 2), (), math.nan, paired)
         if arm in spreads:
             pooled, unpooled = (intervals.student(difference, spread) for spread in spreads[arm])
-            test = Test(pooled.p / 2, unpooled.p / 2)
+            test = Test(pooled.p / 2, unpooled.p / 2 / _UNPOOLED)
             lead = replace(lead, test=test, pooled=pooled, unpooled=unpooled)
         leads[arm] = lead
     return leads
