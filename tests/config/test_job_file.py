@@ -23,7 +23,6 @@ FOR_GROUPS = (
     *("threshold", "balanced_classes", "balanced_groups", "logit_adjustment", "group_dro"),
     *("dfr", "jtt", "afr", "xrm"),
 )
-RIVALS = ("bias_model", "mixed_capacity", "vae")
 ALL_TERMS = "{decorrelation: {}, purification: {}, alignment: {}}"
 
 
@@ -195,7 +194,7 @@ REFUSED = [
     ("space", "{train.clip: {values: [1], low: 0}}", "train.clip.low: unknown key"),
     ("arms", "{a: {space: {train.clip: [1]}, start: [{train.clip: 2}]}}", "doesn't hold 2"),
     ("arms", "{a: {start: [{train.clip: 2}]}}", "space doesn't vary this"),
-    ("search", "{runs: 4}", "a winner needs 5 runs"),
+    ("search", "{runs: 4, min_seeds: 5}", "a winner needs 5 runs"),
     ("search", "{halving: true, racing: false}", "`halving` needs `racing`"),
     ("search", "{sampler: grid, hours: 1}", "a grid is trained whole"),
     ("conditions", "{train.lr: [1]}", "not a task setting"),
@@ -241,6 +240,12 @@ def test_a_job_is_no_config():
         read_config(find_job("quickstart"))
 
 
+def table_of_settings(page, heading):
+    section = (DOCS / page).read_text(encoding="utf-8").partition(f"\n## {heading}\n")[2]
+    assert section, f"{page} needs the heading {heading}"
+    return section.split("\n## ")[0].split("| Key | Default |")[1].split("\n\n")[0]
+
+
 @pytest.mark.parametrize(
     ("page", "heading", "kind"),
     [
@@ -252,27 +257,23 @@ def test_a_job_is_no_config():
         *[
             (
                 "tasks.md",
-                "Tasks with groups" if n in GROUPED else f"`{n}`",
+                "Tasks with groups" if n in GROUPED and n != "mnli_groups" else f"`{n}`",
                 catalogue.component("tasks", n),
             )
             for n in catalogue.components("tasks")
             if n not in ("files", "coref")
         ],
         *[
-            (
-                "rivals.md" if n in RIVALS else "methods.md",
-                f"`{n}`",
-                catalogue.component("terms", n).settings_type,
-            )
+            ("methods.md", f"`{n}`", catalogue.component("terms", n).settings_type)
             for n in catalogue.components("terms")
             if n not in ("augmentation", *FOR_GROUPS)
         ],
     ],
 )
 def test_the_docs_list_every_setting_with_its_default(page, heading, kind):
-    section = (DOCS / page).read_text(encoding="utf-8").partition(f"\n## {heading}\n")[2]
-    assert section, f"{page} needs the heading {heading}"
-    table = section.split("\n## ")[0].split("| Key | Default |")[1].split("\n\n")[0]
+    table = table_of_settings(page, heading)
+    if heading == "`mnli_groups`":
+        table += table_of_settings(page, "Tasks with groups")
     documented = {
         key: MISSING if default == "required" else parse_yaml(default.strip("`"), page).data
         for key, default in re.findall(r"^\| `(\w+)` \| ([^|]*?) ?\|", table, re.MULTILINE)
@@ -293,7 +294,7 @@ def test_the_docs_list_the_settings_of_the_methods_for_groups():
     }
 
 
-@pytest.mark.parametrize("page", ["jobs.md", "tasks.md"])
+@pytest.mark.parametrize("page", ["jobs.md", "tasks.md", "tutorial.md"])
 def test_the_examples_in_the_docs_are_read(tmp_path, page):
     examples = re.findall(
         r"```yaml\n(.*?)```", (DOCS / page).read_text(encoding="utf-8"), re.DOTALL

@@ -15,8 +15,8 @@ Where we depart from the paper:
   once an epoch, so each visit takes several momentum steps. A step that would leave the objective
   above where the visit began is undone, and the visit goes on from rest at half the rate: `scaled`
   is so steep while the features hardly vary that one row would otherwise get all the weight.
-- `weights: batch` is the form of the authors' code: solved anew for each batch, beside a moving
-  average of earlier batches' features and weights.
+- `weights: batch` solves them anew for each batch, beside a moving average of earlier batches'
+  features and weights. The authors' code does too, but differs in ways that docs/methods.md lists.
 """
 
 import math
