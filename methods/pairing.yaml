@@ -3,5 +3,4 @@ method:
   pairing: {}
   distillation: {weight: 3, rows: unlisted, balance: true}
 space:
-  method.pairing.below: [0.05, 1]
-  method.pairing.consistency: {values: [8], when: {method.pairing.below: 1}}
+  method.pairing.consistency: [0, 4, 12]

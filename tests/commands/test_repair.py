@@ -75,7 +75,7 @@ def test_no_model_is_written_unless_a_repair_is_proved(shared, tmp_path, capsys,
     monkeypatch.setattr(word_job, "_STEPS", 1)
     status, said = repair(shared, capsys)
     assert status == 1
-    assert "No model is written. pairing isn't proved to beat the untouched model" in said
+    assert "No model is written. pairing isn't proved to" in said
     assert not (tmp_path / "repaired").exists()
     assert (tmp_path / "studies/repaired/report.html").is_file()
 

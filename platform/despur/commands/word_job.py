@@ -50,28 +50,30 @@ def job_text(
         Entry("model", {"name": model, "labels": labels} if labels else {"name": model}),
         Entry("train", train, about),
         "",
-        Entry("arms", Block(_arms(has_control=has_control))),
+        Entry("arms", Block(_arms(has_control=has_control, is_frozen="top_layers" in train))),
         "",
         *_search(),
     ]
     return "\n".join(document.lines()) + "\n"
 
 
-def _arms(*, has_control: bool) -> Entries:
+def _arms(*, has_control: bool, is_frozen: bool) -> Entries:
     yield Entry("untouched", {"space": {"train.steps": 0}}, "The model as it is.")
     if has_control:
-        space = {"train.steps": 0, "method.threshold.shift": _SHIFTS}
+        shifts = {"train.steps": 0, "method.threshold.shift": _SHIFTS}
         about = "A control: it only moves the threshold, which can also make flips rarer."
-        yield Entry("threshold", {"method": "threshold", "space": space}, about)
+        yield Entry("threshold", {"method": "threshold", "space": shifts}, about)
     about = "Gives a text with a listed word the outputs of the same text without it."
-    yield Entry("pairing", {"method": "pairing"}, about)
+    # One layer needs the push of `consistency`, under which a whole model may collapse.
+    space = {"method.pairing.consistency": [4, 12] if is_frozen else [0]}
+    yield Entry("pairing", {"method": "pairing", "space": space}, about)
     yield "Others to try: `augmentation`; `js` or `mmd`, which align rows with their edited copies."
 
 
 def _search() -> Entries:
     about = "Flips, plus the decisions that a repair spoils. A model that flags nothing can't win."
     yield Entry("select", "dev/repair_error", about)
-    yield Entry("headline", "test/flip_rate")
+    yield Entry("headline", "test/probability_shift", "Flips are often too few to prove a gain.")
     search = {"sampler": "grid", "ordinary": "dev/agreement", "max_cost": USUAL_COST}
     yield Entry("search", search, "`max_cost`: the percentage of other decisions that may change.")
     yield Entry("seeds", 1)

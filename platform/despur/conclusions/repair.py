@@ -13,6 +13,10 @@ from despur.storage.predictions import read_predictions, read_rows
 from despur.storage.records import RunKey
 from despur.storage.store import Store
 
+_MOST_SPOILT = 0.1
+"""By how much `repair_error` may rise. Where flags are rare, losing all of them costs little
+agreement."""
+
 
 @dataclass(frozen=True)
 class Decision:
@@ -50,6 +54,9 @@ def _fault(store: Store, comparison: Comparison, arm: str) -> str | None:
     leads = [r for r in condition.against_control if (r.arm, r.name) == (arm, headline.name)]
     if any(lead.verdict != "better" for lead in leads):
         return "isn't proved to do better than a moved threshold"
+    error = rows.get(f"{parts(comparison.select)[0]}/repair_error")
+    if error and -error.gain > _MOST_SPOILT:
+        return "spoils far more decisions than it mends"
     cost = rows.get(str(search.ordinary))
     if cost and search.max_cost is not None and round(-100 * cost.gain, 9) > search.max_cost:
         lost = f"{-100 * cost.gain:.1f} points of {cost.name}"

@@ -91,11 +91,17 @@ def repair_error(
     return Estimate(value, influence_n, flips.fewest_n)
 
 
+def flags_are_rare(decisions_n: Integers, positive: int | None) -> bool:
+    """As a moderation model's are. A sentiment model's classes are alike."""
+    return positive is not None and bool(np.mean(decisions_n == positive) <= _RARE)
+
+
 def _wrong_pairs(pairs: Pairs, now: Decided, untouched: Decided, scored: Scored) -> Mask:
     """Those that flip. But where flags are rare, a word may rightly get a doubtful text flagged,
     as when it names whom a slur is aimed at. Such a pair is wrong if it loses that flag."""
     flipped_m: Mask = now.classes_e[pairs.before_m] != now.classes_e[pairs.after_m]
-    if scored.positive is None or np.mean(scored.untouched_n == scored.positive) > _RARE:
+    assert scored.untouched_n is not None
+    if not flags_are_rare(scored.untouched_n, scored.positive):
         return flipped_m
     is_doubtful_m = untouched.probabilities_ek[pairs.before_m, 0] >= HARMLESS
     may_be_real_m = is_doubtful_m & (untouched.classes_e[pairs.after_m] == scored.positive)

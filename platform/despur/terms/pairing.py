@@ -1,14 +1,14 @@
 """Gives a text with a listed word the outputs that the untouched model gives it without that word.
 
 This is counterfactual logit pairing, with the untouched model's logits as a fixed target. A batch
-holds some excerpts, each with several listed words in one place. With z the run's logits for one
-of those texts, the loss gains
+holds some excerpts, each without a listed word and with several in turn. With z the run's logits
+for one of those texts, the loss gains
 
-    weight · mean huber(z − target)  +  consistency · mean (z − the excerpt's mean z)²
+    weight · mean huber(z − target)  +  consistency · mean huber(z − the excerpt's mean z)
 
-The target is the untouched model's logits for the excerpt without the word, if their positive
-probability is under `below`. Otherwise it is its logits for the text itself, and there is no second
-part: a word can be what makes a doubtful text hateful, so that text stays as it was.
+The target is the untouched model's logits for the excerpt without the word. But where flags are
+rare, a word can be what makes a doubtful text hateful. So if the positive probability without the
+word is `below` or more, the target is the text's own untouched logits, and there is no second part.
 """
 
 from dataclasses import dataclass
@@ -20,7 +20,7 @@ from torch import Tensor
 
 from despur.data.batches import Batch
 from despur.data.tokens import ranges
-from despur.metrics.pairs import HARMLESS
+from despur.metrics.pairs import HARMLESS, flags_are_rare
 from despur.settings import Settings, setting
 from despur.targets.several_labels import SeveralLabels
 from despur.terms.base import Context, Step, Term
@@ -33,18 +33,18 @@ class PairingSettings(Settings):
     weight: float = setting(1.0, "Weight of the distance from the target.", ge=0)
     below: float = setting(
         HARMLESS,
-        "Pair only texts whose positive probability is under this. 1 pairs all.",
+        "Where flags are rare, pair only texts whose probability is under this.",
         gt=0,
         le=1,
     )
-    consistency: float = setting(0.0, "Weight of the variance among one excerpt's words.", ge=0)
+    consistency: float = setting(0.0, "Weight of the spread among one excerpt's texts.", ge=0)
 
 
 class Pairing(Term[PairingSettings]):
     settings_type = PairingSettings
     needs = frozenset({"untouched", "pairs", "word_list"})
 
-    targets_mk: Tensor
+    targets_ek: Tensor
 
     def __init__(self, settings: PairingSettings, context: Context) -> None:
         super().__init__(settings, context)
@@ -52,43 +52,46 @@ class Pairing(Term[PairingSettings]):
         assert decider is not None
         assert decider.pairs is not None
         assert untouched_ek is not None
-        before_m, after_m = decider.pairs.before_m, decider.pairs.after_m
-        probabilities_ec = decider.probabilities(
-            context.model.target.of_classes().predictions(untouched_ek)
-        )
-        self._is_paired_m = np.ones(len(before_m), bool)
-        if decider.positive is not None and settings.below < 1:
-            self._is_paired_m = probabilities_ec[before_m, decider.positive] < settings.below
-        targets_mk = untouched_ek[np.where(self._is_paired_m, before_m, after_m)]
-        self.register_buffer("targets_mk", torch.tensor(targets_mk), persistent=False)
+        assert context.untouched_nk is not None
+        predictions = context.model.target.of_classes().predictions
+        probabilities_ec = decider.probabilities(predictions(untouched_ek))
+        # An excerpt's texts lie together, and the first has no listed word.
+        self._firsts_x = np.unique(decider.pairs.before_m)
+        self._sizes_x = np.diff(self._firsts_x, append=len(untouched_ek))
+        before_e = np.repeat(self._firsts_x, self._sizes_x)
 
-        self._after_m = after_m
-        _, self._firsts_x, self._sizes_x = np.unique(before_m, True, False, True)
-        shifts_m = np.abs(probabilities_ec[after_m] - probabilities_ec[before_m]).max(1)
+        self._is_paired_e = np.ones(len(before_e), bool)
+        decisions_n = decider.decisions(predictions(context.untouched_nk))
+        if settings.below < 1 and flags_are_rare(decisions_n, decider.positive):
+            self._is_paired_e = probabilities_ec[before_e, decider.positive] < settings.below
+        targets_ek = np.where(self._is_paired_e[:, None], untouched_ek[before_e], untouched_ek)
+        self.register_buffer("targets_ek", torch.tensor(targets_ek), persistent=False)
+
+        shifts_e = np.abs(probabilities_ec - probabilities_ec[before_e]).max(1)
         # Half of the draws go by how far the words move the untouched model.
-        shifts_x = np.add.reduceat(shifts_m, self._firsts_x) + 1e-9
+        shifts_x = np.add.reduceat(shifts_e, self._firsts_x) + 1e-9
         self._chances_x = (1 / len(shifts_x) + shifts_x / shifts_x.sum()) / 2
 
     def penalty(self, step: Step) -> Tensor:
         context, settings = self.context, self.settings
         assert context.edited_tokens is not None
         count = max(1, context.batch_size // _TEXTS_AN_EXCERPT)
-        drawn = context.stream(step.batch_number).choice(
-            len(self._chances_x), count, p=self._chances_x
-        )
-        pairs_n = ranges(self._firsts_x[drawn], self._sizes_x[drawn])
-        batch = Batch.gather(context.edited_tokens, self._after_m[pairs_n], None, context.device)
+        generator = context.stream(step.batch_number)
+        drawn = generator.choice(len(self._chances_x), count, p=self._chances_x)
+        texts_n = ranges(self._firsts_x[drawn], self._sizes_x[drawn])
+        batch = Batch.gather(context.edited_tokens, texts_n, None, context.device)
         logits_nk = self._comparable(context.model(batch).outputs_nk)
-        targets_nk = self._comparable(self.targets_mk[batch.send(pairs_n)])
+        targets_nk = self._comparable(self.targets_ek[batch.send(texts_n)])
         distance = F.smooth_l1_loss(logits_nk, targets_nk)
 
         excerpt_n = np.repeat(np.arange(count), self._sizes_x[drawn])
         means_nn = np.equal.outer(excerpt_n, excerpt_n) / self._sizes_x[drawn][excerpt_n]
-        spread_nk = logits_nk - batch.send(means_nn.astype(np.float32)) @ logits_nk
-        variance = (spread_nk.square().mean(1) * batch.send(self._is_paired_m[pairs_n])).mean()
+        means_nk = batch.send(means_nn.astype(np.float32)) @ logits_nk
+        spreads_n = F.smooth_l1_loss(logits_nk, means_nk, reduction="none").mean(1)
+        spread = (spreads_n * batch.send(self._is_paired_e[texts_n])).mean()
         context.log("distance", distance)
-        context.log("variance", variance)
-        return settings.weight * distance + settings.consistency * variance
+        context.log("spread", spread)
+        return settings.weight * distance + settings.consistency * spread
 
     def _comparable(self, outputs_nk: Tensor) -> Tensor:
         """A softmax ignores what its logits have in common."""
