@@ -39,6 +39,11 @@ def scored(tmp_path):
     return run
 
 
+def official(metrics):
+    """Without the two that every classification task has, and HANS's own scorer lacks."""
+    return {name: metrics[name] for name in metrics.keys() - {"balanced_accuracy", "macro_f1"}}
+
+
 def predicted(order, *, ids=True):
     """As `despur predict` writes them."""
     rows = [ROWS[i] | {"prediction": GUESSES[i], "probability_neutral": 0.5} for i in order]
@@ -62,7 +67,7 @@ def predicted(order, *, ids=True):
     ],
 )
 def test_every_layout_scores_alike(scored, name, lines):
-    assert scored(lines, name).metrics == {"accuracy": 0.75}
+    assert scored(lines, name).metrics["accuracy"] == 0.75
 
 
 @pytest.mark.parametrize(
@@ -107,21 +112,21 @@ def test_texts_show_rows_that_are_out_of_order_or_were_not_the_splits(scored):
 )
 def test_hard_is_scored_from_its_own_rows_or_the_whole_matched_set(scored, tmp_path, lines):
     write(tmp_path / "mnli_hard/dev_matched_hard.jsonl", [ROWS[4], ROWS[2]])
-    assert scored(lines, split="hard").metrics == {"accuracy": 0.5}
+    assert scored(lines, split="hard").metrics["accuracy"] == 0.5
     if not lines[0].startswith("id"):
         wrong = [line.replace("neutral", "contradiction") for line in lines]
-        assert scored(wrong, split="hard").metrics == {"accuracy": 0}
+        assert scored(wrong, split="hard").metrics["accuracy"] == 0
 
 
 def test_hard_needs_no_other_file(scored, tmp_path):
     (tmp_path / "mnli/dev_matched.jsonl").unlink()
     write(tmp_path / "mnli_hard/dev_matched_hard.jsonl", [ROWS[2]])
-    assert scored(["id,prediction", BY_ID[2]], split="hard").metrics == {"accuracy": 1}
+    assert scored(["id,prediction", BY_ID[2]], split="hard").metrics["accuracy"] == 1
 
 
 def test_ids_that_repeat_are_checked_but_not_matched_on(scored):
     lines = [f"p{i // 2},{guess}" for i, guess in enumerate(GUESSES)]
-    assert scored(["id,prediction", *lines], split="mismatched").metrics == {"accuracy": 0.75}
+    assert scored(["id,prediction", *lines], split="mismatched").metrics["accuracy"] == 0.75
     with pytest.raises(InputError, match=r"line 2: id is 'p2', not 'p0'\. Ids repeat"):
         scored(["id,prediction", *lines[::-1]], split="mismatched")
 
@@ -144,7 +149,7 @@ def test_options_that_do_not_fit_are_refused(tmp_path, task, options, message):
 def test_a_gold_file_gives_each_classs_figures(scored, tmp_path):
     found = scored(["id,prediction", *BY_ID], gold=tmp_path / "mnli/dev_matched.jsonl").metrics
     assert found == pytest.approx(
-        {"accuracy": 0.75}
+        {"accuracy": 0.75, "balanced_accuracy": 5 / 6, "macro_f1": 7 / 9}
         | {"entailment/precision": 0.5, "entailment/recall": 1, "entailment/f1": 2 / 3}
         | {"neutral/precision": 1, "neutral/recall": 0.5, "neutral/f1": 2 / 3}
         | {f"contradiction/{name}": 1 for name in ("precision", "recall", "f1")}
@@ -226,7 +231,7 @@ def test_real_hans_gives_every_official_figure_without_torch(real_data, official
         text=True,
         check=True,
     )
-    assert json.loads(done.stdout) == pytest.approx(official_hans, abs=1e-12)
+    assert official(json.loads(done.stdout)) == pytest.approx(official_hans, abs=1e-12)
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "numpy" in imported
     assert not imported & {"torch", "ray", "transformers", "datasets"}
@@ -239,4 +244,4 @@ def test_real_hans_in_any_order_with_two_labels(real_data, official_hans, tmp_pa
     merged = dict(zip(LABELS, ("Entailment", "non_entailment", "non-entailment"), strict=True))
     mine = write(tmp_path / "mine.tsv", [r | {"gold_label": merged[r["gold_label"]]} for r in rows])
     found = score("mnli", mine, gold=real_data / "hans/heuristics_evaluation_set.txt.gz")
-    assert found.metrics == pytest.approx(official_hans, abs=1e-12)
+    assert official(found.metrics) == pytest.approx(official_hans, abs=1e-12)

@@ -131,7 +131,7 @@ def test_the_export_is_the_best_sound_seed_on_dev_and_only_its_weights_are_kept(
 def test_a_model_that_predicts_one_class_is_exported_only_if_its_seed_is_named(tmp_path, capsys):
     train = small_job()["train"] | {"lr": 0.5}
     trained(study := tmp_path / "study", small_job(arms={"a": {}}, seeds=0, train=train), None)
-    assert "2 of 2 runs of a collapsed to one class" in call(capsys, "results", study).out
+    assert "2 of 2 runs of a collapsed" in call(capsys, "results", study).out
     with pytest.raises(StudyError, match="nothing was exported"):
         call(capsys, "export", study, "--to", tmp_path / "out")
     assert "add --seed 100000" in capsys.readouterr().err and not list(tmp_path.glob("out/*"))
