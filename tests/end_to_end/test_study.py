@@ -81,7 +81,9 @@ def test_an_export_loads_in_transformers_and_train_repeats_it_exactly(
     summary = json.loads((again / "metrics.json").read_text())
     assert summary["config_id"] == record.key.config_id
     assert summary["metrics"] == {
-        f"{n}/accuracy": s.metrics["accuracy"] for n, s in record.splits.items()
+        f"{name}/{metric}": value
+        for name, split in record.splits.items()
+        for metric, value in split.metrics.items()
     }
     weights = (folder / "model" / "model.safetensors").read_bytes()
     assert (again / "model" / "model.safetensors").read_bytes() == weights
