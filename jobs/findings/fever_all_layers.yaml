@@ -1,4 +1,5 @@
 # DePro on FEVER with every layer of MiniLM trained, at the paper's settings. It needs a GPU.
+# It has not been run at this size, so docs/findings.md has no figures from it.
 name: fever-all-layers
 task: {name: fever, classes: 2}
 model: {name: sentence-transformers/all-MiniLM-L6-v2, max_length: 128}

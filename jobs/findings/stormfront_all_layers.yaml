@@ -1,4 +1,5 @@
 # trial_stormfront's main arms, with every layer of MiniLM trained. It needs a GPU.
+# It has not been run at this size, so docs/findings.md has no figures from it.
 name: stormfront-all-layers
 task: {name: stormfront, aux: true}
 model: {name: sentence-transformers/all-MiniLM-L6-v2, max_length: 64}
