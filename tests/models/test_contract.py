@@ -107,7 +107,8 @@ def assert_all_agree(folder, path, monkeypatch, atol=2e-5):
 
     predict(folder / "out/model", folder / "dev.csv", folder / "out.csv", (), print)
     with (folder / "out.csv").open() as file:
-        rows = list(csv.DictReader(file))
+        # An export keeps its classifier's own spelling of the labels.
+        rows = [{key.lower(): cell for key, cell in row.items()} for row in csv.DictReader(file)]
     found = [[float(row[f"probability_{label}"]) for label in LABELS] for row in rows]
     np.testing.assert_allclose(found, expected, rtol=0, atol=atol)
 
@@ -115,7 +116,9 @@ def assert_all_agree(folder, path, monkeypatch, atol=2e-5):
     pairs = [{"text": r["first"], "text_pair": r["second"]} for r in rows if "second" in r]
     for size in (1, len(rows)):
         answers = classify(pairs or [r["first"] for r in rows], truncation=True, batch_size=size)
-        found = [[{a["label"]: a["score"] for a in own}[y] for y in LABELS] for own in answers]
+        found = [
+            [{a["label"].lower(): a["score"] for a in own}[y] for y in LABELS] for own in answers
+        ]
         np.testing.assert_allclose(found, expected, rtol=0, atol=atol)
 
 
