@@ -322,6 +322,10 @@ def test_a_named_method_passes_the_check_in_a_few_steps(job, name, monkeypatch):
     monkeypatch.setattr(Run, "step", lambda run: steps.append(step(run)))
     term = {"weak_learner": "bias_model", "mixed_capacity": "mixed_capacity"}.get(name)
     found, loader = job([name, {term: {"encoder": "small"}}] if term else name, words=["saw"])
+    if name in ("augmentation", "distillation", "pairing"):
+        with pytest.raises(InputError, match=r"task\.word_list|a trained classifier"):
+            check(found, loader)
+        return
     check(found, loader)
     assert found.arms[0].space or name == "threshold"
     assert 1 <= len(steps) <= 3

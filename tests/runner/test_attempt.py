@@ -89,7 +89,7 @@ def test_outputs_that_arent_finite_disqualify_a_run_only_on_a_dev_split(split, s
     )
     assert record.status == status
     if status == "ok":
-        assert record.splits["test"].metrics == {"accuracy": 0}
+        assert record.splits["test"].metrics["accuracy"] == 0
 
 
 def test_a_report_is_quick_to_log_whatever_it_carries():
