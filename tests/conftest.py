@@ -1,4 +1,5 @@
 import os
+from pathlib import Path
 
 import pytest
 from filelock import FileLock
@@ -8,6 +9,16 @@ from support.studies import IMPORTS, despur, imported, small_job, write_job
 
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 os.environ.setdefault("HF_UPDATE_DOWNLOAD_COUNTS", "0")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """`slow.txt` lists the folders and files whose tests take more than a few seconds together."""
+    tests = Path(__file__).parent
+    slow = [tests / name for name in (tests / "slow.txt").read_text().split()]
+    for item in items:
+        if any(item.path.is_relative_to(path) for path in slow):
+            item.add_marker(pytest.mark.slow)
 
 
 @pytest.fixture(scope="session")

@@ -96,7 +96,7 @@ def test_clusters_are_symmetric_groups_and_otherwise_claims(official):
 
 def test_the_third_class_is_wrong_on_symmetric_or_else_left_out(official):
     three, two = FEVER.load(official), Fever(name="fever", classes=2).load(official)
-    assert three.splits["symmetric_v2"].gold.score(np.full(8, 2)) == {"accuracy": 0}
+    assert three.splits["symmetric_v2"].gold.score(np.full(8, 2))["accuracy"] == 0
     assert (three.labels, two.labels) == (LABELS, LABELS[:2])
     assert set(two.splits["train"].gold.labels) == {0, 1}
     assert any("200 of 602 rows, labelled NOT ENOUGH INFO" in note for note in two.notes)

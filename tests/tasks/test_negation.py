@@ -90,7 +90,8 @@ def test_following_negation_gains_nothing_where_it_is_measured(official):
     assert negated(only.texts[1], PAPER_WORDS).all()
     found = only.gold.score(np.full(len(only), 2))
     assert {name: value for name, value in found.items() if value} == pytest.approx(
-        {"accuracy": 1 / 3, "contradiction/precision": 1 / 3}
+        {"accuracy": 1 / 3, "balanced_accuracy": 1 / 3, "macro_f1": 1 / 6}
+        | {"contradiction/precision": 1 / 3}
         | {"contradiction/recall": 1, "contradiction/f1": 0.5}
     )
     few = replace(TASK, eval_rows=200).load(official)

@@ -47,7 +47,7 @@ def job_in(folder, labels):
     }
 
 
-def test_it_holds_decisions_and_each_split_is_computed_once(tmp_path, monkeypatch):
+def test_it_holds_the_outputs_and_each_split_is_computed_once(tmp_path, monkeypatch):
     made, finish = [], Untouched.finish
     job = job_in(tmp_path, ["ok", "toxic"])
 
@@ -61,14 +61,17 @@ def test_it_holds_decisions_and_each_split_is_computed_once(tmp_path, monkeypatc
     assert "of the untouched model's decisions" in results["answer"]
 
     texts = posts(150, 2).text
-    before, agreement = piped(tmp_path / "model", texts).toxic > 0.5, {}
+    before, agreement, drift = piped(tmp_path / "model", texts).toxic, {}, {}
     runs = despur.load_study(tmp_path / "study").to_pandas()
     runs = runs[(runs.seed == 1_000_000) & (runs.split == "test") & (runs.metric == "agreement")]
     for folder in despur.export(tmp_path / "study", tmp_path / "out", seed=1_000_000):
-        agreement[folder.name] = ((piped(folder / "model", texts).toxic > 0.5) == before).mean()
+        after = piped(folder / "model", texts).toxic
+        agreement[folder.name] = ((after > 0.5) == (before > 0.5)).mean()
+        drift[folder.name] = (after - before).abs().mean()
         assert runs[runs.arm == folder.name].value.item() == pytest.approx(agreement[folder.name])
     assert agreement["untouched"] == 1
-    assert agreement["held"] > agreement["trained"] + 0.1
+    # This random model's probabilities all lie near 0.5, where any drift changes decisions.
+    assert drift["held"] < 0.7 * drift["trained"]
 
 
 def test_it_is_refused_without_a_trained_classifier(tmp_path):

@@ -19,9 +19,10 @@ USUAL_COST = 2.0
 def check_objectives(job: Job, loader: InputLoader) -> Job:
     """Returns the job with the defaults of `select`, `headline` and `search.ordinary` filled in."""
     job = replace(job, select=job.select or loader.data(job.conditions[0].task).select)
+    headline = job.headline or loader.data(job.conditions[0].task).headline
+    _check_splits_are_there(job, loader, headline)
     for condition in job.conditions:
         _check_select(job, condition, loader)
-    headline = job.headline or loader.data(job.conditions[0].task).headline
     job, split = _with_a_cost(job), parts(str(job.select))[0]
     ordinary = job.search.ordinary
     if job.search.max_cost is not None and ordinary is None:
@@ -42,6 +43,15 @@ def check_objectives(job: Job, loader: InputLoader) -> Job:
         cause = f"cost is measured in a share of which more is better, and {ordinary} is not one"
         raise job.source.error(("search", "ordinary"), cause)
     return replace(job, headline=headline, search=replace(job.search, ordinary=ordinary))
+
+
+def _check_splits_are_there(job: Job, loader: InputLoader, headline: str | None) -> None:
+    """This needs no model, which may take long to download."""
+    for condition in job.conditions:
+        data = loader.data(condition.task)
+        for key, name, role in (("select", job.select, "dev"), ("headline", headline, "test")):
+            if name and parts(name)[0] in data.lacks:
+                raise job.source.error((key,), no_such_metric(data, name, role))
 
 
 def _with_a_cost(job: Job) -> Job:
