@@ -178,7 +178,7 @@ def why_no_classifier(loaded: files.Loaded) -> str | None:
     for name in map(str, config.architectures or ()):
         if name.endswith(_OTHER_HEADS):
             return f"it is a {name}, which doesn't classify whole rows"
-        if name not in dir(library):
+        if name not in library.__all__:
             return f"it is a {name}, a class of its own, and a model's code is never run"
     if any(kind.startswith("AutoModel") for kind in getattr(config, "auto_map", None) or ()):
         return "its config.json names a class of its own, and a model's code is never run"
