@@ -61,6 +61,8 @@ def test_it_repairs_at_a_threshold_says_the_cost_and_resumes(shared, tmp_path, c
     assert [*map(int, counts.groups())] == [len(test), was.sum(), (was & ~now).sum()]
     assert "no longer flagged" in (tmp_path / "new/README.md").read_text()
     assert (tmp_path / "new/report.html").is_file()
+    assert bytes(shared) in (tmp_path / "study/config.yaml").read_bytes()
+    assert not any(bytes(shared) in path.read_bytes() for path in (tmp_path / "new").iterdir())
 
     monkeypatch.setattr(Attempt, "advance", None)
     again = repair(shared, capsys, "--threshold", 0.8, "--to", "again", "--out", "study")

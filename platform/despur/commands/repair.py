@@ -30,7 +30,7 @@ from despur.storage.store import Store
 from despur.tasks.own_files.sources import SplitFile, SplitInMemory
 from despur.text.labels import class_or_output
 
-JOB = "job.yaml"
+JOB, _CONFIG = "job.yaml", "config.yaml"
 _COST_IN_ACCURACY = 5.0
 
 
@@ -158,8 +158,10 @@ def _concluded(store: Store, to: Path, tell: Callable[[str], None]) -> Repair:
     changes = " ".join(judging.changes(store, comparison, winner.record.key, _positive(store)))
     with whole_or_not_at_all(to) as partial:
         (exported,) = export.export(study, partial / ".export", decision.arm, None, tell)
-        for path in (*(exported / "model").iterdir(), exported / "config.yaml"):
+        for path in (exported / "model").iterdir():
             path.rename(partial / path.name)
+        # It names the user's files, and the model's folder may be published.
+        store.folder.write(_CONFIG, (exported / _CONFIG).read_bytes())
         shutil.rmtree(partial / ".export")
         shutil.copyfile(report, partial / report.name)
         with (partial / "README.md").open("a", encoding="utf-8") as card:
