@@ -39,6 +39,15 @@ def test_every_family_gives_the_plain_classifiers_outputs_and_decisions(tmp_path
     assert (len(done) > 2) == (family == "gpt2")
 
 
+def test_a_repeated_text_is_scored_once(tmp_path):
+    classifier, done = Classifier(save_model(tmp_path, "bert", ["a", "b"])), []
+    outputs_nk = classifier.outputs([["w1 w2", "w3 w4", "w1 w2", "w1  w2", "w3 w4"]], done.append)
+    assert done == [2, 3]
+    expected_nk = classifier.outputs([["w1 w2", "w3 w4"]])
+    assert (expected_nk[0] != expected_nk[1]).all()
+    np.testing.assert_array_equal(outputs_nk, expected_nk[[0, 1, 0, 0, 1]])
+
+
 @pytest.mark.parametrize("problem", ["single_label_classification", "multi_label_classification"])
 def test_an_audit_decides_as_fp32_does_at_a_threshold_where_bf16_errs(tmp_path, problem):
     folder = save_model(tmp_path, "bert", ["no", "yes"], problem_type=problem)

@@ -6,6 +6,7 @@ import torch
 import transformers
 
 from despur.data.batches import Batch
+from despur.models.head import for_every_row
 from despur.models.packed.attention import Attention, dropout
 from despur.models.packed.model import PackedModel
 from despur.models.pretrained import ModelSettings, Pretrained, load_pretrained
@@ -168,3 +169,18 @@ def test_a_large_product_without_gradients_equals_torchs_own(transposed):
     with torch.no_grad():
         found = linear(values, weight, bias)
     torch.testing.assert_close(found, values @ weight.T + bias, rtol=1e-4, atol=1e-3)
+
+
+@pytest.mark.parametrize("top_layers", [None, 1])
+def test_scoring_in_bf16_follows_the_weights_as_they_train(top_layers):
+    run = make_run(pretrained=encoder("bert"), top_layers=top_layers, steps=4, lr=0.03)
+    tokens = run.corpus.train.tokens
+
+    def features(precision):
+        return for_every_row(run.model, tokens, CPU, lambda out, _: out.features_nd, precision)
+
+    before = features("bf16")
+    finish(run)
+    exact = features("fp32")
+    assert (exact - before).abs().max() > 0.5
+    torch.testing.assert_close(features("bf16"), exact, rtol=0, atol=0.1)

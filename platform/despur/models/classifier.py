@@ -70,12 +70,25 @@ class Classifier:
     ) -> Floats:
         """The last layer's, for one text column or two."""
         rows = self._encode(texts)
-        outputs_nk = self._outputs(rows, advance) if rows else np.empty((0, len(self.labels)))
+        outputs_nk = self._each_once(rows, advance) if rows else np.empty((0, len(self.labels)))
         if not np.isfinite(outputs_nk).all():
             raise StudyError("the model gives probabilities that aren't numbers")
         self._rows += len(rows)
         self._empty += sum(not all(row) for row in zip(*texts, strict=True))
         return outputs_nk
+
+    def _each_once(self, rows: Sequence[Encoded], advance: Advance) -> Floats:
+        """Rows with the same tokens share one pass."""
+        first_of: dict[bytes, int] = {}
+        firsts_n = [
+            first_of.setdefault(np.array([*row.values()], np.int32).tobytes(), number)
+            for number, row in enumerate(rows)
+        ]
+        distinct, places_n = np.unique(firsts_n, return_inverse=True)
+        outputs_nk = self._outputs([rows[number] for number in distinct], advance)
+        if repeats := len(rows) - len(distinct):
+            advance(repeats)
+        return np.asarray(outputs_nk[places_n])
 
     @torch.inference_mode()
     def _outputs(self, rows: Sequence[Encoded], advance: Advance) -> Floats:

@@ -16,6 +16,8 @@ import torch.nn.functional as F
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
+from despur.models.onednn import onednn_linear, suits_fp32
+
 
 def array_of(tensor: Tensor) -> NDArray[Any]:
     return (tensor.view(torch.uint16) if tensor.dtype == torch.bfloat16 else tensor).numpy()
@@ -36,31 +38,14 @@ def fp32_copy(array: NDArray[Any]) -> Tensor:
 
 def linear(values: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
     if weight.dtype == torch.float32:
-        if _suits_onednn(values, weight):
-            product_th: Tensor = F.linear(
-                values.flatten(0, -2).to_mkldnn(), weight, bias
-            ).to_dense()
-            return product_th.view(*values.shape[:-1], -1)
+        if suits_fp32(values, weight):
+            return onednn_linear(values, weight, bias)
         return F.linear(values, weight, bias)
     kind = values.device.type
     if kind != "meta" and torch.is_autocast_enabled(kind):
         values = values.to(torch.get_autocast_dtype(kind))
     product: Tensor = _Widened.apply(values, weight)  # type: ignore[no-untyped-call]
     return product if bias is None else product + bias.to(product.dtype)
-
-
-def _suits_onednn(values: Tensor, weight: Tensor) -> bool:
-    """torch multiplies fp32 with MKL, which has under half of oneDNN's speed on AMD's CPUs.
-
-    oneDNN compiles a kernel for each shape, so only large products gain.
-    """
-    return (
-        values.is_cpu
-        and not (torch.is_grad_enabled() or torch.is_autocast_enabled("cpu"))
-        and min(weight.shape) >= 256
-        and values.numel() >= 128 * weight.shape[1]
-        and torch.backends.mkldnn.is_available()
-    )
 
 
 def speed_up_inference(model: nn.Module) -> None:

@@ -35,8 +35,14 @@ class Attention:
         if _has_flash_kernel(qkv_t3he):
             return self.variable_length(qkv_t3he)
         if self._batch.real_nl.all():
-            q, k, v = qkv_t3he.unflatten(0, self._batch.real_nl.shape).permute(2, 0, 3, 1, 4)
-            return self._attend(q, k, v, None).transpose(1, 2).flatten(0, 1).flatten(1)
+            return self._of_one_length(qkv_t3he, self._batch.real_nl.shape[1])
+        if qkv_t3he.is_cpu and not torch.is_grad_enabled() and self._is_longest_first:
+            # Rows of one length lie together, so nothing need be padded or moved.
+            lengths, counts = (
+                v[::-1] for v in np.unique(self._batch.lengths_n, return_counts=True)
+            )
+            runs = zip(qkv_t3he.split((lengths * counts).tolist()), lengths.tolist(), strict=True)
+            return torch.cat([self._of_one_length(run, length) for run, length in runs])
         groups, masks = self._groups
         parts = zip(groups.split(qkv_t3he), masks, strict=True)
         return groups.join([self._attend(q, k, v, mask) for (q, k, v), mask in parts])
@@ -69,6 +75,10 @@ class Attention:
         mixed_nhe = torch.einsum("nhd,hed->nhe", shares_nhl @ states_nld, value_hed)
         return (mixed_nhe + shares_nhl.sum(-1, keepdim=True) * bias_d.view(heads)).flatten(1)
 
+    def _of_one_length(self, qkv_t3he: Tensor, length: int) -> Tensor:
+        q, k, v = qkv_t3he.unflatten(0, (-1, length)).permute(2, 0, 3, 1, 4)
+        return self._attend(q, k, v, None).transpose(1, 2).flatten(0, 1).flatten(1)
+
     def _attend(self, q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None) -> Tensor:
         if self._rate == 0 or q.device.type != "cpu":
             return F.scaled_dot_product_attention(q, k, v, mask, self._rate)
@@ -78,6 +88,10 @@ class Attention:
 
     def _mask(self, real_nl: np.ndarray) -> Tensor:
         return self._batch.send(np.where(real_nl, 0, -np.inf).astype(np.float32)[:, None, None])
+
+    @cached_property
+    def _is_longest_first(self) -> bool:
+        return bool((np.diff(self._batch.lengths_n) <= 0).all())
 
     @cached_property
     def _bounds(self) -> Tensor:

@@ -24,6 +24,7 @@ from despur.models.base import Model, Output
 from despur.models.changes import as_changes, merged
 from despur.models.freezing import Freezing
 from despur.models.hardware import Precision, autocast
+from despur.models.onednn import onednn_linear, prepacked, suits_bf16
 from despur.models.packed.attention import Attention, dropout
 from despur.models.packed.families import architecture_of
 from despur.models.stored_precision import fp32_copy, linear, tensor_of
@@ -59,6 +60,7 @@ class PackedModel(Model):
             for number in range(freezing.layers)
         ]
         self.has_boundary = freezing.fixed_layers > 0
+        self._prepacked: dict[tuple[str, ...], tuple[Tensor, Tensor]] = {}
 
         arrays = {
             self.prefix + name: array
@@ -123,6 +125,9 @@ class PackedModel(Model):
                 yield
         finally:
             self._all_words = None
+            self._prepacked = {
+                names: layer for names, layer in self._prepacked.items() if not self._trains(names)
+            }
 
     def weights(self) -> dict[str, Tensor]:
         tensors = {name: parameter.detach() for name, parameter in self.parameters.items()}
@@ -203,17 +208,14 @@ class PackedModel(Model):
 
     def _layer(self, number: int, attention: Attention, states_td: Tensor) -> Tensor:
         names = self._layers[number]
-        parts = (names.query, names.key, names.value)
-        weight = torch.cat([self.parameters[f"{part}.weight"] for part in parts])
-        bias = torch.cat([self.parameters[f"{part}.bias"] for part in parts])
-        mixed_td = attention.over_all(linear(states_td, weight, bias))
+        mixed_td = attention.over_all(self._dense(states_td, names.query, names.key, names.value))
         return self._after_attention(number, mixed_td, states_td)
 
     def _layer_at_cls(self, attention: Attention, states_td: Tensor, batch: Batch) -> Tensor:
         names = self._layers[-1]
         first_nd = states_td.index_select(0, batch.send(batch.starts_n))
         mixed_nd = attention.from_first(
-            self._linear(first_nd, names.query),
+            self._dense(first_nd, names.query),
             states_td,
             self.parameters[f"{names.key}.weight"].float(),
             self.parameters[f"{names.value}.weight"].float(),
@@ -223,10 +225,10 @@ class PackedModel(Model):
 
     def _after_attention(self, number: int, mixed: Tensor, states: Tensor) -> Tensor:
         names = self._layers[number]
-        update = self._linear(mixed, names.attention_out)
+        update = self._dense(mixed, names.attention_out)
         update = dropout(update, self._rate(self._dropout.after_attention, number))
         states = self._residual(names.attention_norm, update, states)
-        update = self._linear(F.gelu(self._linear(states, names.inner)), names.out)
+        update = self._dense(self._dense(states, names.inner, gelu=True), names.out)
         update = dropout(update, self._rate(self._dropout.hidden, number))
         return self._residual(names.norm, update, states)
 
@@ -241,8 +243,27 @@ class PackedModel(Model):
         hidden_nh = self._architecture.activation(hidden_nh)
         return dropout(hidden_nh, self._rate(self._dropout.in_head, None))
 
-    def _linear(self, values: Tensor, name: str) -> Tensor:
-        return linear(values, self.parameters[f"{name}.weight"], self.parameters[f"{name}.bias"])
+    def _dense(self, values: Tensor, *names: str, gelu: bool = False) -> Tensor:
+        """Of one of the encoder's dense layers, or of several side by side."""
+        if suits_bf16(values) and not (self.training and self._trains(names)):
+            if names not in self._prepacked:
+                self._prepacked[names] = prepacked(*self._weight_and_bias(*names))
+            return onednn_linear(values.bfloat16(), *self._prepacked[names], gelu=gelu)
+        product = self._linear(values, *names)
+        return F.gelu(product) if gelu else product
+
+    def _linear(self, values: Tensor, *names: str) -> Tensor:
+        return linear(values, *self._weight_and_bias(*names))
+
+    def _weight_and_bias(self, *names: str) -> tuple[Tensor, Tensor]:
+        weights = [self.parameters[f"{name}.weight"] for name in names]
+        biases = [self.parameters[f"{name}.bias"] for name in names]
+        if len(names) == 1:
+            return weights[0], biases[0]
+        return torch.cat(weights), torch.cat(biases)
+
+    def _trains(self, names: tuple[str, ...]) -> bool:
+        return self.parameters[f"{names[0]}.weight"].requires_grad
 
     def _norm(self, name: str, values: Tensor) -> Tensor:
         weight, bias = self.parameters[f"{name}.weight"], self.parameters[f"{name}.bias"]
