@@ -6,6 +6,8 @@ import io
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
+from itertools import chain, filterfalse
 from pathlib import Path
 from typing import IO, Any
 
@@ -42,28 +44,18 @@ def open_text(path: Path, encoding: str | None = None) -> Iterator[io.TextIOWrap
 
 
 def detect_encoding(path: Path) -> str:
-    # charset-normalizer and cchardet garble half of short Western files; chardetng lacks UTF-16.
+    # chardetng lacks UTF-16, and cchardet and charset-normalizer garble many Western files.
     import chardet
 
-    # With DOS's and the old Mac's code pages too, it garbles one English file in fifty.
-    in_use = chardet.EncodingEra.MODERN_WEB | chardet.EncodingEra.LEGACY_ISO
     with _open_bytes(path) as file:
-        # The library holds all that it is given, and a file may be ASCII until its last row.
-        while block := file.read(_BLOCK) + file.readline(_BLOCK):
-            encoding = chardet.detect(block, encoding_era=in_use, prefer_superset=True)["encoding"]
-            if encoding is None:
-                raise InputError(f"{path}: this doesn't look like text; if it is, {_NAME_IT}")
-            # Its superset of ASCII is Windows-1252.
-            if encoding != "Windows-1252" or not block.isascii():
-                return encoding if is_unicode(encoding) or not _is_damaged_utf8(block) else "utf-8"
-    return "utf-8"
-
-
-def _is_damaged_utf8(block: bytes) -> bool:
-    """A code page would garble all of its letters. As UTF-8, it is refused at the stray byte."""
-    text = block.decode(errors="surrogateescape")
-    stray = sum("\udc80" <= character <= "\udcff" for character in text)
-    return 0 < stray <= sum(not character.isascii() for character in text) - stray
+        opening = file.read(_BLOCK)
+        blocks = chain([opening], iter(partial(file.read, _BLOCK), b""))
+        # The library weighs only the start of what it is given, and ASCII tells it nothing.
+        telling = next(filterfalse(bytes.isascii, blocks), opening)
+        telling += file.read(chardet.DEFAULT_MAX_BYTES)
+    if (encoding := chardet.detect(telling)["encoding"]) is None:
+        raise InputError(f"{path}: this doesn't look like text; if it is, {_NAME_IT}")
+    return encoding
 
 
 def _check_encoding(encoding: str) -> None:
@@ -76,7 +68,7 @@ def _check_encoding(encoding: str) -> None:
 
 
 def is_unicode(encoding: str) -> bool:
-    return codecs.lookup(encoding).name.startswith(("utf-8", "utf-16", "utf-32"))
+    return codecs.lookup(encoding).name.startswith(("ascii", "utf-8", "utf-16", "utf-32"))
 
 
 def encoding_notes(path: Path, detected: str) -> list[str]:

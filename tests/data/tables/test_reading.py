@@ -81,7 +81,7 @@ def test_awkward_text_survives(tmp_path, name, encoding):
         assert rows_of(table) == rows
 
 
-@pytest.mark.parametrize("plain_rows", [0, 5000])
+@pytest.mark.parametrize("plain_rows", [0, 25_000])
 @pytest.mark.parametrize(
     ("encoding", "text"),
     [
@@ -91,6 +91,7 @@ def test_awkward_text_survives(tmp_path, name, encoding):
         ("cp1250", "Śniadanie było pyszne, choć kelner się spóźnił"),
         ("iso8859-2", "Śniadanie było pyszne, choć kelner się spóźnił"),
         ("cp1251", "Завтрак был вкусный, но чай остыл"),
+        ("utf-32", "Die Soße war köstlich"),
         ("gbk", "早餐很好吃但是茶已经凉了"),
         ("utf-8", "\x1b[31mThe café was cold\x1b[0m"),
     ],
@@ -101,8 +102,13 @@ def test_the_encoding_is_detected_and_named_unless_it_is_unicode(
     content = "text,label\n" + "Good soup,x\n" * plain_rows + f'"{text}",y\n' * 30
     table = read(tmp_path, "a.csv", content.encode(encoding))
     assert table.columns["text"][-1] == text
-    assert len(table.notes) == (encoding != "utf-8")
+    assert len(table.notes) == (not encoding.startswith("utf"))
     assert all("is read as" in note and "--encoding" in note for note in table.notes)
+
+
+def test_an_early_stray_byte_is_never_read_in_silence(tmp_path):
+    table = read(tmp_path, "a.csv", ("text,label\n" + "café,x\n" * 3).encode() + b"th\xe9,y\n")
+    assert len(table.notes) == 1 and "a.csv is read as" in table.notes[0]
 
 
 def test_a_named_encoding_is_used_as_it_is(tmp_path):
@@ -256,8 +262,7 @@ REFUSED = [
     ("a.csv", 'text,label\na,x\n"open,y\nc,x\n', "line 3: a field that opens with a quotation"),
     ("a.tsv", 'text\tlabel\n"a" b\tx\nc\ty\nbroken\n', "line 4: the header has 2"),
     ("a.tsv", 'text\tlabel\n"a\nb"\tx\nbroken\n', "line 4: the header has 2"),
-    ("a.csv", ("text,label\n" + "café,x\n" * 9999).encode() + b"th\xe9,y\n", "x\\nth\ufffd,y"),
-    ("a.csv", ("text,label\n" + "café,x\n" * 3).encode() + b"th\xe9,y\n", "x\\nth\ufffd,y"),
+    ("a.csv", ("text,label\n" + "café,x\n" * 29999).encode() + b"th\xe9,y\n", "x\\nth\ufffd,y"),
     ("a.csv", "text,label\na,x\n".encode("utf-16")[:-1], "damaged"),
     ("a.csv", b"PK\x03\x04...", "a workbook"),
     ("a.csv", "version https://git-lfs.github.com/spec/v1\n", "Git LFS pointer"),
