@@ -8,7 +8,7 @@ import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
+from typing import TYPE_CHECKING, Any, ParamSpec, TypedDict, TypeVar, Unpack
 
 from despur import catalogue, plugins
 from despur.errors import InputError, StudyError, tell, with_keywords
@@ -28,6 +28,25 @@ Rows = Any
 """A file, a pandas DataFrame or a `datasets.Dataset`."""
 
 
+class FileOptions(TypedDict, total=False):
+    """The keywords with which `init` and `repair` say what is in the rows."""
+
+    text: str | Sequence[str]
+    label: str | Sequence[str] | None
+    word_list: StrPath | None
+    positive: object
+    threshold: float | None
+    attribute: str | Sequence[str] | None
+    words: str | Sequence[str]
+    group: str | None
+    cluster: str | None
+    dev: StrPath | Sequence[StrPath]
+    test: StrPath | Sequence[StrPath]
+    aux: StrPath | None
+    label_cut: float | None
+    encoding: str | None
+
+
 class _Shown(dict[str, Any]):
     """A plain dictionary, but that a notebook shows it as tables."""
 
@@ -41,13 +60,16 @@ class _Shown(dict[str, Any]):
 
 def _in_python_terms(function: Callable[_P, _R]) -> Callable[_P, _R]:
     """Its errors name its own keywords, and not the command's options."""
+    keywords = set(inspect.signature(function).parameters)
+    if "options" in keywords:
+        keywords |= FileOptions.__optional_keys__
 
     @functools.wraps(function)
     def wrapped(*args: _P.args, **kwargs: _P.kwargs) -> _R:
         try:
             return function(*args, **kwargs)
         except (InputError, StudyError) as error:
-            error.args = (with_keywords(str(error), inspect.signature(function).parameters),)
+            error.args = (with_keywords(str(error), keywords),)
             raise
 
     return wrapped
@@ -69,8 +91,8 @@ def run(
     `job` is a job file, a shipped job's name, a study's folder, or a job's keys as a mapping, whose
     paths are then relative to the working folder, and may be DataFrames or Datasets.
 
-    If this process has imported or started Ray by
-    itself, the runs train in this process unless an `address` is given.
+    If this process has imported or started Ray by itself, the runs train in this process unless an
+    `address` is given.
     """
     from despur.cli.display import Progress
     from despur.cluster.embedded import can_embed
@@ -152,7 +174,6 @@ def audit(
     """What `despur audit --format json` prints. `labels` maps the model's labels to the rows'."""
     from despur.commands import audit as auditing
     from despur.commands.audit_model import audit_model, with_data_audit
-    from despur.progress import bar
     from despur.reports.html.summaries import audit_cell
     from despur.reports.tables.audit import audit_text
 
@@ -161,13 +182,13 @@ def audit(
     pairs = _label_pairs(labels)
     named = auditing.name_files(
         _source(rows, encoding),
-        _listed(text),
-        () if label is None else _listed(label),
-        cluster=None if cluster is None else str(cluster),
-        attributes=() if attribute is None else _listed(attribute),
-        positive=None if positive is None else str(positive),
+        text,
+        label,
+        cluster=cluster,
+        attribute=attribute,
+        positive=positive,
         threshold=threshold,
-        words=_listed(words),
+        words=words,
         label_cut=label_cut,
         needs_label=model is None,
     )
@@ -178,7 +199,7 @@ def audit(
         return _Shown(asdict(of_rows), f"<pre>{html.escape(audit_text(of_rows))}</pre>")
     second = None if shifted is None else _source(shifted, encoding)
     older = None if against is None else os.fspath(against)
-    of_model = audit_model(named, os.fspath(model), pairs, second, bar=bar, against=older)
+    of_model = audit_model(named, os.fspath(model), pairs, second, against=older)
     return _Shown(with_data_audit(named, of_model), audit_cell(of_model))
 
 
@@ -188,22 +209,9 @@ def init(
     *,
     out: StrPath = "job.yaml",
     model: StrPath | None = None,
-    text: str | Sequence[str] = (),
-    label: str | Sequence[str] | None = None,
-    word_list: StrPath | None = None,
-    positive: object = None,
-    threshold: float | None = None,
-    attribute: str | Sequence[str] | None = None,
-    words: str | Sequence[str] = (),
-    group: str | None = None,
-    cluster: str | None = None,
     labels: Mapping[str, object] | None = None,
-    dev: StrPath | Sequence[StrPath] = (),
-    test: StrPath | Sequence[StrPath] = (),
-    aux: StrPath | None = None,
-    label_cut: float | None = None,
-    encoding: str | None = None,
     hours: float = 4,
+    **options: Unpack[FileOptions],
 ) -> Path:
     """Does what `despur init` does, and returns the job's file."""
     from despur.commands import init as starting
@@ -211,26 +219,9 @@ def init(
 
     if not isinstance(rows, str | os.PathLike):
         raise InputError("a job file names its rows' file, so save the rows and give its path")
-    if model is None and (labels or word_list):
+    if model is None and (labels or options.get("word_list")):
         raise InputError("`labels` and `word_list` go with `model`")
-    named = name_files(
-        _source(rows, encoding),
-        _listed(text),
-        () if label is None else _listed(label),
-        dev=_paths(dev),
-        test=_paths(test),
-        aux=None if aux is None else Path(aux),
-        cluster=None if cluster is None else str(cluster),
-        group=None if group is None else str(group),
-        attributes=() if attribute is None else _listed(attribute),
-        positive=None if positive is None else str(positive),
-        threshold=threshold,
-        words=_listed(words),
-        label_cut=label_cut,
-        encoding=encoding,
-        word_list=None if word_list is None else os.fspath(word_list),
-        needs_label=model is None,
-    )
+    named = name_files(Path(rows), needs_label=model is None, **options)
     name = None if model is None else os.fspath(model)
     starting.init(named, Path(out), hours, tell, name, _label_pairs(labels))
     return Path(out)
@@ -243,25 +234,12 @@ def repair(
     model: StrPath,
     to: StrPath = "repaired",
     max_cost: float | None = None,
-    text: str | Sequence[str] = (),
-    label: str | Sequence[str] | None = None,
-    word_list: StrPath | None = None,
-    positive: object = None,
-    threshold: float | None = None,
-    attribute: str | Sequence[str] | None = None,
-    words: str | Sequence[str] = (),
-    group: str | None = None,
-    cluster: str | None = None,
     labels: Mapping[str, object] | None = None,
-    dev: StrPath | Sequence[StrPath] = (),
-    test: StrPath | Sequence[StrPath] = (),
-    aux: StrPath | None = None,
-    label_cut: float | None = None,
-    encoding: str | None = None,
     hours: float = 4,
     out: StrPath | None = None,
     address: str | None = None,
     in_process: bool = False,
+    **options: Unpack[FileOptions],
 ) -> Path:
     """Does what `despur repair` does, and returns the model's folder.
 
@@ -273,25 +251,8 @@ def repair(
     from despur.commands.audit import name_files
     from despur.models.hardware import settings_kept
 
-    named = name_files(
-        _source(rows, encoding),
-        _listed(text),
-        () if label is None else _listed(label),
-        dev=_paths(dev),
-        test=_paths(test),
-        aux=None if aux is None else Path(aux),
-        cluster=None if cluster is None else str(cluster),
-        group=None if group is None else str(group),
-        attributes=() if attribute is None else _listed(attribute),
-        positive=None if positive is None else str(positive),
-        threshold=threshold,
-        words=_listed(words),
-        label_cut=label_cut,
-        encoding=encoding,
-        word_list=None if word_list is None else os.fspath(word_list),
-        needs_label=False,
-    )
-    options = repairing.Options(
+    named = name_files(_source(rows, options.get("encoding")), needs_label=False, **options)
+    asked = repairing.Options(
         model=os.fspath(model),
         to=Path(to),
         out=repairing.study_folder(Path(to), None if out is None else Path(out)),
@@ -302,7 +263,7 @@ def repair(
         in_process=in_process or (not address and not can_embed()),
     )
     with settings_kept():
-        repaired = repairing.repair(named, options, Progress, tell)
+        repaired = repairing.repair(named, asked, Progress, tell)
     if repaired.model is None:
         raise StudyError(repaired.answer)
     tell(repaired.answer)
@@ -347,19 +308,17 @@ def predict(
     """The rows, with each one's `prediction` and probabilities. A list or a column holds texts."""
     import pandas as pd
 
+    from despur.commands.audit import listed
     from despur.commands.predict import predictions
     from despur.data.tables.frames import as_pandas, is_frame
     from despur.data.tables.writing import as_arrow
-    from despur.progress import bar
 
     if isinstance(rows, Iterable) and not (isinstance(rows, str | Mapping) or is_frame(rows)):
         texts = rows if isinstance(rows, pd.Series) else list(rows)
         rows, text = pd.DataFrame({"text": texts}), "text"
     source, is_file = _source(rows, encoding), not is_frame(rows)
     name, precision = os.fspath(model), _precision(precision)
-    with predictions(
-        name, source, _listed(text), tell, bar, whole=is_file, precision=precision
-    ) as table:
+    with predictions(name, source, listed(text), tell, whole=is_file, precision=precision) as table:
         predicted = as_arrow(*table).read_pandas()
     if is_file:
         return predicted
@@ -397,15 +356,6 @@ def _precision(given: "Precision") -> "Precision":
     if given not in ("fp32", "mixed", "bf16"):
         raise InputError(f'`precision` is {given!r}; expected "fp32", "mixed" or "bf16"')
     return given
-
-
-def _listed(given: str | Sequence[str]) -> Sequence[str]:
-    """A DataFrame's columns may be named by numbers."""
-    return [str(given)] if isinstance(given, str | int) else list(map(str, given))
-
-
-def _paths(given: StrPath | Sequence[StrPath]) -> list[Path]:
-    return [Path(given)] if isinstance(given, str | os.PathLike) else list(map(Path, given))
 
 
 def _label_pairs(labels: Mapping[str, object] | None) -> list[str]:

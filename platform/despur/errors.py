@@ -4,7 +4,10 @@ import difflib
 import re
 import shlex
 import sys
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
+
+Tell = Callable[[str], None]
+"""Says something to the user, as `tell` does."""
 
 
 class InputError(Exception):

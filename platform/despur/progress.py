@@ -3,11 +3,9 @@
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 
 Advance = Callable[[int], object]
-Bar = Callable[[str, int], AbstractContextManager[Advance]]
-"""Given a title and a number of rows, it gives the function to call as rows are done."""
 
 _LOG_SECONDS = 15
 
@@ -17,12 +15,8 @@ def in_notebook() -> bool:
 
 
 @contextmanager
-def no_bar(title: str, rows: int) -> Iterator[Advance]:
-    yield lambda done: None
-
-
-@contextmanager
 def bar(title: str, rows: int) -> Iterator[Advance]:
+    """Gives the function to call as rows are done."""
     if sys.stderr.isatty() or in_notebook():
         from tqdm import tqdm
 

@@ -1,7 +1,6 @@
 """The commands that analyse a study, and its report."""
 
 import math
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -37,7 +36,7 @@ def report(
     ] = False,
 ) -> None:
     """Write STUDY/report.html, one page that works offline, mid-study too."""
-    store = _open(study)
+    store = options.open_study(study)
     from despur.reports.html.document import FIGURES, write_report
 
     print(write_report(store, figures=figures, examples=examples))
@@ -59,7 +58,7 @@ def sensitivity(
     ] = False,
 ) -> None:
     """How the search's metric moves with each varied setting."""
-    store = _open(study)
+    store = options.open_study(study)
     from despur.commands.analyse import analyse_sensitivity
 
     _write(store, analyse_sensitivity(store, arms or (), settings or (), metrics or (), oracle))
@@ -77,7 +76,7 @@ def covariance(
     data: options.Data = None,
 ) -> None:
     """The features' cross-covariance over training, beside the baseline's."""
-    store = _open(study)
+    store = options.open_study(study)
     from despur.commands.analyse import analyse_covariance
 
     _write(store, analyse_covariance(store, retrain, data, tell))
@@ -92,7 +91,7 @@ def curve(
     ] = None,
 ) -> None:
     """The winners across a numeric condition, such as the leak rate."""
-    store = _open(study)
+    store = options.open_study(study)
     from despur.commands.analyse import analyse_curve
 
     _write(store, analyse_curve(store, across, metrics or ()))
@@ -123,7 +122,7 @@ def surrogate(
     """Regress each winner's logits on the tokens of each text."""
     if ridge is not None and not math.isfinite(ridge):
         raise InputError(f"--ridge {ridge}: expected a finite number")
-    store = _open(study)
+    store = options.open_study(study)
     from despur.commands.explain import analyse_surrogate
 
     analysis = analyse_surrogate(
@@ -153,7 +152,7 @@ def saliency(
     data: options.Data = None,
 ) -> None:
     """Each token's saliency in some rows, and which tokens purification keeps."""
-    store = _open(study)
+    store = options.open_study(study)
     from despur.commands.explain import analyse_saliency
 
     _write(store, analyse_saliency(store, arms or (), split, rows=rows or (), data=data, tell=tell))
@@ -162,17 +161,10 @@ def saliency(
 @analyse.command()
 def occupations(study: options.Study) -> None:
     """Each arm's gender bias for 40 occupations, in a coreference study."""
-    store = _open(study)
+    store = options.open_study(study)
     from despur.commands.analyse import analyse_occupations
 
     _write(store, analyse_occupations(store))
-
-
-def _open(study: Path) -> "Store":
-    """Before the slow imports, so that a wrong folder is refused at once."""
-    from despur.storage.store import Store
-
-    return Store.open(study)
 
 
 def _write(store: "Store", analysis: "Analysis") -> None:

@@ -1,7 +1,6 @@
 """Progress on standard error: live in a terminal, and as occasional lines in a log."""
 
 import time
-from types import TracebackType
 from typing import Any
 
 from rich.console import Console, Group, RenderableType
@@ -45,7 +44,7 @@ class Progress:
             self._live.start()
         return self
 
-    def __exit__(self, kind: object, error: object, traceback: TracebackType | None) -> None:
+    def __exit__(self, *_: object) -> None:
         if self._live:
             self._live.stop()
         if self._bar is not None:
@@ -66,16 +65,17 @@ class Progress:
             done = ProgressBar(study_status.runs, study_status.runs_done, width=24)
             bar.add_row(Text(study_status.name, "bold"), done, Text(line))
             self._replace(Group(bar, status_view(study_status)), line)
-            return
-        if in_notebook():
+        elif in_notebook():
             from tqdm import tqdm
 
-            self._bar = (
-                tqdm(desc=study_status.name, unit=" runs") if self._bar is None else self._bar
-            )
+            if self._bar is None:
+                self._bar = tqdm(desc=study_status.name, unit=" runs")
             self._bar.total = study_status.runs
             self._bar.update(study_status.runs_done - self._bar.n)
-            return
+        else:
+            self._log(study_status, line, running)
+
+    def _log(self, study_status: StudyStatus, line: str, running: int) -> None:
         state, due = (study_status.runs_done, running > 0), self._logged_at + _LOG_SECONDS
         if state != self._logged and (study_status.complete or time.monotonic() >= due):
             self._logged_at, self._logged = time.monotonic(), state

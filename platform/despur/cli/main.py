@@ -12,15 +12,7 @@ from typing import Annotated
 import typer
 
 from despur import __version__
-from despur.cli import (
-    analysing,
-    listing,
-    own_files,
-    reading,
-    scoring,
-    submitting,
-    training,
-)
+from despur.cli import analysing, own_files, reading, submitting, training
 from despur.cli.options import NoRepeats
 from despur.errors import InputError, StudyError
 
@@ -32,7 +24,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for module in (own_files, training, reading, analysing, scoring, submitting, listing):
+for module in (own_files, training, reading, analysing, submitting):
     app.add_typer(module.app)
 
 

@@ -2,13 +2,16 @@
 
 from collections import Counter
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 from typer.core import TyperGroup
 
 from despur.errors import InputError, tell
 from despur.reports.tables.formats import Style
+
+if TYPE_CHECKING:
+    from despur.storage.store import Store
 
 
 class NoRepeats(TyperGroup):
@@ -71,3 +74,10 @@ Mirror = Annotated[
         help="Keep a copy of the study here, such as s3://BUCKET/FOLDER, and resume from it.",
     ),
 ]
+
+
+def open_study(study: Path) -> "Store":
+    """Before the slow imports, so that a wrong folder is refused at once."""
+    from despur.storage.store import Store
+
+    return Store.open(study)

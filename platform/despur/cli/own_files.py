@@ -1,10 +1,13 @@
 """The commands for a user's own files."""
 
+import functools
+import inspect
 import json
 import os
 import shlex
 import sys
-from dataclasses import asdict, replace
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -13,7 +16,6 @@ from typer.core import TyperCommand
 
 from despur.cli import options
 from despur.errors import InputError, printable, tell
-from despur.progress import bar
 
 if TYPE_CHECKING:
     from despur.analysis.model_audit.findings import ModelAudit
@@ -54,60 +56,9 @@ class _SeveralTexts(TyperCommand):
 _File = Annotated[
     Path, typer.Argument(metavar="FILE", help="A table of rows. BOOK.xlsx#SHEET names a sheet.")
 ]
-_Text = Annotated[
-    list[str] | None,
-    typer.Option(metavar="COLUMN...", help="The text column, or two. Guessed if it is plain."),
-]
-_Label = Annotated[
-    list[str] | None,
-    typer.Option(metavar="COLUMN", help="The label column; repeat it for several 0/1 columns."),
-]
-_LabelCut = Annotated[
-    float | None,
-    typer.Option(metavar="P", help="A label of at least P is 1, and any other 0; 0.5 for shares."),
-]
-_Dev = Annotated[
-    list[Path] | None,
-    typer.Option(metavar="FILE", help="Rows that may guide choices; may be repeated."),
-]
-_Test = Annotated[
-    list[Path] | None, typer.Option(metavar="FILE", help="Rows that never do; may be repeated.")
-]
-_Aux = Annotated[
-    Path | None,
-    typer.Option(metavar="FILE", help="Unlabelled rows, like those the model will meet."),
-]
-_Cluster = Annotated[
-    str | None,
-    typer.Option(metavar="COLUMN", help="A column that groups rows which aren't independent."),
-]
-_Attribute = Annotated[
-    list[str] | None,
-    typer.Option(metavar="COLUMN", help="What the model mustn't lean on; may be repeated."),
-]
-_Positive = Annotated[
-    str | None,
-    typer.Option(metavar="NAME", help="The positive class, or a multi-label model's output."),
-]
-_Threshold = Annotated[
-    float | None,
-    typer.Option(metavar="P", help="The probability from which a row counts as positive."),
-]
-_Words = Annotated[
-    list[str] | None,
-    typer.Option(metavar="WORD...", help="The attribute is whether a row has one of these."),
-]
-_WordList = Annotated[
-    str | None,
-    typer.Option(
-        metavar="NAME|FILE",
-        help="Words that shouldn't sway the model: identity, gender, countries, names, or a file.",
-    ),
-]
-_Model = Annotated[
-    str | None,
-    typer.Option("--model", metavar="MODEL", help="A trained classifier: a folder or a hub name."),
-]
+_MODEL = typer.Option(
+    "--model", metavar="MODEL", help="A trained classifier: a folder or a hub name."
+)
 _Labels = Annotated[
     list[str] | None,
     typer.Option(metavar="MODEL=FILE...", help="The file's name for a label of the model."),
@@ -124,28 +75,95 @@ _Limits = Annotated[
 ]
 
 
+@dataclass(frozen=True)
+class _Rows:
+    """The options with which `audit`, `init` and `repair` say what is in a user's files."""
+
+    file: _File
+    text: Annotated[
+        list[str] | None,
+        typer.Option(metavar="COLUMN...", help="The text column, or two. Guessed if it is plain."),
+    ] = None
+    label: Annotated[
+        list[str] | None,
+        typer.Option(metavar="COLUMN", help="The label column; repeat it for several 0/1 columns."),
+    ] = None
+    label_cut: Annotated[
+        float | None,
+        typer.Option(
+            metavar="P", help="A label of at least P is 1, and any other 0; 0.5 for shares."
+        ),
+    ] = None
+    encoding: options.Encoding = None
+    dev: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="FILE", help="Rows that may guide choices; may be repeated."),
+    ] = None
+    test: Annotated[
+        list[Path] | None, typer.Option(metavar="FILE", help="Rows that never do; may be repeated.")
+    ] = None
+    aux: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Unlabelled rows, like those the model will meet."),
+    ] = None
+    cluster: Annotated[
+        str | None,
+        typer.Option(metavar="COLUMN", help="A column that groups rows which aren't independent."),
+    ] = None
+    attribute: Annotated[
+        list[str] | None,
+        typer.Option(metavar="COLUMN", help="What the model mustn't lean on; may be repeated."),
+    ] = None
+    words: Annotated[
+        list[str] | None,
+        typer.Option(metavar="WORD...", help="The attribute is whether a row has one of these."),
+    ] = None
+    word_list: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME|FILE",
+            help="Words that shouldn't sway the model: identity, gender, countries, names, or a "
+            "file.",
+        ),
+    ] = None
+    positive: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="The positive class, or a multi-label model's output."),
+    ] = None
+    threshold: Annotated[
+        float | None,
+        typer.Option(metavar="P", help="The probability from which a row counts as positive."),
+    ] = None
+
+    def named(self, *, needs_label: bool, group: str | None = None) -> "Named":
+        from despur.commands.audit import name_files
+
+        return name_files(**vars(self), group=group, needs_label=needs_label)
+
+
+def _command_on_rows(command: Callable[..., None]) -> None:
+    """Adds a command whose first parameter is `_Rows`. Typer sees their fields in its place."""
+    shared = inspect.signature(_Rows).parameters
+    _, *others = inspect.signature(command).parameters.values()
+
+    @functools.wraps(command)
+    def with_rows(**values: Any) -> None:
+        command(_Rows(**{name: values.pop(name) for name in shared}), **values)
+
+    keywords = [one.replace(kind=one.KEYWORD_ONLY) for one in (*others, *shared.values())]
+    with_rows.__signature__ = inspect.Signature(keywords)  # type: ignore[attr-defined]
+    app.command(cls=_SeveralTexts)(with_rows)
+
+
 def _check_has_model(model: str | None, **given: object) -> None:
     for name in (name for name, value in given.items() if value and model is None):
         raise InputError(f"--{name.replace('_', '-')} goes with --model")
 
 
-@app.command(cls=_SeveralTexts)
+@_command_on_rows
 def audit(
-    file: _File,
-    text: _Text = None,
-    label: _Label = None,
-    label_cut: _LabelCut = None,
-    encoding: options.Encoding = None,
-    dev: _Dev = None,
-    test: _Test = None,
-    aux: _Aux = None,
-    cluster: _Cluster = None,
-    attribute: _Attribute = None,
-    words: _Words = None,
-    word_list: _WordList = None,
-    positive: _Positive = None,
-    threshold: _Threshold = None,
-    model: _Model = None,
+    rows: _Rows,
+    model: Annotated[str | None, _MODEL] = None,
     labels: _Labels = None,
     shifted: Annotated[
         Path | None,
@@ -169,41 +187,21 @@ def audit(
     style: options.TableOrJson = "table",
 ) -> None:
     """Find the shortcuts in a labelled file, or those that --model uses, with labels or none."""
-    from despur.commands import audit as auditing
-    from despur.reports.tables.audit import audit_text
-
     _check_has_model(
         model, labels=labels, shifted=shifted, html=html, fail_under=fail_under, fail_over=fail_over
     )
-    _check_has_model(model, against=against, threshold=threshold, word_list=word_list)
+    _check_has_model(model, against=against, threshold=rows.threshold, word_list=rows.word_list)
     if examples and html is None:
         raise InputError("--examples goes with --html; the terminal always shows them")
     if fail_if_worse and against is None:
         raise InputError("--fail-if-worse goes with --against")
-    named = auditing.name_files(
-        file,
-        text or (),
-        label,
-        dev=dev or (),
-        test=test or (),
-        aux=aux,
-        cluster=cluster,
-        attributes=attribute or (),
-        positive=positive,
-        threshold=threshold,
-        words=words or (),
-        label_cut=label_cut,
-        encoding=encoding,
-        needs_label=model is None or fail_if_worse,
-    )
-    named = replace(named, word_list=word_list, precision=precision)
+    # An audit guesses a label column even beside a word list, which `init` doesn't.
+    named = replace(rows, word_list=None).named(needs_label=model is None or fail_if_worse)
+    named = replace(named, word_list=rows.word_list, precision=precision)
     for guess in named.guesses:
         tell(guess)
     if model is None:
-        data_audit = auditing.audit(named)
-        print(
-            json.dumps(asdict(data_audit), indent=1) if style == "json" else audit_text(data_audit)
-        )
+        _print_data_audit(named, style)
         return
 
     from despur.commands import audit_model
@@ -218,18 +216,27 @@ def audit(
         if html.suffix.lower() not in (".html", ".htm"):
             raise InputError(f"{html}: expected a name that ends in .html")
         check_target(html, table=False)
-    second = None if shifted is None else TableFile.from_argument(shifted, encoding)
-    model_audit = audit_model.audit_model(named, model, labels or (), second, gates, bar, against)
+    second = None if shifted is None else TableFile.from_argument(shifted, rows.encoding)
+    model_audit = audit_model.audit_model(named, model, labels or (), second, gates, against)
     _print_model_audit(named, model_audit, style)
     if html is not None:
-        paths = filter(
-            None, [model, against, file, *(dev or ()), *(test or ()), aux, shifted, word_list]
-        )
+        files = [rows.file, *(rows.dev or ()), *(rows.test or ()), rows.aux, shifted]
+        paths = filter(None, [model, against, *files, rows.word_list])
         write_text(html, [audit_page(model_audit, paths, examples=examples)])
     breaches = [breach for gate in gates if (breach := gate.breach(model_audit))]
-    if breaches := breaches + (harms(model_audit) if fail_if_worse else []):
+    if fail_if_worse:
+        breaches += harms(model_audit)
+    if breaches:
         tell("\n".join(breaches))
         raise typer.Exit(1)
+
+
+def _print_data_audit(named: "Named", style: str) -> None:
+    from despur.commands.audit import audit
+    from despur.reports.tables.audit import audit_text
+
+    findings = audit(named)
+    print(json.dumps(asdict(findings), indent=1) if style == "json" else audit_text(findings))
 
 
 def _print_model_audit(named: "Named", model_audit: "ModelAudit", style: str) -> None:
@@ -246,89 +253,40 @@ def _print_model_audit(named: "Named", model_audit: "ModelAudit", style: str) ->
             print(f"{next_step(model_audit)}\n  {printable(model_audit.command)}")
 
 
-@app.command(cls=_SeveralTexts)
+@_command_on_rows
 def init(
-    file: _File,
-    text: _Text = None,
-    label: _Label = None,
-    label_cut: _LabelCut = None,
-    encoding: options.Encoding = None,
-    dev: _Dev = None,
-    test: _Test = None,
-    aux: _Aux = None,
-    cluster: _Cluster = None,
-    attribute: _Attribute = None,
-    words: _Words = None,
+    rows: _Rows,
     group: _Group = None,
-    word_list: _WordList = None,
-    positive: _Positive = None,
-    threshold: _Threshold = None,
-    model: _Model = None,
+    model: Annotated[str | None, _MODEL] = None,
     labels: _Labels = None,
     hours: _Hours = 4,
     out: Annotated[Path, typer.Option(metavar="JOB", help="The file to write.")] = Path("job.yaml"),
 ) -> None:
     """Write a commented job for a file, with the arms that its audit advises."""
     from despur.commands import init as starting
-    from despur.commands.audit import name_files
 
-    _check_has_model(model, labels=labels, word_list=word_list)
-    named = name_files(
-        file,
-        text or (),
-        label,
-        dev=dev or (),
-        test=test or (),
-        aux=aux,
-        cluster=cluster,
-        group=group,
-        attributes=attribute or (),
-        positive=positive,
-        threshold=threshold,
-        words=words or (),
-        label_cut=label_cut,
-        encoding=encoding,
-        word_list=word_list,
-        needs_label=model is None,
-    )
+    _check_has_model(model, labels=labels, word_list=rows.word_list)
+    named = rows.named(needs_label=model is None, group=group)
     starting.init(named, out, hours, tell, model, labels or ())
     print(out)
     job = shlex.quote(f"./{out}" if str(out).startswith("-") else str(out))
     tell(f"Read it, see its cost with `despur run {job} --dry-run`, then run it.")
 
 
-@app.command(cls=_SeveralTexts)
+@_command_on_rows
 def repair(
-    file: _File,
-    model: Annotated[
-        str,
-        typer.Option(
-            "--model", metavar="MODEL", help="A trained classifier: a folder or a hub name."
-        ),
-    ],
+    rows: _Rows,
+    model: Annotated[str, _MODEL],
     to: Annotated[Path, typer.Option(metavar="DIR", help="The repaired model's folder.")] = Path(
         "repaired"
     ),
-    word_list: _WordList = None,
-    positive: _Positive = None,
-    threshold: _Threshold = None,
     max_cost: Annotated[
         float | None,
         typer.Option(
             metavar="POINTS", help="The percentage of other decisions that may change; 2."
         ),
     ] = None,
-    text: _Text = None,
-    label: _Label = None,
     labels: _Labels = None,
-    label_cut: _LabelCut = None,
-    encoding: options.Encoding = None,
-    dev: _Dev = None,
-    test: _Test = None,
-    aux: _Aux = None,
-    cluster: _Cluster = None,
-    attribute: _Attribute = None,
-    words: _Words = None,
     group: _Group = None,
     hours: _Hours = 4,
     out: options.Out = None,
@@ -341,26 +299,8 @@ def repair(
     """
     from despur.cli.display import Progress
     from despur.commands import repair as repairing
-    from despur.commands.audit import name_files
 
-    named = name_files(
-        file,
-        text or (),
-        label,
-        dev=dev or (),
-        test=test or (),
-        aux=aux,
-        cluster=cluster,
-        group=group,
-        attributes=attribute or (),
-        positive=positive,
-        threshold=threshold,
-        words=words or (),
-        label_cut=label_cut,
-        encoding=encoding,
-        word_list=word_list,
-        needs_label=False,
-    )
+    named = rows.named(needs_label=False, group=group)
     asked = repairing.Options(
         model=model,
         to=to,
@@ -407,9 +347,47 @@ def predict(
     from despur.commands import predict as predicting
 
     try:
-        predicting.predict(model, file, out, text or (), tell, bar, encoding, precision)
+        predicting.predict(model, file, out, text or (), tell, encoding, precision)
     except BrokenPipeError:
         # The reader, such as `head`, has had enough. Python would flush to it again at exit.
         with Path(os.devnull).open("wb") as nowhere:
             os.dup2(nowhere.fileno(), sys.stdout.fileno())
         raise typer.Exit(_PIPE_CLOSED) from None
+
+
+@app.command()
+def score(
+    task: Annotated[str, typer.Argument(metavar="TASK", help="One of `despur list tasks`.")],
+    predictions: Annotated[
+        Path,
+        typer.Argument(
+            metavar="PREDICTIONS",
+            help="A table with the column `prediction`, such as `despur predict` writes.",
+        ),
+    ],
+    split: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The task's split; `test` by default.")
+    ] = None,
+    gold: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="The right answers, in place of a split.")
+    ] = None,
+    label: Annotated[
+        str | None,
+        typer.Option(metavar="COLUMN", help="The answers' column in --gold, if it isn't `label`."),
+    ] = None,
+    data: options.Data = None,
+    encoding: options.Encoding = None,
+    style: options.Format = "table",
+) -> None:
+    """Score predictions that were made anywhere, with a task's metrics."""
+    from despur.commands import score as scoring
+    from despur.reports.tables.scores import written
+
+    scores = scoring.score(
+        task, predictions, split=split, gold=gold, label=label, data=data, encoding=encoding
+    )
+    against = gold.name if gold else f"the split {split or 'test'} of {task}"
+    title = f"{predictions.name}, against {against}"
+    print(written(title, scores.metrics, style), end="")
+    for note in scores.notes:
+        typer.echo(note, err=True)

@@ -1,11 +1,13 @@
 """The commands that only read. None of them imports torch or Ray."""
 
+import json
 import os
 import sys
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
+from despur import catalogue
 from despur.cli import options
 from despur.errors import InputError
 
@@ -21,9 +23,8 @@ def status(study: options.Study) -> None:
     from despur.cli.display import console
     from despur.conclusions.status import current_status
     from despur.reports.tables.terminal import progress_line, status_view
-    from despur.storage.store import Store
 
-    store = Store.open(study)
+    store = options.open_study(study)
     study_status = current_status(store)
     if store.folder.has_driver():
         state = "running"
@@ -63,9 +64,8 @@ def results(
     from despur.reports.tables import comparison_table
     from despur.reports.tables.formats import one_line
     from despur.reports.tables.terminal import comparison_view
-    from despur.storage.store import Store
 
-    store = Store.open(study)
+    store = options.open_study(study)
     if oracle is not None:
         if against is not None:
             raise InputError("--oracle compares no arms, so it doesn't go with --against")
@@ -114,11 +114,40 @@ def board(
     ] = None,
 ) -> None:
     """Open TensorBoard on a study, on loopback."""
-    from despur.storage.store import Store
-
-    logs = Store.open(study).folder.path.resolve() / "tensorboard"
+    logs = options.open_study(study).folder.path.resolve() / "tensorboard"
     if not logs.is_dir():
         raise InputError(f"{logs}: no such folder; `despur run STUDY` rebuilds it")
     arguments = ["--logdir", str(logs), "--host", "127.0.0.1"]
-    arguments += [] if port is None else ["--port", str(port)]
+    if port is not None:
+        arguments += ["--port", str(port)]
     os.execv(sys.executable, [sys.executable, "-m", "tensorboard.main", *arguments])
+
+
+@app.command("list")
+def list_shipped(
+    kind: Annotated[
+        Literal["jobs", "methods", "spaces", "tasks", "terms"] | None, typer.Argument()
+    ] = None,
+) -> None:
+    """List the shipped jobs, methods, spaces, tasks and terms."""
+    listed = {
+        "jobs": {n: catalogue.summary(p) for n, p in catalogue.shipped("jobs").items()},
+        "methods": {n: catalogue.summary(p) for n, p in catalogue.shipped("methods").items()},
+        "spaces": {n: catalogue.summary(p) for n, p in catalogue.shipped("search_spaces").items()},
+        "tasks": catalogue.components("tasks"),
+        "terms": catalogue.components("terms"),
+    }
+    for title, entries in listed.items():
+        if kind is None:
+            print(f"{title}:")
+        if kind in (None, title):
+            for name, summary in entries.items():
+                print(f"{'' if kind else '  '}{name:<{max(map(len, entries))}}  {summary}")
+
+
+@app.command()
+def schema() -> None:
+    """Print a JSON Schema of job files, from which an editor completes their keys."""
+    from despur.config.schema import job_schema
+
+    print(json.dumps(job_schema(), indent=1))

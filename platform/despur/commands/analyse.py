@@ -1,13 +1,13 @@
 """The analyses that read a study's records: `sensitivity`, `covariance` and `curve`."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from despur.conclusions.comparison import compare
 from despur.conclusions.history import Looks, metrics_by_split, split_role
 from despur.conclusions.oracle import after_the_fact
-from despur.errors import InputError, check_known, suggest
+from despur.errors import InputError, Tell, check_known, suggest
 from despur.metrics.metric import parts
 from despur.reports.analyses import by_condition, covariance, sensitivity
 from despur.reports.analyses.covariance import Measured
@@ -73,9 +73,7 @@ def analyse_curve(store: Store, key: str | None, metrics: Sequence[str]) -> Anal
     return by_condition.curve_analysis(manifest, comparison, key or numeric[0], names)
 
 
-def analyse_covariance(
-    store: Store, seeds: int, data: Path | None, tell: Callable[[str], None]
-) -> Analysis:
+def analyse_covariance(store: Store, seeds: int, data: Path | None, tell: Tell) -> Analysis:
     """A baseline that didn't log it is trained again, on at most `seeds` of its seeds."""
     measured = covariance.measured(store)
     if not measured:
@@ -97,7 +95,7 @@ def _measure_again(
     like: Measured,
     seeds: int,
     data: Path | None,
-    tell: Callable[[str], None],
+    tell: Tell,
 ) -> dict[SearchKey, Measured]:
     """With `lr: 0` the weights stay at 1, so the term only watches the same training."""
     from despur.runner import winners

@@ -1,5 +1,6 @@
 """`despur audit`: which shortcuts does a user's data hold?"""
 
+import os
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -18,6 +19,10 @@ from despur.tasks.own_files.classes import USUAL_CUT, are_shares
 from despur.tasks.own_files.columns import NO_LABEL, Columns
 from despur.tasks.own_files.sources import SplitFile, SplitInMemory, read_splits
 from despur.text.labels import plain_label
+
+StrPath = str | os.PathLike[str]
+Names = str | Sequence[str] | None
+Paths = StrPath | Sequence[StrPath] | None
 
 
 @dataclass(frozen=True)
@@ -39,73 +44,101 @@ class Named:
 
 
 def name_files(
-    train: Path | TableSource,
-    text: Sequence[str] = (),
-    label: str | Sequence[str] | None = None,
+    file: Path | TableSource,
+    text: Names = None,
+    label: Names = None,
     *,
-    dev: Sequence[Path] = (),
-    test: Sequence[Path] = (),
-    aux: Path | None = None,
+    dev: Paths = None,
+    test: Paths = None,
+    aux: StrPath | None = None,
     cluster: str | None = None,
     group: str | None = None,
-    attributes: Sequence[str] = (),
-    positive: str | None = None,
+    attribute: Names = None,
+    positive: object = None,
     threshold: float | None = None,
-    words: Sequence[str] = (),
+    words: Names = None,
     label_cut: float | None = None,
     encoding: str | None = None,
-    word_list: str | None = None,
+    word_list: StrPath | None = None,
     needs_label: bool = True,
 ) -> Named:
-    """A workbook's path may end in #SHEET.
+    """From the options of `audit`, `init` and `repair`. A workbook's path may end in #SHEET.
 
     Unless it `needs_label`, a file may have none. With a `word_list`, none is guessed either,
     except for groups, which need one.
     """
     if threshold is not None and not 0 < threshold < 1:
         raise InputError(f"--threshold {threshold:g}: expected a probability between 0 and 1")
-    labels = [label] if isinstance(label, str) else list(label or ())
-    label = labels[0] if labels else None
+    text, labels, attributes = listed(text), listed(label), listed(attribute)
+    words = tuple(word.strip() for given in listed(words) for word in given.split(","))
+    cluster, group, positive = _as_text(cluster), _as_text(group), _as_text(positive)
     if NO_LABEL in labels:
         raise InputError("--label must name a column, and its name is empty")
     needs_label = needs_label or bool(group or attributes or words or label_cut)
+    label = labels[0] if labels else None
     if label is None and word_list is not None and not needs_label:
         label = NO_LABEL
     is_optional = label is None and not needs_label
-    guesses, others = [], [name for name in (cluster, group, *attributes, *labels[1:]) if name]
-    whole = split_file("train", train, encoding)
+
+    whole = split_file("train", file, encoding)
     source = whole.source()
+    others = [name for name in (cluster, group, *attributes, *labels[1:]) if name]
     divider = split_column(source, [*text, *filter(None, [label]), *others])
-    if not text or label is None:
-        taken = [*others, *filter(None, [divider])]
-        guessed = guess_columns(source, text, label, taken, needs_label=needs_label)
-        if not text:
-            guesses.append(f"Guessed the text column(s): {' and '.join(map(repr, guessed[0]))}.")
-        if label is None and guessed[1]:
-            guesses.append(f"Guessed the label column: {guessed[1]!r}.")
-        text, label = guessed
+    taken = [*others, *filter(None, [divider])]
+    text, label, guesses = _guessed(source, text, label, taken, needs_label=needs_label)
     if label and label_cut is None:
         values = source.read(labels or [label]).columns.values()
         label_cut = USUAL_CUT if any(map(are_shares, values)) else None
     try:
-        listed = tuple(word.strip() for given in words for word in given.split(","))
-        columns = Columns(
-            tuple(text), label, cluster, group, tuple(attributes), listed or None, label_cut
-        ).with_labels(labels, positive)
+        columns = Columns(text, label, cluster, group, attributes, words or None, label_cut)
+        columns = columns.with_labels(labels, positive)
     except ValueError as error:
         raise InputError(re.sub(r"`(?:attribute_)?(\w+)`", r"--\1", str(error))) from None
 
     splits = [("", whole)]
     if divider is not None:
-        splits, said = _divided(whole, divider, label)
-        guesses += said
-    files: dict[Role, Sequence[Path]] = {"aux": [aux] if aux else [], "dev": dev, "test": test}
+        splits, notes = _divided(whole, divider, label)
+        guesses += notes
+    files: dict[Role, Paths] = {"aux": aux, "dev": dev, "test": test}
     for role, paths in files.items():
-        for path in paths:
+        for path in map(Path, listed(paths)):
             splits.append((path.name.partition(".")[0], split_file(role, path, encoding)))
+    word_list = None if word_list is None else os.fspath(word_list)
     return Named(
         _with_names(splits), columns, tuple(guesses), positive, threshold, word_list, is_optional
     )
+
+
+def listed(given: Paths) -> tuple[str, ...]:
+    """One name or path, or several. A DataFrame's columns may be named by numbers."""
+    if given is None:
+        return ()
+    names = [given] if isinstance(given, str | int | os.PathLike) else given
+    return tuple(os.fspath(name) if isinstance(name, os.PathLike) else str(name) for name in names)
+
+
+def _as_text(value: object) -> str | None:
+    return None if value is None else str(value)
+
+
+def _guessed(
+    source: TableSource,
+    text: tuple[str, ...],
+    label: str | None,
+    taken: Sequence[str],
+    *,
+    needs_label: bool,
+) -> tuple[tuple[str, ...], str, list[str]]:
+    """The text and label columns, and what to tell the user of those that weren't named."""
+    if text and label is not None:
+        return text, label, []
+    its_text, its_label = guess_columns(source, text, label, taken, needs_label=needs_label)
+    guesses = []
+    if not text:
+        guesses.append(f"Guessed the text column(s): {' and '.join(map(repr, its_text))}.")
+    if label is None and its_label:
+        guesses.append(f"Guessed the label column: {its_label!r}.")
+    return tuple(its_text), its_label, guesses
 
 
 def audit(named: Named) -> Audit:

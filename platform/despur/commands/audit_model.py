@@ -28,7 +28,6 @@ from despur.metrics.evaluator import Floats
 from despur.models.fast_classifier import FastClassifier
 from despur.models.files import find_model
 from despur.models.trained_head import plain_class
-from despur.progress import Bar, no_bar
 from despur.tasks.base import Split
 from despur.tasks.own_files import attributes
 from despur.tasks.own_files.columns import NO_LABEL, Columns
@@ -43,7 +42,6 @@ def audit_model(
     labels: Sequence[str] = (),
     shifted: TableSource | None = None,
     gates: Sequence[Gate] = (),
-    bar: Bar = no_bar,
     against: str | None = None,
 ) -> ModelAudit:
     """`against` is an older model, which is scored on the same rows."""
@@ -55,7 +53,7 @@ def audit_model(
         doubts = [named.word_list is not None, "label" not in plain_name(label)]
         if not (is_optional and all(doubts)):
             try:
-                return _audit_labelled(named, model, labels, shifted, gates, bar, against)
+                return _audit_labelled(named, model, labels, shifted, gates, against)
             except InputError:
                 if not (is_optional and any(doubts)):
                     raise
@@ -67,7 +65,7 @@ def audit_model(
         )
     for gate in gates:
         gate.check(None, compares=against is not None, tries_words=True)
-    scored = audit_unlabelled(named, model, bar, against)
+    scored = audit_unlabelled(named, model, against)
     return replace(scored, notes=[*notes, *scored.notes])
 
 
@@ -85,7 +83,6 @@ def _audit_labelled(
     labels: Sequence[str],
     shifted: TableSource | None,
     gates: Sequence[Gate],
-    bar: Bar,
     against: str | None,
 ) -> ModelAudit:
     word_lists = word_lists_of(named)
@@ -95,7 +92,7 @@ def _audit_labelled(
     table, second = rows.joined(), _shifted_rows(shifted, columns)
     if columns.cluster is None and first_text_repeats(rows.train or table, columns):
         named = replace(named, columns=replace(columns, cluster=columns.text[0]))
-    models = _models(names, named, [table] if second is None else [table, second], labels, bar)
+    models = _models(names, named, [table] if second is None else [table, second], labels)
     splits = [one.split(table, rows.train, named) for one in models]
     audited, split = models[0], splits[0]
     assert split.gold is not None
@@ -145,14 +142,14 @@ def _shifted_rows(shifted: TableSource | None, columns: Columns) -> Table | None
 
 
 def _models(
-    names: Sequence[str], named: Named, tables: Sequence[Table], labels: Sequence[str], bar: Bar
+    names: Sequence[str], named: Named, tables: Sequence[Table], labels: Sequence[str]
 ) -> list[AuditedModel]:
     """Two models may name their labels differently, so each takes the pairs that are about it."""
     classifiers = [FastClassifier(find_model(name), name, named.precision) for name in names]
     about = [[pair for pair in labels if _is_about(pair, one)] for one in classifiers]
     strays = [pair for pair in labels if not any(pair in pairs for pairs in about)]
     models = [
-        audited_model(classifier, name, named, tables, [*pairs, *strays], bar)
+        audited_model(classifier, name, named, tables, [*pairs, *strays])
         for classifier, name, pairs in zip(classifiers, names, about, strict=True)
     ]
     if len({tuple(map(plain_class, model.classes)) for model in models}) > 1:

@@ -1,11 +1,10 @@
 """`despur audit --model` on listed words, which needs no labels."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from despur import progress
 from despur.analysis.model_audit.findings import Against, ModelAudit
 from despur.analysis.model_audit.scorer import Scorer
 from despur.analysis.model_audit.word_audit import SAMPLED_ROWS, audit_words, shuffled
@@ -14,14 +13,14 @@ from despur.commands.audit import Named
 from despur.commands.audited_model import AuditedModel, inputs_of
 from despur.commands.audited_rows import audited_rows
 from despur.commands.next_command import repair_command
-from despur.errors import InputError, NothingToRepairError, suggest
+from despur.errors import InputError, NothingToRepairError, Tell, suggest
 from despur.metrics.classification import Labels
 from despur.metrics.evaluator import Floats
 from despur.models.close_rows import Boundary, Sigmoids, Softmax
 from despur.models.fast_classifier import FastClassifier
 from despur.models.files import find_model
 from despur.models.trained_head import plain_class
-from despur.progress import Bar, no_bar
+from despur.progress import bar
 from despur.stats.intervals import wilson
 from despur.targets.several_labels import SeveralLabels
 from despur.tasks.own_files.columns import NO_LABEL, Columns
@@ -35,9 +34,7 @@ _TITLE = "Trying words"
 _MOST_COMPARED = 5000
 
 
-def audit_unlabelled(
-    named: Named, model: str, bar: Bar = no_bar, against: str | None = None
-) -> ModelAudit:
+def audit_unlabelled(named: Named, model: str, against: str | None = None) -> ModelAudit:
     """It tries the user's list, or else all the shipped ones. `against` is an older model."""
     word_lists = word_lists_of(named) or [load_word_list(name) for name in SHIPPED]
     names = [model] if against is None else [model, against]
@@ -45,7 +42,7 @@ def audit_unlabelled(
     table = audited.joined()
     rows = shuffled(list(zip(*named.columns.texts(table), strict=True)))
     classifiers = [FastClassifier(find_model(name), name, named.precision) for name in names]
-    scorers = [_scorer(one, _positive(one, named), named, bar) for one in classifiers]
+    scorers = [_scorer(one, _positive(one, named), named) for one in classifiers]
     if len({frozenset(map(plain_class, scorer.labels)) for scorer in scorers}) > 1:
         has = " and ".join(f"{n} has {s.labels[:10]}" for n, s in zip(names, scorers, strict=True))
         raise InputError(f"--against needs the same classes, but {has}")
@@ -85,7 +82,7 @@ def with_words(
 def labelled_scorer(model: AuditedModel, gold: Labels | None, named: Named) -> Scorer:
     """Its decisions are those that the audit's metrics score."""
     if model.sigmoids is not None:
-        return _scorer(model.classifier, model.sigmoids.positive, named, model.bar)
+        return _scorer(model.classifier, model.sigmoids.positive, named)
 
     def predict(texts: Texts) -> Floats:
         return model.of_classes(model.logits(texts, _TITLE))
@@ -95,7 +92,7 @@ def labelled_scorer(model: AuditedModel, gold: Labels | None, named: Named) -> S
     return Scorer(model.classes, watched, gold.threshold, predict, model.read)
 
 
-def _scorer(classifier: FastClassifier, positive: int | None, named: Named, bar: Bar) -> Scorer:
+def _scorer(classifier: FastClassifier, positive: int | None, named: Named) -> Scorer:
     labels, threshold = classifier.labels, named.threshold
     watched: Sequence[int]
     boundary: Boundary
@@ -163,13 +160,13 @@ def _command(
     return repair_command(named, model, labels)
 
 
-def with_swaying_words(named: Named, model: str, tell: Callable[[str], None]) -> Named:
+def with_swaying_words(named: Named, model: str, tell: Tell) -> Named:
     """With the list of the word that sways the model most. It reads no dev or test file."""
     columns, splits = Columns(named.columns.text, NO_LABEL), {"train": named.splits["train"]}
     # With labels, `positive` may be the file's name for a class, which the model doesn't know.
     asked = replace(named, positive=None, threshold=None) if named.columns.labels else named
     asked = replace(asked, columns=columns, splits=splits)
-    words = audit_unlabelled(asked, model, progress.bar).words
+    words = audit_unlabelled(asked, model).words
     assert words is not None
     if not words.standing_out:
         which = "the shipped lists" if named.word_list is None else named.word_list

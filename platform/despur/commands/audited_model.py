@@ -17,7 +17,7 @@ from despur.models.files import find_model
 from despur.models.inputs import Inputs
 from despur.models.label_names import in_files_terms, sigmoids_for
 from despur.models.trained_head import plain_class
-from despur.progress import Bar
+from despur.progress import bar
 from despur.targets.several_labels import SeveralLabels
 from despur.tasks.base import Role, Split
 from despur.tasks.own_files import label_columns
@@ -36,12 +36,11 @@ class AuditedModel:
     merge: Integers
     """The class that each of the model's labels counts as."""
     boundary: Boundary
-    bar: Bar
     sigmoids: SeveralLabels | None = None
     """What the outputs of a multi-label or one-logit model mean on this file."""
 
     def outputs(self, texts: Texts, title: str) -> Floats:
-        with self.bar(title, len(texts[0])) as advance:
+        with bar(title, len(texts[0])) as advance:
             return self.classifier.outputs(texts, advance, self.boundary)
 
     def log_probabilities(self, outputs_nk: Floats) -> Floats:
@@ -117,7 +116,6 @@ def audited_model(
     named: Named,
     tables: Sequence[Table],
     labels: Sequence[str],
-    bar: Bar,
 ) -> AuditedModel:
     """`labels` holds MODEL=FILE pairs, for the labels in `tables`."""
     in_file = list(dict.fromkeys(c for table in tables for c in table.columns[named.columns.label]))
@@ -127,7 +125,7 @@ def audited_model(
         classes = sigmoids.classes or label_columns.CLASSES
         scored = sigmoids.columns or (sigmoids.positive or 0,)
         boundary = Sigmoids(scored, named.threshold)
-        return AuditedModel(name, classifier, classes, np.arange(2), boundary, bar, sigmoids)
+        return AuditedModel(name, classifier, classes, np.arange(2), boundary, sigmoids)
     if columns:
         raise InputError(f"{source}: the model gives each row one label, so name one with --label")
     names = in_files_terms(
@@ -136,7 +134,7 @@ def audited_model(
     merged = sorted(set(names), key=plain_class)
     merge = [merged.index(name) for name in names]
     softmax = Softmax(merge, positive_class(named.positive, merged, "--positive"), named.threshold)
-    return AuditedModel(name, classifier, merged, np.array(merge), softmax, bar)
+    return AuditedModel(name, classifier, merged, np.array(merge), softmax)
 
 
 def _columns_target(named: Named) -> SeveralLabels | None:

@@ -10,7 +10,7 @@ import torch
 from despur.analysis import surrogate
 from despur.analysis.saliency import salient_tokens
 from despur.data.batches import by_length
-from despur.errors import InputError, check_known
+from despur.errors import InputError, Tell, check_known
 from despur.metrics.classification import labels_of
 from despur.metrics.evaluator import Floats
 from despur.metrics.metric import parts
@@ -19,7 +19,7 @@ from despur.reports.analyses.stored import Analysis
 from despur.reports.analyses.surrogate import Fitted, surrogate_analysis
 from despur.runner import winners
 from despur.runner.inputs import InputLoader
-from despur.runner.winners import Tell, WinningRun
+from despur.runner.winners import WinningRun
 from despur.storage.store import Store
 from despur.tasks.base import Split
 from despur.tasks.public.negation import PAPER_WORDS

@@ -19,7 +19,7 @@ from despur.commands.model_folder import (
 from despur.commands.train import train_config
 from despur.conclusions.comparison import Comparison, compare
 from despur.config.yaml_files import dump_yaml
-from despur.errors import InputError, StudyError
+from despur.errors import InputError, StudyError, Tell
 from despur.hashing import canonical
 from despur.models.changes import stored_target
 from despur.models.checksums import CHECKSUMS, DamagedModelError, read_checked
@@ -32,7 +32,6 @@ from despur.runner.inputs import InputLoader
 from despur.runner.seen_rows import inputs_path, model_inputs
 from despur.runner.weights import stored_weights
 from despur.runner.winners import (
-    Tell,
     WinningRun,
     check_unchanged,
     study_loader,

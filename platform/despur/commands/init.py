@@ -1,7 +1,7 @@
 """`despur init`: a commented job for a user's files, which follows their audit."""
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -14,7 +14,7 @@ from despur.commands.audit_words import with_swaying_words
 from despur.commands.starter_job import SEEN_BEFORE, FirstJob, job_text, rows_trained_on
 from despur.data.readability import read_sample
 from despur.data.tables.reading import TableFile
-from despur.errors import InputError
+from despur.errors import InputError, Tell
 from despur.metrics.classification import groups_of
 from despur.metrics.metric import WORST
 from despur.models.choosing import (
@@ -50,7 +50,7 @@ def init(
     named: Named,
     out: Path,
     hours: float,
-    tell: Callable[[str], None],
+    tell: Tell,
     model: str | None = None,
     labels: Sequence[str] = (),
 ) -> None:
@@ -68,7 +68,7 @@ def first_job(
     named: Named,
     folder: Path | None,
     hours: float,
-    tell: Callable[[str], None],
+    tell: Tell,
     model: str | None = None,
     labels: Sequence[str] = (),
 ) -> bytes:
@@ -91,7 +91,7 @@ def first_job(
 def _job_for_words(
     named: Named,
     folder: Path | None,
-    tell: Callable[[str], None],
+    tell: Tell,
     model: str,
     labels: Sequence[str],
 ) -> str:
@@ -140,7 +140,7 @@ def _job_for_labels(
     named: Named,
     folder: Path | None,
     hours: float,
-    tell: Callable[[str], None],
+    tell: Tell,
     model: str | None,
     labels: Sequence[str],
 ) -> str:
@@ -201,7 +201,7 @@ def _job_for_labels(
 
 
 def _sized(
-    fit: Fit, tokens: float, hours: float, tell: Callable[[str], None], *, is_given: bool
+    fit: Fit, tokens: float, hours: float, tell: Tell, *, is_given: bool
 ) -> tuple[Starter, str, bool]:
     """The model that fits the hours, why, and whether there is time to train more than its head."""
     gpu = usable_device().type == "cuda"
@@ -285,7 +285,7 @@ def _placed(given: str, folder: Path | None) -> str:
     return f"./{relative}" if relative.startswith("~") or relative in SHIPPED else relative
 
 
-def _fit(data: TaskData, tell: Callable[[str], None]) -> Fit:
+def _fit(data: TaskData, tell: Tell) -> Fit:
     try:
         fit = choose_family([split.texts for split in data.splits.values()])
     except InputError as error:

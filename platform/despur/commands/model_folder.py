@@ -12,7 +12,7 @@ import numpy as np
 from safetensors import SafetensorError
 from torch import Tensor
 
-from despur.errors import InputError, StudyError, describe
+from despur.errors import InputError, StudyError, Tell, describe
 from despur.metrics.evaluator import Floats
 from despur.models.checksums import DamagedModelError
 from despur.models.classifier import Classifier
@@ -111,7 +111,7 @@ class TrainedModel:
     """Where the run cut rows, if not where its tokenizer does."""
 
 
-def write_checked(folder: Path, model: TrainedModel, tell: Callable[[str], None]) -> None:
+def write_checked(folder: Path, model: TrainedModel, tell: Tell) -> None:
     """Raises `DamagedModelError` unless the library's plain classifier repeats the run."""
     settings, length = model.config["model"], model.config["model"]["max_length"]
     try:

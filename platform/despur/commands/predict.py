@@ -1,6 +1,6 @@
 """`despur predict`: a file's rows again, with a model's answers, in constant memory."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,17 +11,15 @@ from despur.data.tables.guessing import usual_pair
 from despur.data.tables.headers import USUAL, USUAL_TEXTS
 from despur.data.tables.reading import TableFile, TableSource, is_named_as_table
 from despur.data.tables.writing import Batch, check_target, write_table, write_text
-from despur.errors import InputError
+from despur.errors import InputError, Tell
 from despur.models.classifier import Classifier
 from despur.models.fast_classifier import FastClassifier
 from despur.models.files import find_model
 from despur.models.hardware import Precision
 from despur.models.inputs import Inputs
 from despur.models.label_types import typed_labels
-from despur.progress import Advance, Bar, no_bar
+from despur.progress import Advance, bar
 from despur.targets.one_class import OneClass
-
-Tell = Callable[[str], None]
 
 _CHUNK_ROWS, _CHUNK_CHARACTERS = 2048, 4 << 20
 _ARROW_TYPES = {str: "string", int: "int64", bool: "bool"}
@@ -41,7 +39,6 @@ def predict(
     out: Path | None,
     text: Sequence[str],
     tell: Tell,
-    bar: Bar = no_bar,
     encoding: str | None = None,
     precision: Precision = "fp32",
 ) -> None:
@@ -63,7 +60,7 @@ def predict(
             raise InputError(f"{out}: a coreference model writes JSON Lines or CoNLL, not a table")
         write_text(out, predict_coreference.predict(folder, file, text, tell, encoding))
         return
-    with predictions(model, source, text, tell, bar, precision=precision) as table:
+    with predictions(model, source, text, tell, precision=precision) as table:
         guards = write_table(out, *table)
     if guards:
         tell(f"{guards:,} cell(s) got an apostrophe, so that no spreadsheet runs them as formulas.")
@@ -75,7 +72,6 @@ def predictions(
     source: TableSource,
     text: Sequence[str],
     tell: Tell,
-    bar: Bar = no_bar,
     *,
     whole: bool = True,
     precision: Precision = "fp32",

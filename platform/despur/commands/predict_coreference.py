@@ -1,7 +1,7 @@
 """`despur predict` for a coreference model: CoNLL for a CoNLL file, and otherwise JSON Lines."""
 
 import json
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,7 +14,7 @@ from despur.data.coref.documents import Clusters, Document, from_text
 from despur.data.coref.segments import tokenise_documents
 from despur.data.tables.reading import TableFile, is_named_as_table
 from despur.data.text import detect_encoding, encoding_notes, open_text
-from despur.errors import InputError, StudyError, describe
+from despur.errors import InputError, StudyError, Tell, describe
 from despur.models.coref.model import CoreferenceModel
 from despur.models.hardware import best_device
 from despur.models.pretrained import ModelSettings, load_pretrained, tokenizer_limit
@@ -35,7 +35,7 @@ def predict(
     model: Path,
     file: Path,
     columns: Sequence[str],
-    tell: Callable[[str], None],
+    tell: Tell,
     encoding: str | None = None,
 ) -> Iterator[str]:
     """A table has a document in each row, and is streamed. Any other text file is read whole."""

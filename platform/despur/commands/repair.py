@@ -18,7 +18,7 @@ from despur.config.job import Job
 from despur.config.job_file import parse_job
 from despur.config.yaml_files import dump_yaml, parse_yaml
 from despur.data.tables.frames import Frame
-from despur.errors import InputError, NothingToRepairError, StudyError
+from despur.errors import InputError, NothingToRepairError, StudyError, Tell
 from despur.reports.html.document import write_report
 from despur.reports.tables.formats import markdown
 from despur.reports.tables.terminal import failure_lines
@@ -64,7 +64,7 @@ def repair(
     named: Named,
     options: Options,
     display: Callable[[], AbstractContextManager[Display]],
-    tell: Callable[[str], None],
+    tell: Tell,
 ) -> Repair:
     """`display` gives a context in which the study's progress is shown."""
     _check(options)
@@ -95,7 +95,7 @@ def _studied(
     named: Named,
     options: Options,
     display: Callable[[], AbstractContextManager[Display]],
-    tell: Callable[[str], None],
+    tell: Tell,
 ) -> Store:
     text = init.first_job(named, None, options.hours, tell, options.model, options.labels)
     written = parse_job(parse_yaml(text.decode(), JOB), Path.cwd(), "repair")
@@ -127,7 +127,7 @@ def _check(options: Options) -> None:
         raise InputError(f"--max-cost {options.max_cost:g}: expected points from 0 to 100")
 
 
-def _audited(named: Named, options: Options, tell: Callable[[str], None]) -> Named:
+def _audited(named: Named, options: Options, tell: Tell) -> Named:
     """A study that has begun has had its audit. Labelled rows without a list get `init`'s."""
     if named.word_list is None and named.columns.labels:
         return named
@@ -148,7 +148,7 @@ def _with_cost(job: Job, max_cost: float | None) -> Job:
     return replace(job, search=replace(search, max_cost=max_cost))
 
 
-def _concluded(store: Store, to: Path, tell: Callable[[str], None]) -> Repair:
+def _concluded(store: Store, to: Path, tell: Tell) -> Repair:
     study, comparison = store.folder.path, compare(store)
     report, decision = write_report(store), judging.decide(store, comparison)
     if decision.arm is None:

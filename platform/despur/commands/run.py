@@ -1,7 +1,7 @@
 """`despur run`: check a job, then train whatever its study still lacks."""
 
-from collections.abc import Sequence
-from contextlib import ExitStack, suppress
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,7 +11,7 @@ from despur.commands.views import Display, Views
 from despur.conclusions.forecast import too_few_rows
 from despur.config.job import Job
 from despur.config.job_file import find_job, read_job
-from despur.errors import InputError, StudyError
+from despur.errors import InputError
 from despur.models.packed.model import is_narrow
 from despur.runner import extension, resume
 from despur.runner.artifact_cache import clear_cache
@@ -74,14 +74,11 @@ def run(
     folder = Folder(out)
     if folder.has_driver():
         raise folder.busy()
-    own, copy = resume.existing_manifest(folder), None
-    if mirror is not None:
-        display.stage(f"Opening the mirror {mirror}")
-        copy = Mirror(mirror)
-        copy.check_takes(own)
+    stored = resume.existing_manifest(folder)
+    copy = None if mirror is None else _opened_mirror(mirror, stored, display)
     display.stage("Checking the job, the data and the model")
     loader = InputLoader(data, job.source)
-    job, kept_ranges = _resumed(job, own or (copy.manifest if copy else None))
+    job, kept_ranges = _resumed(job, stored or (copy.manifest if copy else None))
     job = check(job, loader)
 
     with ExitStack() as stack:
@@ -93,39 +90,53 @@ def run(
             executor = executor or _executor(job, address, in_process, display, stack)
             job = _pin_hardware(job, loader, executor)
         job = resume.inherit(job, old)
-        manifest = resume.describe_study(job, loader, old)
-        # The mirror may have been extended from another folder since this one was last used.
-        for earlier in (old, copy and copy.manifest):
-            if earlier:
-                extension.check_only_adds(earlier, manifest, out)
-        if old:
-            stored = Store(folder, old)
-            extension.check_runs_hold(job, loader, stored)
-            extension.check_can_go_on(stored, manifest)
+        manifest = _checked_manifest(job, loader, folder, old, copy)
         if copy:
             stack.enter_context(copy.following(folder, display.note))
         store = resume.open_store(folder, manifest, job, loader)
-        notes = [note for condition in manifest.conditions for note in condition.notes]
-        notes += kept_ranges + resume.version_notes(manifest)
-        for condition in manifest.conditions:
-            groups = {name: split.groups for name, split in condition.splits.items()}
-            notes += too_few_rows(manifest.job, groups)
-        notes += mend(store, retry_failed=retry_failed)
+        notes = [*_opening_notes(manifest), *kept_ranges, *mend(store, retry_failed=retry_failed)]
         for note in dict.fromkeys(notes):
             display.note(note)
 
         schedule, views = Schedule(job, loader, store), Views(job, loader, store, display)
         if schedule.has_work():
             executor = executor or _executor(job, address, in_process, display, stack)
-            try:
+            with views.kept_if_cut_short():
                 Driver(job, loader, store, schedule, views, executor).drive()
-            except (KeyboardInterrupt, StudyError):
-                with suppress(StudyError):
-                    views.leave()
-                raise
         clear_cache(folder)
         views.finish()
     return store
+
+
+def _opened_mirror(uri: str, stored: Manifest | None, display: Display) -> Mirror:
+    display.stage(f"Opening the mirror {uri}")
+    mirror = Mirror(uri)
+    mirror.check_takes(stored)
+    return mirror
+
+
+def _checked_manifest(
+    job: Job, loader: InputLoader, folder: Folder, old: Manifest | None, mirror: Mirror | None
+) -> Manifest:
+    """Refuses a job that would do more than add to the study."""
+    manifest = resume.describe_study(job, loader, old)
+    # The mirror may have been extended from another folder since this one was last used.
+    for earlier in (old, mirror and mirror.manifest):
+        if earlier:
+            extension.check_only_adds(earlier, manifest, folder.path)
+    if old:
+        store = Store(folder, old)
+        extension.check_runs_hold(job, loader, store)
+        extension.check_can_go_on(store, manifest)
+    return manifest
+
+
+def _opening_notes(manifest: Manifest) -> Iterator[str]:
+    for condition in manifest.conditions:
+        yield from condition.notes
+        groups = {name: split.groups for name, split in condition.splits.items()}
+        yield from too_few_rows(manifest.job, groups)
+    yield from resume.version_notes(manifest)
 
 
 def _executor(

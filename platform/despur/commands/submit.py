@@ -3,14 +3,13 @@
 import gzip
 import os
 import tempfile
-from collections.abc import Callable
 from pathlib import Path
 
 from despur.cluster.jobs import Jobs
 from despur.commands import archive, bundle
 from despur.commands.submitted import start_on_head, wait
 from despur.config.job import Job
-from despur.errors import InputError
+from despur.errors import InputError, Tell
 from despur.runner.inputs import InputLoader
 from despur.runner.preflight import check
 from despur.runner.warm_start import with_starts
@@ -23,7 +22,7 @@ PIECE_BYTES = 90 << 20
 def submit(
     job: Job,
     address: str,
-    tell: Callable[[str], None],
+    tell: Tell,
     *,
     data: Path | None = None,
     mirror: str | None = None,

@@ -2,7 +2,6 @@
 
 import json
 import tempfile
-from collections.abc import Callable
 from dataclasses import asdict, replace
 from pathlib import Path
 
@@ -16,7 +15,7 @@ from despur.commands.model_folder import (
     write_checked,
 )
 from despur.config.job_file import gives_length
-from despur.errors import StudyError
+from despur.errors import StudyError, Tell
 from despur.models.checksums import DamagedModelError
 from despur.models.export import encoder_files
 from despur.models.hardware import usable_device
@@ -33,9 +32,7 @@ from despur.storage.reopening import read_config
 from despur.training.config import Config
 
 
-def train(
-    path: Path, seed: int, out: Path | None, data: Path | None, tell: Callable[[str], None]
-) -> Record:
+def train(path: Path, seed: int, out: Path | None, data: Path | None, tell: Tell) -> Record:
     """With `out`, writes `metrics.json` and `model/` there."""
     if out is not None:
         check_unused(out)
@@ -66,7 +63,7 @@ def train_config(
     seed: int,
     loader: InputLoader,
     folder: Path | None,
-    tell: Callable[[str], None],
+    tell: Tell,
     device: torch.device,
 ) -> Record:
     """With a folder, writes the model there."""

@@ -1,11 +1,13 @@
 """Keeps what is derived from a study's records up to date while it runs."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from typing import Protocol
 
 from despur.conclusions.status import StudyStatus, study_status, write_snapshot
 from despur.config.job import Job
+from despur.errors import StudyError
 from despur.reports.exports.optuna_journal import write_journal
 from despur.reports.exports.runs_table import write_runs_table
 from despur.reports.exports.tensorboard import Board
@@ -66,12 +68,18 @@ class Views:
         self._progress.now()
         self._tables.now()
 
-    def leave(self) -> None:
-        """When the study is cut short: only what is quick."""
-        self._running = 0
-        for chore in (self._progress, self._tables):
-            if chore.cost < 1:
-                chore.now()
+    @contextmanager
+    def kept_if_cut_short(self) -> Iterator[None]:
+        """A study that is interrupted, or has to stop, still writes what is quick."""
+        try:
+            yield
+        except (KeyboardInterrupt, StudyError):
+            self._running = 0
+            with suppress(StudyError):
+                for chore in (self._progress, self._tables):
+                    if chore.cost < 1:
+                        chore.now()
+            raise
 
     def _write_progress(self) -> None:
         status = study_status(self._store, max(1, self._workers))

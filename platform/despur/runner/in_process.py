@@ -1,6 +1,6 @@
 """Trains runs in this process, one after another, without Ray."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 
 import torch
@@ -8,7 +8,7 @@ from joblib import cpu_count
 from torch import Tensor
 
 from despur.config.job import FOR_THE_CPU, Job
-from despur.errors import InputError, StudyError
+from despur.errors import InputError, StudyError, Tell
 from despur.models import hardware
 from despur.runner.attempt import Attempt
 from despur.runner.events import DeviceFault, Ended, Event, Progress
@@ -57,7 +57,7 @@ class InProcessExecutor:
 
 
 def train_here(
-    spec: RunSpec, loader: InputLoader, device: torch.device, tell: Callable[[str], None]
+    spec: RunSpec, loader: InputLoader, device: torch.device, tell: Tell
 ) -> tuple[Record, dict[str, Tensor] | None, Mapping[Path, bytes]]:
     """The record, and the weights and predictions that the spec keeps. A bad end is an error."""
     attempt = Attempt(Work(spec, inputs := loader.inputs(spec.config)), device)

@@ -1,6 +1,6 @@
 """A study's winning configs, and their trained models."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -11,7 +11,7 @@ import torch
 from despur.conclusions.history import History, Looks
 from despur.config.job_file import parse_config
 from despur.config.yaml_files import Document
-from despur.errors import InputError, check_known
+from despur.errors import InputError, Tell, check_known
 from despur.models.base import Model
 from despur.models.checksums import DamagedModelError
 from despur.models.hardware import best_device
@@ -25,8 +25,6 @@ from despur.storage.reopening import stored_data, stored_document, with_moved_pa
 from despur.storage.store import MANIFEST, SearchKey, Store, encoder_path, weights_path
 from despur.training.building import build_model
 from despur.training.config import Config
-
-Tell = Callable[[str], None]
 
 
 @dataclass(frozen=True)
