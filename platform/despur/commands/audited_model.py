@@ -9,7 +9,6 @@ from despur.commands.audit import Named
 from despur.data.tables.columns import Table
 from despur.data.tokens import Integers
 from despur.errors import InputError
-from despur.metrics.classification import labels_of
 from despur.metrics.evaluator import Floats
 from despur.models.close_rows import Boundary, Sigmoids, Softmax
 from despur.models.fast_classifier import FastClassifier
@@ -19,9 +18,9 @@ from despur.models.label_names import in_files_terms, sigmoids_for
 from despur.models.trained_head import plain_class
 from despur.progress import bar
 from despur.targets.several_labels import SeveralLabels
-from despur.tasks.base import Role, Split
+from despur.tasks.base import Split
 from despur.tasks.own_files import label_columns
-from despur.tasks.own_files.labelled import labelled_splits
+from despur.tasks.own_files.splits import as_split, grouped_labels
 from despur.text.copies import Texts
 from despur.text.labels import positive_class
 
@@ -77,7 +76,6 @@ class AuditedModel:
         label, tables = named.columns.label, {"rows": table}
         if train is not None and (known_n := self.numbered(train.columns[label]) >= 0).any():
             tables["train"] = train.take(np.flatnonzero(known_n).tolist())
-        roles: dict[str, Role] = {"rows": "test", "train": "train"}
         labels = {name: self.numbered(rows.columns[label]) for name, rows in tables.items()}
         if self.sigmoids:
             positive: int | None = self.sigmoids.yes
@@ -85,15 +83,13 @@ class AuditedModel:
             positive = positive_class(named.positive, self.classes, "--positive")
         if named.threshold is not None and positive is None:
             raise InputError("--threshold: name the class whose probability it is with --positive")
-        split = labelled_splits(
-            tables, roles, labels, self.classes, positive, named.columns, named.threshold
+        gold = grouped_labels(
+            tables, labels, "train", self.classes, positive, named.columns, named.threshold
         )["rows"]
-        gold = labels_of(split.gold)
-        assert gold is not None
         gold = replace(gold, merge=self.merge, names=self.classes)
-        if columns := _columns_target(named):
-            return replace(split, gold=label_columns.evaluator(table, columns, gold))
-        return replace(split, gold=gold)
+        target = _columns_target(named)
+        evaluator = label_columns.evaluator(table, target, gold) if target else gold
+        return as_split("test", table, named.columns, evaluator)
 
     def notes(self) -> list[str]:
         notes = list(self.classifier.notes())
@@ -138,6 +134,4 @@ def audited_model(
 
 
 def _columns_target(named: Named) -> SeveralLabels | None:
-    if not (several := named.columns.several_labels):
-        return None
-    return label_columns.target(several, named.positive and named.columns.label)
+    return label_columns.target(named.columns, has_positive=named.positive is not None)

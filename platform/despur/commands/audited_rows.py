@@ -61,19 +61,19 @@ def audited_rows(named: Named, models: Sequence[Inputs], *, searches: bool) -> A
         files["rows"] = replace(files.pop("train"), role="test")
     roles: dict[str, Role] = {name: file.role for name, file in files.items()}
     tables = {n: read_split(n, file, columns, scored=n != "train") for n, file in files.items()}
-    texts = {name: columns.texts(table) for name, table in tables.items()}
     held_out = [name for name in tables if roles[name] in ("dev", "test")]
     labels = {
         name: codes(tables[name].columns.get(columns.label, [""] * len(tables[name])))
         for name in held_out
     }
     sources = {name: table.source for name, table in tables.items()}
-    without_copies = unseen_rows(roles, texts, labels, sources)
+    plain = {name: columns.plain_rows(table) for name, table in tables.items()}
+    without_copies = unseen_rows(roles, plain, labels, sources)
 
     scored, notes = {}, [note for _, note in without_copies.values()]
     for name in held_out:
         rows = without_copies[name][0] if name in without_copies else range(len(tables[name]))
-        seen = [model.seen_as(texts[name]) for model in models]
+        seen = [model.seen_as(columns.texts(tables[name])) for model in models]
         unseen = [int(row) for row in rows if not any(as_role[row] for as_role in seen)]
         if count := len(rows) - len(unseen):
             notes.append(

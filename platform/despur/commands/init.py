@@ -316,8 +316,8 @@ def _start(
     folder = find_model(model).resolve()
     pretrained, tokenizer = _load(model)
     head, columns, positive = pretrained.head, named.columns, named.positive
-    if isinstance(head.target, SeveralLabels) and columns.several_labels:
-        wanted = label_columns.target(columns.several_labels, positive and columns.label)
+    wanted = label_columns.target(columns, has_positive=positive is not None)
+    if isinstance(head.target, SeveralLabels) and wanted:
         _, names = sigmoids_for(head.target, wanted, given, positive, source)
     elif isinstance(head.target, SeveralLabels):
         target, names = sigmoids_for(head.target, classes, given, positive, source)

@@ -56,7 +56,9 @@ def inherit(job: Job, old: Manifest | None) -> Job:
         job = replace(job, search=replace(job.search, sampler=old.search.sampler))
     if leaves_seeds_open(job.source):
         job = replace(job, search=replace(job.search, min_seeds=old.search.min_seeds))
-    as_stored: dict[str, Any] = {key: True for key in UPGRADED_TASK_KEYS if old.job.task.get(key)}
+    as_stored: dict[str, Any] = {
+        key: tuple(old.job.task[key]) for key in UPGRADED_TASK_KEYS if old.job.task.get(key)
+    }
     conditions = [
         replace(condition, task=replace(condition.task, **as_stored))
         if as_stored.keys() <= vars(condition.task).keys()

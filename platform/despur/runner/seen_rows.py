@@ -22,7 +22,10 @@ def inputs_files(task: Task, data: TaskData) -> dict[str, bytes]:
 
 
 def model_inputs(task: Task, data: TaskData) -> Inputs:
-    rows = {name: plain_rows(split.texts) for name, split in data.splits.items()}
+    rows = {
+        name: data.plain_rows.get(name) or plain_rows(split.texts)
+        for name, split in data.splits.items()
+    }
     roles: dict[str, Role] = {}
     # Where splits share a row, the later role here is the one that counts.
     for role in ("dev", "aux", "train"):
@@ -50,7 +53,7 @@ def _as_in_files(
         if split.role == "train" and not is_sampled:
             source = [*source, *carved]
         elif is_sampled or name in (data.copies or ()):
-            source = plain_rows(columns.texts(read_split(name, split, columns, scored=False)))
+            source = columns.plain_rows(read_split(name, split, columns, scored=False))
         yield source
         if split.where:
             whole_files.setdefault((split.path, split.sheet, split.hub), []).extend(source)

@@ -26,9 +26,10 @@ FORMAT = 3
 CHANGED_TRAIN_DEFAULTS = ("frozen_dropout", "packed_distilbert")
 """A job file that leaves one out may be older than the change, so its study keeps its own value."""
 
-UPGRADED_TASK_KEYS = ("positive_as_stored",)
-"""Switches that an upgrade turns on, and that stay on when the study's job file is run again."""
+UPGRADED_TASK_KEYS = ("positive_names",)
+"""Lists that an upgrade sets, and that stay set when the study's job file is run again."""
 
+_MEANT_YES = ("1", "true", "yes", "y", "positive", "pos")
 _MEANT_NO = ("no", "n", "false", "0", "none")
 _HEAD_NOTES = ("The model's own head has", "The model's head is replaced")
 _COPIES = re.compile(r"(.+): ([\d,]+) of [\d,]+ rows are also in .+\.")
@@ -76,8 +77,9 @@ def _from_format_2(data: dict[str, Any]) -> None:
 
 
 def _keep_positive(task: dict[str, Any]) -> None:
+    """Up to format 2, it went by these names, or else by counts that only the task can make."""
     if task.get("name") == "files" and task.get("positive") is None:
-        task["positive_as_stored"] = True
+        task["positive_names"] = list(_MEANT_YES)
 
 
 def _name_groups(data: dict[str, Any], study: Path) -> None:

@@ -74,6 +74,8 @@ class TaskData:
     """Why a SPLIT or SPLIT/METRIC that the task usually has is missing."""
     copies: Mapping[str, int] | None = None
     """By split, the rows left out as copies of an earlier split's. None if none were sought."""
+    plain_rows: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """The form in which rows were then compared, for the splits that were."""
 
     @property
     def target(self) -> Target:

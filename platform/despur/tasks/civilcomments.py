@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 
 from despur.data.tables.columns import Table
 from despur.data.tables.reading import TableFile
-from despur.errors import InputError
 from despur.metrics.attribute import Attribute
+from despur.tasks.own_files.classes import as_number
 from despur.tasks.public.downloads import find_download
 from despur.tasks.public.with_groups import GroupTask, Rows, numbered
 
@@ -49,14 +49,8 @@ class CivilComments(GroupTask):
 
 
 def _by_majority(table: Table, column: str) -> NDArray[np.bool_]:
-    cells, is_majority = table.columns[column], {}
-    for cell in dict.fromkeys(cells):
-        try:
-            is_majority[cell] = float(cell) >= 0.5
-        except ValueError:
-            where = table.where(cells.index(cell))
-            raise InputError(f"{where}: {column!r} is {cell[:60]!r}, not a share") from None
-    return np.array([is_majority[cell] for cell in cells])
+    shares = table.parsed(column, as_number, lambda cell: f"{column!r} is {cell!r}, not a share")
+    return np.array(shares) >= 0.5
 
 
 TASK = CivilComments

@@ -1,7 +1,7 @@
 """Your own rows, from CSV, TSV, JSON, JSON Lines, Parquet or Excel files, or from the hub."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
@@ -13,10 +13,12 @@ from despur.data.tables.columns import Table, cell, plain_name
 from despur.data.tokens import Integers
 from despur.errors import InputError
 from despur.metrics.attribute import Attribute
-from despur.metrics.classification import Labels, groups_of, labels_of
+from despur.metrics.classification import Labels
+from despur.metrics.evaluator import Evaluator
 from despur.metrics.groups import Groups
 from despur.metrics.measures import MEASURES, OF_GROUPS
 from despur.metrics.metric import WORST
+from despur.metrics.unlabelled import Unlabelled
 from despur.settings import required, setting
 from despur.tasks.base import Role, Split, Task, TaskData
 from despur.tasks.leakage import unseen_rows
@@ -24,18 +26,16 @@ from despur.tasks.own_files import attributes, label_columns
 from despur.tasks.own_files.classes import Classes
 from despur.tasks.own_files.columns import NO_LABEL, Columns
 from despur.tasks.own_files.edited import edited_copy, with_edits
-from despur.tasks.own_files.labelled import labelled_splits
-from despur.tasks.own_files.sources import Cell, SplitFile, read_splits, read_unlabelled
-from despur.tasks.own_files.unlabelled import unlabelled_splits
+from despur.tasks.own_files.sources import Cell, SplitFile, notes_on, read_splits, read_unlabelled
+from despur.tasks.own_files.splits import as_split, grouped_labels
 from despur.tasks.swapping import with_swaps
 from despur.text.bags_of_words import Bag, Vocabulary
-from despur.text.copies import Texts
+from despur.text.copies import plain_rows
 from despur.text.labels import class_or_output, plain_label
 from despur.text.shortcuts import LEAST_CELL, Kind, Shortcut, cells
 from despur.text.word_lists import SHIPPED, WordList, load_word_list
 from despur.text.words import tokens
 
-_STORED_YES = ("1", "true", "yes", "y", "positive", "pos")
 _THRESHOLD_OF_WHAT = "task.threshold: name the class whose probability it is in task.positive"
 _NOT_SHIFTED = (
     f"no shifted_accuracy, since no band of the shortcut has {LEAST_CELL} rows each of two "
@@ -66,8 +66,8 @@ class Files(Task):
     threshold: float | None = setting(
         None, "The probability from which a row counts as positive, in every figure.", gt=0, lt=1
     )
-    positive_as_stored: bool = setting(
-        False, "Set when an older study is opened, whose positive class may have been the rarer."
+    positive_names: tuple[str, ...] | None = setting(
+        None, "Without `positive`: of two classes, the one with such a name, or else the rarer."
     )
     shortcut: Kind | None = setting(None, "What `shifted_accuracy` is balanced over.")
     shortcut_column: str | None = setting(None, "Which text of a pair the shortcut is in.")
@@ -120,6 +120,10 @@ class Files(Task):
         return len(self.labels) == 1 or (bool(self.labels) and self.positive is not None)
 
     @property
+    def _named_positive(self) -> str | None:
+        return None if self.positive is None else cell(self.positive)
+
+    @property
     def _roles(self) -> dict[str, Role]:
         return {name: split.role for name, split in self.splits.items()}
 
@@ -148,111 +152,146 @@ class Files(Task):
         return [Path(path) for path in paths if path is not None]
 
     def load(self, folder: Path | None) -> TaskData:
-        if self.word_list is None:
-            data = self._labelled(None)
-            return with_swaps(data, anonymise=self.anonymise) if self.swap_gender else data
-        word_list = load_word_list(self.word_list)
-        data = self._labelled(word_list) if self.labels else self._unlabelled(word_list)
-        return with_edits(data, word_list, self.threshold)
+        if self.word_list is not None:
+            word_list = load_word_list(self.word_list)
+            data = self._labelled(word_list) if self.labels else self._unlabelled(word_list)
+            return with_edits(data, word_list, self.threshold)
+        if self.swap_gender:
+            return with_swaps(self._labelled(load_word_list("gender")), anonymise=self.anonymise)
+        return self._labelled(None)
 
     def _unlabelled(self, word_list: WordList) -> TaskData:
-        columns, positive = self._columns(), None if self.positive is None else cell(self.positive)
-        if self.threshold is not None and positive is None:
+        columns, output = self._columns(), self._named_positive
+        if self.threshold is not None and output is None:
             raise InputError(_THRESHOLD_OF_WHAT)
         tables = read_unlabelled(self.splits, columns)
-        notes = [note for table in tables.values() for note in table.notes]
-        alike = {name: np.zeros(len(table), np.int64) for name, table in tables.items()}
-        copies = self._drop_copies(tables, alike, word_list, notes)
-        splits = unlabelled_splits(tables, self._roles, columns, positive, self.threshold)
-        return TaskData((), splits, None, tuple(notes), output=positive, copies=copies)
+        notes = notes_on(tables)
+        copies = self._drop_copies(tables, _all_alike, word_list, notes)
+        splits = {}
+        for name, table in tables.items():
+            # Only the model can number the positive class. Until then, 1 says that there is one.
+            gold = Unlabelled(
+                _all_alike(table),
+                positive=None if output is None else 1,
+                threshold=self.threshold,
+                covered=f"positive {output}".encode(),
+            )
+            splits[name] = as_split(self._roles[name], table, columns, gold)
+        plain = self._plain_rows(tables)
+        return TaskData((), splits, None, (*notes,), output=output, copies=copies, plain_rows=plain)
 
     def _labelled(self, word_list: WordList | None) -> TaskData:
-        columns, roles = self._columns(), self._roles
+        columns = self._columns()
         tables, classes = read_splits(self.splits, columns)
-        notes = [*(note for table in tables.values() for note in table.notes), *classes.notes()]
-        in_files = {name: classes.number(tables[name]) for name in roles if roles[name] != "aux"}
-        copies = self._drop_copies(tables, in_files, word_list, notes)
-        texts = {name: columns.texts(table) for name, table in tables.items()}
-        labelled = dict.fromkeys([self._train, *(name for name in roles if roles[name] != "aux")])
-        labels = {name: classes.number(tables[name]) for name in labelled}
-        positive, output = self._positive(classes.names, labels[self._train])
-        if self.threshold is not None and positive is None:
-            raise InputError(_THRESHOLD_OF_WHAT)
-        target = None
-        if columns.several_labels:
-            named = None if self.positive is None else columns.label
-            target = label_columns.target(columns.several_labels, named)
-        scored = labelled_splits(
-            tables, roles, labels, classes.names, positive, columns, self.threshold
-        )
-        has_attribute = any(groups_of(split.gold) for split in scored.values())
-        bands = self._bands(texts, labels, classes)
+        notes = [*notes_on(tables), *classes.notes()]
+        copies = self._drop_copies(tables, classes.number, word_list, notes)
+        positive, output = self._positive(classes, tables[self._train])
+        golds = self._golds(tables, classes, positive)
+        notes += self._notes(tables, golds, classes)
 
-        splits, lacks = {}, {}
-        for name, role in roles.items():
-            if empty := sum(not all(row) for row in zip(*texts[name], strict=True)):
-                notes.append(f"{name}: {empty:,} row(s) have an empty text. They are kept.")
-            if role == "aux":
-                splits[name] = Split(role, texts[name], None)
-                continue
-            gold = labels_of(scored[name].gold)
-            assert gold is not None
-            if name in bands:
-                gold = _banded(gold, bands[name], role, None if has_attribute else classes.names)
-                if role != "train" and not gold.balanced:
-                    lacks[f"{name}/shifted_accuracy"] = note = f"{name}: {_NOT_SHIFTED}"
-                    notes.append(note)
-            gold = self._fingerprinted(gold, role)
-            evaluator = label_columns.evaluator(tables[name], target, gold) if target else gold
-            splits[name] = replace(scored[name], gold=evaluator)
-            notes += (f"{name}: {note}" for note in _doubts(gold))
-            lacks |= {f"{name}/{metric}": why for metric, why in _lacks(gold)}
-        if positive is not None and self.positive is None and (has_attribute or bands):
-            notes.append(f"The positive class is {classes.names[positive]!r} (`task.positive`).")
-        select, said = self._default_select(splits), tuple(dict.fromkeys(notes))
+        evaluators: dict[str, Evaluator] = dict(golds)
+        if target := label_columns.target(columns, has_positive=self.positive is not None):
+            for name, gold in golds.items():
+                evaluators[name] = label_columns.evaluator(tables[name], target, gold)
+        splits = {
+            name: as_split(role, tables[name], columns, evaluators.get(name))
+            for name, role in self._roles.items()
+        }
         return TaskData(
             target.classes if target else classes.names,
             splits,
-            select,
-            said,
+            self._default_select(splits),
+            tuple(dict.fromkeys(notes)),
             special_target=target,
             output=output,
-            lacks=lacks,
+            lacks=dict(self._lacks(golds)),
             copies=copies,
+            plain_rows=self._plain_rows(tables),
         )
 
-    def _positive(self, classes: Sequence[str], train_n: Integers) -> tuple[int | None, str | None]:
+    def _positive(self, classes: Classes, train: Table) -> tuple[int | None, str | None]:
         """The positive class, and the output of the model that `positive` names, if it does."""
         if len(self.labels) > 1:
             return 1, None
-        given = None if self.positive is None else cell(self.positive)
-        if given is None and self.positive_as_stored and len(classes) == 2:
-            named = [i for i, name in enumerate(classes) if plain_label(name) in _STORED_YES]
-            rarer = int(np.bincount(train_n, minlength=2).argmin())
-            return named[0] if len(named) == 1 else rarer, None
-        return class_or_output(given, classes, "task.positive")
+        if self.positive is None and self.positive_names and len(classes.names) == 2:
+            first, second = (plain_label(name) in self.positive_names for name in classes.names)
+            rarer = np.bincount(classes.number(train), minlength=2).argmin()
+            return int(rarer if first == second else second), None
+        positive, output = class_or_output(self._named_positive, classes.names, "task.positive")
+        if self.threshold is not None and positive is None:
+            raise InputError(_THRESHOLD_OF_WHAT)
+        return positive, output
+
+    def _golds(
+        self, tables: Mapping[str, Table], classes: Classes, positive: int | None
+    ) -> dict[str, Labels]:
+        """What each labelled split is scored against."""
+        roles = self._roles
+        labelled = [self._train, *(name for name in roles if roles[name] in ("dev", "test"))]
+        labels = {name: classes.number(tables[name]) for name in labelled}
+        golds = grouped_labels(
+            tables, labels, self._train, classes.names, positive, self._columns(), self.threshold
+        )
+        has_groups = any(gold.groups for gold in golds.values())
+        for name, bands in self._bands(tables, labels, classes).items():
+            golds[name] = _banded(golds[name], bands, roles[name], None if has_groups else classes)
+        return {name: self._fingerprinted(gold, roles[name]) for name, gold in golds.items()}
+
+    def _notes(
+        self, tables: Mapping[str, Table], golds: Mapping[str, Labels], classes: Classes
+    ) -> Iterator[str]:
+        for name, table in tables.items():
+            rows = zip(*self._columns().texts(table), strict=True)
+            if empty := sum(not all(row) for row in rows):
+                yield f"{name}: {empty:,} row(s) have an empty text. They are kept."
+            if name in golds:
+                if self._is_unbalanced(name, golds[name]):
+                    yield f"{name}: {_NOT_SHIFTED}"
+                yield from (f"{name}: {doubt}" for doubt in _doubts(golds[name]))
+        positive = golds[self._train].positive
+        matters = self.shortcut or any(gold.groups for gold in golds.values())
+        if matters and positive is not None and self.positive is None:
+            yield f"The positive class is {classes.names[positive]!r} (`task.positive`)."
+
+    def _lacks(self, golds: Mapping[str, Labels]) -> Iterator[tuple[str, str]]:
+        for name, gold in golds.items():
+            if self._is_unbalanced(name, gold):
+                yield f"{name}/shifted_accuracy", f"{name}: {_NOT_SHIFTED}"
+            if gold.positive is None:
+                why = "It needs to know the positive class: set task.positive."
+                needing = (measure.metric.name for measure in MEASURES if measure.needs_positive)
+                yield from ((f"{name}/{metric}", why) for metric in needing)
+            if gold.groups is None:
+                why = "It needs rows with an attribute: set task.attribute or task.attribute_words."
+                yield from ((f"{name}/{metric}", why) for metric in OF_GROUPS)
+
+    def _is_unbalanced(self, name: str, gold: Labels) -> bool:
+        return self.shortcut is not None and name != self._train and not gold.balanced
 
     def _drop_copies(
         self,
         tables: dict[str, Table],
-        labels: Mapping[str, Integers],
+        labels_of: Callable[[Table], Integers],
         word_list: WordList | None,
         notes: list[str],
     ) -> dict[str, int]:
         """Takes from `tables` the rows that an earlier split has, and returns how many."""
-        roles = self._roles
-        texts: dict[str, Texts] = {name: self._columns().texts(tables[name]) for name in roles}
-        if word_list := load_word_list("gender") if self.swap_gender else word_list:
-            name = (
-                f"the {'gender-swapped' if word_list.opposite else 'edited'} copy of {self._train}"
-            )
-            roles[name], texts[name] = "train", edited_copy(texts[self._train], word_list)
+        roles, plain = self._roles, self._plain_rows(tables)
+        labels = {name: labels_of(tables[name]) for name in roles if roles[name] != "aux"}
+        if word_list:
+            edited = edited_copy(self._columns().texts(tables[self._train]), word_list)
+            edit = "gender-swapped" if word_list.opposite else "edited"
+            name = f"the {edit} copy of {self._train}"
+            roles[name], plain[name] = "train", plain_rows(edited)
         sources, copies = {name: table.source for name, table in tables.items()}, {}
-        for name, (rows, note) in unseen_rows(roles, texts, labels, sources).items():
+        for name, (rows, note) in unseen_rows(roles, plain, labels, sources).items():
             copies[name] = len(tables[name]) - len(rows)
             tables[name] = tables[name].take(rows.tolist())
             notes.append(note)
         return copies
+
+    def _plain_rows(self, tables: Mapping[str, Table]) -> dict[str, list[str]]:
+        return {name: self._columns().plain_rows(table) for name, table in tables.items()}
 
     def _columns(self) -> Columns:
         listed = (self.attribute,) if isinstance(self.attribute, str) else self.attribute or ()
@@ -265,9 +304,7 @@ class Files(Task):
             self.attribute_words,
             self.label_cut,
         )
-        return columns.with_labels(
-            self.labels, None if self.positive is None else cell(self.positive)
-        )
+        return columns.with_labels(self.labels, self._named_positive)
 
     def _shortcut(self) -> Shortcut | None:
         if (self.shortcut == "words") != bool(self.shortcut_words):
@@ -288,15 +325,13 @@ class Files(Task):
         return Shortcut(self.shortcut, names.index(name), tuple(word for (word,) in words))
 
     def _bands(
-        self,
-        texts: Mapping[str, tuple[list[str], ...]],
-        labels: Mapping[str, Integers],
-        classes: Classes,
+        self, tables: Mapping[str, Table], labels: Mapping[str, Integers], classes: Classes
     ) -> dict[str, Attribute]:
         """For each labelled split, if there is a shortcut."""
         if (shortcut := self._shortcut()) is None:
             return {}
         vocabulary = Vocabulary()
+        texts = {name: self._columns().texts(tables[name]) for name in labels}
         bags = {name: [Bag.of(column, vocabulary) for column in texts[name]] for name in labels}
         known, known_labels = bags[self._train], labels[self._train]
         counts = known[shortcut.column].counts()
@@ -335,11 +370,15 @@ class Files(Task):
         return None
 
 
+def _all_alike(table: Table) -> Integers:
+    return np.zeros(len(table), np.int64)
+
+
 def _listed(sets: Iterable[Integers]) -> bytes:
     return b"".join(np.append(rows, -1).astype("<i8").tobytes() for rows in sets)
 
 
-def _banded(gold: Labels, bands: Attribute, role: Role, classes: Sequence[str] | None) -> Labels:
+def _banded(gold: Labels, bands: Attribute, role: Role, classes: Classes | None) -> Labels:
     """With `shifted_accuracy`, if it can have that. Given `classes`, the bands make its groups."""
     if role != "train":
         if not (balanced := cells(bands.values_n, gold.labels)):
@@ -347,7 +386,7 @@ def _banded(gold: Labels, bands: Attribute, role: Role, classes: Sequence[str] |
         gold = replace(gold, balanced={"shifted_accuracy": balanced})
     if classes is None:
         return gold
-    return replace(gold, groups=Groups.of([bands], gold.labels, classes, gold.positive))
+    return replace(gold, groups=Groups.of([bands], gold.labels, classes.names, gold.positive))
 
 
 def _doubts(gold: Labels) -> Iterator[str]:
@@ -360,15 +399,6 @@ def _doubts(gold: Labels) -> Iterator[str]:
             f"shifted_accuracy counts {counted:,} of {len(gold.labels):,} rows. The others' band "
             f"or label has a cell of under {LEAST_CELL} rows."
         )
-
-
-def _lacks(gold: Labels) -> Iterator[tuple[str, str]]:
-    if gold.positive is None:
-        why = "It needs to know the positive class: set task.positive."
-        yield from ((measure.metric.name, why) for measure in MEASURES if measure.needs_positive)
-    if gold.groups is None:
-        why = "It needs rows with an attribute: set task.attribute or task.attribute_words."
-        yield from ((metric, why) for metric in OF_GROUPS)
 
 
 TASK = Files

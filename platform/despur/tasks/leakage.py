@@ -1,6 +1,6 @@
 """Keeps copies of an earlier split's rows out of the dev and test figures."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import fields, replace
 
 import numpy as np
@@ -10,7 +10,7 @@ from despur.data.tokens import Integers
 from despur.errors import InputError
 from despur.metrics.classification import Labels
 from despur.tasks.base import Role, Split, TaskData
-from despur.text.copies import Texts, plain_rows
+from despur.text.copies import plain_rows
 
 _LEAST_LEFT = 30
 _FIELDS = {field.name for field in fields(Labels)}
@@ -19,25 +19,24 @@ _LATER = {"train": ("dev", "test"), "aux": ("dev", "test"), "dev": ("test",), "t
 
 
 def copies(
-    roles: Mapping[str, Role], texts: Mapping[str, Texts]
+    roles: Mapping[str, Role], plain: Mapping[str, Sequence[str]]
 ) -> Iterator[tuple[str, str, NDArray[np.bool_]]]:
-    """A dev or test split, an earlier one, and which of its rows that has too."""
-    rows = {name: plain_rows(columns) for name, columns in texts.items()}
+    """A dev or test split, an earlier one, and which of its rows that has too, by `plain_rows`."""
     for earlier, role in roles.items():
-        seen = set(rows[earlier])
+        seen = set(plain[earlier])
         for name in (name for name in roles if roles[name] in _LATER[role]):
-            yield name, earlier, np.array([row in seen for row in rows[name]], dtype=bool)
+            yield name, earlier, np.array([row in seen for row in plain[name]], dtype=bool)
 
 
 def unseen_rows(
     roles: Mapping[str, Role],
-    texts: Mapping[str, Texts],
+    plain: Mapping[str, Sequence[str]],
     labels: Mapping[str, Integers],
     sources: Mapping[str, str],
 ) -> dict[str, tuple[Integers, str]]:
     """For each split that has copies: the rows that may count, and a note on the others."""
     copied_from: dict[str, dict[str, NDArray[np.bool_]]] = {}
-    for name, earlier, copied in copies(roles, texts):
+    for name, earlier, copied in copies(roles, plain):
         if copied.any():
             copied_from.setdefault(name, {})[earlier] = copied
     kept: dict[str, tuple[Integers, str]] = {}
@@ -61,9 +60,10 @@ def without_copies(data: TaskData, task: str) -> TaskData:
     splits = dict(data.splits)
     golds = {name: s.gold for name, s in splits.items() if isinstance(s.gold, Labels)}
     compared = {n: s for n, s in splits.items() if n in golds or s.role in ("train", "aux")}
+    plain = {name: plain_rows(split.texts) for name, split in compared.items()}
     kept = unseen_rows(
         {name: split.role for name, split in compared.items()},
-        {name: split.texts for name, split in compared.items()},
+        plain,
         {name: gold.labels for name, gold in golds.items()},
         dict.fromkeys(golds, f"task {task}"),
     )
@@ -75,9 +75,10 @@ def without_copies(data: TaskData, task: str) -> TaskData:
                 "the task's `load`"
             )
         splits[name] = _take(splits[name], golds[name], rows)
+        plain[name] = [plain[name][row] for row in rows]
     counts = {name: len(data.splits[name]) - len(rows) for name, (rows, _) in kept.items()}
     notes = (*data.notes, *(note for _, note in kept.values()))
-    return replace(data, splits=splits, notes=notes, copies=counts)
+    return replace(data, splits=splits, notes=notes, copies=counts, plain_rows=plain)
 
 
 def _has_data_of_its_own(gold: Labels) -> bool:

@@ -10,11 +10,12 @@ from numpy.typing import NDArray
 from despur.data.tokens import Integers
 from despur.metrics.attribute import ROWS_A_VALUE, Attribute
 from despur.metrics.groups import LEAST_ROWS
-from despur.text.copies import codes, families, plain_rows
+from despur.text.copies import codes, families
 
 
 def group_split(
     texts: Sequence[Sequence[str]],
+    plain: Sequence[str],
     labels: Integers,
     clusters: Integers | None,
     shares: Sequence[float],
@@ -24,9 +25,8 @@ def group_split(
 
     Parts get each label in proportion, as far as families allow, and every label stays in train.
     Each part then gets some rows of every group of the attributes, if there are enough to share.
-    The order of the rows makes no difference.
+    The order of the rows makes no difference. `plain` holds the texts' `plain_rows`.
     """
-    plain = plain_rows(texts)
     family = codes(plain) if clusters is None else families(codes(plain), clusters)
     members: list[list[int]] = [[] for _ in range(family.max() + 1)]
     for row, number in enumerate(family.tolist()):

@@ -11,7 +11,7 @@ _WHOLE = re.compile(r"(-?\d+)(?:\.0+|,00?)")
 _EXPONENT = re.compile(r"-?\d(\.\d+)?e\+0\d")
 _TRUTHS = dict.fromkeys(("1", "true", "yes", "t", "y"), True)
 _TRUTHS |= dict.fromkeys(("0", "false", "no", "f", "n"), False)
-_POSITIVE = ("1", "+1", "true", "t", "yes", "y", "positive", "pos")
+POLARITIES = _TRUTHS | {"positive": True, "pos": True, "negative": False, "neg": False}
 
 
 def plain_label(label: str) -> str:
@@ -57,7 +57,7 @@ def positive_class(given: str | None, classes: Sequence[str], asked_as: str) -> 
     # Of 1 and 2, neither says yes.
     if all(name.isdigit() for name in plain) and "0" not in plain:
         return None
-    named = [number for number, name in enumerate(plain) if name in _POSITIVE]
+    named = [number for number, name in enumerate(plain) if POLARITIES.get(name) or name == "+1"]
     return named[0] if len(named) == 1 else None
 
 

@@ -95,7 +95,7 @@ def test_carving_keeps_copies_in_one_split(seed):
     generator = random.Random(seed)
     numbers = [generator.randrange(150) for _ in range(400)]
     texts = [rows(number, 1, generator.choice(DISGUISES))[0][0] for number in numbers]
-    parts = group_split([texts], np.array(numbers) % 2, None, [0.2, 0.2])
+    parts = group_split([texts], plain_rows([texts]), np.array(numbers) % 2, None, [0.2, 0.2])
     assert len(set(zip(numbers, parts.tolist(), strict=True))) == len(set(numbers))
     assert np.bincount(parts).min() > 60
 

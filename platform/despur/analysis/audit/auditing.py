@@ -24,8 +24,9 @@ from despur.tasks.leakage import copies
 from despur.tasks.own_files import attributes
 from despur.tasks.own_files.classes import Classes
 from despur.tasks.own_files.columns import Columns
+from despur.tasks.own_files.sources import notes_on
 from despur.text.bags_of_words import Bag, Vocabulary
-from despur.text.copies import codes, plain_rows
+from despur.text.copies import codes
 from despur.text.shortcuts import Kind, Shortcut
 
 MAX_LABELS = 200
@@ -37,12 +38,13 @@ def audit(
     """Of `tables`, the first with each role is named for it."""
     labels = {name: classes.number(t) for name, t in tables.items() if roles[name] != "aux"}
     sizes = np.bincount(labels["train"], minlength=len(classes.names))
-    notes = [*(note for table in tables.values() for note in table.notes), *classes.notes()]
+    notes = [*notes_on(tables), *classes.notes()]
     if np.median(sizes) < 2:
         raise InputError(
             f"{tables['train'].source}: most values of {columns.label!r} are in only one row, so "
             "they are no classes; name the label column with --label"
         )
+    plain = {name: columns.plain_rows(table) for name, table in tables.items()}
     common = _common_labels(sizes, notes)
     if columns.cluster is None and first_text_repeats(tables["train"], columns):
         columns = replace(columns, cluster=columns.text[0])
@@ -51,7 +53,6 @@ def audit(
     words, signals = _search(audited)
     chance = 1 / int(common.sum())
     shortcut = _choose(signals, chance)
-    texts = {role: columns.texts(table) for role, table in tables.items()}
     differences = []
     if audited.aux is not None:
         kept = tables["train"].take(np.flatnonzero(common[labels["train"]]).tolist())
@@ -70,7 +71,7 @@ def audit(
         dev_is_shifted=_fails_on_dev(shortcut, chance),
         duplicates=[_duplicates(role, tables[role], columns, labels.get(role)) for role in tables],
         leaks=[
-            Leak(name, earlier, int(rows.sum())) for name, earlier, rows in copies(roles, texts)
+            Leak(name, earlier, int(rows.sum())) for name, earlier, rows in copies(roles, plain)
         ],
         differences=differences,
         advice=advise(columns.text, signals, shortcut, grouped, has_aux="aux" in tables),
@@ -131,8 +132,7 @@ def _signal_rows(
         return table, Sample(bags(table), np.searchsorted(common, labels[role][rows]))
 
     table, train = sample("train")
-    clusters = codes(table.columns[columns.cluster]) if columns.cluster else None
-    whole = plain_rows(columns.texts(table))
+    clusters, whole = columns.clusters(table), columns.plain_rows(table)
     rows = [f"{label} {row}" for label, row in zip(train.labels.tolist(), whole, strict=True)]
     folds = [Folds.of(texts, rows, clusters) for texts in columns.texts(table)]
     # Without every label, a dev split's balanced accuracy has another level of chance.
@@ -176,7 +176,7 @@ def _fails_on_dev(shortcut: Signal | None, chance: float) -> bool:
 
 
 def _duplicates(role: str, table: Table, columns: Columns, labels: Integers | None) -> Duplicates:
-    same = codes(plain_rows(columns.texts(table)))
+    same = codes(columns.plain_rows(table))
     conflicts, example = 0, []
     if labels is not None:
         first = np.unique(same, return_index=True)[1][same]

@@ -4,13 +4,15 @@ import difflib
 import math
 import re
 import unicodedata
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime, time
-from typing import Any
+from typing import Any, TypeVar
 
 from despur.data.tables.limits import MAX_FIELD
 from despur.errors import InputError
+
+T = TypeVar("T")
 
 _INVISIBLE = "\ufeff\u200b\x00"
 
@@ -37,6 +39,17 @@ class Table:
     def take(self, rows: Sequence[int]) -> "Table":
         columns = {name: [column[i] for i in rows] for name, column in self.columns.items()}
         return replace(self, columns=columns, places=[self.places[i] for i in rows], notes=[])
+
+    def parsed(
+        self, column: str, parse: Callable[[str], T | None], fault: Callable[[str], str]
+    ) -> list[T]:
+        """What each cell means. Where `parse` gives None, `fault` says what is wrong with it."""
+        cells, meanings = self.columns[column], {}
+        for text in dict.fromkeys(cells):
+            if (meaning := parse(text)) is None:
+                raise InputError(f"{self.where(cells.index(text))}: {fault(text[:60])}")
+            meanings[text] = meaning
+        return [meanings[text] for text in cells]
 
     def with_class_names(self) -> "Table":
         """A class's number becomes its name, and -1 an empty text."""

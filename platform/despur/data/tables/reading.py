@@ -1,15 +1,14 @@
-"""The sources of a table: a file in any supported format, or a data set on the hub."""
+"""The sources of a table: a file in any supported format, or rows in memory."""
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 from despur.data.paths import no_such_file
-from despur.data.tables.arrow import stream_hub, stream_parquet
+from despur.data.tables.arrow import stream_parquet
 from despur.data.tables.columns import Stream, Table
 from despur.data.tables.delimited import DelimitedFile
 from despur.data.tables.json_rows import JsonFile
@@ -107,25 +106,6 @@ class TableFile(TableSource):
         if self.sheet is not None and name != "workbook":
             raise InputError(f"{path}: only a workbook has sheets, so {self.sheet!r} names nothing")
         return name
-
-
-def read_hub(
-    name: str,
-    split: str,
-    wanted: Sequence[str],
-    revision: str | None = None,
-    flatten: Mapping[str, Callable[[Any], str]] | None = None,
-) -> Table:
-    """A shipped task's data, with labels as stored. `flatten` turns a column's values into text."""
-    advice = ". To use the official files instead, name their folder with --data or DESPUR_DATA"
-    stream = stream_hub(name, split, wanted, revision=revision, advice=advice)
-    if flatten:
-        changes = [flatten.get(column) for column in wanted]
-        stream.rows = (
-            (place, [change(v) if change else v for change, v in zip(changes, values, strict=True)])
-            for place, values in stream.rows
-        )
-    return stream.table()
 
 
 def is_named_as_table(path: Path) -> bool:

@@ -51,13 +51,11 @@ def grouped(
     labels: Mapping[str, Integers],
     classes: Sequence[str],
     positive: int | None,
-    train: str | None,
+    train: str,
 ) -> dict[str, Groups]:
     """Each split's groups, with its rare values pooled. `train` shows which groups to expect."""
-    in_train = {attribute.name: attribute for attribute in attributes.get(train or "", ())}
-    known = None
-    if train is not None and in_train:
-        known = Groups.of(attributes[train], labels[train], classes)
+    in_train = {attribute.name: attribute for attribute in attributes.get(train, ())}
+    known = Groups.of(attributes[train], labels[train], classes) if in_train else None
     groups = {}
     for name, of_split in attributes.items():
         pooled = [a.pooled(a.rare_values(labels[name], in_train.get(a.name))) for a in of_split]

@@ -11,7 +11,7 @@ import numpy as np
 from despur.data.tables.columns import Table
 from despur.data.tokens import Integers
 from despur.errors import InputError, suggest
-from despur.text.labels import plain_label
+from despur.text.labels import POLARITIES, plain_label
 
 MAX_CLASSES = 10_000
 USUAL_CUT = 0.5
@@ -23,8 +23,6 @@ _NUMBER = re.compile(r"[-+]?\d+([.,]\d+)?")
 _MISSING = re.compile(r"nan|n/?a|<na>|null|-?inf(inity)?|#[a-z/0]+[!?]?")
 # Among words, these are often classes that were meant.
 _NO_NUMBER = re.compile(r"none|nil|nat|n\.a|\\n|missing|undefined|unlabell?ed")
-_BINARY = dict.fromkeys(("1", "true", "t", "yes", "y", "positive", "pos"), "1")
-_BINARY |= dict.fromkeys(("0", "false", "f", "no", "n", "negative", "neg"), "0")
 # The comma in "2,5" is likelier to be a decimal one.
 _BETWEEN_LABELS = re.compile(r"[|;]|,(?![05]0*$)")
 
@@ -51,15 +49,14 @@ class Classes:
         self.names = tuple(self._name(plain) for plain in self._numbers)
 
     def number(self, table: Table) -> Integers:
-        labels, numbers = table.columns[self._column], {}
-        for label in dict.fromkeys(labels):
-            if plain_label(label) not in self._numbers:
-                raise InputError(
-                    f"{table.where(labels.index(label))}: the label {label[:60]!r} is not in the "
-                    f"train split; {suggest(label[:60], self.names[:30])}"
-                )
-            numbers[label] = self._numbers[plain_label(label)]
-        return np.array([numbers[label] for label in labels], dtype=np.int64)
+        numbers = table.parsed(
+            self._column,
+            lambda label: self._numbers.get(plain_label(label)),
+            lambda label: (
+                f"the label {label!r} is not in the train split; {suggest(label, self.names[:30])}"
+            ),
+        )
+        return np.array(numbers, dtype=np.int64)
 
     def notes(self) -> Iterator[str]:
         if merged := [list(forms) for forms in self._spellings.values() if len(forms) > 1]:
@@ -90,11 +87,11 @@ class Classes:
 
     def _check_one_notation(self) -> None:
         """Files that were joined may write one class as 1, +1 and True."""
-        seen: dict[str, str] = {}
+        seen: dict[str | bool, str] = {}
         unsigned = {plain: re.sub(r"^\+(?=\d)|^-(?=0$)", "", plain) for plain in self._spellings}
-        binary = set(unsigned.values()) <= {*_BINARY, "-1"}
+        binary = set(unsigned.values()) <= {*POLARITIES, "-1"}
         for plain, bare in unsigned.items():
-            first = seen.setdefault(_BINARY.get(bare, bare) if binary else bare, plain)
+            first = seen.setdefault(POLARITIES.get(bare, bare) if binary else bare, plain)
             if first != plain:
                 raise self._error(
                     plain, f"where other rows have {self._name(first)!r}; write a class one way"
@@ -119,20 +116,21 @@ class Classes:
 
 def are_shares(labels: Iterable[str]) -> bool:
     """Such as the share of annotators who chose a label. 0, 0.5 and 1 may be three classes."""
-    numbers = {number for label in set(labels) if not math.isnan(number := _number(label))}
+    numbers = {number for number in map(as_number, set(labels)) if number is not None}
     return len(numbers) > 3 and min(numbers) >= 0 and max(numbers) <= 1
 
 
 def with_labels_cut(table: Table, column: str, cut: float) -> Table:
     """A label becomes 1 if it is at least `cut`, and 0 otherwise."""
-    labels = []
-    for row, label in enumerate(table.columns[column]):
-        if not math.isfinite(number := _number(label)):
-            raise InputError(
-                f"{table.where(row)}: {column!r} is {label[:60]!r}, which can't be cut at {cut:g}; "
-                "give the row a number, or remove it"
-            )
-        labels.append("1" if number >= cut else "0")
+    numbers = table.parsed(
+        column,
+        as_number,
+        lambda label: (
+            f"{column!r} is {label!r}, which can't be cut at {cut:g}; give the row a number, or "
+            "remove it"
+        ),
+    )
+    labels = ["1" if number >= cut else "0" for number in numbers]
     note = (
         f"{column!r} is cut at {cut:g}: that or more is the class 1, and less is 0. Move the cut "
         "with --label-cut, or `label_cut` in a job or in Python."
@@ -140,11 +138,12 @@ def with_labels_cut(table: Table, column: str, cut: float) -> Table:
     return replace(table, columns=table.columns | {column: labels}, notes=[*table.notes, note])
 
 
-def _number(label: str) -> float:
+def as_number(text: str) -> float | None:
     try:
-        return float(label.replace(",", "."))
+        number = float(text.replace(",", "."))
     except ValueError:
-        return math.nan
+        return None
+    return number if math.isfinite(number) else None
 
 
 def _parts(label: str) -> set[str]:

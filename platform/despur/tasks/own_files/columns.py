@@ -5,7 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from despur.data.tables.columns import Table, plain_name
+from despur.data.tokens import Integers
 from despur.errors import suggest
+from despur.text.copies import codes, plain_rows
 from despur.text.words import tokens
 
 NO_LABEL = ""
@@ -74,3 +76,12 @@ class Columns:
 
     def texts(self, table: Table) -> tuple[list[str], ...]:
         return tuple(table.columns[name] for name in self.text)
+
+    def plain_rows(self, table: Table) -> list[str]:
+        """Worked out once. They are kept as a column, and so follow any rows that are taken."""
+        if (name := f"plain rows of {self.text}") not in table.columns:
+            table.columns[name] = plain_rows(self.texts(table))
+        return table.columns[name]
+
+    def clusters(self, table: Table) -> Integers | None:
+        return codes(table.columns[self.cluster]) if self.cluster else None

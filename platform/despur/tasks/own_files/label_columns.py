@@ -6,10 +6,10 @@ from dataclasses import replace
 import numpy as np
 
 from despur.data.tables.columns import Table
-from despur.errors import InputError
 from despur.metrics.classification import Labels
 from despur.metrics.label_columns import LabelColumns
 from despur.targets.several_labels import SeveralLabels
+from despur.tasks.own_files.columns import Columns
 from despur.text.labels import plain_label
 
 CLASSES = ("0", "1")
@@ -17,17 +17,19 @@ _NOTATIONS = {"0": "0", "false": "0", "no": "0", "1": "1", "true": "1", "yes": "
 
 
 def as_zero_or_one(table: Table, labels: Sequence[str]) -> Table:
-    columns = dict(table.columns)
-    for label in labels:
-        cells = columns[label]
-        meanings = {cell: _NOTATIONS.get(plain_label(cell), "") for cell in dict.fromkeys(cells)}
-        for cell in (cell for cell, meaning in meanings.items() if not meaning):
-            raise InputError(
-                f"{table.where(cells.index(cell))}: {label!r} is {cell[:60]!r}. With several label "
-                "columns, each holds 0 or 1; to cut shares, set `label_cut`"
-            )
-        columns[label] = [meanings[cell] for cell in cells]
-    return replace(table, columns=columns)
+    columns = {label: _zeros_and_ones(table, label) for label in labels}
+    return replace(table, columns=table.columns | columns)
+
+
+def _zeros_and_ones(table: Table, label: str) -> list[str]:
+    return table.parsed(
+        label,
+        lambda cell: _NOTATIONS.get(plain_label(cell)),
+        lambda cell: (
+            f"{label!r} is {cell!r}. With several label columns, each holds 0 or 1; to cut shares, "
+            "set `label_cut`"
+        ),
+    )
 
 
 def evaluator(table: Table, target: SeveralLabels, of_positive: Labels) -> LabelColumns:
@@ -40,9 +42,11 @@ def evaluator(table: Table, target: SeveralLabels, of_positive: Labels) -> Label
     )
 
 
-def target(labels: Sequence[str], positive: str | None) -> SeveralLabels:
-    """An output for each column."""
+def target(columns: Columns, *, has_positive: bool) -> SeveralLabels | None:
+    """An output for each label column, if there are several."""
+    if not (labels := columns.several_labels):
+        return None
     every = tuple(range(len(labels)))
-    if positive is None:
-        return SeveralLabels(tuple(labels), columns=every)
-    return SeveralLabels(tuple(labels), labels.index(positive), CLASSES, columns=every)
+    if has_positive:
+        return SeveralLabels(labels, labels.index(columns.label), CLASSES, columns=every)
+    return SeveralLabels(labels, columns=every)

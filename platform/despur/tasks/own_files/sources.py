@@ -19,7 +19,6 @@ from despur.tasks.own_files import attributes, label_columns
 from despur.tasks.own_files.classes import Classes, with_labels_cut
 from despur.tasks.own_files.columns import Columns
 from despur.text.carving import group_split
-from despur.text.copies import codes
 from despur.text.labels import plain_label
 
 Cell = str | int | float | bool
@@ -87,6 +86,10 @@ def read_unlabelled(splits: Mapping[str, SplitFile], columns: Columns) -> dict[s
     return _dealt(tables, train, splits, columns, np.zeros(len(tables[train]), np.int64))
 
 
+def notes_on(tables: Mapping[str, Table]) -> list[str]:
+    return [note for table in tables.values() for note in table.notes]
+
+
 def _read_sources(
     splits: Mapping[str, SplitFile], columns: Columns
 ) -> tuple[dict[str, Table], str]:
@@ -110,10 +113,10 @@ def _dealt(
     """Every split's rows, once the shares are carved from train's and each is sampled."""
     whole = tables[train]
     if shares := {name: split.share for name, split in splits.items() if split.share is not None}:
-        clusters = codes(whole.columns[columns.cluster]) if columns.cluster else None
-        texts = columns.texts(whole)
+        texts, plain = columns.texts(whole), columns.plain_rows(whole)
+        clusters = columns.clusters(whole)
         of_whole = attributes.stated({train: whole}, columns).get(train, ())
-        parts = group_split(texts, labels, clusters, [*shares.values()], of_whole)
+        parts = group_split(texts, plain, labels, clusters, [*shares.values()], of_whole)
         for part, name in enumerate([train, *shares]):
             tables[name] = whole.take(np.flatnonzero(parts == part).tolist())
             if not len(tables[name]):

@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from despur.data.tables.arrow import stream_hub
 from despur.data.tables.columns import Table
 from despur.data.tables.headers import first_present
-from despur.data.tables.reading import TableFile, read_hub
+from despur.data.tables.reading import TableFile
 from despur.errors import InputError, suggest
 from despur.tasks.public.pairs import Origin, Pairs
 
@@ -19,6 +20,7 @@ ID_COLUMNS = ("pairID", "pair_id", "id")
 NO_MAJORITY = ("-", "-1")
 
 _SUFFIXES = (".jsonl", ".jsonl.gz", ".txt", ".txt.gz")
+_OFFICIAL = ". To use the official files instead, name their folder with --data or DESPUR_DATA"
 
 _Read = tuple[Pairs, tuple[str, ...]]
 """A file's labelled rows, and the notes on it."""
@@ -33,6 +35,13 @@ class Hub:
     id: str | None = None
     flatten: Callable[[Any], str] | None = None
     """Makes text of the first column's cells, if they are lists."""
+
+    def read(self, wanted: Sequence[str]) -> Table:
+        """With the labels as they are stored."""
+        stream = stream_hub(self.name, self.split, wanted, revision=self.revision, advice=_OFFICIAL)
+        if flatten := self.flatten:
+            stream.rows = ((place, [flatten(row[0]), *row[1:]]) for place, row in stream.rows)
+        return stream.table()
 
 
 @dataclass(frozen=True)
@@ -74,25 +83,25 @@ class Source:
                 f"(--data or DESPUR_DATA) that holds it in {self.folders[0]}/. Get {self.origin}"
             )
         wanted = [*hub.columns, *self.extra, *self.optional, *([hub.id] if hub.id else [])]
-        flatten = {hub.columns[0]: hub.flatten} if hub.flatten else None
-        table = read_hub(hub.name, hub.split, wanted, hub.revision, flatten)
-        return self._pairs(table, hub.columns, hub.id, numbered=True)
+        return self._pairs(hub.read(wanted), hub.columns, hub.id, numbered=True)
 
     def read_file(self, path: Path) -> _Read:
         status = path.stat()
         return _read_file(self, path.resolve(), (status.st_mtime_ns, status.st_size))
 
     def _pairs(self, table: Table, names: Sequence[str], key: str | None, numbered: bool) -> _Read:
-        premises, hypotheses, labels = (table.columns[name] for name in names)
+        first, second, label_column = names
+        premises, hypotheses = table.columns[first], table.columns[second]
         numbers = {label.lower(): number for number, label in enumerate(self.labels)}
         # Only on the hub is it known which class a number means.
         numbers |= {str(number): number for number in range(len(self.labels)) if numbered}
         numbers |= dict.fromkeys(NO_MAJORITY, -1)
-        for label in dict.fromkeys(labels):
-            if label.lower() not in numbers:
-                where, hint = table.where(labels.index(label)), suggest(label[:60], self.labels)
-                raise InputError(f"{where}: unknown label {label[:60]!r}; {hint}")
-        classes = np.array([numbers[label.lower()] for label in labels], dtype=np.int64)
+        parsed = table.parsed(
+            label_column,
+            lambda label: numbers.get(label.lower()),
+            lambda label: f"unknown label {label!r}; {suggest(label, self.labels)}",
+        )
+        classes = np.array(parsed, dtype=np.int64)
         kept = np.flatnonzero(classes >= 0)
         if not len(kept):
             raise InputError(f"{table.source}: no labelled rows")

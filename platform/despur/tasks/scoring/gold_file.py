@@ -73,15 +73,16 @@ def _numbered(
         raise InputError(f"{table.where(written.index(''))}: {column!r} is empty")
 
     # A class goes by its commonest spelling.
-    plain = {label: plain_label(label) for label, _ in Counter(written).most_common()}
-    names = {plain_label(name): name for name in classes or [*plain][::-1]}
-    names = names if classes else dict(sorted(names.items()))
+    spellings = [label for label, _ in reversed(Counter(written).most_common())]
+    names = {plain_label(name): name for name in classes or spellings}
+    if not classes:
+        names = dict(sorted(names.items()))
     if len(names) > MAX_CLASSES:
         raise InputError(f"{file}: {column!r} has {len(names):,} values, too many for classes")
     numbers = dict.fromkeys(NO_MAJORITY, -1) | {name: i for i, name in enumerate(names)}
-    for label in plain:
-        if plain[label] not in numbers:
-            where, hint = table.where(written.index(label)), suggest(label[:60], classes)
-            raise InputError(f"{where}: unknown label {label[:60]!r}; {hint}")
-    answers = np.array([numbers[plain[label]] for label in written], dtype=np.int64)
-    return tuple(names.values()), answers
+    answers = table.parsed(
+        column,
+        lambda label: numbers.get(plain_label(label)),
+        lambda label: f"unknown label {label!r}; {suggest(label, classes)}",
+    )
+    return tuple(names.values()), np.array(answers, dtype=np.int64)

@@ -8,48 +8,51 @@ import numpy as np
 from despur.data.tables.columns import Table
 from despur.data.tokens import Integers
 from despur.metrics.classification import Labels
+from despur.metrics.evaluator import Evaluator
 from despur.tasks.base import Role, Split
 from despur.tasks.own_files import attributes
 from despur.tasks.own_files.columns import Columns
-from despur.text.copies import codes, plain_rows
+from despur.text.copies import codes
 
 _REPEATS_THAT_MATTER = 0.02
 """Fewer repeated rows than this share hardly narrow an interval."""
 
 
-def labelled_splits(
+def grouped_labels(
     tables: Mapping[str, Table],
-    roles: Mapping[str, Role],
     labels: Mapping[str, Integers],
+    train: str,
     classes: Sequence[str],
     positive: int | None,
     columns: Columns,
-    threshold: float | None = None,
-) -> dict[str, Split]:
-    """Each split that has `labels`, with its groups and its clusters."""
-    train = next((name for name in labels if roles[name] == "train"), None)
+    threshold: float | None,
+) -> dict[str, Labels]:
+    """For each split that has `labels`. The one named `train`, if any, shows which groups exist."""
     stated = attributes.stated({name: tables[name] for name in labels}, columns)
     groups = attributes.grouped(stated, labels, classes, positive, train)
-    splits = {}
+    golds = {}
     for name in labels:
-        clusters = clusters_of(tables[name], columns, is_train=name == train)
-        covered = b"" if clusters is None or columns.cluster else b"repeats are clusters"
-        gold = Labels(labels[name], positive=positive, groups=groups.get(name), covered=covered)
+        gold = Labels(labels[name], positive=positive, groups=groups.get(name))
         if name != train:
             gold = replace(gold, threshold=threshold)
+            if not columns.cluster and _repeats(tables[name], columns) is not None:
+                gold = replace(gold, covered=b"repeats are clusters")
             if columns.attribute_words:
                 gold = replace(gold, unlisted=stated[name][0].values_n == 0)
-        splits[name] = Split(roles[name], columns.texts(tables[name]), gold, clusters)
-    return splits
+        golds[name] = gold
+    return golds
 
 
-def clusters_of(table: Table, columns: Columns, *, is_train: bool) -> Integers | None:
-    if columns.cluster:
-        return codes(table.columns[columns.cluster])
-    return None if is_train else _repeats(columns.texts(table))
+def as_split(role: Role, table: Table, columns: Columns, gold: Evaluator | None) -> Split:
+    if role == "aux":
+        return Split(role, columns.texts(table), None)
+    clusters = columns.clusters(table)
+    if clusters is None and role != "train":
+        clusters = _repeats(table, columns)
+    return Split(role, columns.texts(table), gold, clusters)
 
 
-def _repeats(texts: Sequence[Sequence[str]]) -> Integers | None:
+def _repeats(table: Table, columns: Columns) -> Integers | None:
     """A text that comes ten times is one observation, and not ten."""
-    same_n = codes(plain_rows(texts))
+    same_n = codes(columns.plain_rows(table))
     return same_n if len(np.unique(same_n)) < (1 - _REPEATS_THAT_MATTER) * len(same_n) else None
