@@ -8,16 +8,19 @@ With --study, the seed noise is that of each stored study's search runs.
 import argparse
 import math
 import os
+import re
 from collections import defaultdict
 from dataclasses import replace
 from itertools import product
 
 import numpy as np
 
+import edit_trials
 import group_trials
 import trials
 from despur.metrics.metric import WORST
 from despur.streams import stream
+from edit_trials import Leaning
 from group_trials import PAIR, two_arms
 from group_worlds import Model, with_worst_group
 from worlds import NOISES, RUNS, TEST_SETS, Published, few_subcases, fixed_rows, hans_like
@@ -44,8 +47,11 @@ def groups():
 
 
 def collapses():
-    for searched in (0, 5):
-        yield f"{searched} search runs", trials.collapsing_arm, (searched,)
+    for searched, gain in product((0, 5), (0, 0.03)):
+        name = f"sound runs {100 * gain:.0f} ahead, {searched} searched"
+        yield name, trials.collapsing_arm, (searched, gain)
+    yield "the baseline collapses", trials.collapsing_arm, (0, 0, 0)
+    yield "the baseline often collapses", trials.collapsing_arm, (5, 0, 0, 0.3)
 
 
 def added_seeds():
@@ -108,6 +114,15 @@ def headlines():
     yield "worst group, an arm that sways", two_arms, (WORST, ((500, 500),) * 2, steady, swaying)
 
 
+def edits():
+    untouched, repaired, on_few_rows = Leaning(2, sway=0), Leaning(0.3), Leaning(2, share=0.1)
+    for metric, rows in product(("probability_shift", "flip_rate"), (100, 800)):
+        name, trial = f"{metric}, {rows} rows", edit_trials.two_models
+        yield f"{name}, alike", trial, (metric, rows, repaired, repaired)
+        yield f"{name}, repaired", trial, (metric, rows, untouched, repaired)
+        yield f"{name}, skewed", trial, (metric, rows, Leaning(0.3, sway=0), on_few_rows, True)
+
+
 def stormfront():
     for metric, gain in ((WORST, 0.1), (PAIR, 0.05), (WORST, 0), (PAIR, 0)):
         yield f"{metric}, {100 * gain:.0f} points", group_trials.stormfront, (metric, gain)
@@ -123,7 +138,8 @@ def own_noise():
 
 
 _PUBLISHED = (identical_arms, coverage, groups, collapses, added_seeds, power)
-PARTS = {p.__name__: p for p in (*_PUBLISHED, gaps, rankings, controls, headlines, stormfront)}
+_OF_LOGITS = (gaps, rankings, controls, headlines, edits, stormfront)
+PARTS = {part.__name__: part for part in (*_PUBLISHED, *_OF_LOGITS)}
 
 
 def misses(figure, values):
@@ -134,20 +150,24 @@ def misses(figure, values):
     return figure.endswith("covered") and rate < LEAST_COVERED - error
 
 
-def measure(published, part, repeats):
+def measure(published, part, repeats, matching=""):
     """Prints each case's figures, and gives how many miss their target."""
     missed = 0
     for name, trial, arguments in part():
-        generator, found = stream(0, name), defaultdict(list)
+        if not re.search(matching, name):
+            continue
+        generator, figures = stream(0, name), defaultdict(list)
         for _ in range(repeats):
             for figure, value in trial(generator, published, *arguments).items():
-                found[figure] += [] if value is None else [value]
+                if value is not None:
+                    figures[figure].append(value)
         shown = []
-        for figure, values in found.items():
-            missed += (off := misses(figure, values))
+        for figure, values in figures.items():
+            is_missed = misses(figure, values)
+            missed += is_missed
             mean = format(np.mean(values), ".1f" if figure.startswith("seeds") else ".1%")
-            shown.append(f"{figure} {mean} MISSED" if off else f"{figure} {mean}")
-        print(f"  {name:<34} {', '.join(shown)}", flush=True)
+            shown.append(f"{figure} {mean} MISSED" if is_missed else f"{figure} {mean}")
+        print(f"  {name:<40} {', '.join(shown)}", flush=True)
     return missed
 
 
@@ -155,6 +175,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--repeats", type=int, default=400)
     parser.add_argument("--only", nargs="+", choices=PARTS, default=list(PARTS))
+    parser.add_argument("--case", default="", help="Only cases whose name matches this pattern.")
     parser.add_argument("--study", nargs="+", default=())
     given, missed = parser.parse_args(), 0
     for study in given.study:
@@ -167,7 +188,7 @@ def main():
                 parser.error(f"set DESPUR_DATA to a folder with {RUNS}")
             published = Published.read(data)
         print(f"{name}, {given.repeats} studies of each")
-        missed += measure(published, PARTS[name], given.repeats)
+        missed += measure(published, PARTS[name], given.repeats, given.case)
     raise SystemExit(bool(missed))
 
 

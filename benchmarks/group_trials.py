@@ -1,6 +1,7 @@
 """One simulated study of each kind with groups. Each gives what went right or wrong in it."""
 
 from dataclasses import replace
+from functools import cache
 from itertools import pairwise
 
 import numpy as np
@@ -34,7 +35,7 @@ _SWAY = 0.05
 _METHODS = 8
 
 
-def _rows(evidence, name, planned=None):
+def rows_on(evidence, name, planned=None):
     """The headline's, by arm. The first arm is the baseline."""
     baseline, *others = evidence.scores[name]
     return {r.arm: r for r in headline_rows(evidence, baseline, name, planned or len(others))}
@@ -50,7 +51,7 @@ def _holds(estimate, value):
     return estimate.low - 1e-9 <= value <= estimate.high + 1e-9
 
 
-def _judged(baseline, arm, before, after):
+def judged(baseline, arm, before, after):
     gain = arm.declared.sign * (after - before)
     wrong = [claim for claim, side in zip(_CLAIMS, (1, -1), strict=True) if side * gain < 1e-3]
     figures = {
@@ -66,8 +67,8 @@ def two_arms(generator, _, metric, sizes, baseline, arm):
     with only(metric, *_NEEDS.get(metric, ())):
         sample, models = Sample(generator, sizes), {"baseline": baseline, "arm": arm}
         scores = {name: sample.scores(sample.logits(m, SEEDS)) for name, m in models.items()}
-        rows = _rows(sample.evidence(scores), f"test/{metric}")
-        return _judged(*rows.values(), *(truth(m, metric, sizes) for m in models.values()))
+        rows = rows_on(sample.evidence(scores), f"test/{metric}")
+        return judged(*rows.values(), *(truth(m, metric, sizes) for m in models.values()))
 
 
 def beside_the_untouched(generator, _, metric, sizes, untouched, arm):
@@ -77,7 +78,7 @@ def beside_the_untouched(generator, _, metric, sizes, untouched, arm):
         sample.gold = replace(sample.gold, untouched=sample.logits(untouched, 1)[0])
         scores = {name: sample.scores(sample.logits(arm, SEEDS)) for name in ("one", "other")}
         value = truth_beside(arm, untouched, metric, sizes)
-        return _judged(*_rows(sample.evidence(scores), f"test/{metric}").values(), value, value)
+        return judged(*rows_on(sample.evidence(scores), f"test/{metric}").values(), value, value)
 
 
 def reversed_shortcut(generator, _):
@@ -95,7 +96,7 @@ def bpsn_verdict(generator, baseline, arm):
         groups = type(sample.gold.groups).of([attribute], sample.gold.labels, ("no", "yes"), 1)
         sample.gold = replace(sample.gold, groups=groups)
         scores = {name: sample.scores(sample.logits(m, SEEDS)) for name, m in models.items()}
-        return _rows(sample.evidence(scores), "test/bpsn_auc")["arm"].verdict
+        return rows_on(sample.evidence(scores), "test/bpsn_auc")["arm"].verdict
 
 
 def noisy_control(generator, _, spread):
@@ -104,7 +105,7 @@ def noisy_control(generator, _, spread):
     arms["method"] = (0.7, 0.01)
     scores = {arm: Scores(dict(enumerate(generator.normal(*a, SEEDS)))) for arm, a in arms.items()}
     evidence = Evidence({"test/accuracy": scores}, {"test": "test"}, list(arms), classes=2)
-    rows = _rows(evidence, "test/accuracy")
+    rows = rows_on(evidence, "test/accuracy")
     return {"false": bool(_over_controls(evidence, "test/accuracy", rows))}
 
 
@@ -117,7 +118,7 @@ def added_noise(generator, _, metric, ranks):
         sample = Sample(generator, ((600, 150), (150, 600)))
         scores = {name: sample.scores(sample.logits(m, SEEDS)) for name, m in models.items()}
         evidence = sample.evidence(scores)
-    rows = _rows(evidence, f"test/{metric}")
+    rows = rows_on(evidence, f"test/{metric}")
     return {
         "beats the baseline": rows["noisy"].verdict == "better",
         "false": bool(_over_controls(evidence, f"test/{metric}", rows)),
@@ -125,19 +126,34 @@ def added_noise(generator, _, metric, ranks):
 
 
 def fitted_on_dev(generator, _):
-    """A threshold is fitted on 300 dev rows. The interval speaks of the model that they gave."""
-    model, shifts = with_worst_group(0.67, sway=0.0), np.linspace(-1, 1, 41)
+    """A threshold is fitted on 300 dev rows. The claim is about the model that they gave.
+
+    The baseline is as good as such a fit is on average, over draws of the dev rows.
+    """
     with only():
-        dev = Sample(generator, ((120, 30), (30, 120)))
-        [logits_nc] = dev.logits(model, 1)
-        shift = max(shifts, key=lambda s: dev.gold.score_of(logits_nc + np.array([0, s]), WORST))
-        fitted, test = model.shifted(shift), Sample(generator, ((600, 600),) * 2)
-        evidence = test.evidence({"fitted": test.scores(test.logits(fitted, SEEDS))})
-    estimate = _rows(evidence, f"test/{WORST}")["fitted"].estimate
-    return {
-        "this model covered": _holds(estimate, fitted.worst_group()),
-        "holds the best threshold's score": _holds(estimate, model.worst_group()),
-    }
+        models = {"baseline": with_worst_group(_average_fit(), 0.0), "fitted": _fit(generator)}
+        test = Sample(generator, ((600, 600),) * 2)
+        scores = {name: test.scores(test.logits(m, SEEDS)) for name, m in models.items()}
+        rows = rows_on(test.evidence(scores), f"test/{WORST}")
+    figures = judged(*rows.values(), *(model.worst_group() for model in models.values()))
+    figures.pop("found", None)
+    return figures | {"holds the average fit": _holds(rows["fitted"].estimate, _average_fit())}
+
+
+def _fit(generator):
+    model, dev = with_worst_group(0.67, 0.0), Sample(generator, ((120, 30), (30, 120)))
+    [logits_nc] = dev.logits(model, 1)
+
+    def on_dev(shift):
+        return dev.gold.score_of(logits_nc + np.array([0, shift]), WORST)
+
+    return model.shifted(max(np.linspace(-1, 1, 41), key=on_dev))
+
+
+@cache
+def _average_fit():
+    generator = np.random.default_rng(0)
+    return np.mean([_fit(generator).worst_group() for _ in range(200)])
 
 
 def unlucky_gate(generator, _):
@@ -186,7 +202,7 @@ def _with_added_seeds(test, logits, name, dev_scores):
     scores = {arm: test.scores(logits_snc[: counts[0]]) for arm, logits_snc in logits.items()}
 
     def winners(evidence):
-        return _over_controls(evidence, name, _rows(evidence, name, planned), _METHODS)
+        return _over_controls(evidence, name, rows_on(evidence, name, planned), _METHODS)
 
     five = winners(evidence := test.evidence(scores, dev_scores=dev_scores))
     evidence = replace(evidence, tested_seeds=[range(count) for count in counts])

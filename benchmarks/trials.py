@@ -1,5 +1,6 @@
 """One simulated study of each kind, judged by despur. Each gives what went right or wrong in it."""
 
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
@@ -8,7 +9,7 @@ from despur.conclusions.interim import still_open
 from despur.conclusions.rows import Evidence
 from despur.conclusions.verdicts import judge
 from despur.config.search_settings import AUTO_SEED_COUNTS
-from despur.stats import contrasts, intervals
+from despur.stats import intervals
 from despur.stats.scores import Collapses, Scores
 from worlds import SEEDS, scores, scores_on, worst_group
 
@@ -34,8 +35,8 @@ def _claimed(rows):
     return any(row.verdict in _CLAIMS for row in rows)
 
 
-def _holds(found, truth):
-    return found.low <= truth <= found.high
+def _holds(estimate, truth):
+    return estimate.low <= truth <= estimate.high
 
 
 def _sequentially(arms, dev):
@@ -70,8 +71,8 @@ def identical_arms(generator, published, test_set, noise, arms):
 def best_of_a_search(generator, published, noise, configs):
     """The usual practice: the best config against the baseline, on the runs that chose it."""
     baseline, *others = published.draw(generator, noise, 1 + configs)[..., 1]
-    found = intervals.estimate((max(others, key=np.mean) - baseline).tolist())
-    return {"ahead": found.mean > 0, "passes a t-test": found.low > 0}
+    lead = intervals.estimate((max(others, key=np.mean) - baseline).tolist())
+    return {"ahead": lead.mean > 0, "passes a t-test": lead.low > 0}
 
 
 def coverage(generator, published, test_set, noise):
@@ -103,20 +104,25 @@ def small_groups(generator, published, groups, rows, tied):
     }
 
 
-def collapsing_arm(generator, published, searched, rate=0.1, fall=0.3):
-    """The arm's mean is the baseline's. Its sound runs are ahead, and its others far behind."""
-    baseline, arm = 0.7 + published.draw(generator, "independent", 2)[..., 1]
+def collapsing_arm(generator, published, searched, gain, collapsing=1, rate=0.1, fall=0.3):
+    """One of two arms sometimes collapses. A claim is about sound runs, where the second gains.
+
+    An interval must also hold the mean of all runs, once a collapse has been seen.
+    """
+    runs = 0.7 + published.draw(generator, "independent", 2)[..., 1] + [[0], [gain]]
     bad, in_search = generator.random(SEEDS) < rate, generator.binomial(searched, rate)
+    runs[collapsing] -= fall * bad
+    arms = [Scores(dict(enumerate(scores.tolist()))) for scores in runs]
     known = Collapses(frozenset(np.flatnonzero(bad).tolist()), in_search, searched, -fall)
-    ours = Scores(dict(enumerate((arm + fall * (rate - bad)).tolist())), collapses=known)
-    row = _rows({HEADLINE: [Scores(dict(enumerate(baseline.tolist()))), ours]})[1]
-    seen, false = bad.any() or in_search > 0, _claimed([row])
+    arms[collapsing] = replace(arms[collapsing], collapses=known)
+    row = _rows({HEADLINE: arms})[1]
+    overall = gain - fall * rate if collapsing else gain + fall * rate
+    is_seen = bad.any() or in_search > 0
     return {
-        "false, with no collapse in sight": false and not seen,
-        "false": false if seen else None,
-        "difference covered": _holds(row.difference, 0) if seen else None,
-        "score covered": _holds(contrasts.level(ours), 0.7) if seen else None,
-        "a collapse is seen": seen,
+        "false": row.verdict == "worse" or (row.verdict == "better" and not gain),
+        "difference covered": _holds(row.difference, gain),
+        "once seen, all runs' covered": _holds(row.difference, overall) if is_seen else None,
+        "called better": row.verdict == "better",
     }
 
 
@@ -139,13 +145,13 @@ def ten_arms(generator, published, test_set, noise, gain, dev_gain=None):
     five = _rows({HEADLINE: [arm.only(range(SEEDS)) for arm in arms]}, dev=dev)
     rows, seeds = _sequentially(arms, dev)
     best = max(five[1:], key=lambda row: row.gain)
-    found = {
+    figures = {
         "false": _claimed(five[1 + bool(gain) :]),
         "false under auto": _claimed(rows[1 + bool(gain) :]),
         "best arm covered": best.adjusted[0] <= gain * (best.arm == "1") <= best.adjusted[1],
         "seeds under auto": seeds,
     }
     if gain:
-        found |= {"found": five[1].verdict == "better"}
-        found |= {"found under auto": rows[1].verdict == "better"}
-    return found
+        figures |= {"found": five[1].verdict == "better"}
+        figures |= {"found under auto": rows[1].verdict == "better"}
+    return figures

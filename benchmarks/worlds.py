@@ -45,21 +45,21 @@ class Published:
             for _, key in History(store, search_key).search_runs():
                 score = store.record(key).dev_score(store.manifest.objective)
                 by_config.setdefault(key.config_id, {})[key.seed] = score
-        configs = [np.array(list(own.values()), float) for own in by_config.values()]
-        left = np.concatenate([own - own.mean() for own in configs if len(own) >= 3])
+        configs = [np.array(list(runs.values()), float) for runs in by_config.values()]
+        left = np.concatenate([runs - runs.mean() for runs in configs if len(runs) >= 3])
         return cls(left[np.isfinite(left), None].repeat(2, 1), None, None)
 
     def draw(self, generator, noise, arms, seeds=SEEDS):
         """Runs, resampled: arms × seeds × columns. The first arm is the baseline."""
         drawn = self.deviations[generator.integers(len(self.deviations), size=(arms + 1, seeds))]
-        shared, own = drawn[0], drawn[1:]
+        shared, separate = drawn[0], drawn[1:]
         if noise == "correlated":
-            return _CORRELATION**0.5 * shared + (1 - _CORRELATION) ** 0.5 * own
+            return _CORRELATION**0.5 * shared + (1 - _CORRELATION) ** 0.5 * separate
         if noise == "unequal":
-            own[1:] *= _UNEQUAL
+            separate[1:] *= _UNEQUAL
         if noise == "one wild arm":
-            own[-1] *= _WILD
-        return own
+            separate[-1] *= _WILD
+        return separate
 
 
 class _Counted(Evaluator):
@@ -103,7 +103,7 @@ def fixed_rows(generator, published, runs, helps):
 def hans_like(generator, published, runs, helps, clusters=30):
     """Real subcases, as many of each label. A method mends up to 40% of each one's errors."""
     labelled = (np.flatnonzero(published.entailed), np.flatnonzero(~published.entailed))
-    drawn = np.concatenate([generator.choice(own, clusters // 2) for own in labelled])
+    drawn = np.concatenate([generator.choice(subcases, clusters // 2) for subcases in labelled])
     cells = published.subcases[drawn] + runs[..., 2 + drawn]
     cells[1:] += helps * generator.uniform(0, 0.4, clusters) * (1 - published.subcases[drawn])
     return cells, published.subcases.mean(), helps * 0.2 * (1 - published.subcases.mean())
@@ -170,8 +170,8 @@ def worst_group(generator, published, runs, tied, worst, groups, rows):
 def _by_group(right_sgr):
     _, groups, rows = right_sgr.shape
     means_sg = right_sgr.mean(-1)
-    own_sgr = (right_sgr - means_sg[..., None]) / (rows - 1)
-    influence_sgn = (own_sgr[:, None] * np.eye(groups)[:, :, None]).reshape(*means_sg.shape, -1)
+    moved_sgr = (right_sgr - means_sg[..., None]) / (rows - 1)
+    influence_sgn = (moved_sgr[:, None] * np.eye(groups)[:, :, None]).reshape(*means_sg.shape, -1)
     each = {
         str(g): Scores(
             dict(enumerate(means_sg[:, g].tolist())), dict(enumerate(influence_sgn[:, g])), rows

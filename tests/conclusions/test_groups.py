@@ -9,6 +9,7 @@ from despur.conclusions.comparison import compare
 from despur.conclusions.findings import Findings, Question, Remarks
 from despur.conclusions.fixed_models import FixedModel, judge_fixed
 from despur.conclusions.forecast import too_few_rows
+from despur.conclusions.notes import fitted_on_dev
 from despur.metrics.attribute import Attribute
 from despur.metrics.classification import Labels
 from despur.metrics.groups import Groups
@@ -39,8 +40,10 @@ def test_the_answer_names_a_group_that_the_repair_harmed():
 
 
 def test_a_study_says_that_its_intervals_leave_out_the_dev_rows_of_a_refit():
-    [condition] = compare(Store.open(FIXTURES / "0.2.0/studies/refitted")).conditions
+    store = Store.open(FIXTURES / "0.2.0/studies/refitted")
+    [condition] = compare(store).conditions
     assert any("Other dev rows may move the scores" in note for note in condition.cautions)
+    assert fitted_on_dev(store.manifest, store.manifest.conditions[0]).keys() >= {"dfr"}
 
 
 def test_groups_that_are_too_small_or_missing_are_named_before_training():

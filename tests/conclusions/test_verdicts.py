@@ -134,8 +134,9 @@ def test_the_headline_is_the_test_metric_that_answers_to_the_choice(select, name
 def test_the_answer_names_the_arm_its_gain_and_its_cost():
     table = {HEADLINE: {"a": 0.05, "b": 0.1, "c": -0.1}, ORDINARY: {"a": 0, "b": -0.03, "c": 0}}
     assert said({"": evidence(table)}, 3) == (
-        "b beats plain. With b, accuracy on the shifted rows rises from 50% to 60%. Accuracy on "
-        "all rows falls by 3.0 points, and the true gain is very likely 8.2 points or more."
+        "In a typical run, b beats plain. With b, accuracy on the shifted rows rises from 50% to "
+        "60%. Accuracy on all rows falls by 3.0 points, and the true gain is very likely 8.2 "
+        "points or more."
     )
 
 
@@ -151,7 +152,7 @@ def test_the_answer_names_the_arm_its_gain_and_its_cost():
         ((-0.1, 0), {}, "No arm beats plain, and even the nearest is worse"),
         (([0.5] * 5, 0), {}, "stays at 50.0%"),
         (([0.9], 0), {}, "One seed can't tell"),
-        ((0.1, 0), {"complete": False}, "So far: a beats"),
+        ((0.1, 0), {"complete": False}, "So far: In a typical run, a beats"),
         ((0.1, 0), {"minor": ["this is look 2"]}, ". This is look 2, and"),
         ((0.1, 0), {"may_be_seen": True}, "a beats plain, though the model may have seen these"),
     ],
@@ -173,4 +174,11 @@ def test_what_finds_no_room_in_the_answer_becomes_a_caution():
 def test_with_conditions_the_answer_says_where():
     gains = {"rate=0": -0.1, "rate=1": 0.2}
     text = said({name: evidence({HEADLINE: {"a": gain}}) for name, gain in gains.items()}, 2)
-    assert text.startswith("a beats plain. With a at rate=1, accuracy on the shifted rows rises")
+    assert "a beats plain. With a at rate=1, accuracy on the shifted rows rises" in text
+
+
+def test_a_claim_for_an_arm_that_is_fitted_on_dev_is_made_for_those_rows():
+    [rows] = judge([evidence({HEADLINE: {"a": 0.1}})], "plain", HEADLINE, 1)
+    findings = Findings("", rows, fitted_on_dev={"a": 1200})
+    text = answer([findings], Question("plain", HEADLINE), Remarks()).text
+    assert text.startswith("In a typical run with these 1,200 dev rows, a beats plain.")

@@ -135,7 +135,7 @@ def test_every_format_says_which_noise_each_interval_includes(study, style):
 def test_it_ends_in_the_answer_and_imports_nothing_heavy(study):
     done = despur("results", study[0], "--detail", env={"PYTHONPROFILEIMPORTTIME": "1"})
     last = done.stdout.splitlines()[-1]
-    assert last.startswith("aligned beats baseline. With aligned, accuracy on the test shifted")
+    assert last.startswith("In a typical run, aligned beats baseline. With aligned, accuracy on")
     assert "Accuracy on all rows falls by 10.7 points" in last
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "scipy.special._ufuncs" in imported

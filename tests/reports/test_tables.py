@@ -54,7 +54,7 @@ def test_users_text_stays_text_in_every_format(study):
     store, comparison = study[0], compare(study[0])
     lines = shown(comparison_view(comparison, detail=False)).splitlines()
     assert sum(line.startswith(f"  {AWKWARD}") for line in lines) == 4
-    assert lines[lines.index("", -4) + 1].startswith(f"{AWKWARD} beats baseline")
+    assert lines[lines.index("", -4) + 1].startswith(f"In a typical run, {AWKWARD} beats baseline")
     assert AWKWARD in shown(status_view(study_status(store)))
     arms = {row["arm"] for row in csv.DictReader(io.StringIO(comparison_table.to_csv(comparison)))}
     assert arms == {"baseline", "same", "'" + AWKWARD}

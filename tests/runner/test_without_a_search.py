@@ -32,7 +32,7 @@ def test_such_a_study_is_read_like_any_other(tmp_path):
     store, _ = simulate(tmp_path, small_job(arms=ARMS, seeds=0))
     comparison = compare(store, detail=True)
     assert comparison.confirmed
-    assert comparison.answer.startswith("aligned beats baseline")
+    assert comparison.answer.startswith("In a typical run, aligned beats baseline")
     assert "The job fixes each arm's config" in to_json(comparison)
     assert [run.config.train.lr for run in winning_runs(store, [], None, print)] == [2e-3, 1e-3]
     assert oracle(store, "test").arms == []

@@ -97,7 +97,8 @@ def _without_a_comparison(
 
 def _verdict(findings: Findings, row: Row, question: Question) -> str:
     if row.verdict == "better":
-        return f"{row.arm} beats {question.baseline}{_beside_the_controls(findings, row)}"
+        claim = f"{row.arm} beats {question.baseline}{_beside_the_controls(findings, row)}"
+        return f"{_scope(findings, row)}, {claim}"
     if not question.confirmed:
         return "These figures are UNCONFIRMED, so nothing is claimed"
     if row.p is None:
@@ -107,6 +108,13 @@ def _verdict(findings: Findings, row: Row, question: Question) -> str:
     if row.verdict == "worse":
         return f"No arm beats {question.baseline}, and even the nearest is worse"
     return f"No arm is proved to beat {question.baseline}"
+
+
+def _scope(findings: Findings, row: Row) -> str:
+    """A few seeds can't rule out a rare collapse, and no seed varies the rows of a fit to dev."""
+    if rows := findings.fitted_on_dev.get(row.arm):
+        return f"In a typical run with these {rows:,} dev rows"
+    return "In a typical run"
 
 
 def _beside_the_controls(findings: Findings, row: Row) -> str:

@@ -3,16 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
-from despur.conclusions import condition_notes, method_notes, search_review
+from despur.conclusions import notes, search_review
 from despur.conclusions.answer import answer
-from despur.conclusions.condition_notes import Winner
 from despur.conclusions.controls import against_controls, controls_of
 from despur.conclusions.evidence import StudyEvidence, study_evidence
 from despur.conclusions.findings import Findings, Question
 from despur.conclusions.history import Looks
 from despur.conclusions.remarks import ConditionRuns, condition_runs, remarks
 from despur.conclusions.rows import Evidence, Row
-from despur.conclusions.search_review import ArmSearch, OrdinaryChoice
+from despur.conclusions.search_review import ArmSearch, OrdinaryChoice, Winner
 from despur.conclusions.verdicts import judge
 from despur.errors import check_known
 from despur.metrics.groups import Group
@@ -116,7 +115,9 @@ def compare(
 
     damaged = dict.fromkeys(store.damaged)
     cautions = [f"{name} is damaged; `despur run STUDY` replaces it." for name in damaged]
-    notes = method_notes.notes(manifest, baseline, study.headline, comparisons, study.names)
+    on_the_method = notes.on_the_method(
+        manifest, baseline, study.headline, comparisons, study.names
+    )
     return Comparison(
         name=manifest.name,
         answer=answer(findings, question, remarks(histories)).text,
@@ -128,7 +129,7 @@ def compare(
         confirmed=confirmed,
         complete=all(history.complete for history in histories),
         conditions=results,
-        notes=notes + cautions,
+        notes=[*on_the_method, *cautions],
         cautions=cautions,
         objective=manifest.objective,
     )
@@ -139,19 +140,20 @@ def _condition(
 ) -> tuple[ConditionResult, Findings]:
     facts, split = history.condition, parts(question.headline or "")[0]
     headline_rows = [row for row in rows if row.name == question.headline]
+    fitted = notes.fitted_on_dev(store.manifest, facts)
     cautions = [
-        *condition_notes.on_the_rows(facts, split),
-        *condition_notes.on_the_runs(store, facts.name, history.runs, headline_rows),
-        *condition_notes.on_the_predictions(evidence),
-        *condition_notes.on_fits_to_dev(store.manifest, facts),
+        *notes.on_the_rows(facts, split),
+        *notes.on_the_runs(store, facts.name, history.runs, headline_rows),
+        *notes.on_the_predictions(evidence),
+        *notes.on_fits_to_dev(fitted),
     ]
     control, leads = None, list[Row]()
     manifest, controls = store.manifest, controls_of(store.manifest)
     if question.baseline == manifest.baseline:
         planned = (len(manifest.budgets) - len(controls) - 1) * len(manifest.conditions)
         control, leads = against_controls(evidence, headline_rows, controls, planned)
-        cautions += condition_notes.on_the_cost(store, rows)
-    findings = Findings(facts.name, rows, leads, classes=evidence.classes)
+        cautions += notes.on_the_cost(store, rows)
+    findings = Findings(facts.name, rows, leads, classes=evidence.classes, fitted_on_dev=fitted)
     if tested := facts.splits.get(split):
         findings = replace(findings, groups=tested.groups, split_rows=tested.rows)
     said = answer([findings], question, remarks([history]))
@@ -159,9 +161,9 @@ def _condition(
     result = ConditionResult(
         name=facts.name,
         looks=Looks(store, facts.name).current.number,
-        winners=list(condition_notes.winners(store, facts.name)),
+        winners=list(search_review.winners(store, facts.name)),
         rows=rows,
-        notes=[*condition_notes.notes(store, facts, history.runs), *cautions],
+        notes=[*notes.on_the_winners(store, facts, history.runs), *cautions],
         cautions=cautions,
         answer=said.text,
         control=control,

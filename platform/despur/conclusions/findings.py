@@ -1,7 +1,7 @@
 """What a study's answer is made from."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
 from despur.conclusions.rows import Row
 from despur.metrics.groups import Group
@@ -41,6 +41,8 @@ class Findings:
     split_rows: int = 0
     """How many rows that split has."""
     classes: int = 0
+    fitted_on_dev: Mapping[str, int] = field(default_factory=dict)
+    """The arms whose last layer is fitted on dev, with its count of rows."""
 
     def of(self, arm: str, split: str) -> list[Row]:
         return [row for row in self.rows if (row.arm, row.split) == (arm, split)]

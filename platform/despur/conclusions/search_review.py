@@ -1,8 +1,8 @@
-"""What an arm's search shows beyond its winner. It holds dev scores only."""
+"""What an arm's search shows: its winner, and the configs around it. It holds dev scores only."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -16,6 +16,18 @@ from despur.storage.manifest import Manifest
 from despur.storage.store import SearchKey, Store
 
 _NEAR_AN_END = 0.05
+
+
+@dataclass(frozen=True)
+class Winner:
+    arm: str
+    trial: int
+    config_id: str
+    settings: Values
+    search_score: float | None
+    """Biased upward, since it won."""
+    edges: dict[str, str] = field(default_factory=dict)
+    """The settings that sit at an end of their range: "low" or "high"."""
 
 
 @dataclass(frozen=True)
@@ -56,6 +68,16 @@ class OrdinaryChoice:
             f"{self.chosen.seeds} search seed(s), that scored {scores(self.chosen)} on "
             f"{self.metric} and {select.name}, against the winner's {scores(self.winner)}."
         )
+
+
+def winners(store: Store, condition: str) -> Iterator[Winner]:
+    manifest = store.manifest
+    for arm in manifest.budgets:
+        choice = History(store, SearchKey(condition, arm)).choice()
+        if choice and (won := choice.winner):
+            edges = at_edges(manifest.space(arm), won.values)
+            score = manifest.as_select(choice.score)
+            yield Winner(arm, won.trial, won.config_id, won.values, score, edges)
 
 
 def review(store: Store, search_key: SearchKey, ordinary: str | None) -> ArmSearch:

@@ -20,7 +20,7 @@ class Test(NamedTuple):
     """A pooled variance may flatter an arm, so the test with its own variance must pass too."""
 
     def corrected(self, weight: float) -> float:
-        """The second test has the milder correction of Tukey, Ciminera and Heyse (1985)."""
+        """The second test is only a safeguard, so it has a milder correction."""
         return min(1.0, max(self.p / weight, self.unpooled_p / math.sqrt(weight)))
 
 
@@ -79,7 +79,7 @@ def shares_of_level(seed_counts: Sequence[int], reducible: float = 1) -> list[fl
     the information is in already, so the first test gets that much of the level outright. What is
     left is spent (Lan and DeMets 1983) by an exponential function (Hwang, Shih and De Cani 1990),
     with no last test. The tests share their rows and their first seeds, so each can be more lenient
-    than what it spends (Slud and Wei 1982). That assumes normal noise, and errs with few skewed
+    than what it spends. That assumes normal noise, and errs with few skewed
     seeds. So the more the seeds' noise matters, the less of that leniency is given.
     """
     return list(_shares(tuple(seed_counts), max(round(reducible, 1), _LEAST_REDUCIBLE)))

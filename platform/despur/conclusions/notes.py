@@ -1,49 +1,26 @@
-"""A condition's winners, and what a reader should know of how they were found."""
+"""What a reader should know of how a study's winners, figures and verdicts were made."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
 
 from despur.conclusions import groups, search_review
 from despur.conclusions.evidence import WinnersRuns
 from despur.conclusions.history import History, Looks
 from despur.conclusions.rows import Evidence, Row
+from despur.conclusions.verdicts import GAIN, LOSS, OTHERS
 from despur.conclusions.wording import listed
-from despur.config.space import Values
 from despur.metrics.metric import parts
 from despur.storage.manifest import ConditionFacts, Manifest
 from despur.storage.store import SearchKey, Store
 
-_FIT_ON_DEV = {"threshold", "dfr"}
+_RARE_COLLAPSE = 0.1
 
 
-@dataclass(frozen=True)
-class Winner:
-    arm: str
-    trial: int
-    config_id: str
-    settings: Values
-    search_score: float | None
-    """Biased upward, since it won."""
-    edges: dict[str, str] = field(default_factory=dict)
-    """The settings that sit at an end of their range: "low" or "high"."""
-
-
-def winners(store: Store, condition: str) -> Iterator[Winner]:
-    manifest = store.manifest
-    for arm in manifest.budgets:
-        choice = History(store, SearchKey(condition, arm)).choice()
-        if choice and (won := choice.winner):
-            edges = search_review.at_edges(manifest.space(arm), won.values)
-            score = manifest.as_select(choice.score)
-            yield Winner(arm, won.trial, won.config_id, won.values, score, edges)
-
-
-def notes(
+def on_the_winners(
     store: Store, condition: ConditionFacts, runs: Mapping[str, WinnersRuns]
 ) -> Iterator[str]:
     yield from condition.notes
-    for winner in winners(store, condition.name):
+    for winner in search_review.winners(store, condition.name):
         for key, end in winner.edges.items():
             yield (
                 f"{winner.arm}: the winner's {key} is at the {end} end of its range; a better "
@@ -91,14 +68,25 @@ def on_the_predictions(evidence: Evidence) -> Iterator[str]:
         )
 
 
-def on_fits_to_dev(manifest: Manifest, condition: ConditionFacts) -> Iterator[str]:
+def fitted_on_dev(manifest: Manifest, condition: ConditionFacts) -> dict[str, int]:
+    """The arms whose last layer is fitted on dev, each with the rows that it is fitted on."""
+    if (dev := condition.splits.get(parts(manifest.select)[0])) is None:
+        return {}
+    fitted = {}
+    for name, arm in manifest.job.arms.items():
+        shift = arm.method.get("threshold", {}).get("shift")
+        has_shift = shift is not None or "method.threshold.shift" in manifest.space(name)
+        if "dfr" in arm.method or ("threshold" in arm.method and not has_shift):
+            fitted[name] = dev.rows
+    return fitted
+
+
+def on_fits_to_dev(fitted: Mapping[str, int]) -> Iterator[str]:
     """Dev is such an arm's training set, and no interval covers another training set."""
-    fitted = [name for name, arm in manifest.job.arms.items() if _FIT_ON_DEV & set(arm.method)]
-    if fitted and (dev := condition.splits.get(parts(manifest.select)[0])):
+    if fitted:
         yield (
-            f"The last layer of {listed(fitted)} is fitted on {dev.rows:,} dev rows. The intervals "
-            "hold for the models that these rows gave, which `export` writes. Other dev rows may "
-            "move the scores by more than the seeds do."
+            f"The figures of {listed(list(fitted))} hold for a fit to these dev rows, which is "
+            "what `export` writes. Other dev rows may move the scores by more than the seeds do."
         )
 
 
@@ -113,6 +101,58 @@ def on_the_cost(store: Store, rows: Sequence[Row]) -> Iterator[str]:
                 f"{row.arm}: on the confirm seeds it costs {-100 * row.gain:.1f} points of "
                 f"{row.name}, over the limit of {search.max_cost:g}."
             )
+
+
+def on_the_method(
+    manifest: Manifest, baseline: str, headline: str | None, comparisons: int, names: Sequence[str]
+) -> Iterator[str]:
+    yield _source_of_the_figures(manifest)
+    if headline and comparisons and (seeds := manifest.seed_counts[0]):
+        sides = f"better needs a one-sided p < {GAIN} and worse one < {LOSS}"
+        if baseline != manifest.baseline:
+            sides = f"a claim needs p < {GAIN}"
+        yield (
+            f"On the headline, {headline}, {sides}. Each p is corrected for {comparisons} "
+            "comparison(s) by a weighted form of Holm's method, and for adding seeds. After a "
+            f"claim there, another row needs p < {GAIN}. Without one, a loss of ordinary accuracy "
+            f"needs p < {2 * LOSS}, and any other row p < {OTHERS} after correcting for every "
+            "metric too. Looks better and looks worse mean only that the interval leaves out zero."
+        )
+        yield (
+            "A claim is about a typical run: one that doesn't collapse, as those that `export` "
+            f"writes don't. An arm that collapses in {_RARE_COLLAPSE:.0%} of its runs gets through "
+            f"{seeds} seed(s) unseen {(1 - _RARE_COLLAPSE) ** seeds:.0%} of the time."
+        )
+    declared = list(map(manifest.metric, names))
+    if any(metric.direction == "zero" for metric in declared):
+        yield (
+            "For a gap or a bias, nearer zero is better, and a difference is that of the runs' "
+            "distances from zero."
+        )
+    if lower := [metric.name for metric in declared if metric.direction == "lower"]:
+        yield f"Lower is better for {', '.join(lower)}."
+    if baseline != manifest.baseline:
+        yield (
+            f"{baseline} stands in for {manifest.baseline}. Any arm could have been picked for "
+            "that, so the tests are corrected for every pair of arms."
+        )
+
+
+def _source_of_the_figures(manifest: Manifest) -> str:
+    first, *later = manifest.seed_counts
+    count = f"{first} to {later[-1]}" if later else str(first)
+    if not manifest.seeds:
+        return f"The job fixes each arm's config, and each ran {count} seed(s)."
+    chosen = search_review.how_chosen(manifest)
+    if not first:
+        return (
+            f"{chosen} UNCONFIRMED: the figures are from the winners' own search runs, and so are "
+            "biased upward."
+        )
+    return (
+        f"{chosen} The figures are from {count} fresh seed(s) that the search never used. "
+        "Differences are paired by seed and by row."
+    )
 
 
 def _of_a_winner(runs: WinnersRuns, headline: Row | None) -> Iterator[str]:
