@@ -100,7 +100,8 @@ def test_interrupts_kills_and_damage_lose_nothing_and_double_nothing(tmp_path, f
     assert len(faults.log(step=8)) == 14 - len(kept)
 
     assert truth(study) == truth(undisturbed)
-    tables = [pq.read_table(s / "results.parquet").drop(["seconds"]) for s in (study, undisturbed)]
+    times = ["seconds", "spent_seconds"]
+    tables = [pq.read_table(s / "results.parquet").drop(times) for s in (study, undisturbed)]
     assert tables[0] == tables[1]
     assert [*(study / "checkpoints").iterdir(), *(study / ".partial").iterdir()] == []
 

@@ -53,6 +53,13 @@ def test_the_table_has_a_row_for_each_arm_run_split_and_metric(store):
             assert (row["status"], row["error"], row["value"]) == ("diverged", "made to fail", None)
 
 
+def test_a_run_that_two_arms_share_is_paid_for_once(tmp_path):
+    store, trained = simulate(tmp_path, small_job(arms={"one": {}, "same": {}}))
+    rows = pq.read_table(store.folder.path / "results.parquet").to_pandas()
+    assert len(rows.groupby(["arm", "config_id", "seed"])) == 2 * len(trained)
+    assert rows.spent_seconds.sum() == 2.0 * len(trained)
+
+
 def test_after_a_second_look_only_its_confirm_runs_are_the_winners(tmp_path):
     simulate(tmp_path, small_job())
     simulate(tmp_path, small_job(seeds=3))

@@ -85,7 +85,10 @@ def test_each_stage_is_computed_once_and_the_study_is_the_same(job, alone, tmp_p
     assert 600 <= sum(rows) <= 620
     assert not (study / ".cache").exists()
     store = Store.open(study)
-    assert sum(store.record(key).shared_seconds == 0 for key in store.recorded()) == 4 * 2
+    records = [store.record(key) for key in store.recorded()]
+    assert sum(record.shared_seconds == 0 for record in records) == 4 * 2
+    spent = sum(record.seconds - record.shared_seconds for record in records)
+    assert despur.load_study(study).to_pandas().spent_seconds.sum() == pytest.approx(spent)
 
 
 def test_it_is_the_same_on_ray_and_exports_without_the_pretrained_model(job, alone, tmp_path):

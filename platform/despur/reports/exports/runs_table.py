@@ -9,7 +9,7 @@ import pyarrow.parquet as pq
 from despur.conclusions.history import History
 from despur.config.space import Value, written
 from despur.search.selection import Proposal
-from despur.storage.records import Record
+from despur.storage.records import Record, RunKey
 from despur.storage.store import SearchKey, Store
 
 NAME = "results.parquet"
@@ -28,7 +28,13 @@ _RUN = {
     "seconds": pa.float64(),
     "device": pa.string(),
 }
-_METRIC = {"split": pa.string(), "role": pa.string(), "metric": pa.string(), "value": pa.float64()}
+_METRIC = {
+    "spent_seconds": pa.float64(),
+    "split": pa.string(),
+    "role": pa.string(),
+    "metric": pa.string(),
+    "value": pa.float64(),
+}
 
 
 def write_runs_table(store: Store) -> None:
@@ -44,12 +50,17 @@ def runs_table(store: Store) -> Any:
     settings = []
     metrics: list[dict[str, Any]] = []
     # For each metric, its run's place in `runs`.
-    owners = []
+    owners: list[int] = []
+    counted: set[RunKey] = set()
     for search_key in store.search_keys():
         for proposal, record, look, winner in _runs(store, search_key):
-            for metric in _metrics(record):
-                metrics.append(metric)
-                owners.append(len(runs))
+            rows = _metrics(record)
+            # Arms that propose one config share its runs, whose time is spent once.
+            if record.key not in counted:
+                counted.add(record.key)
+                rows[0]["spent_seconds"] = record.seconds - record.shared_seconds
+            metrics += rows
+            owners += [len(runs)] * len(rows)
             runs.append(
                 {
                     "condition": search_key.condition,
