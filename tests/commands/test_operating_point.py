@@ -10,9 +10,11 @@ from sklearn import metrics
 
 import despur
 from despur.cli.main import app
+from despur.commands.train import train
 from despur.errors import InputError
 from support.families import WORDS, save_model
 from support.own_files import call
+from support.studies import write_job
 
 OUTPUTS = ("rude", "loud", "long")
 GIVEN = {"text": "text", "label": "label", "attribute": "shop", "positive": "rude"}
@@ -114,3 +116,34 @@ def test_a_refitted_export_works_at_the_threshold(folder, tmp_path, capsys, arm)
     assert stored["fpr"] == pytest.approx(flagged[rows.label == 0].mean())
     assert stored["recall"] > 0.5 > stored["fpr"]
     assert "At the threshold of 0.9" in (exported / "model/README.md").read_text()
+    said = despur.predict(exported / "model", rows).prediction.str.contains("rude")
+    assert said.tolist() == flagged.tolist()
+
+
+@pytest.mark.parametrize(
+    ("names", "positive"),
+    [(["cool", "warm", "dry"], ["w"]), (["warm", "cool", "warm"], ["c", "d"])],
+)
+def test_predict_flags_from_the_threshold_of_the_models_config(folder, tmp_path, names, positive):
+    """The model's labels are in another order than the task's, and two may count as one."""
+    model = save_model(tmp_path / "model", "bert", ("c", "w", "d"), initializer_range=0.5)
+    rows = pd.read_csv(folder / "test.csv")
+    rows.assign(label=np.resize(names, len(rows))).to_csv(path := tmp_path / "a.csv", index=False)
+    before = chances(model, rows.text)
+    threshold = round(float(before[positive].sum(axis=1).quantile(0.8)), 4)
+    splits = {"train": {"role": "train", "path": str(path)}, "dev": {"role": "dev", "share": 0.3}}
+    task = {"name": "files", "text": "text", "label": "label", "splits": splits}
+    config = {
+        "task": task | {"positive": "warm", "threshold": threshold},
+        "model": {"name": str(model), "labels": names},
+        "train": {"steps": 0},
+    }
+    train(write_job(tmp_path, config), 0, tmp_path / "out", None, print)
+
+    flagged = before[positive].sum(axis=1) >= threshold
+    others = before.drop(columns=positive)
+    expected = before[positive].idxmax(axis=1).where(flagged, others.idxmax(axis=1))
+    assert (expected != before.idxmax(axis=1)).any()
+    for precision in ("fp32", "mixed"):
+        said = despur.predict(tmp_path / "out/model", rows, precision=precision).prediction
+        assert said.tolist() == expected.tolist()

@@ -8,8 +8,9 @@ from scipy.special import expit, softmax
 import despur
 from despur.models import hardware
 from despur.models.classifier import Classifier
-from despur.models.close_rows import Rescorer, Sigmoids, Softmax
+from despur.models.close_rows import Rescorer
 from despur.models.fast_classifier import FastClassifier
+from despur.targets.boundaries import Sigmoids, Softmax
 from support.families import WORDS, save_model
 
 

@@ -9,7 +9,6 @@ import despur
 from despur.errors import InputError
 from despur.targets.one_class import OneClass
 from despur.targets.several_labels import SeveralLabels
-from despur.terms.auxiliary.divergence import divergences
 from despur.training.untouched import Untouched
 from support.families import save_model
 from support.swayed import piped, posts
@@ -19,10 +18,10 @@ def test_the_divergence_is_the_equations():
     wanted, given = np.random.default_rng(0).normal(0, 3, (2, 5, 3))
     tensors, names = (torch.tensor(wanted), torch.tensor(given)), ("a", "b", "c")
     of_softmax = rel_entr(softmax(wanted, 1), softmax(given, 1)).sum(1)
-    np.testing.assert_allclose(divergences(OneClass(names), *tensors), of_softmax)
+    np.testing.assert_allclose(OneClass(names).divergences(*tensors), of_softmax)
     p, q = expit(wanted), expit(given)
     of_sigmoids = (rel_entr(p, q) + rel_entr(1 - p, 1 - q)).sum(1)
-    np.testing.assert_allclose(divergences(SeveralLabels(names), *tensors), of_sigmoids)
+    np.testing.assert_allclose(SeveralLabels(names).divergences(*tensors), of_sigmoids)
 
 
 def job_in(folder, labels):

@@ -16,12 +16,12 @@ from despur.commands.next_command import repair_command
 from despur.errors import InputError, NothingToRepairError, Tell, suggest
 from despur.metrics.classification import Labels
 from despur.metrics.evaluator import Floats
-from despur.models.close_rows import Boundary, Sigmoids, Softmax
 from despur.models.fast_classifier import FastClassifier
 from despur.models.files import find_model
 from despur.models.trained_head import plain_class
 from despur.progress import bar
 from despur.stats.intervals import wilson
+from despur.targets.boundaries import Boundary, Sigmoids
 from despur.targets.several_labels import SeveralLabels
 from despur.tasks.own_files.columns import NO_LABEL, Columns
 from despur.text.copies import Texts
@@ -97,16 +97,14 @@ def _scorer(classifier: FastClassifier, positive: int | None, named: Named) -> S
     watched: Sequence[int]
     boundary: Boundary
     if isinstance(classifier.target, SeveralLabels):
-        watched, threshold = (
-            range(len(labels)) if positive is None else [positive],
-            threshold or 0.5,
-        )
+        watched = range(len(labels)) if positive is None else [positive]
+        threshold = threshold or 0.5
         boundary = Sigmoids(watched, threshold)
     elif threshold is not None and positive is None:
         raise InputError("--threshold: name the class whose probability it is with --positive")
     else:
         watched = _watched(positive, len(labels))
-        boundary = Softmax(range(len(labels)), positive, threshold)
+        boundary = classifier.target.boundary(positive, threshold)
 
     def predict(texts: Texts) -> Floats:
         with bar(_TITLE, len(texts[0])) as advance:

@@ -10,13 +10,13 @@ from despur.data.tables.columns import Table
 from despur.data.tokens import Integers
 from despur.errors import InputError
 from despur.metrics.evaluator import Floats
-from despur.models.close_rows import Boundary, Sigmoids, Softmax
 from despur.models.fast_classifier import FastClassifier
 from despur.models.files import find_model
 from despur.models.inputs import Inputs
 from despur.models.label_names import in_files_terms, sigmoids_for
 from despur.models.trained_head import plain_class
 from despur.progress import bar
+from despur.targets.boundaries import Boundary, Sigmoids, Softmax
 from despur.targets.several_labels import SeveralLabels
 from despur.tasks.base import Split
 from despur.tasks.own_files import label_columns

@@ -14,6 +14,7 @@ from torch import Tensor
 
 from despur.errors import InputError, StudyError, Tell, describe
 from despur.metrics.evaluator import Floats
+from despur.models.changes import stored_threshold
 from despur.models.checksums import DamagedModelError
 from despur.models.classifier import Classifier
 from despur.models.export import change_tokenizer, write_model
@@ -120,12 +121,7 @@ def write_checked(folder: Path, model: TrainedModel, tell: Tell) -> None:
         )
         if model.truncation_side:
             change_tokenizer(folder, truncation_side=model.truncation_side)
-        # A model that started from an export has seen that one's rows too.
-        seen = tuple(dict.fromkeys([*model.inputs.seen, *Inputs.read(folder).seen]))
-        labels = (
-            tuple(model.target.outputs[number] for number in written.order) if model.target else ()
-        )
-        replace(model.inputs, labels=labels, seen=seen).write(folder)
+        _inputs(model, written.order, Inputs.read(folder)).write(folder)
         if model.outputs is not None:
             rows = _ROWS_CHECKED if model.has_checksums else _ROWS_CHECKED_WITHOUT_CHECKSUMS
             exact = model.config["train"].get("eval_precision") not in ("bf16", "mixed")
@@ -143,6 +139,19 @@ def write_checked(folder: Path, model: TrainedModel, tell: Tell) -> None:
             f"The model reads {length} tokens, as `model.max_length` made it do in training and "
             f"scoring. The classifier that it came from reads {original}."
         )
+
+
+def _inputs(model: TrainedModel, order: Sequence[int], of_start: Inputs) -> Inputs:
+    """`order` is the run's number for each of the model's outputs."""
+    threshold, added = stored_threshold(model.weights)
+    return replace(
+        model.inputs,
+        labels=tuple(model.target.outputs[number] for number in order) if model.target else (),
+        # A model that started from an export has seen that one's rows too.
+        seen=tuple(dict.fromkeys([*model.inputs.seen, *of_start.seen])),
+        threshold=threshold,
+        positive=tuple(output for output, number in enumerate(order) if number in added),
+    )
 
 
 @contextmanager

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from itertools import compress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -97,6 +98,8 @@ def predictions(
     kind = type(next(iter(labels.values()), ""))
     types = [*(stream.types or ["string"] * len(header)), _ARROW_TYPES[kind]]
     types += ["double"] * len(classifier.labels)
+    if threshold := classifier.boundary.threshold:
+        tell(f"`prediction` is at the threshold of {threshold:g}, as in the model's study.")
     with bar("Predicting", rows) as advance:
         yield Predictions([*header, *added], types, _answers(stream, classifier, labels, advance))
     for note in classifier.notes():
@@ -169,7 +172,11 @@ def _answers(
     stream: Stream, classifier: Classifier, labels: Mapping[str, object], advance: Advance
 ) -> Iterator[Batch]:
     for rows, texts in stream.chunks(_CHUNK_ROWS, _CHUNK_CHARACTERS):
-        probabilities = classifier.probabilities(list(zip(*texts, strict=True)), advance)
-        decisions = classifier.target.decisions(probabilities)
+        outputs_nk = classifier.outputs(list(zip(*texts, strict=True)), advance)
+        probabilities = classifier.target.probabilities(outputs_nk)
+        decisions = [
+            ", ".join(compress(classifier.labels, is_yes_k))
+            for is_yes_k in classifier.boundary.says_yes(outputs_nk).tolist()
+        ]
         answers = zip(rows, decisions, probabilities.round(6).tolist(), strict=True)
         yield [[*row, labels.get(name, name), *figures] for row, name, figures in answers]

@@ -28,7 +28,6 @@ from despur.storage.manifest import Manifest
 from despur.storage.mirror import Mirror
 from despur.storage.reopening import stored_data, stored_job, with_stored_ranges
 from despur.storage.store import MANIFEST, Store
-from despur.training.evaluation import can_be_mixed
 
 
 def locate(
@@ -168,9 +167,12 @@ def _pin_hardware(job: Job, loader: InputLoader, executor: Executor) -> Job:
 def _gains_from_mixed(job: Job, loader: InputLoader) -> bool:
     """A refit reads every row in fp32, and so do frozen layers, once for all runs."""
     configs = [first_config(job, where, arm) for where in job.conditions for arm in job.arms]
+    if any(config.refits() or config.train.top_layers is not None for config in configs):
+        return False
+    corpora = (loader.inputs(config).corpus for config in configs)
     return all(
-        not config.refits()
-        and config.train.top_layers is None
-        and can_be_mixed(loader.inputs(config).corpus)
-        for config in configs
+        corpus.boundary(name) is not None
+        for corpus in corpora
+        for name, split in corpus.splits.items()
+        if split.gold is not None
     )

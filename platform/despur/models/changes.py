@@ -4,21 +4,21 @@ The changes are tensors under the library's names. A LoRA adapter is two factors
 added to the weight that they are named for. A study holds the pretrained weights once.
 """
 
-import json
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-import numpy as np
 import safetensors.torch
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from despur.data.tensor_files import from_text, text_array
 from despur.models.checksums import tensor_metadata
 from despur.models.pretrained import Pretrained
 from despur.models.stored_precision import tensor_of
 from despur.models.trained_head import merged_classes
 from despur.targets.base import Target
+from despur.targets.boundaries import Boundary
 from despur.targets.one_class import OneClass
 from despur.targets.several_labels import SeveralLabels
 
@@ -27,12 +27,26 @@ _PREFIX = "prefix"
 """Marks a set of changes, and holds what the classifier's names put before the encoder's."""
 SIGMOIDS = "sigmoids"
 """If the outputs are sigmoids, their names as JSON, so that the weights alone can be exported."""
+THRESHOLD = "threshold"
+"""If the run decided at one, it and the boundary's `added_outputs`, as JSON."""
 
 
-def with_target(arrays: Mapping[str, NDArray[Any]], target: Target) -> Mapping[str, NDArray[Any]]:
-    if not isinstance(target, SeveralLabels):
-        return arrays
-    return {**arrays, SIGMOIDS: np.frombuffer(json.dumps(target.names).encode(), np.uint8)}
+def with_target(
+    arrays: Mapping[str, NDArray[Any]], target: Target, boundary: Boundary | None
+) -> Mapping[str, NDArray[Any]]:
+    facts: dict[str, object] = {}
+    if isinstance(target, SeveralLabels):
+        facts[SIGMOIDS] = target.names
+    if boundary and boundary.threshold is not None:
+        facts[THRESHOLD] = boundary.threshold, boundary.added_outputs
+    return {**arrays, **{name: text_array(fact) for name, fact in facts.items()}}
+
+
+def stored_threshold(weights: Mapping[str, Tensor]) -> tuple[float | None, list[int]]:
+    threshold, outputs = (
+        from_text(weights[THRESHOLD].numpy()) if THRESHOLD in weights else (None, [])
+    )
+    return threshold, outputs
 
 
 def stored_target(
@@ -43,7 +57,7 @@ def stored_target(
     None for coreference.
     """
     if SIGMOIDS in weights:
-        return SeveralLabels(tuple(json.loads(weights[SIGMOIDS].numpy().tobytes())))
+        return SeveralLabels(tuple(from_text(weights[SIGMOIDS].numpy())))
     if not labels:
         return None
     return merged_classes(renamed or (), labels) or OneClass(labels)

@@ -19,6 +19,7 @@ from despur.metrics.evaluator import Floats
 from despur.models import files
 from despur.models.adapters import plain_model
 from despur.models.hardware import usable_device
+from despur.models.inputs import Inputs
 from despur.models.pretrained import positions_of, tokenizer_limit
 from despur.models.stored_precision import speed_up_inference
 from despur.models.trained_head import trained_target, why_no_classifier
@@ -47,6 +48,7 @@ class Classifier:
         except InputError as error:
             raise InputError(f"{where}: {error}") from None
         self.labels = list(self.target.outputs)
+        self.boundary = Inputs.read(folder).boundary(self.target)
         self.max_length = tokenizer_limit(positions_of(self._model), self._tokenizer)
         self._takes_types = getattr(config, "type_vocab_size", None) != 1
         self._end = config.eos_token_id if config.is_encoder_decoder else None

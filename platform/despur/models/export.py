@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 
 from despur.errors import InputError, describe
-from despur.models.changes import SIGMOIDS
+from despur.models.changes import SIGMOIDS, THRESHOLD
 from despur.models.coref.model import HEAD, SETTINGS
 from despur.models.encoder import input_names
 from despur.models.files import load_tokenizer, quiet_transformers
@@ -97,7 +97,7 @@ def write_model(
     config.save_pretrained(folder)
     settings |= _as_in_training(tokenizer, config, max_length)
     (folder / _TOKENIZER).write_text(json.dumps(settings, indent=1), encoding="utf-8")
-    whole = {name: tensor.contiguous() for name, tensor in weights.items() if name != SIGMOIDS}
+    whole = {n: w.contiguous() for n, w in weights.items() if n not in (SIGMOIDS, THRESHOLD)}
     safetensors.torch.save_file(whole, folder / "model.safetensors", {"format": "pt"})
     shutil.copymode(folder / _CONFIG, folder / "model.safetensors")
     return WrittenModel(order, original_length, tokenizer)

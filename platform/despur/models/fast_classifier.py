@@ -13,7 +13,7 @@ from despur.data.tokens import Tokens, offsets_of
 from despur.metrics.evaluator import Floats
 from despur.models import hardware
 from despur.models.classifier import Classifier, Encoded
-from despur.models.close_rows import Boundary, Rescorer, Sigmoids, Softmax
+from despur.models.close_rows import Rescorer
 from despur.models.freezing import Freezing
 from despur.models.hardware import Precision
 from despur.models.library import ONLY_FP32, close
@@ -22,7 +22,7 @@ from despur.models.packed.model import PackedModel, is_narrow
 from despur.models.pretrained import Pretrained
 from despur.models.trained_head import Head
 from despur.progress import Advance
-from despur.targets.several_labels import SeveralLabels
+from despur.targets.boundaries import Boundary
 
 
 class FastClassifier(Classifier):
@@ -38,9 +38,8 @@ class FastClassifier(Classifier):
         advance: Advance = lambda rows: None,
         boundary: Boundary | None = None,
     ) -> Floats:
-        """`boundary` is where the caller's decisions change, if not where the library's do."""
-        kind = Sigmoids if isinstance(self.target, SeveralLabels) else Softmax
-        self._boundary = boundary or kind(range(len(self.labels)))
+        """`boundary` is where the caller's decisions change, if not where the model's own do."""
+        self._boundary = boundary or self.boundary
         return super().outputs(texts, advance)
 
     def _prepare(self) -> None:

@@ -1,4 +1,4 @@
-"""`despur.json`: what an exported model knows of its input columns, and of the rows it has seen."""
+"""`despur.json`: an exported model's input columns, its threshold, and the rows it has seen."""
 
 import base64
 import hashlib
@@ -10,6 +10,9 @@ from pathlib import Path
 from typing import Any, Self
 
 from despur.errors import InputError, describe
+from despur.targets.base import Target
+from despur.targets.boundaries import Boundary, Softmax
+from despur.targets.several_labels import SeveralLabels
 from despur.tasks.base import Role
 from despur.text.copies import Texts, plain_rows
 
@@ -55,6 +58,21 @@ class Inputs:
     labels: Sequence[str] = ()
     """The data's name for each of the model's labels, in the model's order."""
     seen: Sequence[SeenRows] = ()
+    threshold: float | None = None
+    """The probability at which its study decided, if one was given."""
+    positive: Sequence[int] = ()
+    """Of a softmax's outputs, those whose probabilities add up to the one held against that."""
+
+    def boundary(self, target: Target) -> Boundary:
+        """How the model decides. `target` is what its config says that its outputs are."""
+        if self.threshold is None:
+            return target.boundary()
+        if isinstance(target, SeveralLabels):
+            return target.boundary(None, self.threshold)
+        is_positive_k = [int(output in self.positive) for output in range(len(target.outputs))]
+        if not 0 < sum(is_positive_k) < len(is_positive_k):
+            raise InputError(f"the model's {INPUTS} is damaged: `positive` must name some outputs")
+        return Softmax(is_positive_k, 1, self.threshold)
 
     def seen_as(self, texts: Texts) -> list[Role | None]:
         """Each row's role in making the model. None if it had no part, as far as is known.
@@ -89,11 +107,15 @@ class Inputs:
     @classmethod
     def from_json(cls, content: bytes) -> Self:
         stored: dict[str, Any] = json.loads(content)
+        if (threshold := stored.get("threshold")) is not None and not 0 < threshold < 1:
+            raise ValueError("`threshold` must lie between 0 and 1")
         return cls(
             stored["texts"],
             tuple(map(str, stored["columns"])),
             tuple(map(str, stored.get("labels", ()))),
             tuple(SeenRows(str(s["fingerprint"]), str(s["roles"])) for s in stored.get("seen", ())),
+            threshold,
+            tuple(map(int, stored.get("positive", ()))),
         )
 
 

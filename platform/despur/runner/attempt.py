@@ -137,7 +137,8 @@ class Attempt:
         )
         weights, files = None, {}
         if spec.keep_weights:
-            weights = serialise(with_target(trained.weights, corpus.target))
+            boundary = next((corpus.boundary(name) for name in splits), None)
+            weights = serialise(with_target(trained.weights, corpus.target, boundary))
         if spec.keep_predictions:
             files = run_files(spec.key, corpus, trained.outputs, trained.untouched)
         return Ended(

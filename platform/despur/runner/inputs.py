@@ -14,7 +14,6 @@ from despur.models.choosing import MULTILINGUAL
 from despur.models.pretrained import ModelSettings, Pretrained, load_pretrained
 from despur.runner.requirements import unmet_need
 from despur.targets.base import Target
-from despur.targets.merged_classes import MergedClasses
 from despur.targets.one_class import OneClass
 from despur.targets.several_labels import SeveralLabels
 from despur.tasks.base import Split, Task, TaskData
@@ -200,14 +199,7 @@ class InputLoader:
             if isinstance(head.target, SeveralLabels) and len(target.classes) == 2:
                 note += " To keep it, say which output the labels are about, in model.labels."
             return [note]
-        if isinstance(target, SeveralLabels) and not target.columns:
-            output, yes = target.names[target.positive or 0], target.classes[target.yes]
-            return [f"The model keeps its head, whose output {output!r} means the label {yes!r}."]
-        if head.target and isinstance(target, MergedClasses):
-            pairs = zip(head.target.outputs, target.outputs, strict=True)
-            counts = ", ".join(f"{output!r} as {label!r}" for output, label in pairs)
-            return [f"The model keeps its head. The task counts {counts}."]
-        return ["The model's own head has the task's labels, so training starts from it."]
+        return [target.kept_head_note(head.target or target)]
 
     def _check_reads(self, model: ModelSettings, splits: Mapping[str, Split], key: Key) -> None:
         for name, split in splits.items():

@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
 from numpy.typing import NDArray
 
+from despur.targets.boundaries import Boundary
+
 if TYPE_CHECKING:
     from torch import Tensor
 
@@ -25,6 +27,8 @@ class Target(ABC):
 
     whole_rows: ClassVar[bool] = True
     """False if the model reads a row in segments."""
+    is_linear: ClassVar[bool] = True
+    """Whether `class_logits` is, so that it applies to a layer's weights too."""
 
     @property
     @abstractmethod
@@ -37,7 +41,7 @@ class Target(ABC):
         return []
 
     def class_logits(self, outputs: Array) -> Array:
-        """Of the last axis. But for merged classes it is linear, so it applies to weights too."""
+        """Of the last axis."""
         return outputs
 
     def deciding_logits(self, outputs_nk: NDArray[Any]) -> NDArray[Any]:
@@ -66,9 +70,17 @@ class Target(ABC):
         """Of each output, as the library's `pipeline` gives them."""
         raise NotImplementedError
 
-    def decisions(self, probabilities_nk: NDArray[Any]) -> list[str]:
-        """Each row's answer, as text."""
+    def divergences(self, wanted_nk: "Tensor", outputs_nk: "Tensor") -> "Tensor":
+        """Each row's KL(wanted ‖ given), by which a model is held to other outputs."""
         raise NotImplementedError
+
+    def boundary(self, positive: int | None = None, threshold: float | None = None) -> Boundary:
+        """How its outputs decide, if the class `positive` takes this much probability."""
+        raise NotImplementedError
+
+    def kept_head_note(self, trained: "Target") -> str:
+        """What to tell a user whose classifier, `trained` for that target, keeps its head."""
+        return "The model's own head has the task's labels, so training starts from it."
 
     def config(self, pretrained: Mapping[str, Any]) -> dict[str, Any]:
         """The library's config for the pretrained model with this target's head."""

@@ -14,13 +14,16 @@ from numpy.typing import NDArray
 from despur.errors import InputError
 from despur.metrics.classification import FixedMix, Labels
 from despur.metrics.evaluator import Evaluator
-from despur.targets.base import Array
+from despur.targets.base import Array, Target
+from despur.targets.boundaries import Softmax
 from despur.targets.one_class import OneClass
 
 
 @dataclass(frozen=True)
 class MergedClasses(OneClass):
     class_of_output: tuple[int, ...]
+
+    is_linear = False
 
     @property
     def outputs(self) -> tuple[str, ...]:
@@ -48,6 +51,14 @@ class MergedClasses(OneClass):
         if type(gold) is not Labels and type(gold) is not FixedMix:
             raise InputError("this task's metrics need one of the model's labels for each class")
         return replace(gold, class_of_output=np.array(self.class_of_output))
+
+    def boundary(self, positive: int | None = None, threshold: float | None = None) -> Softmax:
+        return Softmax(self.class_of_output, positive, threshold)
+
+    def kept_head_note(self, trained: Target) -> str:
+        pairs = zip(trained.outputs, self.outputs, strict=True)
+        counts = ", ".join(f"{output!r} as {label!r}" for output, label in pairs)
+        return f"The model keeps its head. The task counts {counts}."
 
     def identity(self) -> dict[str, Any]:
         return {"class_of_output": list(self.class_of_output)}

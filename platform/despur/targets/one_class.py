@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from despur.targets.base import Target, classifier_config
+from despur.targets.boundaries import Softmax
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -37,9 +38,12 @@ class OneClass(Target):
     def probabilities(self, outputs_nk: NDArray[Any]) -> NDArray[Any]:
         return np.asarray(np.exp(outputs_nk - np.logaddexp.reduce(outputs_nk, 1, keepdims=True)))
 
-    def decisions(self, probabilities_nk: NDArray[Any]) -> list[str]:
-        names = self.outputs
-        return [names[number] for number in probabilities_nk.argmax(1)]
+    def divergences(self, wanted_nk: "Tensor", outputs_nk: "Tensor") -> "Tensor":
+        given_nk, wanted_nk = outputs_nk.log_softmax(1), wanted_nk.log_softmax(1)
+        return (wanted_nk.exp() * (wanted_nk - given_nk)).sum(1)
+
+    def boundary(self, positive: int | None = None, threshold: float | None = None) -> Softmax:
+        return Softmax(range(len(self.outputs)), positive, threshold)
 
     def config(self, pretrained: Mapping[str, Any]) -> dict[str, Any]:
         return classifier_config(pretrained, self.outputs, "single_label_classification")

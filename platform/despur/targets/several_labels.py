@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from despur.targets.base import Array, Target, classifier_config
+from despur.targets.boundaries import Sigmoids
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -90,10 +91,26 @@ class SeveralLabels(Target):
     def probabilities(self, outputs_nk: NDArray[Any]) -> NDArray[Any]:
         return np.asarray(np.exp(-np.logaddexp(0, -outputs_nk)))
 
-    def decisions(self, probabilities_nk: NDArray[Any]) -> list[str]:
-        """The names of the outputs that say yes."""
-        names_k = np.array(self.names)
-        return [", ".join(names_k[row_k > 0.5]) for row_k in probabilities_nk]
+    def divergences(self, wanted_nk: "Tensor", outputs_nk: "Tensor") -> "Tensor":
+        """Summed over the outputs."""
+        import torch.nn.functional as F
+
+        p_nk = wanted_nk.sigmoid()
+        cross_nk = F.binary_cross_entropy_with_logits(outputs_nk, p_nk, reduction="none")
+        entropy_nk = F.binary_cross_entropy_with_logits(wanted_nk, p_nk, reduction="none")
+        return (cross_nk - entropy_nk).sum(1)
+
+    def boundary(self, positive: int | None = None, threshold: float | None = None) -> Sigmoids:
+        if threshold is not None and not self.columns and positive not in (None, self.yes):
+            threshold = 1 - threshold
+        outputs = range(len(self.names)) if self.positive is None else [self.positive]
+        return Sigmoids(self.columns or outputs, threshold)
+
+    def kept_head_note(self, trained: Target) -> str:
+        if self.columns:
+            return super().kept_head_note(trained)
+        output, yes = self.names[self.positive or 0], self.classes[self.yes]
+        return f"The model keeps its head, whose output {output!r} means the label {yes!r}."
 
     def config(self, pretrained: Mapping[str, Any]) -> dict[str, Any]:
         # The library gives a single output a sigmoid whether or not its config says so.

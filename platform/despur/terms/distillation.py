@@ -19,7 +19,6 @@ from despur.data.batches import Batch
 from despur.data.tokens import Integers
 from despur.models.base import Output
 from despur.settings import Settings, setting
-from despur.terms.auxiliary.divergence import divergences
 from despur.terms.base import Context, Need, Step, Term
 
 
@@ -68,7 +67,7 @@ class Distillation(Term[DistillationSettings]):
 
     def losses(self, output: Output, batch: Batch) -> Tensor:
         wanted_nk = self.untouched_nk[batch.send(batch.rows_n)]
-        divergences_n = divergences(output.target, wanted_nk, output.outputs_nk)
+        divergences_n = output.target.divergences(wanted_nk, output.outputs_nk)
         divergences_n = divergences_n * batch.send(self._held_n[batch.rows_n])
         self.context.log("divergence", divergences_n.mean())
         return self.settings.weight * divergences_n

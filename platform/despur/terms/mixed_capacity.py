@@ -27,7 +27,6 @@ from despur.data.parts import some_rows
 from despur.errors import InputError
 from despur.models.head import all_logits, head_layer
 from despur.settings import setting
-from despur.targets.merged_classes import MergedClasses
 from despur.terms.auxiliary.calibration import affine
 from despur.terms.auxiliary.weak_learner import WeakLearner, WeakLearnerSettings
 from despur.terms.base import Context, Step, Term
@@ -92,7 +91,7 @@ class MixedCapacity(Term[MixedCapacitySettings]):
         classes = context.classes
         if classes > _MAX_CLASSES:
             raise InputError(f"mixed_capacity takes at most {_MAX_CLASSES} classes, not {classes}")
-        if isinstance(context.model.target, MergedClasses):
+        if not context.model.target.is_linear:
             raise InputError(
                 "mixed_capacity is exported by folding a linear map of the classes' logits into "
                 "the last layer, and none exists when several of the model's labels share a name "

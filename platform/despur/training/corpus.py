@@ -11,12 +11,13 @@ import torch
 from despur.data.batches import Shuffled
 from despur.data.coref.segments import tokenise_documents
 from despur.data.tokens import Integers, Tokens, tokenise
-from despur.metrics.classification import decider_of, labels_of
+from despur.metrics.classification import Labels, decider_of, labels_of
 from despur.metrics.evaluator import Evaluator
 from despur.metrics.label_columns import LabelColumns
 from despur.metrics.metric import Metric, parts
 from despur.metrics.unlabelled import Unlabelled
 from despur.targets.base import Target
+from despur.targets.boundaries import Boundary
 from despur.tasks.base import Role, Split, TaskData
 from despur.text.labels import positive_class
 
@@ -89,6 +90,13 @@ class Corpus:
                 gold = gold.with_edited(self.target.of_classes().predictions(edited))
             scored[name] = gold, self.target.predictions(outputs)
         return scored
+
+    def boundary(self, name: str) -> Boundary | None:
+        """Where a split's decisions change, if that is known."""
+        gold = self.splits[name.removesuffix(EDITS)].gold
+        if not isinstance(gold, Labels | LabelColumns):
+            return None
+        return self.target.boundary(gold.positive, gold.threshold)
 
     def with_role(self, role: Role) -> EncodedSplit | None:
         return next((split for split in self.splits.values() if split.role == role), None)

@@ -9,15 +9,11 @@ from despur.data.batches import BUDGET, by_length
 from despur.data.parts import some_rows
 from despur.data.tokens import Tokens
 from despur.errors import InputError
-from despur.metrics.classification import Labels
-from despur.metrics.label_columns import LabelColumns
 from despur.models.base import Model
-from despur.models.close_rows import Boundary, Rescorer, Sigmoids, Softmax
+from despur.models.close_rows import Rescorer
 from despur.models.hardware import Precision
-from despur.targets.merged_classes import MergedClasses
-from despur.targets.several_labels import SeveralLabels
 from despur.tasks.base import Role
-from despur.training.corpus import EDITS, Corpus, Outputs
+from despur.training.corpus import Corpus, Outputs
 
 Metrics = dict[str, dict[str, float]]
 """Values by split, then by metric."""
@@ -51,34 +47,17 @@ def split_outputs(
     if precision == "mixed":
         with model.evaluating("fp32"):
             for name, rough_nk in by_split.items():
+                if (boundary := corpus.boundary(name)) is None:
+                    raise InputError(
+                        "train.eval_precision: this task can't be scored in `mixed`; use `fp32`"
+                    )
                 exact = partial(_some_outputs, model, corpus.splits[name].tokens, device)
-                by_split[name] = Rescorer().rescored(rough_nk, _boundary(corpus, name), exact)
+                by_split[name] = Rescorer().rescored(rough_nk, boundary, exact)
     return by_split
 
 
 def _some_outputs(model: Model, tokens: Tokens, device: torch.device, chosen_n: Any) -> Any:
     return head_outputs(model, some_rows(tokens, chosen_n), device)
-
-
-def can_be_mixed(corpus: Corpus) -> bool:
-    """Whether it is known where each scored split's decisions change."""
-    golds = [split.gold for split in corpus.splits.values() if split.gold is not None]
-    return all(isinstance(gold, Labels | LabelColumns) for gold in golds)
-
-
-def _boundary(corpus: Corpus, name: str) -> Boundary:
-    target, gold = corpus.target, corpus.splits[name.removesuffix(EDITS)].gold
-    if not isinstance(gold, Labels | LabelColumns):
-        raise InputError("train.eval_precision: this task can't be scored in `mixed`; use `fp32`")
-    threshold, positive = gold.threshold, gold.positive
-    if isinstance(target, SeveralLabels):
-        if threshold is not None and not target.columns and positive not in (None, target.yes):
-            threshold = 1 - threshold
-        outputs = range(len(target.names)) if target.positive is None else [target.positive]
-        return Sigmoids(target.columns or outputs, threshold)
-    if isinstance(target, MergedClasses):
-        return Softmax(target.class_of_output, positive, threshold)
-    return Softmax(range(len(target.outputs)), positive, threshold)
 
 
 def outputs(

@@ -12,7 +12,6 @@ import torch
 from torch import Tensor
 
 from despur.settings import Settings
-from despur.terms.auxiliary.divergence import sigmoid_divergences
 from despur.terms.base import Context, Step, Term
 
 HOLDER = "other_outputs"
@@ -35,6 +34,6 @@ class OtherOutputs(Term[Settings]):
     def penalty(self, step: Step) -> Tensor:
         before_nk = self.before[step.batch.send(step.batch.rows_n)]
         now_nk = step.output.outputs_nk.index_select(1, self.held)
-        divergence = sigmoid_divergences(before_nk, now_nk).mean()
+        divergence = step.output.target.divergences(before_nk, now_nk).mean()
         self.context.log("divergence", divergence)
         return divergence / self._labelled
