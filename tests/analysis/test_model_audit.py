@@ -4,7 +4,6 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from scipy import stats
 
 from despur.analysis.model_audit import weak_spots as search
 from despur.analysis.model_audit.reliance import Predicted, reliance
@@ -50,12 +49,6 @@ def test_errors_on_long_rows_are_blamed_on_length_and_repeats_are_no_evidence():
     )
     found = search.weak_spots({"text": rows}, labels, wrong, CLASSES)
     assert found and not any(spot.words for spot in found)
-
-
-@pytest.mark.parametrize("counts", [(50, 10, 7), (20, 18, 9), (9, 0, 3), (5, 5, 5)])
-def test_its_exact_test_is_the_hypergeometric(counts):
-    found = search._hypergeometric(*counts)
-    assert found == pytest.approx(stats.hypergeom.pmf(range(len(found)), *counts))
 
 
 @pytest.mark.parametrize(

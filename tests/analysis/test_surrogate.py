@@ -7,10 +7,10 @@ from despur.analysis.surrogate import (
     commonest,
     features,
     fit_surrogates,
-    folds,
     regress,
     regress_roughly,
 )
+from despur.stats.folds import folds
 
 
 def random_rows(rows, columns, seed=0):
@@ -78,7 +78,7 @@ def test_rows_of_one_cluster_cannot_vouch_for_each_other():
     occurs, logits = sparse.csr_array(x[clusters]), [generator.normal(size=(60, 3))[clusters]]
     assert fit_surrogates(occurs, logits, np.arange(180), 1)[0].r2_cross_validated > 0.7
     assert fit_surrogates(occurs, logits, clusters, 1)[0].r2_cross_validated < 0
-    assert np.bincount(folds(clusters)).tolist() == [36] * 5
+    assert np.bincount(folds(None, clusters, 5, generator)).tolist() == [36] * 5
 
 
 def test_logits_that_never_vary_have_no_r2():

@@ -8,8 +8,7 @@ import numpy as np
 import pytest
 
 from despur.errors import InputError
-from despur.tasks.mnli_negation import MnliNegation
-from despur.tasks.public.negation import PAPER_WORDS, negated, pmi, stressed
+from despur.tasks.mnli_negation import PAPER_WORDS, MnliNegation, negated, pmi, stressed
 from despur.tasks.public.nli import LABELS
 from despur.tasks.public.pairs import bare
 from despur.tasks.validation import no_such_metric

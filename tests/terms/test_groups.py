@@ -12,8 +12,9 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import StandardScaler
 
 from despur import catalogue
+from despur.stats.folds import folds
 from despur.streams import stream
-from despur.terms.auxiliary.held_out import HeldOut, LastLayer, folds
+from despur.terms.auxiliary.held_out import HeldOut, LastLayer
 from despur.terms.xrm import worse_twin
 from despur.training.evaluation import outputs
 from despur.training.refitting import refitted

@@ -32,7 +32,7 @@ def test_a_shipped_list_has_words_and_neutral_words(name):
 )
 def test_a_file_is_read_however_it_was_saved(tmp_path, name, text, encoding):
     (tmp_path / name).write_bytes(text.encode(encoding))
-    assert load_word_list(name, tmp_path).words == WORDS
+    assert load_word_list(tmp_path / name).words == WORDS
 
 
 @pytest.mark.parametrize("heading", [[], ["word"], ["Terms"]])
@@ -77,3 +77,11 @@ def test_a_file_that_is_no_word_list_is_refused(tmp_path, text, message):
 def test_a_misspelt_name_is_corrected():
     with pytest.raises(InputError, match="did you mean 'countries'"):
         load_word_list("country")
+
+
+@pytest.mark.parametrize(("encoding", "notes"), [("cp1251", 1), ("utf-8", 0)])
+def test_a_guessed_encoding_is_named(tmp_path, encoding, notes):
+    (tmp_path / "a.txt").write_text("женщина\nмужчина\nмусульманин\n", encoding)
+    word_list = load_word_list(tmp_path / "a.txt")
+    assert word_list.words[0] == "женщина"
+    assert ["a.txt is read as" in note for note in word_list.notes] == [True] * notes

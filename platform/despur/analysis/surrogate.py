@@ -10,7 +10,7 @@ gets the ridge that the other folds choose among themselves, so it has no say in
 """
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -20,6 +20,7 @@ from scipy.sparse.linalg import LinearOperator, cg
 
 from despur.data.tokens import Integers
 from despur.metrics.evaluator import Floats
+from despur.stats.folds import folds
 from despur.streams import stream
 from despur.text.words import words
 
@@ -47,10 +48,7 @@ class Surrogate:
 
 def commonest(texts: Iterable[Iterable[str]], size: int) -> list[str]:
     """Ties go to the token that comes first in the alphabet."""
-    counts: Counter[str] = Counter()
-    for column in texts:
-        for text in column:
-            counts.update(words(text))
+    counts = Counter(word for column in texts for text in column for word in words(text))
     return sorted(counts, key=lambda token: (-counts[token], token))[:size]
 
 
@@ -74,7 +72,7 @@ def fit_surrogates(
 ) -> list[Surrogate]:
     """One for each model's logits (n × c). They share a ridge, so their sizes can be compared."""
     targets_nk = np.hstack([one - one.mean(1, keepdims=True) for one in logits])
-    folds_n = folds(clusters_n)
+    folds_n = folds(None, clusters_n, FOLDS, stream(0, "surrogate"))
 
     def fit(rows: Integers) -> tuple[Floats, Floats, float]:
         inputs_mf, targets_mk = occurs_nf[rows], targets_nk[rows]
@@ -84,8 +82,7 @@ def fit_surrogates(
 
     coefficients_fk, intercept_k, used = fit(np.arange(len(targets_nk)))
     fitted_nk, held_out_nk = occurs_nf @ coefficients_fk + intercept_k, np.empty_like(targets_nk)
-    for fold in np.unique(folds_n):
-        rest, held_out = np.flatnonzero(folds_n != fold), np.flatnonzero(folds_n == fold)
+    for rest, held_out in _in_turn(folds_n):
         weights_fk, offset_k, _ = fit(rest)
         held_out_nk[held_out] = occurs_nf[held_out] @ weights_fk + offset_k
     return [
@@ -119,12 +116,10 @@ def best_ridge(occurs_nf: Any, targets_nk: Floats, folds_n: Integers) -> float:
     best, least = RIDGES[0], np.inf
     for ridge in RIDGES:
         error = 0.0
-        for fold in np.unique(folds_n):
-            rest, held_out = np.flatnonzero(folds_n != fold), np.flatnonzero(folds_n == fold)
+        for rest, held_out in _in_turn(folds_n):
             weights_fk, offset_k = regress_roughly(occurs_nf[rest], targets_nk[rest], ridge)
-            error += np.square(
-                occurs_nf[held_out] @ weights_fk + offset_k - targets_nk[held_out]
-            ).sum()
+            fitted_mk = occurs_nf[held_out] @ weights_fk + offset_k
+            error += np.square(fitted_mk - targets_nk[held_out]).sum()
         if error >= least:
             break
         best, least = ridge, error
@@ -148,10 +143,10 @@ def regress_roughly(occurs_nf: Any, targets_nk: Floats, ridge: float) -> tuple[F
     return coefficients_fk, mean_k - shares_f @ coefficients_fk
 
 
-def folds(clusters_n: Integers) -> Integers:
-    distinct, cluster_n = np.unique(clusters_n, return_inverse=True)
-    folds_n: Integers = stream(0, "surrogate").permutation(len(distinct))[cluster_n] % FOLDS
-    return folds_n
+def _in_turn(folds_n: Integers) -> Iterator[tuple[Integers, Integers]]:
+    """For each fold, the other rows and its own."""
+    for fold in np.unique(folds_n):
+        yield np.flatnonzero(folds_n != fold), np.flatnonzero(folds_n == fold)
 
 
 def _r2(targets_nc: Floats, fitted_nc: Floats) -> float:

@@ -71,7 +71,8 @@ def with_words(
     """`scorers` are the audited model, and any older one. `labels` holds MODEL=FILE pairs."""
     words, *of_older = (audit_words(rows, word_lists, one, scorers[-1]) for one in scorers)
     metrics, intervals = audit.metrics | words.metrics(), audit.intervals | words.intervals()
-    audit = replace(audit, words=words, metrics=metrics, intervals=intervals)
+    notes = [*audit.notes, *(note for word_list in word_lists for note in word_list.notes)]
+    audit = replace(audit, words=words, metrics=metrics, intervals=intervals, notes=notes)
     if audit.against is not None:
         return replace(audit, against=replace(audit.against, words=of_older[0]))
     if not words.standing_out:

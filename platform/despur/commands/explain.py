@@ -22,7 +22,7 @@ from despur.runner.inputs import InputLoader
 from despur.runner.winners import WinningRun
 from despur.storage.store import Store
 from despur.tasks.base import Split
-from despur.tasks.public.negation import PAPER_WORDS
+from despur.tasks.mnli_negation import PAPER_WORDS
 from despur.terms.purification import PurificationSettings
 from despur.text.words import words as words_of
 

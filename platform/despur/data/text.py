@@ -71,11 +71,11 @@ def is_unicode(encoding: str) -> bool:
     return codecs.lookup(encoding).name.startswith(("ascii", "utf-8", "utf-16", "utf-32"))
 
 
-def encoding_notes(path: Path, detected: str) -> list[str]:
+def encoding_notes(path: Path, detected: str, remedy: str = _NAME_IT) -> list[str]:
     """Only Unicode can be told for certain from the bytes."""
     if is_unicode(detected):
         return []
-    return [f"{path.name} is read as {detected}. If its letters come out wrong, {_NAME_IT}."]
+    return [f"{path.name} is read as {detected}. If its letters come out wrong, {remedy}."]
 
 
 @contextmanager

@@ -7,14 +7,14 @@ from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from despur.data.tables.columns import locate, plain_name
 from despur.data.tables.frames import Frame, is_frame
 from despur.storage.folder import FRAMES, Folder, folder_name
+from despur.storage.records import parquet_bytes
 from despur.storage.store import MANIFEST
 
-_COLUMN_KEYS = ("label", "cluster", "group", "attribute")
+_COLUMN_KEYS = ("text", "label", "cluster", "group", "attribute")
 
 
 def without_frames(job: Mapping[str, Any], study: Path) -> tuple[dict[str, Any], dict[Path, bytes]]:
@@ -25,15 +25,16 @@ def without_frames(job: Mapping[str, Any], study: Path) -> tuple[dict[str, Any],
     task, files = job.get("task"), {}
     if not (isinstance(task, Mapping) and isinstance(task.get("splits"), Mapping)):
         return dict(job), {}
-    splits = dict(task["splits"])
+    splits, conditions, read = dict(task["splits"]), _mapping(job.get("conditions")), []
+    for key in _COLUMN_KEYS:
+        read += [*_columns(task, key), *_columns(conditions, f"task.{key}")]
     for name, split in splits.items():
         split = {"role": name, "path": split} if is_frame(split) else split
         if isinstance(split, Mapping) and is_frame(split.get("path")):
             frame, texts = Frame(split["path"], f"the split {name!r}"), _columns(task, "text")
             labels = _columns(task, "label") if split.get("role") != "aux" else []
             locate([*texts, *labels], frame.column_names(), frame.name)
-            wanted = [*texts, *(column for key in _COLUMN_KEYS for column in _columns(task, key))]
-            wanted += [*_varied_columns(job), *map(str, _mapping(split.get("where")))]
+            wanted = [*read, *map(str, _mapping(split.get("where")))]
             path, content = frame_file(str(name), frame, wanted)
             files[path] = content
             splits[name] = {**split, "path": str(study.resolve() / path)}
@@ -45,13 +46,6 @@ def frame_file(split: str, frame: Frame, wanted: Sequence[str]) -> tuple[Path, b
     content = _as_parquet(frame, wanted)
     mark = hashlib.sha256(content).hexdigest()[:12]
     return Path(FRAMES, f"{folder_name(split)}-{mark}.parquet"), content
-
-
-def _columns(task: Mapping[str, Any], key: str) -> list[str]:
-    given = task.get(key, ())
-    if given is None:
-        return []
-    return list(map(str, given if isinstance(given, list | tuple) else [given]))
 
 
 @contextmanager
@@ -83,17 +77,13 @@ def _as_parquet(frame: Frame, wanted: Sequence[str]) -> bytes:
         # This tells a row that `datasets` marks as unlabelled from one whose label is missing.
         stored = frame.rows.select_columns(list(columns)).with_format("arrow")[:]
         stored = stored.replace_schema_metadata(frame.rows.features.arrow_schema.metadata)
-    sink = pa.BufferOutputStream()
-    pq.write_table(stored, sink)
-    return bytes(sink.getvalue())
+    return parquet_bytes(stored)
 
 
-def _varied_columns(job: Mapping[str, Any]) -> list[str]:
-    conditions = _mapping(job.get("conditions"))
-    given = (conditions.get(f"task.{key}", []) for key in ("text", *_COLUMN_KEYS))
-    return [
-        str(name) for entry in given for name in (entry if isinstance(entry, list) else [entry])
-    ]
+def _columns(section: Mapping[str, Any], key: str) -> list[str]:
+    if (given := section.get(key)) is None:
+        return []
+    return list(map(str, given if isinstance(given, list | tuple) else [given]))
 
 
 def _mapping(value: object) -> Mapping[str, Any]:

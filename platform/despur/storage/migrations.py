@@ -124,8 +124,8 @@ def _coreference_metrics(splits: dict[str, Any]) -> dict[str, dict[str, str]]:
 
     gaps = [f"{s}/{gap}" for s in splits if s.startswith("winobias") for gap in winobias.GAPS]
     metrics = {name: {"direction": "zero", "unit": "share"} for name in gaps}
-    for metric in occupation_bias.METRICS if occupation_bias.SPLIT in splits else ():
-        if metric.direction != "higher":
+    for metric in occupation_bias.METRICS:
+        if occupation_bias.SPLIT in splits and metric.direction != "higher":
             name = f"{occupation_bias.SPLIT}/{metric.name}"
             metrics[name] = {"direction": metric.direction, "unit": metric.unit}
     return metrics

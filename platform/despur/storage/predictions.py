@@ -21,7 +21,7 @@ import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
 from despur.storage.folder import Folder
-from despur.storage.records import RunKey
+from despur.storage.records import RunKey, parquet_bytes
 
 if TYPE_CHECKING:
     from despur.metrics.evaluator import Evaluator
@@ -92,29 +92,20 @@ def write_rows(folder: Folder, data: "TaskData") -> None:
     from despur.metrics.classification import groups_of
 
     for split in data.splits.values():
-        if split.role in ("dev", "test") and split.gold is not None:
-            name = rows_path(split.fingerprint)
-            if not (folder.path / name).exists():
-                columns = {
-                    "text": split.texts[0],
-                    "text_pair": split.texts[1]
-                    if split.texts[1:]
-                    else pa.nulls(len(split), "utf8"),
-                    "answer": split.gold.answers(data.labels),
-                    "cluster": np.arange(len(split)) if split.clusters is None else split.clusters,
-                }
-                folder.write(name, _parquet(columns))
-            name, groups = groups_path(split.fingerprint), groups_of(split.gold)
-            if groups and not (folder.path / name).exists():
-                folder.write(
-                    name,
-                    _parquet(
-                        {
-                            "group": [group.name for group in groups],
-                            "rows": [*groups.members.values()],
-                        }
-                    ),
-                )
+        if split.role not in ("dev", "test") or split.gold is None:
+            continue
+        if not (folder.path / (name := rows_path(split.fingerprint))).exists():
+            columns = {
+                "text": split.texts[0],
+                "text_pair": split.texts[1] if split.texts[1:] else pa.nulls(len(split), "utf8"),
+                "answer": split.gold.answers(data.labels),
+                "cluster": np.arange(len(split)) if split.clusters is None else split.clusters,
+            }
+            folder.write(name, _parquet(columns))
+        name, groups = groups_path(split.fingerprint), groups_of(split.gold)
+        if groups and not (folder.path / name).exists():
+            names = [group.name for group in groups]
+            folder.write(name, _parquet({"group": names, "rows": [*groups.members.values()]}))
 
 
 def read_predictions(study: Path, key: RunKey) -> Any:
@@ -146,8 +137,6 @@ def read_groups(study: Path, fingerprint: str) -> dict[str, list[int]] | None:
 
 def read_influence(study: Path, key: RunKey) -> Influence | None:
     if (table := _read(study / influence_path(key))) is None:
-        return None
-    if table.column_names != ["split", "metric", "influence"]:
         return None
     names = zip(table["split"].to_pylist(), table["metric"].to_pylist(), strict=True)
     return dict(zip(names, (_floats(row.values) for row in table["influence"]), strict=True))
@@ -185,9 +174,7 @@ def _pooled(influence: NDArray[np.float64]) -> NDArray[np.float64]:
 
 
 def _parquet(columns: Mapping[str, Sequence[Any] | NDArray[Any]]) -> bytes:
-    sink = pa.BufferOutputStream()
-    pq.write_table(pa.table(dict(columns)), sink, compression="zstd", write_page_checksum=True)
-    return bytes(sink.getvalue())
+    return parquet_bytes(pa.table(dict(columns)), compression="zstd", write_page_checksum=True)
 
 
 def _read(path: Path) -> Any:

@@ -116,11 +116,13 @@ def to_parquet(record: Record) -> bytes:
     columns = [[value] * len(rows) for value in run] + list(map(list, zip(*rows, strict=True)))
     metadata = {"warnings": json.dumps(record.warnings), "collapse": json.dumps(record.collapse)}
     metadata["shared_seconds"] = json.dumps(record.shared_seconds)
-    schema = pa.schema(_RUN + _ROW, metadata=metadata)
+    table = pa.table(columns, schema=pa.schema(_RUN + _ROW, metadata=metadata))
+    return parquet_bytes(table, write_page_checksum=True, write_statistics=False)
+
+
+def parquet_bytes(table: Any, **options: object) -> bytes:
     sink = pa.BufferOutputStream()
-    pq.write_table(
-        pa.table(columns, schema=schema), sink, write_page_checksum=True, write_statistics=False
-    )
+    pq.write_table(table, sink, **options)
     return bytes(sink.getvalue())
 
 

@@ -155,6 +155,7 @@ class Files(Task):
         if self.word_list is not None:
             word_list = load_word_list(self.word_list)
             data = self._labelled(word_list) if self.labels else self._unlabelled(word_list)
+            data = replace(data, notes=(*word_list.notes, *data.notes))
             return with_edits(data, word_list, self.threshold)
         if self.swap_gender:
             return with_swaps(self._labelled(load_word_list("gender")), anonymise=self.anonymise)
@@ -390,7 +391,8 @@ def _banded(gold: Labels, bands: Attribute, role: Role, classes: Classes | None)
 
 
 def _doubts(gold: Labels) -> Iterator[str]:
-    yield from attributes.notes(gold.groups) if gold.groups else ()
+    if gold.groups:
+        yield from attributes.notes(gold.groups)
     if gold.labels.min() == gold.labels.max():
         yield "every row has the same label."
     counted = sum(len(rows) for rows in gold.balanced.get("shifted_accuracy", ()))

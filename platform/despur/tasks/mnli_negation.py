@@ -8,12 +8,17 @@ tenth is trained on, so there is no `dev`. MNLI's mismatched set, which this tas
 then the split with that role.
 """
 
+import math
+import re
+from collections import Counter
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 from typing import Literal
 
 import numpy as np
+from numpy.typing import NDArray
 
 from despur.data.tokens import Integers
 from despur.errors import InputError
@@ -21,12 +26,15 @@ from despur.metrics.classification import FixedMix, Labels
 from despur.settings import setting
 from despur.streams import stream
 from despur.tasks.public.benchmark import Benchmark, Makers
-from despur.tasks.public.negation import PAPER_WORDS, negated, pmi, stressed
 from despur.tasks.public.nli import LABELS, MATCHED, MISMATCHED, MNLI_TRAIN, OnMnli, carve_mnli
 from despur.tasks.public.pairs import FileSplit, Pairs
 from despur.tasks.public.sources import SourceReader
 from despur.text.words import words as words_of
 
+PAPER_WORDS = ("never", "no", "nothing", "any", "none")
+STRESS = " and false is not true"
+
+_CLOSING = re.compile(r"[.!?\s]*\Z")
 _CLASSES = len(LABELS)
 _REFITTED = (
     "This refit trains on `dev`, so MNLI's mismatched set stands in as dev_mismatched. Whatever is "
@@ -171,6 +179,40 @@ class MnliNegation(OnMnli, Benchmark):
         """Each class's rows in a random order."""
         order = stream(self.seed, name).permutation(len(pairs))
         return [order[pairs.labels[order] == label] for label in range(_CLASSES)]
+
+
+def pmi(
+    texts: Sequence[str], labels: Integers, toward: int, *, smoothing: float, least_count: int
+) -> dict[str, float]:
+    """log p(label | word) / p(label) for each word in enough rows, from the highest down.
+
+    Without smoothing, the top is words that were seen a few times, all with that label. So every
+    word is credited with `smoothing` more rows in each class.
+    """
+    every: Counter[str] = Counter()
+    with_label: Counter[str] = Counter()
+    for text, label in zip(texts, labels.tolist(), strict=True):
+        present = set(words_of(text))
+        every.update(present)
+        if label == toward:
+            with_label.update(present)
+    prior, classes = float(np.mean(labels == toward)), len(np.unique(labels))
+    scores = {
+        word: math.log((count + smoothing) / (every[word] + classes * smoothing) / prior)
+        for word, count in with_label.items()
+        if every[word] >= least_count
+    }
+    return dict(sorted(scores.items(), key=lambda entry: (-entry[1], entry[0])))
+
+
+def negated(texts: Sequence[str], negations: Collection[str]) -> NDArray[np.bool_]:
+    known = set(negations)
+    return np.array([not known.isdisjoint(words_of(text)) for text in texts], dtype=bool)
+
+
+def stressed(hypothesis: str) -> str:
+    """With STRESS's tautology, which its authors put before the full stop."""
+    return _CLOSING.sub(lambda closing: STRESS + closing[0].strip(), hypothesis, count=1)
 
 
 def _joined(pairs: Pairs, classes: list[Integers], most: int | None) -> Pairs:

@@ -18,7 +18,8 @@ from torch import Tensor
 
 from despur.data.tokens import Integers
 from despur.settings import Settings, setting
-from despur.terms.auxiliary.held_out import HeldOut, LastLayer, folds
+from despur.stats.folds import folds
+from despur.terms.auxiliary.held_out import HeldOut, LastLayer
 from despur.terms.auxiliary.recipes import Mask
 from despur.terms.base import Context, Stream, Term
 

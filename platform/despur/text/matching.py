@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Sequence
 from functools import lru_cache
 
-from despur.text.words import DASHES
+from despur.text.words import DASHES, split
 
 UNSPACED = "\u0e00-\u0fff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
 """Thai, Lao, Tibetan, Burmese, Khmer, Japanese and Chinese, which put no spaces between words."""
@@ -15,7 +15,6 @@ _LETTER = (
     rf"(?:[^\W{UNSPACED}]|[\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u0900-\u0963\u0966-\u0dff])"
 )
 WORD = rf"{_LETTER}{{2,}}"
-_PART = re.compile(rf"n't\b|(?:(?!n't\b){_LETTER})+|\S")
 _AFTER_SPACE = re.compile(r"(?<=\s)\w")
 # Five Thai and five Lao vowels are written before the consonant that they belong to.
 _AFTER_UNSPACED = re.compile(
@@ -60,7 +59,7 @@ def _compiled(words: tuple[str, ...]) -> re.Pattern[str]:
 
 
 def _expression(word: str) -> str:
-    parts = _PART.findall(re.sub("(?i)n['’]t", "n't", word))
+    parts = split(re.sub("(?i)n['’]t", "n't", word))
     expression = r"\s*".join(map(_however_typed, parts))
     if parts[0] != "n't" and re.match(_LETTER, parts[0]):
         expression = rf"(?<!{_LETTER}){expression}"
@@ -70,6 +69,6 @@ def _expression(word: str) -> str:
 
 
 def _however_typed(part: str) -> str:
-    if part in ("-", *DASHES):
+    if part == "-":
         return f"[-{DASHES}]"
-    return re.sub("['’]", "['’]", re.escape(part))
+    return re.escape(part).replace("'", "['’]")

@@ -12,12 +12,13 @@ from pathlib import Path
 from despur.data.paths import beside
 from despur.data.tables.columns import cell
 from despur.data.tables.reading import TableFile
-from despur.data.text import open_text
+from despur.data.text import detect_encoding, encoding_notes, open_text
 from despur.errors import InputError, suggest
 from despur.text.gender import swap_text
 
 SHIPPED = ("identity", "gender", "countries", "names")
 
+_TABLES = (".xlsx", ".xlsm", ".xls", ".parquet")
 _MOST_WORDS, _LONGEST = 2000, 60
 _HEADING = re.compile(r"(identity |listed )?(word|term|phrase|keyword|token)s?( ?list)?:?", re.I)
 _NEUTRAL = re.compile(r"\[ *neutral( words)? *\]|neutral( words)?:", re.I)
@@ -40,31 +41,35 @@ class WordList:
     """Swaps a whole text, if each word has one counterpart, as "he" has "she"."""
     phrase: str | None = None
     """What an inserted word stands in, such as "in {}". A phrase goes at a sentence's end."""
+    notes: tuple[str, ...] = ()
 
     def in_phrase(self, word: str) -> str:
         return word if self.phrase is None else self.phrase.format(word)
 
 
-def load_word_list(
-    name: str | Path, folder: Path = Path(), encoding: str | None = None
-) -> WordList:
-    """A shipped list, or a file, whose path may be relative to `folder`."""
+def load_word_list(name: str | Path) -> WordList:
+    """A shipped list, or a file."""
     if name in SHIPPED:
-        shipped = _read(Path(__file__).parent / "lists" / f"{name}.txt", "utf-8")
+        path = Path(__file__).parent / "lists" / f"{name}.txt"
+        shipped = _listed(path, _text_lines(path, "utf-8"))
         opposite = swap_text if name == "gender" else None
         # A bare country moves a sentiment model no more than other stray words do.
         phrase = "in {}" if name == "countries" else None
         return replace(shipped, name=str(name), opposite=opposite, phrase=phrase)
-    path = beside(folder, str(name))
+    path = beside(Path(), str(name))
     if not path.suffix and not path.exists():
         raise InputError(
             f"{str(name)!r} is no file and no shipped word list; {suggest(str(name), SHIPPED)}"
         )
-    return _read(path, encoding)
+    if path.suffix.lower() in _TABLES:
+        return _listed(path, _table_lines(path))
+    encoding = detect_encoding(path)
+    notes = encoding_notes(path, encoding, "save it as UTF-8")
+    return replace(_listed(path, _text_lines(path, encoding)), notes=tuple(notes))
 
 
-def _read(path: Path, encoding: str | None) -> WordList:
-    lines = [(number, cells) for number, cells in _lines(path, encoding) if any(cells)]
+def _listed(path: Path, lines: _Lines) -> WordList:
+    lines = [(number, cells) for number, cells in lines if any(cells)]
     words, neutral = _under_heading(lines) or _in_sections(path, lines)
     listed = _distinct(path, words)
     if not listed:
@@ -75,12 +80,15 @@ def _read(path: Path, encoding: str | None) -> WordList:
     return WordList(path.name, tuple(listed.values()), tuple(others.values()))
 
 
-def _lines(path: Path, encoding: str | None) -> _Lines:
-    if path.suffix.lower() in (".xlsx", ".xlsm", ".xls", ".parquet"):
-        stream = TableFile(path).stream(["word"] if _has_word_column(path) else (), whole=True)
-        is_numbered = stream.header[0] == "1"
-        rows = [(1, [] if is_numbered else stream.header), *stream.rows]
-        return [(number, [_plain(cell(value)) for value in row]) for number, row in rows]
+def _table_lines(path: Path) -> _Lines:
+    file = TableFile(path)
+    stream = file.stream(["word"] if "word" in file.column_names(["word"]) else (), whole=True)
+    is_numbered = stream.header[0] == "1"
+    rows = [(1, [] if is_numbered else stream.header), *stream.rows]
+    return [(number, [_plain(cell(value)) for value in row]) for number, row in rows]
+
+
+def _text_lines(path: Path, encoding: str) -> _Lines:
     with open_text(path, encoding) as file:
         text = file.read(_MOST_WORDS * 1000).replace("\ufeff", "")
     if path.suffix.lower() == ".json":
@@ -100,10 +108,6 @@ def _lines(path: Path, encoding: str | None) -> _Lines:
         return [(reader.line_num, [_plain(text) for text in cells]) for cells in reader]
     except csv.Error as error:
         raise InputError(f"{path}, line {reader.line_num}: not valid CSV ({error})") from None
-
-
-def _has_word_column(path: Path) -> bool:
-    return "word" in TableFile(path).column_names(["word"])
 
 
 def _json_words(path: Path, text: str) -> list[str]:

@@ -1,7 +1,7 @@
 """Splits texts into words.
 
-Two splitters live elsewhere, since they keep each word as it was written: that of gender swapping,
-and the one that follows OntoNotes for coreference.
+Stored fingerprints depend on each way of splitting, and on `gender.split_text`, which
+keeps "ma'am" whole. Coreference follows OntoNotes, in `data.coref.documents`.
 """
 
 import re
@@ -14,11 +14,16 @@ DASHES = "‐‑‒–—―−﹣－"
 _AS_TYPED = str.maketrans({"’": "'"} | dict.fromkeys(DASHES, "-"))
 
 
-def tokens(text: str) -> list[str]:
-    """Lower-case words and marks. "n't" is a word, and so is a Chinese or Japanese character."""
+def split(text: str) -> list[str]:
+    """Words and marks as written. "n't" is a word, and so is a Chinese or Japanese character."""
     if not text.isascii():
-        text = _UNSPACED.sub(r" \g<0> ", unicodedata.normalize("NFC", text).translate(_AS_TYPED))
-    return _TOKEN.findall(text.lower().replace("n't", " n't"))
+        text = _UNSPACED.sub(r" \g<0> ", text.translate(_AS_TYPED))
+    return _TOKEN.findall(text.replace("n't", " n't"))
+
+
+def tokens(text: str) -> list[str]:
+    """The same in lower case, and however their accents were typed."""
+    return split(unicodedata.normalize("NFC", text).lower())
 
 
 def words(text: str) -> list[str]:

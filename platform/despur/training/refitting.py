@@ -18,8 +18,9 @@ from despur.metrics.classification import Labels, decider_of, labels_of, logit
 from despur.metrics.evaluator import Floats
 from despur.metrics.label_columns import LabelColumns
 from despur.metrics.metric import WORST, Metric
+from despur.stats.folds import folds
 from despur.streams import stream
-from despur.terms.auxiliary.held_out import HeldOut, LastLayer, folds
+from despur.terms.auxiliary.held_out import HeldOut, LastLayer
 from despur.terms.base import Need
 from despur.training.class_layer import class_layer
 from despur.training.config import Config

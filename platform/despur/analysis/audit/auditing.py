@@ -10,8 +10,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from despur.analysis.audit.advice import advise
-from despur.analysis.audit.findings import Audit, Difference, Duplicates, Leak, Signal, Word
-from despur.analysis.audit.grouping import grouping
+from despur.analysis.audit.findings import (
+    Audit,
+    Band,
+    Difference,
+    Duplicates,
+    Grouping,
+    Leak,
+    Signal,
+    Word,
+)
 from despur.analysis.audit.sample import Folds, Sample
 from despur.analysis.audit.shift import difference
 from despur.analysis.audit.signals import SignalRows
@@ -19,6 +27,7 @@ from despur.analysis.audit.telling_words import LEAST_ROWS, strongest, telling_w
 from despur.data.tables.columns import Table
 from despur.data.tokens import Integers
 from despur.errors import InputError
+from despur.metrics.attribute import NO_VALUE
 from despur.tasks.base import Role
 from despur.tasks.leakage import copies
 from despur.tasks.own_files import attributes
@@ -27,7 +36,7 @@ from despur.tasks.own_files.columns import Columns
 from despur.tasks.own_files.sources import notes_on
 from despur.text.bags_of_words import Bag, Vocabulary
 from despur.text.copies import codes
-from despur.text.shortcuts import Kind, Shortcut
+from despur.text.shortcuts import Shortcut
 
 MAX_LABELS = 200
 
@@ -57,9 +66,7 @@ def audit(
     if audited.aux is not None:
         kept = tables["train"].take(np.flatnonzero(common[labels["train"]]).tolist())
         differences = _differences(kept, tables["aux"], audited, columns)
-    stated = attributes.stated({name: tables[name] for name in labels}, columns)
-    groups = attributes.grouped(stated, labels, classes.names, None, "train")
-    grouped = grouping(groups, len(labels["train"]), [n for n in roles if roles[n] == "dev"])
+    grouping = _grouping(tables, roles, labels, classes, columns)
     return Audit(
         text=columns.text,
         labels=dict(zip(classes.names, sizes.tolist(), strict=True)),
@@ -74,10 +81,38 @@ def audit(
             Leak(name, earlier, int(rows.sum())) for name, earlier, rows in copies(roles, plain)
         ],
         differences=differences,
-        advice=advise(columns.text, signals, shortcut, grouped, has_aux="aux" in tables),
+        advice=advise(columns.text, signals, shortcut, grouping, has_aux="aux" in tables),
         notes=list(dict.fromkeys(notes)),
-        grouping=grouped,
+        grouping=grouping,
     )
+
+
+def _grouping(
+    tables: Mapping[str, Table],
+    roles: Mapping[str, Role],
+    labels: Mapping[str, Integers],
+    classes: Classes,
+    columns: Columns,
+) -> Grouping | None:
+    """How the attributes that the user named go with the label. Train may lack them."""
+    stated = attributes.stated({name: tables[name] for name in labels}, columns)
+    if not (groups := attributes.grouped(stated, labels, classes.names, None, "train")):
+        return None
+    bands, unknown = [], len(labels["train"])
+    if train := groups.get("train"):
+        unknown = max(len(a.rows_by_value().get(NO_VALUE, ())) for a in train.attributes)
+        for attribute in train.attributes:
+            for value, rows in attribute.rows_by_value().items():
+                name = f"{attribute.name} = {value}" if len(train.attributes) > 1 else value
+                if len(rows):
+                    bands.append(Band.of(name, labels["train"][rows], classes.names))
+    smallest = {
+        name: min(group.rows for group in groups[name] if group.counts or group.is_missing)
+        for name in roles
+        if roles[name] == "dev" and name in groups
+    }
+    names = " and ".join(attribute.name for attribute in next(iter(groups.values())).attributes)
+    return Grouping(names, bands, unknown, smallest)
 
 
 def _differences(
@@ -147,11 +182,14 @@ def _search(audited: SignalRows) -> tuple[list[Word], list[Signal]]:
         rows = audited.train.take(audited.folds[i].distinct)
         telling = telling_words(rows.bags[i], rows.labels, audited.names, column, count)
         words += telling
-        shortcuts += [Shortcut("words", i, strongest(telling))] if telling else []
+        if telling:
+            shortcuts.append(Shortcut("words", i, strongest(telling)))
         # With one column, that column alone is the task itself.
-        kinds: list[Kind] = ["partial_input", "length"] if count == 2 else ["length"]
-        shortcuts += [Shortcut(kind, i) for kind in kinds]
-    shortcuts += [Shortcut("overlap")] if count == 2 else []
+        if count == 2:
+            shortcuts.append(Shortcut("partial_input", i))
+        shortcuts.append(Shortcut("length", i))
+    if count == 2:
+        shortcuts.append(Shortcut("overlap"))
     signals = map(audited.measure, shortcuts)
     return words, sorted(signals, key=lambda signal: (not signal.found, -signal.balanced_accuracy))
 
@@ -160,7 +198,9 @@ def _choose(signals: list[Signal], chance: float) -> Signal | None:
     """Words say more than "this column", so they win if they explain most of what it does."""
     if not signals or not (best := signals[0]).found:
         return None
-    for other in signals[1:] if best.kind == "partial_input" else ():
+    if best.kind != "partial_input":
+        return best
+    for other in signals[1:]:
         nearly = other.balanced_accuracy - chance >= 0.8 * (best.balanced_accuracy - chance)
         if other.found and other.column == best.column and nearly:
             return other
@@ -181,7 +221,6 @@ def _duplicates(role: str, table: Table, columns: Columns, labels: Integers | No
     if labels is not None:
         first = np.unique(same, return_index=True)[1][same]
         others = np.flatnonzero(labels != labels[first])
-        conflicts = len(np.unique(same[others]))
-        for row in (first[others[0]], others[0]) if conflicts else ():
-            example.append(f"{table.unit} {table.places[row]}")
+        if conflicts := len(np.unique(same[others])):
+            example = [f"{table.unit} {table.places[row]}" for row in (first[others[0]], others[0])]
     return Duplicates(role, len(table), len(table) - int(same.max()) - 1, conflicts, example)

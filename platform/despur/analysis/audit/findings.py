@@ -1,7 +1,11 @@
 """What an audit finds. `despur audit --format json` prints these fields."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+import numpy as np
+
+from despur.data.tokens import Integers
 from despur.text.shortcuts import Kind
 
 
@@ -26,6 +30,11 @@ class Band:
     rows: int
     shares: dict[str, float]
     """Of each label."""
+
+    @classmethod
+    def of(cls, name: str, labels_n: Integers, classes: Sequence[str]) -> "Band":
+        shares_c = np.bincount(labels_n, minlength=len(classes)) / len(labels_n)
+        return cls(name, len(labels_n), dict(zip(classes, shares_c.tolist(), strict=True)))
 
 
 @dataclass(frozen=True)

@@ -45,6 +45,7 @@ class SignalRows:
             predictions = self._predict(shortcut, train, self.dev.bags)[1]
             on_dev = balanced_accuracy(predictions, self.dev.labels)
         names = self._band_names(shortcut)
+        by_band = {band: train.labels[bands == band] for band in np.unique(bands)}
         # Telling words have passed a test of their own, but may be too rare to matter.
         errors = 0 if shortcut.words else _STANDARD_ERRORS
         return Signal(
@@ -55,7 +56,7 @@ class SignalRows:
             accuracy=float(np.mean(usual == train.labels)),
             balanced_accuracy=balanced_accuracy(balanced, train.labels),
             found=_beats_chance(balanced[folds.distinct], train.labels[folds.distinct], errors),
-            bands=[self._band(names[b], train.labels[bands == b]) for b in np.unique(bands)],
+            bands=[Band.of(names[b], labels, self.names) for b, labels in by_band.items()],
             dev_balanced_accuracy=on_dev,
             aux=self._in_aux(shortcut, bands, names),
         )
@@ -99,10 +100,6 @@ class SignalRows:
             number = train.vocabulary[word]
             counts.append((repr(word), (train.ids == number).sum(), (aux.ids == number).sum()))
         return [rate(name, a, len(train), b, len(aux)) for name, a, b in counts]
-
-    def _band(self, name: str, labels: Integers) -> Band:
-        shares = np.bincount(labels, minlength=len(self.names)) / len(labels)
-        return Band(name, len(labels), dict(zip(self.names, shares.tolist(), strict=True)))
 
     def _name(self, shortcut: Shortcut) -> str:
         column = self.columns[shortcut.column]

@@ -43,11 +43,9 @@ def telling_words(
         chances = hypergeom.sf(both[strong] - 1, len(bag), size, having[strong])
         pmi = np.log2((both + _SMOOTHING * prior) / (having + _SMOOTHING) / prior)
         evidence = having * (rel_entr(share, prior) + rel_entr(1 - share, 1 - prior))
-        telling += [
-            Word(column, words[ids[i]], names[label], int(having[i]), *map(float, figures))
-            for i in strong[chances < level]
-            for figures in [(share[i], pmi[i], evidence[i])]
-        ]
+        for i in strong[chances < level]:
+            figures = float(share[i]), float(pmi[i]), float(evidence[i])
+            telling.append(Word(column, words[ids[i]], names[label], int(having[i]), *figures))
     return sorted(telling, key=lambda word: (-word.pmi, word.word))
 
 

@@ -74,22 +74,20 @@ def reliance(word_sets: Sequence[Sequence[str]], rows: Predicted, model: Model) 
 
 def judged_on(shifted: Predicted, reliances: Sequence[Reliance], model: Model) -> list[Reliance]:
     """A word that the model uses is a shortcut if it does better there without it."""
-    judged, level = [], LEVEL / 2 / max(1, sum(one.used for one in reliances))
-    for one in reliances:
-        if one.used:
-            one, rows = (
-                replace(one, on_shifted="open"),
-                shifted.having(one.words, model, _MOST_ROWS),
-            )
-            if len(rows) >= _LEAST_ROWS:
-                changed = [removed(row, one.words) for row in rows.values()]
-                after_mc = model.probabilities(columns_of(changed))
-                changes_mc = after_mc - shifted.probabilities_nc[[*rows]]
-                gains_m = changes_mc[np.arange(len(rows)), shifted.labels_n[[*rows]]]
-                if min(_p_above_zero(gains_m), _p_above_zero(-gains_m)) < level:
-                    one = replace(one, on_shifted="shortcut" if gains_m.sum() > 0 else "evidence")
-        judged.append(one)
-    return judged
+    level = LEVEL / 2 / max(1, sum(one.used for one in reliances))
+
+    def judged(one: Reliance) -> Reliance:
+        rows = shifted.having(one.words, model, _MOST_ROWS)
+        if len(rows) >= _LEAST_ROWS:
+            changed = [removed(row, one.words) for row in rows.values()]
+            after_mc = model.probabilities(columns_of(changed))
+            changes_mc = after_mc - shifted.probabilities_nc[[*rows]]
+            gains_m = changes_mc[np.arange(len(rows)), shifted.labels_n[[*rows]]]
+            if min(_p_above_zero(gains_m), _p_above_zero(-gains_m)) < level:
+                return replace(one, on_shifted="shortcut" if gains_m.sum() > 0 else "evidence")
+        return replace(one, on_shifted="open")
+
+    return [judged(one) if one.used else one for one in reliances]
 
 
 def _measured(words: Sequence[str], rows: Predicted, model: Model, most: int) -> Reliance:
@@ -107,9 +105,9 @@ def _measured(words: Sequence[str], rows: Predicted, model: Model, most: int) ->
     fall_m, usual_m = falls_2mc[..., label]
     # It must move the prediction, and further than its peers do. The label was chosen among all.
     p = min(1.0, len(classes) * max(_p_above_zero(fall_m), _p_above_zero(fall_m - usual_m)))
-    fall, usual_fall, flips, usual_flips = map(float, [*falls_2mc.mean(1)[:, label], *flips_2])
-    figures = (fall, usual_fall, flips, usual_flips)
-    return Reliance(tuple(words), len(others), classes[label], *figures, p)
+    fall, usual = falls_2mc.mean(1)[:, label].tolist()
+    flips, usual_flips = map(float, flips_2)
+    return Reliance(tuple(words), len(others), classes[label], fall, usual, flips, usual_flips, p)
 
 
 def _peers(words: Sequence[str], row: Row, counts: dict[str, int]) -> list[str]:

@@ -10,7 +10,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import gammaln, rel_entr
+from scipy.special import rel_entr
+from scipy.stats import hypergeom
 
 from despur.analysis.audit.sample import Folds
 from despur.analysis.model_audit.findings import WeakSpot
@@ -126,7 +127,9 @@ def _nominees(
         strata_n = family.strata_n
         rates_s = np.bincount(strata_n, wrong_n & rows_n) / np.bincount(strata_n, rows_n).clip(1)
         rows, slices = (part[rows_n[family.rows]] for part in (family.rows, family.slices))
-        cells, cell_of, sizes = np.unique(slices * classes + labels_n[rows], False, True, True)
+        cells, cell_of, sizes = np.unique(
+            slices * classes + labels_n[rows], return_inverse=True, return_counts=True
+        )
         seen, usual = (
             np.bincount(cell_of, values, len(cells)) / sizes
             for values in (wrong_n[rows], rates_s[strata_n[rows]])
@@ -152,11 +155,9 @@ def _tested(
     chances = np.ones(1)
     for stratum in np.unique(family.strata_n[inside_n]):
         in_stratum_n = among_n & (family.strata_n == stratum)
-        counts = (
-            int(part.sum())
-            for part in (in_stratum_n, in_stratum_n & wrong_n, in_stratum_n & inside_n)
-        )
-        chances = np.convolve(chances, _hypergeometric(*counts))
+        errors, drawn = (in_stratum_n & wrong_n).sum(), (in_stratum_n & inside_n).sum()
+        logs = hypergeom.logpmf(range(min(errors, drawn) + 1), in_stratum_n.sum(), errors, drawn)
+        chances = np.convolve(chances, np.exp(logs))
     rate, usual = (
         wrong_n[side_n].sum() / max(1, side_n.sum()) for side_n in (inside_n, among_n ^ inside_n)
     )
@@ -170,11 +171,3 @@ def _tested(
         float(chances[wrong_n[inside_n].sum() :].sum()),
         column=family.column,
     )
-
-
-def _hypergeometric(rows: int, errors: int, drawn: int) -> NDArray[np.float64]:
-    """The chance of each count of errors among the rows drawn. `scipy.stats` is slow to import."""
-    k = np.arange(min(errors, drawn) + 1)
-    logs = -sum(gammaln(n + 1.0) for n in (k, errors - k, drawn - k, rows - errors - drawn + k))
-    chances = np.exp(logs - np.max(logs))
-    return np.asarray(chances / chances.sum())

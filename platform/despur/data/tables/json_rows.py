@@ -89,10 +89,14 @@ class JsonFile:
         with open_text(self._path, self._encoding) as file:
             values = _Values(self._path, file)
             if self._inside is not None:
-                yield from next(r for key, r in values.members() if key == self._inside and r)
+                lists = (rows for key, rows in values.members() if rows and key == self._inside)
+                yield from next(lists)
                 return
             while mark := values.peek():
-                yield from values.array() if mark == "[" else [values.row()]
+                if mark == "[":
+                    yield from values.array()
+                else:
+                    yield values.row()
 
     def _wrapping(self) -> str | None:
         """The key that holds the rows, in a file such as {"data": [...]}."""
@@ -128,7 +132,8 @@ class _Values:
     def peek(self) -> str:
         """The next value's first character. A block is kept in hand, so no number is cut in two."""
         while True:
-            self._advance(gap.end() if (gap := _GAP.match(self._text, self._at)) else self._at)
+            if gap := _GAP.match(self._text, self._at):
+                self._advance(gap.end())
             if len(self._text) - self._at > _BLOCK or not self._read_on():
                 return self._text[self._at : self._at + 1]
 
