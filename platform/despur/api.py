@@ -100,7 +100,7 @@ def run(
     from despur.conclusions.status import study_status
     from despur.config.job_file import parse_job
     from despur.models.hardware import settings_kept
-    from despur.reports.tables.terminal import failure_lines
+    from despur.reports.tables.status import failure_lines
     from despur.runner.resume import existing_manifest
     from despur.storage.folder import Folder, default_folder
     from despur.storage.frames import keeping_frames, without_frames

@@ -18,10 +18,9 @@ from despur.runner.artifact_cache import ArtifactCache, artifact_path
 from despur.runner.attempt import Attempt
 from despur.runner.estimate import estimate
 from despur.runner.events import Ended, Progress, StageDone
-from despur.runner.executor import Work
+from despur.runner.executor import RunSpec, Work
 from despur.runner.inputs import InputLoader
 from despur.runner.preflight import check, first_config
-from despur.runner.run_spec import RunSpec
 from despur.storage.folder import Folder
 from despur.storage.records import RunKey
 from despur.training import timing

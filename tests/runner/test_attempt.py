@@ -5,8 +5,7 @@ import pytest
 
 from despur.runner.attempt import Attempt
 from despur.runner.events import Ended
-from despur.runner.executor import Work
-from despur.runner.run_spec import RunSpec
+from despur.runner.executor import RunSpec, Work
 from despur.storage.records import RunKey
 from despur.training import evaluation
 from despur.training.loop import Run

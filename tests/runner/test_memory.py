@@ -8,8 +8,7 @@ import pytest
 from despur.models.base import Model
 from despur.models.pretrained import Lora
 from despur.runner.attempt import Attempt
-from despur.runner.executor import Work
-from despur.runner.run_spec import RunSpec
+from despur.runner.executor import RunSpec, Work
 from despur.storage.records import RunKey
 from despur.training import frozen_layers
 from support.runs import (

@@ -17,8 +17,7 @@ from despur.runner.allocation import Allocator
 from despur.runner.attempt import Attempt
 from despur.runner.checkpoint_writer import CheckpointWriter
 from despur.runner.events import Checkpoint, CheckpointLostError, StageDone
-from despur.runner.executor import Allocation, Request, Work
-from despur.runner.run_spec import RunSpec
+from despur.runner.executor import Allocation, Request, RunSpec, Work
 from despur.storage.folder import Folder
 from despur.storage.records import RunKey
 from despur.storage.store import Store

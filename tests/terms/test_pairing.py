@@ -8,9 +8,9 @@ from despur.config.job_file import parse_config
 from despur.config.yaml_files import Document
 from despur.errors import InputError
 from despur.models.packed.model import PackedModel
+from despur.runner.executor import RunSpec
 from despur.runner.in_process import train_here
 from despur.runner.inputs import InputLoader
-from despur.runner.run_spec import RunSpec
 from despur.storage.records import RunKey
 from support.runs import CPU
 from support.swayed import FAIR, SWAYING, posts, save_swayed

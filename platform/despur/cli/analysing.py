@@ -7,6 +7,7 @@ import typer
 
 from despur.cli import options
 from despur.errors import InputError, tell
+from despur.reports.tables.formats import one_line
 
 if TYPE_CHECKING:
     from despur.reports.analyses.stored import Analysis
@@ -169,7 +170,6 @@ def occupations(study: options.Study) -> None:
 
 def _write(store: "Store", analysis: "Analysis") -> None:
     from despur.reports.analyses.stored import write_analysis
-    from despur.reports.tables.formats import one_line
 
     paths = write_analysis(store, analysis)
     for note in analysis.notes:

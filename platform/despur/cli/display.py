@@ -11,7 +11,8 @@ from rich.text import Text
 
 from despur.conclusions.status import StudyStatus
 from despur.progress import in_notebook
-from despur.reports.tables.terminal import progress_line, status_view
+from despur.reports.tables.status import progress_line
+from despur.reports.tables.terminal import status_view
 
 _LOG_SECONDS = 15
 

@@ -10,6 +10,7 @@ import typer
 from despur import catalogue
 from despur.cli import options
 from despur.errors import InputError
+from despur.reports.tables.formats import as_json, one_line
 
 if TYPE_CHECKING:
     from despur.storage.store import Store
@@ -22,7 +23,8 @@ def status(study: options.Study) -> None:
     """Show a study's progress, its failures with their causes, and the time left."""
     from despur.cli.display import console
     from despur.conclusions.status import current_status
-    from despur.reports.tables.terminal import progress_line, status_view
+    from despur.reports.tables.status import progress_line
+    from despur.reports.tables.terminal import status_view
 
     store = options.open_study(study)
     study_status = current_status(store)
@@ -62,7 +64,6 @@ def results(
     from despur.cli.display import console
     from despur.conclusions.comparison import compare
     from despur.reports.tables import comparison_table
-    from despur.reports.tables.formats import one_line
     from despur.reports.tables.terminal import comparison_view
 
     store = options.open_study(study)
@@ -90,14 +91,13 @@ def _oracle(store: "Store", name: str, style: str, detail: bool) -> None:
     from despur.cli.display import console
     from despur.conclusions.oracle import oracle
     from despur.reports.tables import oracle as formats
-    from despur.reports.tables.formats import one_line
     from despur.reports.tables.terminal import oracle_view
 
     view = oracle(store, name)
     if style == "table":
         console().print(oracle_view(view, detail=detail))
     elif style == "json":
-        print(formats.to_json(view), end="")
+        print(as_json(view), end="")
     elif style == "csv":
         print(formats.to_csv(view), end="")
         typer.echo("\n".join(map(one_line, [view.warning, *view.notes])), err=True)

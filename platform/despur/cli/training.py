@@ -4,12 +4,15 @@ import json
 import shlex
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from despur.cli import options
 from despur.errors import tell
+
+if TYPE_CHECKING:
+    from despur.storage.store import Store
 
 app = typer.Typer()
 
@@ -32,11 +35,8 @@ def run(
 
     JOB may also be a study's folder, which goes on with the job that it stores.
     """
-    from despur.cli.display import Progress, console
+    from despur.cli.display import Progress
     from despur.commands import run as running
-    from despur.conclusions.comparison import compare
-    from despur.conclusions.status import study_status
-    from despur.reports.tables.terminal import comparison_view, failure_lines
 
     parsed, out, data = running.locate(job, overrides or (), out, data)
     if dry_run:
@@ -60,12 +60,22 @@ def run(
         command = shlex.join(["despur", *sys.argv[1:]])
         tell(f"Interrupted. Finished runs are kept in {out}. To resume, run again:\n  {command}")
         raise typer.Exit(130) from None
+    _conclude(store)
+
+
+def _conclude(store: "Store") -> None:
+    from despur.cli.display import console
+    from despur.conclusions.comparison import compare
+    from despur.conclusions.status import study_status
+    from despur.reports.tables.status import failure_lines
+    from despur.reports.tables.terminal import comparison_view
+
     console().print(comparison_view(compare(store, brief=True), detail=False))
     status = study_status(store)
     for line in failure_lines(status):
         tell(line)
-    tell(f"The study is in {out}.")
-    if parsed.conditions[0].task.name == "planted":
+    tell(f"The study is in {store.folder.path}.")
+    if store.manifest.job.task["name"] == "planted":
         tell(
             "That shortcut was planted. For a real one, run `despur run small/stormfront --data "
             "DIR`, or begin from your own rows with `despur audit FILE --model MODEL`."

@@ -99,8 +99,8 @@ def _measure_again(
 ) -> dict[SearchKey, Measured]:
     """With `lr: 0` the weights stay at 1, so the term only watches the same training."""
     from despur.runner import winners
+    from despur.runner.executor import RunSpec
     from despur.runner.in_process import train_here
-    from despur.runner.run_spec import RunSpec
     from despur.storage.records import RunKey
     from despur.terms.decorrelation import DecorrelationSettings
 

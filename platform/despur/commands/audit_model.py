@@ -99,13 +99,7 @@ def _audit_labelled(
     for gate in gates:
         gate.check(split.gold, compares=against is not None, tries_words=bool(word_lists))
 
-    outputs = [one.outputs(split.texts, "Predicting") for one in models]
-    fixed = [
-        FixedModel(
-            one.name, its_split, one.predictions(outputs_nk), one.log_probabilities(outputs_nk)
-        )
-        for one, its_split, outputs_nk in zip(models, splits, outputs, strict=True)
-    ]
+    fixed = [_fixed(one, its_split) for one, its_split in zip(models, splits, strict=True)]
     notes = [*rows.notes, *table.notes, *audited.notes(), *_notes(split, audited.classes)]
     scored = replace(scored_model(*fixed), notes=notes)
     if (gold := labels_of(split.gold)) is not None:
@@ -121,6 +115,12 @@ def _audit_labelled(
     scorers = [labelled_scorer(one, gold, named) for one in models]
     texts = list(zip(*split.texts, strict=True))
     return with_words(scored, texts, word_lists, scorers, named, labels)
+
+
+def _fixed(model: AuditedModel, split: Split) -> FixedModel:
+    outputs_nk = model.outputs(split.texts, "Predicting")
+    logits_nm = model.log_probabilities(outputs_nk)
+    return FixedModel(model.name, split, model.predictions(outputs_nk), logits_nm)
 
 
 def _predicted(split: Split, gold: Labels, probabilities_nc: Floats) -> Predicted:

@@ -120,22 +120,15 @@ def _stored_model(store: Store, run: WinningRun, loader: InputLoader, tell: Tell
     weights, weights_vouched = stored_weights(store, run.record.key, run.encoder, pretrained)
     encoder, encoder_vouched = _encoder(run.encoder, original)
     target = stored_target(weights, run.labels, run.source.data["model"].get("labels"))
-    outputs = (
-        RunOutputs.read(store.folder.path, run.record, target, lambda: run.config.refits())
-        if target
-        else None
-    )
+    outputs = None
+    if target:
+        # Only a run without test rows needs its config, and with that the code of its terms.
+        outputs = RunOutputs.read(
+            store.folder.path, run.record, target, lambda: run.config.refits()
+        )
     inputs, vouched = _inputs(store, run, loader, tell), weights_vouched and encoder_vouched
-    return TrainedModel(
-        run.source.data,
-        target,
-        encoder,
-        weights,
-        inputs,
-        outputs,
-        vouched,
-        store.manifest.truncation_side,
-    )
+    side = store.manifest.truncation_side
+    return TrainedModel(run.source.data, target, encoder, weights, inputs, outputs, vouched, side)
 
 
 def _encoder(

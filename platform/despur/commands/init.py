@@ -13,6 +13,7 @@ from despur.commands.audit import Named, roles
 from despur.commands.audit_words import with_swaying_words
 from despur.commands.starter_job import SEEN_BEFORE, FirstJob, job_text, rows_trained_on
 from despur.data.readability import read_sample
+from despur.data.tables.columns import Table
 from despur.data.tables.reading import TableFile
 from despur.errors import InputError, Tell
 from despur.metrics.classification import groups_of
@@ -37,13 +38,13 @@ from despur.tasks.base import TaskData
 from despur.tasks.files import Files
 from despur.tasks.own_files import label_columns
 from despur.tasks.own_files.classes import Classes
-from despur.tasks.own_files.columns import Columns
 from despur.tasks.own_files.sources import SplitFile, read_split, read_splits
 from despur.text.labels import class_or_output, positive_class
 from despur.text.word_lists import SHIPPED
 
 _SHARE, _ENOUGH_ROWS = 0.15, 5000
 _ROLES = ("train", "aux", "dev", "test")
+_NAME_A_LABEL = "To find and repair one label's shortcuts, name it with --positive."
 
 
 def init(
@@ -108,8 +109,7 @@ def _job_for_words(
     else:
         start = _start_without_labels(model, named.positive)
     splits = word_job.sampled_splits(_with_held_out(named, len(whole), word_job.HELD_OUT_ROWS))
-    task = _task(splits, columns, None, start.positive, word_list)
-    task = replace(task, threshold=named.threshold)
+    task = _task(named, splits, None, start.positive)
     # Whatever would stop the job's data from loading is found now.
     data = task.load(None)
     for line in (*named.guesses, *data.notes):
@@ -118,13 +118,9 @@ def _job_for_words(
         word_list = _placed(word_list, folder)
     task = replace(task, splits=_placed_splits(splits, folder), word_list=word_list)
     has_positive = start.positive is not None or data.positive is not None
+    model = _model_path(model, folder)
     return word_job.job_text(
-        task,
-        named.guesses,
-        _model_path(model, folder),
-        start.pretrained,
-        start.labels,
-        has_control=has_positive,
+        task, named.guesses, model, start.pretrained, start.labels, has_control=has_positive
     )
 
 
@@ -145,59 +141,54 @@ def _job_for_labels(
     labels: Sequence[str],
 ) -> str:
     """Only training rows reveal the shortcut."""
-    splits, columns, guesses = dict(named.splits), named.columns, list(named.guesses)
-    whole = read_splits({"train": splits["train"]}, columns)[0]["train"]
-    if columns.cluster is None and auditing.first_text_repeats(whole, columns):
-        columns = replace(columns, cluster=columns.text[0])
-        guesses.append(f"Rows often share their {columns.cluster!r}, so it is the `cluster`.")
-    for guess in guesses:
+    whole = read_splits({"train": named.splits["train"]}, named.columns)[0]["train"]
+    named = _with_cluster(named, whole)
+    for guess in named.guesses:
         tell(guess)
-    splits = _with_held_out(named, len(whole), _ENOUGH_ROWS)
-
+    splits, columns = _with_held_out(named, len(whole), _ENOUGH_ROWS), named.columns
     tables, classes = read_splits(splits, columns)
-    start = None
-    if model is not None:
-        start = _start(model, labels, named, classes.names, whole.source)
-    elif not columns.several_labels:
+    start = None if model is None else _start(model, labels, named, classes.names, whole.source)
+    if start is None and not columns.several_labels:
         positive_class(named.positive, classes.names, "--positive")
-    audit = auditing.audit(tables, roles(splits), classes, columns)
-    has_classes = not columns.several_labels or named.positive is not None
-    if not has_classes:
+
+    audit, guesses = auditing.audit(tables, roles(splits), classes, columns), named.guesses
+    if columns.several_labels and named.positive is None:
         # The audit was of the first column, which is no more the task than any other.
         audit = replace(audit, shortcut=None, advice=[], dev_is_shifted=False)
-        guesses.append(note := "To find and repair one label's shortcuts, name it with --positive.")
-        tell(note)
-    task = _task(splits, columns, audit, start.positive if start else named.positive)
-    task = replace(task, threshold=named.threshold)
+        guesses = (*guesses, _NAME_A_LABEL)
+        tell(_NAME_A_LABEL)
+    task = _task(named, splits, audit, start.positive if start else named.positive)
     # Whatever would stop the job's data from loading is found now.
     data = task.load(None)
     select, judged_by = _metrics(task, data, audit)
-    finding = [main_finding(audit)] if has_classes and (task.shortcut or not audit.grouping) else []
-    for line in (*data.notes, *finding, f"Winners will be chosen by {select}."):
-        tell(line)
-    rows = len(tables["train"])
-    if model is None or start is None:
-        fit = _fit(data, tell)
-    else:
-        fit = _fit_of(model, start, data, folder)
-        if splits["dev"].share or splits["test"].share:
-            tell(SEEN_BEFORE)
-    tokens = fit.tokens * rows_trained_on(audit, rows)
-    starter, reason, trains = _sized(fit, tokens, hours, tell, is_given=model is not None)
+    for note in data.notes:
+        tell(note)
+    if task.has_classes and (task.shortcut or not audit.grouping):
+        tell(main_finding(audit))
+    tell(f"Winners will be chosen by {select}.")
 
-    job = FirstJob(
-        replace(task, splits=_placed_splits(splits, folder)),
-        audit,
-        select,
-        judged_by,
-        guesses,
-        rows,
-        starter,
-        reason,
-        fit.max_length,
-        trains,
+    fit = _fit(data, tell) if start is None else _fit_of(start, data, folder)
+    if start and (splits["dev"].share or splits["test"].share):
+        tell(SEEN_BEFORE)
+    rows = len(tables["train"])
+    tokens = fit.tokens * rows_trained_on(audit, rows)
+    starter, reason, trains = _sized(fit, tokens, hours, tell, is_given=start is not None)
+    task = replace(task, splits=_placed_splits(splits, folder))
+    return job_text(
+        FirstJob(
+            task, audit, select, judged_by, guesses, rows, starter, reason, fit.max_length, trains
+        )
     )
-    return job_text(job)
+
+
+def _with_cluster(named: Named, train: Table) -> Named:
+    """Rows that share their first text, such as a premise, aren't independent."""
+    columns = named.columns
+    if columns.cluster is not None or not auditing.first_text_repeats(train, columns):
+        return named
+    guess = f"Rows often share their {columns.text[0]!r}, so it is the `cluster`."
+    columns = replace(columns, cluster=columns.text[0])
+    return replace(named, columns=columns, guesses=(*named.guesses, guess))
 
 
 def _sized(
@@ -206,24 +197,21 @@ def _sized(
     """The model that fits the hours, why, and whether there is time to train more than its head."""
     gpu = usable_device().type == "cuda"
     starter, reason = choose_size(fit.family, tokens, hours, gpu=gpu)
-    if trains := not is_given or gpu or starter.hours(tokens) <= hours:
+    if not is_given or gpu or starter.hours(tokens) <= hours:
         tell(f"The model is {starter.about}. {reason}")
-    else:
-        took = rough_time(starter.hours(tokens))
-        tell(reason := f"Only its head is refitted. To train it too, allow {took} with --hours.")
-    return starter, reason, trains
+        return starter, reason, True
+    took = rough_time(starter.hours(tokens))
+    reason = f"Only its head is refitted. To train it too, allow {took} with --hours."
+    tell(reason)
+    return starter, reason, False
 
 
 def _task(
-    splits: dict[str, SplitFile],
-    columns: Columns,
-    audit: Audit | None,
-    positive: str | None,
-    word_list: str | None = None,
+    named: Named, splits: dict[str, SplitFile], audit: Audit | None, positive: str | None
 ) -> Files:
-    shortcut = (
-        None if columns.attributes or columns.attribute_words or not audit else audit.shortcut
-    )
+    columns = named.columns
+    has_attribute = columns.attributes or columns.attribute_words
+    shortcut = audit.shortcut if audit and not has_attribute else None
     return Files(
         name="files",
         text=columns.text,
@@ -234,7 +222,8 @@ def _task(
         group=columns.group,
         attribute=columns.attributes or None,
         positive=positive,
-        word_list=word_list,
+        threshold=named.threshold,
+        word_list=named.word_list,
         attribute_words=columns.attribute_words,
         shortcut=shortcut.kind if shortcut else None,
         shortcut_column=shortcut.column if shortcut and len(columns.text) == 2 else None,
@@ -259,20 +248,14 @@ def _metrics(task: Files, data: TaskData, audit: Audit) -> tuple[str, str | None
     return "dev/accuracy", "test/shifted_accuracy" if balanced else None
 
 
-def _with_encoding(split: SplitFile) -> SplitFile:
-    """In the job, a detected encoding can be seen and corrected."""
-    if split.path is None or split.encoding is not None:
-        return split
-    return replace(split, encoding=TableFile(Path(split.path), split.sheet).guessed_encoding())
-
-
 def _placed_splits(splits: Mapping[str, SplitFile], folder: Path | None) -> dict[str, SplitFile]:
-    return {
-        name: replace(_with_encoding(split), path=_placed(split.path, folder))
-        if split.path
-        else split
-        for name, split in splits.items()
-    }
+    placed = dict(splits)
+    for name, split in splits.items():
+        if split.path:
+            # In the job, a detected encoding can be seen and corrected.
+            encoding = split.encoding or TableFile(Path(split.path), split.sheet).guessed_encoding()
+            placed[name] = replace(split, path=_placed(split.path, folder), encoding=encoding)
+    return placed
 
 
 def _placed(given: str, folder: Path | None) -> str:
@@ -302,6 +285,7 @@ def _fit(data: TaskData, tell: Tell) -> Fit:
 class _Start:
     """The classifier that a job starts from."""
 
+    name: str
     pretrained: Pretrained
     tokenizer: Any
     labels: Sequence[str]
@@ -328,7 +312,7 @@ def _start(
     else:
         positive_class(positive, classes, "--positive")
         names = names_for_repair(head.labels, classes, given, source, Inputs.read(folder).labels)
-    return _Start(pretrained, tokenizer, names, positive)
+    return _Start(model, pretrained, tokenizer, names, positive)
 
 
 def _start_without_labels(model: str, positive: str | None) -> _Start:
@@ -341,7 +325,7 @@ def _start_without_labels(model: str, positive: str | None) -> _Start:
         positive = target.classes[target.yes]
     elif (number := positive_class(positive, target.classes, "--positive")) is not None:
         positive = target.classes[number]
-    return _Start(pretrained, tokenizer, (), positive)
+    return _Start(model, pretrained, tokenizer, (), positive)
 
 
 def _load(model: str) -> tuple[Pretrained, Any]:
@@ -365,8 +349,8 @@ def _model_path(model: str, folder: Path | None) -> str:
     return relative if relative.startswith(".") else f"./{relative}"
 
 
-def _fit_of(model: str, start: _Start, data: TaskData, folder: Path | None) -> Fit:
+def _fit_of(start: _Start, data: TaskData, folder: Path | None) -> Fit:
     """`folder` is the job's. The model's own length is left for `run` to fit."""
-    model = _model_path(model, folder)
+    model = _model_path(start.name, folder)
     tokens = float(read_sample(start.tokenizer, data.splits["train"].texts).lengths.mean())
     return Fit(family_of_classifier(model, start.pretrained, start.labels), None, tokens=tokens)

@@ -10,7 +10,7 @@ from despur.conclusions.forecast import forecast, too_few_rows
 from despur.config.job import FOR_THE_CPU, Job
 from despur.metrics.classification import groups_of
 from despur.models.hardware import device_name, training_device
-from despur.reports.tables.terminal import duration
+from despur.reports.tables.status import duration
 from despur.runner import preflight
 from despur.runner.estimate import ArmEstimate, estimate
 from despur.runner.inputs import InputLoader

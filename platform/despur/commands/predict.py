@@ -51,20 +51,20 @@ def predict(
     if out is not None:
         check_target(out, table=not is_coreference)
     if is_coreference:
-        if precision != "fp32":
-            raise InputError("--precision: a coreference model predicts in fp32")
-        if (
-            out is not None
-            and is_named_as_table(out)
-            and "json" not in "".join(out.suffixes[-2:]).lower()
-        ):
-            raise InputError(f"{out}: a coreference model writes JSON Lines or CoNLL, not a table")
+        _check_for_coreference(out, precision)
         write_text(out, predict_coreference.predict(folder, file, text, tell, encoding))
         return
     with predictions(model, source, text, tell, precision=precision) as table:
         guards = write_table(out, *table)
     if guards:
         tell(f"{guards:,} cell(s) got an apostrophe, so that no spreadsheet runs them as formulas.")
+
+
+def _check_for_coreference(out: Path | None, precision: Precision) -> None:
+    if precision != "fp32":
+        raise InputError("--precision: a coreference model predicts in fp32")
+    if out and is_named_as_table(out) and "json" not in "".join(out.suffixes[-2:]).lower():
+        raise InputError(f"{out}: a coreference model writes JSON Lines or CoNLL, not a table")
 
 
 @contextmanager
@@ -125,11 +125,9 @@ def _text_columns(
     single = [name for name in header if plain_name(name) in USUAL_TEXTS or len(header) == 1]
     guess = usual_pair(header) or (single if len(single) == 1 else ())
     if inputs.columns or len(guess) not in counts:
-        trained = (
-            f"was trained on {list(inputs.columns)}"
-            if inputs.columns
-            else "doesn't name its columns"
-        )
+        trained = "doesn't name its columns"
+        if inputs.columns:
+            trained = f"was trained on {list(inputs.columns)}"
         raise InputError(
             f"{source}: the model {trained}, and the file has "
             f"{[name[:40] for name in header[:30]]}; name the text column(s) with --text"

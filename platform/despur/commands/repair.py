@@ -21,7 +21,7 @@ from despur.data.tables.frames import Frame
 from despur.errors import InputError, NothingToRepairError, StudyError, Tell
 from despur.reports.html.document import write_report
 from despur.reports.tables.formats import markdown
-from despur.reports.tables.terminal import failure_lines
+from despur.reports.tables.status import failure_lines
 from despur.runner.resume import existing_manifest
 from despur.runner.winners import winning_runs
 from despur.storage.folder import Folder

@@ -19,10 +19,10 @@ from despur.errors import StudyError, Tell
 from despur.models.checksums import DamagedModelError
 from despur.models.export import encoder_files
 from despur.models.hardware import usable_device
-from despur.runner import lengths
+from despur.runner.executor import RunSpec
 from despur.runner.in_process import train_here
 from despur.runner.inputs import InputLoader
-from despur.runner.run_spec import RunSpec
+from despur.runner.preflight import fitted_length
 from despur.runner.seen_rows import model_inputs
 from despur.runner.trained_start import task_for
 from despur.storage.folder import Folder
@@ -41,7 +41,7 @@ def train(path: Path, seed: int, out: Path | None, data: Path | None, tell: Tell
     loader = InputLoader(data, source)
     config = replace(config, task=task_for(config.task, [config.model], loader))
     if not gives_length(source):
-        length = lengths.fitted_length([config], loader, source)
+        length = fitted_length([config], loader, source)
         config = replace(config, model=replace(config.model, max_length=length))
     loader.check_needs(config, ("method",))
     for note in loader.notes(config):

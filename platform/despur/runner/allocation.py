@@ -2,8 +2,7 @@
 
 from dataclasses import replace
 
-from despur.runner.executor import Allocation, Request
-from despur.runner.run_spec import RunSpec
+from despur.runner.executor import Allocation, Request, RunSpec
 from despur.training.config import Config
 
 _MARGIN = 1.25

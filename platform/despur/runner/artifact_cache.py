@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from despur.data import tensor_files
-from despur.runner.run_spec import RunSpec
+from despur.runner.executor import RunSpec
 from despur.storage.folder import CACHE, CHECKPOINTS, Folder
 from despur.storage.records import RunKey
 from despur.training.stages import Artifact, Retention, Stage

@@ -8,10 +8,9 @@ from despur.runner.allocation import Allocator
 from despur.runner.artifact_cache import ArtifactCache, SharedStages
 from despur.runner.checkpoint_writer import CheckpointWriter
 from despur.runner.events import Ended, Event, Lost, OutOfMemory, Progress, StageDone
-from despur.runner.executor import Executor, Work
+from despur.runner.executor import Executor, RunSpec, Work
 from despur.runner.inputs import InputLoader
 from despur.runner.recovery import FailureWatch, WorkerLosses
-from despur.runner.run_spec import RunSpec
 from despur.runner.schedule import Schedule
 from despur.runner.stages import stages_of
 from despur.runner.weights import add_run, keep_pretrained

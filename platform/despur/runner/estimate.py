@@ -8,10 +8,10 @@ import torch
 
 from despur.conclusions.history import History
 from despur.config.job import Arm, Job
+from despur.runner.executor import RunSpec
 from despur.runner.inputs import InputLoader
 from despur.runner.preflight import first_config, variants
-from despur.runner.run_spec import RunSpec
-from despur.runner.sharing import Sharing
+from despur.runner.schedule import Sharing
 from despur.runner.stages import stages_of, stages_on_stand_ins
 from despur.storage.records import RunKey
 from despur.storage.store import SearchKey, Store

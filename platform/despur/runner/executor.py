@@ -10,10 +10,32 @@ from typing import Protocol
 
 from despur.config.job import Job
 from despur.data.tensor_files import Buffer
+from despur.metrics.metric import Metric
 from despur.models.hardware import TrainingPrecision
 from despur.runner.events import Event
-from despur.runner.run_spec import RunSpec
+from despur.storage.records import RunKey
+from despur.training.config import Config
 from despur.training.stages import Artifact, RunInputs
+
+
+@dataclass(frozen=True)
+class Halving:
+    """Steps at which a run scores itself, for the curve `RUNG_CURVE`, and may stop."""
+
+    select: Metric
+    bars: Mapping[int, float | None]
+    """At each step, the score below which the run stops, if there is one."""
+
+
+@dataclass(frozen=True)
+class RunSpec:
+    key: RunKey
+    config: Config
+    keep_weights: bool = False
+    keep_predictions: bool = False
+    halving: Halving | None = None
+    shared: str | None = None
+    """The key of its training, if other runs may need the same."""
 
 
 @dataclass(frozen=True)

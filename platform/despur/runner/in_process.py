@@ -12,9 +12,8 @@ from despur.errors import InputError, StudyError, Tell
 from despur.models import hardware
 from despur.runner.attempt import Attempt
 from despur.runner.events import DeviceFault, Ended, Event, Progress
-from despur.runner.executor import Request, Take, Work, cpus_for_each_run
+from despur.runner.executor import Request, RunSpec, Take, Work, cpus_for_each_run
 from despur.runner.inputs import InputLoader
-from despur.runner.run_spec import RunSpec
 from despur.runner.weights import reported_weights
 from despur.storage.records import Record
 

@@ -1,5 +1,6 @@
 """Checks the metrics that a job names, such as `select`, against its task's data."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 from despur.config.job import Condition, Job
@@ -23,26 +24,33 @@ def check_objectives(job: Job, loader: InputLoader) -> Job:
     _check_splits_are_there(job, loader, headline)
     for condition in job.conditions:
         _check_select(job, condition, loader)
-    job, split = _with_a_cost(job), parts(str(job.select))[0]
-    ordinary = job.search.ordinary
-    if job.search.max_cost is not None and ordinary is None:
-        is_unlabelled = loader.data(job.conditions[0].task).is_unlabelled
-        ordinary = f"{split}/agreement" if is_unlabelled else _ORDINARY
-    if headline:
-        _check_metric(job, loader, headline, "test", ("headline",))
-    if ordinary:
-        _check_metric(job, loader, ordinary, "dev", ("search", "ordinary"))
-    if ordinary and ordinary == job.select:
-        cause = f"{ordinary} is also `select`; the cost is measured in another metric"
-        raise job.source.error(("search", "ordinary"), cause)
     declared = declarations(declared_data(job, job.conditions[0].task, loader))
     if (select := declared.get(str(job.select))) and select.direction == "zero":
         cause = f"the search seeks high or low values, but {select.name} is best at 0"
         raise job.source.error(("select",), cause)
-    if ordinary and declared[ordinary] != Metric(ordinary, "higher"):
-        cause = f"cost is measured in a share of which more is better, and {ordinary} is not one"
-        raise job.source.error(("search", "ordinary"), cause)
+    if headline:
+        _check_metric(job, loader, headline, "test", ("headline",))
+    job = _with_a_cost(job)
+    ordinary = _checked_ordinary(job, loader, declared)
     return replace(job, headline=headline, search=replace(job.search, ordinary=ordinary))
+
+
+def _checked_ordinary(job: Job, loader: InputLoader, declared: Mapping[str, Metric]) -> str | None:
+    """The metric in which cost is measured, if the job has a cost."""
+    ordinary, key = job.search.ordinary, ("search", "ordinary")
+    if job.search.max_cost is not None and ordinary is None:
+        is_unlabelled = loader.data(job.conditions[0].task).is_unlabelled
+        ordinary = f"{parts(str(job.select))[0]}/agreement" if is_unlabelled else _ORDINARY
+    if not ordinary:
+        return ordinary
+    _check_metric(job, loader, ordinary, "dev", key)
+    if ordinary == job.select:
+        cause = f"{ordinary} is also `select`; the cost is measured in another metric"
+        raise job.source.error(key, cause)
+    if declared[ordinary] != Metric(ordinary, "higher"):
+        cause = f"cost is measured in a share of which more is better, and {ordinary} is not one"
+        raise job.source.error(key, cause)
+    return ordinary
 
 
 def _check_splits_are_there(job: Job, loader: InputLoader, headline: str | None) -> None:

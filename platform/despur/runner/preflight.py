@@ -1,16 +1,17 @@
 """Checks a job against its data and its model, before anything is paid for."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import torch
 
 from despur.config.job import Arm, Condition, Job
 from despur.config.space import Values
+from despur.config.yaml_files import Document
 from despur.errors import InputError, describe
+from despur.models.pretrained import tokenizer_limit
 from despur.runner.inputs import InputLoader
-from despur.runner.lengths import fitted_length
 from despur.runner.objectives import check_objectives
 from despur.runner.stages import stages_on_stand_ins
 from despur.runner.trained_start import with_unseen_dev
@@ -27,6 +28,8 @@ _CHECKED_AT_EDGES = (
 # These matter only at some values of another setting, such as `source: weak`.
 _CHECKED_TOGETHER = (".encoder", ".layers", "train.batch_size")
 _SMALL_SELECTION = 400
+_USUAL_LENGTH = 128
+_MOST_CUT_BY_USUAL, _MOST_CUT = 0.1, 0.5
 
 
 def check(job: Job, loader: InputLoader) -> Job:
@@ -165,3 +168,36 @@ def _check_conditions_differ(job: Job, loader: InputLoader) -> None:
                 f"{other.name} and {condition.name} train on the same rows but are evaluated on "
                 "different ones; make them two studies",
             )
+
+
+def fitted_length(configs: Sequence[Config], loader: InputLoader, source: Document) -> int:
+    """One length for all the configs, so that arms and conditions read rows alike.
+
+    A classifier that keeps its head keeps its own length, at which it is served. Another model
+    starts from 128. If that cuts too many rows, it grows as far as the models allow.
+    """
+    starts, readings = [], []
+    limits: list[int] = []
+    for config in configs:
+        (pretrained, tokenizer), data = loader.model(config.model), loader.data(config.task)
+        longest = tokenizer_limit(pretrained.positions, tokenizer)
+        limits += filter(None, [pretrained.positions])
+        if pretrained.head.rows_for(loader.target(config)):
+            starts.append(longest)
+            continue
+        starts.append(start := min(longest, _USUAL_LENGTH))
+        # Documents are divided into segments, and none is cut.
+        for name, split in data.splits.items() if data.target.whole_rows else ():
+            readings.append((name, reading := loader.reading(config.model, split)))
+            if reading.share_cut(start) > _MOST_CUT_BY_USUAL:
+                starts.append(reading.fitting_length())
+    length = min([max(starts), *limits])
+    for name, reading in readings:
+        if (share := reading.share_cut(length)) > _MOST_CUT:
+            raise source.error(
+                ("model",),
+                f"the model takes at most {length} tokens, which would cut {share:.0%} of the rows "
+                f"of {name}. Name a model for longer texts, or accept the cut with "
+                f"`max_length: {length}`",
+            )
+    return length

@@ -6,6 +6,7 @@ A fresh study, a resumed one and an extended one all take this one path.
 from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 from despur.conclusions.history import History, Looks
@@ -13,9 +14,10 @@ from despur.conclusions.interim import open_arms
 from despur.config.job import Arm, Condition, Job
 from despur.config.space import Values
 from despur.errors import InputError
+from despur.hashing import digest
+from despur.runner.executor import Halving, RunSpec
 from despur.runner.inputs import InputLoader
-from despur.runner.run_spec import Halving, RunSpec
-from despur.runner.sharing import Sharing
+from despur.runner.preflight import first_config
 from despur.search.halving import rung_steps
 from despur.search.leaderboard import Observation
 from despur.search.proposer import Proposer
@@ -227,3 +229,26 @@ class Schedule:
         steps = rung_steps(self._job.search.grace, config.train.total_steps(len(train)))
         bars = dict.fromkeys(steps) | dict(zip(steps, run.bars, strict=False))
         return Halving(self._store.manifest.objective, bars)
+
+
+class Sharing:
+    """Which of a job's runs can share their training, since they differ only in a refitted head."""
+
+    def __init__(self, job: Job, loader: InputLoader) -> None:
+        self._job, self._loader = job, loader
+
+    def key(self, config: Config, seed: int) -> str | None:
+        """None if no other run could need this training, so that it isn't worth storing."""
+        trained, train = config.until_refit(), config.train
+        if not train.leaves_untouched and set(trained.method) not in self._refitted:
+            return None
+        # Without training or terms, nothing is left to chance.
+        chance = seed if trained.method or not train.leaves_untouched else None
+        curves = [train.eval_every, train.log_every]
+        return "trained-" + digest([self._loader.config_id(trained), chance, curves])
+
+    @cached_property
+    def _refitted(self) -> list[set[str]]:
+        """The terms of each training whose head some arm refits."""
+        configs = (first_config(self._job, self._job.conditions[0], arm) for arm in self._job.arms)
+        return [set(config.until_refit().method) for config in configs if config.refits()]

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from despur.models.head import layer_names
-from despur.runner.run_spec import Halving, RunSpec
+from despur.runner.executor import Halving, RunSpec
 from despur.storage.records import RUNG_CURVE, RunKey
 from despur.training import timing
 from despur.training.auxiliary_models import auxiliary_models_of

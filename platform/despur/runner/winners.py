@@ -16,9 +16,9 @@ from despur.models.base import Model
 from despur.models.checksums import DamagedModelError
 from despur.models.hardware import best_device
 from despur.models.pretrained import ModelSettings
+from despur.runner.executor import RunSpec
 from despur.runner.in_process import train_here
 from despur.runner.inputs import InputLoader
-from despur.runner.run_spec import RunSpec
 from despur.runner.weights import best_on_dev, stored_weights
 from despur.storage.records import Record, RunKey
 from despur.storage.reopening import stored_data, stored_document, with_moved_paths

@@ -62,7 +62,7 @@ class Softmax:
             odds_n = _total(outputs_nk[:, is_positive_k]) - _total(outputs_nk[:, ~is_positive_k])
             flagged_n1 = (odds_n >= logit(self.threshold))[:, None]
             outputs_nk = np.where(flagged_n1 == is_positive_k, outputs_nk, -np.inf)
-        return np.equal.outer(outputs_nk.argmax(1), np.arange(outputs_nk.shape[1]))
+        return np.asarray(outputs_nk.argmax(1)[:, None] == np.arange(outputs_nk.shape[1]))
 
     def distances(self, outputs_nk: Floats) -> Floats:
         """Half of the narrowest lead, since one side may rise while the other falls."""

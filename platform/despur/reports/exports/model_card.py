@@ -107,12 +107,12 @@ def _use(model: Exported) -> list[str]:
             " Several count as one label of the data. To apply a threshold to that label, add up "
             "their probabilities, which `top_k=None` gives."
         )
-    return [
-        "## Use",
-        about,
-        _fenced("python", code),
-        command,
-    ]
+    if threshold := model.inputs.threshold:
+        about += (
+            f" Its figures are at a threshold of {threshold:g}, which `despur predict` applies and "
+            "`pipeline` doesn't."
+        )
+    return ["## Use", about, _fenced("python", code), command]
 
 
 def _results(model: Exported, comparison: Comparison, redact: Redaction) -> str:
@@ -189,12 +189,8 @@ def _moved(model: Exported) -> list[str]:
         [label, f"{mean:.4f}", f"{largest:.3f}", f"{flipped:.1%}"]
         for label, (mean, largest, flipped) in zip(model.labels, figures, strict=True)
     ]
-    header = [
-        "output",
-        "mean change in probability",
-        "largest change",
-        f"decisions changed at {at}",
-    ]
+    header = ["output", "mean change in probability", "largest change"]
+    header.append(f"decisions changed at {at}")
     title = f"How far each output moved, on the {len(after_nk):,} rows of {movement.split}"
     about = "The outputs that the data has no labels for were held to the original model's."
     return [as_markdown(about, [TextTable(title, header, rows, range(1, 4))], []).rstrip()]

@@ -15,7 +15,6 @@ from despur.reports.html.templating import render
 from despur.reports.sharing import Redaction
 from despur.reports.tables import comparison_table, model_audit, word_audit
 from despur.reports.tables.formats import TextTable
-from despur.reports.tables.groups import control_tables, group_tables
 
 _LONG_TABLE = 45
 
@@ -61,14 +60,6 @@ def audit_cell(audit: ModelAudit) -> str:
 
 
 def comparison_cell(comparison: Comparison) -> str:
-    tables = [
-        table
-        for condition in comparison.conditions
-        for table in (
-            *group_tables(comparison, condition),
-            comparison_table.main_table(comparison, condition, detail=False),
-            *control_tables(comparison, condition),
-        )
-    ]
+    tables = comparison_table.tables(comparison, detail=False)
     notes = comparison_table.brief_notes(comparison)
     return render("cell.html", answer=comparison.answer, tables=tables, notes=notes)

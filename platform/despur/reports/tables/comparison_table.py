@@ -15,11 +15,6 @@ from despur.reports.tables.formats import TextTable, as_csv, as_json, as_latex, 
 from despur.reports.tables.groups import control_tables, group_tables, grouped_by
 
 
-def header(comparison: Comparison) -> list[str]:
-    against = f"vs {comparison.baseline}"
-    return ["split", "arm", "mean ± sd", "n", "95% interval", against, "95% interval", "verdict"]
-
-
 def cells(
     condition: ConditionResult, *, detail: bool, headline: str | None = None
 ) -> list[list[str]]:
@@ -38,10 +33,6 @@ def title(comparison: Comparison, condition: ConditionResult) -> str:
     if numbers := list(dict.fromkeys(row.metric for row in rows if row.unit == "number")):
         unit += f" (but for {', '.join(numbers)})"
     return ", ".join(filter(None, [comparison.name, condition.name, unit]))
-
-
-def winners(condition: ConditionResult) -> list[str]:
-    return [f"{w.arm}: {brief(w.settings)}" for w in condition.winners if w.settings]
 
 
 def notes(comparison: Comparison, *, detail: bool = True) -> list[str]:
@@ -81,9 +72,11 @@ def _said_once(by_condition: Mapping[str, list[str]]) -> list[str]:
 def main_table(comparison: Comparison, condition: ConditionResult, *, detail: bool) -> TextTable:
     rows = cells(condition, detail=detail, headline=comparison.headline)
     shown = condition.shown_rows(detail=detail, headline=comparison.headline)
-    listed = [f"Winner of {line}" for line in winners(condition)]
-    listed += defined(row.metric for row in shown)
-    return TextTable(title(comparison, condition), header(comparison), rows, range(2, 7), listed)
+    beneath = [f"Winner of {w.arm}: {brief(w.settings)}" for w in condition.winners if w.settings]
+    beneath += defined(row.metric for row in shown)
+    against = f"vs {comparison.baseline}"
+    header = ["split", "arm", "mean ± sd", "n", "95% interval", against, "95% interval", "verdict"]
+    return TextTable(title(comparison, condition), header, rows, range(2, 7), beneath)
 
 
 def to_json(comparison: Comparison) -> str:
@@ -113,30 +106,35 @@ def to_csv(comparison: Comparison) -> str:
     return as_csv(table)
 
 
-def to_markdown(comparison: Comparison, *, detail: bool) -> str:
-    tables = []
+def tables(comparison: Comparison, *, detail: bool) -> list[TextTable]:
+    """Each condition's groups, arms and controls."""
+    every = []
     for condition in comparison.conditions:
-        tables += group_tables(comparison, condition)
-        tables.append(main_table(comparison, condition, detail=detail))
-        tables += control_tables(comparison, condition)
-        tables += details.tables(comparison, condition) if detail else []
-    return as_markdown(comparison.answer, tables, notes(comparison, detail=detail))
+        every += group_tables(comparison, condition)
+        every.append(main_table(comparison, condition, detail=detail))
+        every += control_tables(comparison, condition)
+        if detail:
+            every += details.tables(comparison, condition)
+    return every
+
+
+def to_markdown(comparison: Comparison, *, detail: bool) -> str:
+    beneath = notes(comparison, detail=detail)
+    return as_markdown(comparison.answer, tables(comparison, detail=detail), beneath)
 
 
 def to_latex(comparison: Comparison, *, detail: bool) -> str:
-    tables = []
+    """The main table comes first, and holds all the notes."""
+    every = []
     for condition in comparison.conditions:
         table = main_table(comparison, condition, detail=detail)
-        alone = notes(replace(comparison, conditions=[condition]), detail=detail)
-        beneath = [
-            condition.answer,
-            *(f"{line.removesuffix('.')}." for line in table.notes),
-            *alone,
-        ]
-        tables.append(replace(table, notes=beneath))
-        tables += [*group_tables(comparison, condition), *control_tables(comparison, condition)]
-        tables += details.tables(comparison, condition) if detail else []
-    return as_latex(comparison.answer, tables)
+        beneath = [condition.answer, *(f"{line.removesuffix('.')}." for line in table.notes)]
+        beneath += notes(replace(comparison, conditions=[condition]), detail=detail)
+        every.append(replace(table, notes=beneath))
+        every += [*group_tables(comparison, condition), *control_tables(comparison, condition)]
+        if detail:
+            every += details.tables(comparison, condition)
+    return as_latex(comparison.answer, every)
 
 
 def _figures(row: Row) -> list[str]:

@@ -7,7 +7,7 @@ from despur.conclusions.rows import Row
 from despur.conclusions.search_review import ArmSearch
 from despur.config.space import brief
 from despur.metrics.metric import Metric, label
-from despur.reports.tables.estimates import SEEDS_ONLY, interval
+from despur.reports.tables.estimates import SEEDS_ONLY, interval, p_value
 from despur.reports.tables.formats import TextTable
 
 
@@ -49,13 +49,16 @@ def _test(row: Row) -> list[str]:
     whole = row.difference
     assert whole
     seeds = replace(whole, low=whole.seed_low, high=whole.seed_high, noise="seeds", rows_se=None)
-    p_values = [
-        "" if p is None else f"{p:.3f}".replace("0.000", "<0.001") for p in (row.p, row.p_corrected)
-    ]
     chance = "" if row.win_chance is None else f"{row.win_chance:.0%}"
     chance = {"100%": ">99%", "0%": "<1%"}.get(chance, chance)
     size = "" if row.detectable is None else row.declared.shown(row.detectable)
-    return [interval(row.declared, seeds, "+"), *p_values, chance, size]
+    return [
+        interval(row.declared, seeds, "+"),
+        p_value(row.p),
+        p_value(row.p_corrected),
+        chance,
+        size,
+    ]
 
 
 def _budgets(select: Metric, searches: list[ArmSearch]) -> TextTable:

@@ -28,6 +28,12 @@ def span(metric: Metric, low: float, high: float, sign: str = "") -> str:
     return f"{metric.shown(low, sign)} to {metric.shown(high, sign)}"
 
 
+def p_value(p: float | None) -> str:
+    if p is None:
+        return ""
+    return "<0.001" if p < 0.001 else f"{p:.3f}"
+
+
 def noise_note(rows: Sequence[Row]) -> list[str]:
     estimates = [e for row in rows for e in (row.estimate, row.difference) if e and e.n > 1]
     kinds = {estimate.noise for estimate in estimates if not estimate.flat}

@@ -1,5 +1,7 @@
 """A model's audit as a few tables, for the terminal and for a page."""
 
+from dataclasses import replace
+
 from despur.analysis.model_audit.findings import (
     Against,
     Difference,
@@ -13,7 +15,7 @@ from despur.metrics.groups import withheld
 from despur.metrics.measures import OF_GROUPS, defined
 from despur.metrics.metric import Metric, is_detail
 from despur.reports.tables import word_audit
-from despur.reports.tables.estimates import span
+from despur.reports.tables.estimates import p_value, span
 from despur.reports.tables.formats import TextTable
 
 _MOST_ROWS = 10
@@ -133,15 +135,10 @@ def _difference(change: Difference | None) -> list[str]:
 
 
 def _worse(audit: ModelAudit) -> TextTable:
-    rows = [
-        [
-            group.description,
-            _SHARE.shown(group.before),
-            _SHARE.shown(group.after),
-            "worse" if group.is_harmed else "may be noise",
-        ]
-        for group in (audit.against.worse if audit.against else ())
-    ]
+    rows = []
+    for group in audit.against.worse if audit.against else ():
+        verdict = "worse" if group.is_harmed else "may be noise"
+        rows.append([group.description, *map(_SHARE.shown, (group.before, group.after)), verdict])
     header = ["group", "before", "now", "verdict"]
     return TextTable("Where accuracy fell, in %", header, rows, range(1, 3))
 
@@ -162,17 +159,10 @@ def _groups(audit: ModelAudit, brief: bool) -> TextTable:
 
 
 def _spots(audit: ModelAudit, brief: bool) -> TextTable:
-    rows = [
-        [
-            s.name,
-            s.label,
-            f"{s.rows:,}",
-            _SHARE.shown(s.error_rate),
-            _SHARE.shown(s.usual_rate),
-            _p(s.p),
-        ]
-        for s in audit.weak_spots or ()
-    ]
+    rows = []
+    for spot in audit.weak_spots or ():
+        rates = map(_SHARE.shown, (spot.error_rate, spot.usual_rate))
+        rows.append([spot.name, spot.label, f"{spot.rows:,}", *rates, p_value(spot.p)])
     header = ["rows with", "and the label", "rows", "% wrong", "% wrong elsewhere", "p"]
     note = (
         "Each was found on one half of the rows. Its figures and its corrected p are of the other."
@@ -185,20 +175,16 @@ def _reliance(audit: ModelAudit) -> TextTable:
     header = ["removing", "lowers", "rows", "by points", "% of answers changed", "the model"]
     rows = []
     for one in sorted(audit.reliance, key=lambda one: (one.label is None, one.p)):
-        row = [
-            _named(one),
-            "",
-            f"{one.rows:,}",
-            "",
-            "",
-            "too few rows" if one.rows else "never reads it",
-        ]
+        fall = flips = ""
+        verdict = "too few rows" if one.rows else "never reads it"
         if one.label is not None:
-            row[1] = one.label
-            row[3] = f"{_SHARE.shown(one.fall)} ({_SHARE.shown(one.usual_fall)})"
-            row[4] = f"{_SHARE.shown(one.flips)} ({_SHARE.shown(one.usual_flips)})"
-            row[5] = "uses it" if one.used else "may not use it"
-        rows.append([*row, _ON_SHIFTED.get(one.on_shifted or "", "")] if judged else row)
+            fall = f"{_SHARE.shown(one.fall)} ({_SHARE.shown(one.usual_fall)})"
+            flips = f"{_SHARE.shown(one.flips)} ({_SHARE.shown(one.usual_flips)})"
+            verdict = "uses it" if one.used else "may not use it"
+        row = [_named(one), one.label or "", f"{one.rows:,}", fall, flips, verdict]
+        if judged:
+            row.append(_ON_SHIFTED.get(one.on_shifted or "", ""))
+        rows.append(row)
     notes = ["In brackets: the same for other words of like frequency, in the same rows."]
     if not judged:
         notes.append(
@@ -214,12 +200,8 @@ def _cut(table: TextTable, brief: bool) -> TextTable:
     if not brief or (more := len(table.rows) - _MOST_ROWS) <= 0:
         return table
     notes = [*table.notes, f"--html and --format json list {more:,} more."]
-    return TextTable(table.title, table.header, table.rows[:_MOST_ROWS], table.figures, notes)
+    return replace(table, rows=table.rows[:_MOST_ROWS], notes=notes)
 
 
 def _named(one: Reliance) -> str:
     return " or ".join(map(repr, one.words))
-
-
-def _p(p: float) -> str:
-    return "<0.001" if p < 0.001 else f"{p:.3f}"

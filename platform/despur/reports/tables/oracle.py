@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from despur.conclusions.oracle import Oracle
 from despur.config.space import brief
-from despur.reports.tables.formats import TextTable, as_csv, as_json, as_latex, as_markdown
+from despur.reports.tables.formats import TextTable, as_csv, as_latex, as_markdown
 from despur.storage.store import SearchKey
 
 
@@ -30,10 +30,6 @@ def tables(view: Oracle, *, detail: bool) -> list[TextTable]:
         header = ["arm", "trial", "oracle", "n", "settings"]
         shown.append(TextTable(f"{title}, every config", header, configs, range(1, 4)))
     return shown
-
-
-def to_json(view: Oracle) -> str:
-    return as_json(view)
 
 
 def to_csv(view: Oracle) -> str:

@@ -1,8 +1,10 @@
-"""Where each arm's search stands, as one table for the terminal and the page."""
+"""Where each arm's search stands, its failures and the time left, for the terminal and the page."""
 
 from despur.conclusions.status import StudyStatus
 from despur.config.space import brief
-from despur.reports.tables.formats import TextTable
+from despur.reports.tables.formats import TextTable, one_line
+
+_MAX_FAILURES = 20
 
 
 def status_table(study_status: StudyStatus) -> TextTable:
@@ -18,3 +20,24 @@ def status_table(study_status: StudyStatus) -> TextTable:
     figures = range(header.index("configs"), header.index("at"))
     note = "A best search score is flattered by luck, since it won. Publish the confirmed figures."
     return TextTable("Each arm's search", header, rows, figures, [note])
+
+
+def failure_lines(study_status: StudyStatus) -> list[str]:
+    failures = sorted(study_status.failures, key=lambda failure: failure.status != "failed")
+    lines = [one_line(f"{f.where}: {f.runs} run(s) {f.status}: {f.cause}") for f in failures]
+    if len(lines) > _MAX_FAILURES:
+        lines[_MAX_FAILURES:] = [f"and {len(lines) - _MAX_FAILURES} more; see results.parquet"]
+    return lines
+
+
+def progress_line(study_status: StudyStatus) -> str:
+    line = f"{study_status.runs_done}/{study_status.runs} runs"
+    if (seconds := study_status.seconds_left()) and not study_status.complete:
+        line += f", about {duration(seconds)} left"
+    return line
+
+
+def duration(seconds: float) -> str:
+    if seconds < 90:
+        return f"{seconds:.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 90 * 60 else f"{seconds / 3600:.1f} h"

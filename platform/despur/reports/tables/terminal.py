@@ -16,10 +16,9 @@ from despur.errors import printable
 from despur.reports.tables import comparison_table, details, model_audit, oracle
 from despur.reports.tables.formats import TextTable, one_line
 from despur.reports.tables.groups import control_tables, group_tables
-from despur.reports.tables.status import status_table
+from despur.reports.tables.status import failure_lines, status_table
 
 _VERDICTS = {"better": "green", "worse": "red"}
-_MAX_FAILURES = 20
 
 
 def comparison_view(comparison: Comparison, *, detail: bool) -> RenderableType:
@@ -64,27 +63,6 @@ def oracle_view(view: Oracle, *, detail: bool) -> RenderableType:
 def status_view(study_status: StudyStatus) -> RenderableType:
     table = _filled(status_table(study_status))
     return Group(table, *(Text(line, "red") for line in failure_lines(study_status)))
-
-
-def failure_lines(study_status: StudyStatus) -> list[str]:
-    failures = sorted(study_status.failures, key=lambda failure: failure.status != "failed")
-    lines = [one_line(f"{f.where}: {f.runs} run(s) {f.status}: {f.cause}") for f in failures]
-    if len(lines) > _MAX_FAILURES:
-        lines[_MAX_FAILURES:] = [f"and {len(lines) - _MAX_FAILURES} more; see results.parquet"]
-    return lines
-
-
-def progress_line(study_status: StudyStatus) -> str:
-    line = f"{study_status.runs_done}/{study_status.runs} runs"
-    if (seconds := study_status.seconds_left()) and not study_status.complete:
-        line += f", about {duration(seconds)} left"
-    return line
-
-
-def duration(seconds: float) -> str:
-    if seconds < 90:
-        return f"{seconds:.0f} s"
-    return f"{seconds / 60:.0f} min" if seconds < 90 * 60 else f"{seconds / 3600:.1f} h"
 
 
 def _main_table(cells: TextTable) -> list[RenderableType]:

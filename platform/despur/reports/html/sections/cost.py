@@ -6,53 +6,55 @@ from statistics import median
 from despur.conclusions.history import History
 from despur.reports.html.parts import Section, Study, Text
 from despur.reports.tables.formats import TextTable
-from despur.reports.tables.terminal import duration
+from despur.reports.tables.status import duration
 from despur.storage.records import Record, RunKey
+from despur.storage.store import Store
+
+Runs = dict[RunKey, Record]
+
+_NOTE = (
+    "Times are each run's own, with its evaluation, so runs side by side both count. One run is "
+    "the median confirm run, or the median search run until there is one. It includes a training "
+    "that it shared, which the totals count only once."
+)
 
 
 def section(study: Study) -> Section | None:
-    store, rows = study.store, []
-    every: dict[RunKey, Record] = {}
-    typical: dict[str, float] = {}
-    for arm in study.pens:
-        histories = [History(store, key) for key in store.search_keys() if key.arm == arm]
-        searching = {
-            key: record
-            for history in histories
-            for _, key in history.search_runs()
-            if (record := store.record(key))
-        }
-        confirming = {r.key: r for history in histories for _, _, r in history.confirm_records()}
-        every |= searching | confirming
-        ended = (
-            [r.seconds for r in runs.values() if r.status == "ok"]
-            for runs in (confirming, searching)
-        )
-        if seconds := next(filter(None, ended), None):
-            typical[arm] = median(seconds)
-        totals = [duration(_spent(runs.values())) for runs in (searching, confirming)]
-        baseline = typical.get(study.comparison.baseline)
-        each = [_seconds(typical[arm]) if arm in typical else ""]
-        each += [f"{typical[arm] / baseline:.2f}×" if baseline and arm in typical else ""]
-        rows.append(
-            [arm, f"{len(searching):,}", totals[0], f"{len(confirming):,}", totals[1], *each]
-        )
+    by_arm = {arm: _runs(study.store, arm) for arm in study.pens}
+    every = {key: run for phases in by_arm.values() for runs in phases for key, run in runs.items()}
     if not every:
         return None
+    baseline, rows = _typical_seconds(*by_arm[study.comparison.baseline]), []
+    for arm, phases in by_arm.items():
+        row, typical = [arm], _typical_seconds(*phases)
+        for runs in phases:
+            row += [f"{len(runs):,}", duration(_spent(runs.values()))]
+        row.append("" if typical is None else _seconds(typical))
+        row.append(f"{typical / baseline:.2f}×" if baseline and typical is not None else "")
+        rows.append(row)
 
     devices = sorted({record.device for record in every.values() if record.device})
     total = duration(_spent(every.values()))
     lead = f"{len(every):,} run(s) took {total} in all, on {' and '.join(devices) or 'no device'}."
     header = ["arm", "search runs", "their time", "confirm runs", "their time", "one run"]
-    note = (
-        "Times are each run's own, with its evaluation, so runs side by side both count. One run "
-        "is the median confirm run, or the median search run until there is one. It includes "
-        "a training that it shared, which the totals count only once."
-    )
     header.append(f"vs {study.comparison.baseline}")
-    return Section(
-        "cost", "Cost", [Text(lead), TextTable("By arm", header, rows, range(1, 7), [note])]
-    )
+    table = TextTable("By arm", header, rows, range(1, 7), [_NOTE])
+    return Section("cost", "Cost", [Text(lead), table])
+
+
+def _runs(store: Store, arm: str) -> tuple[Runs, Runs]:
+    """Its search runs and its confirm runs, in all conditions."""
+    histories = [History(store, key) for key in store.search_keys() if key.arm == arm]
+    keys = (key for history in histories for _, key in history.search_runs())
+    searching = {key: record for key in keys if (record := store.record(key))}
+    return searching, {r.key: r for history in histories for _, _, r in history.confirm_records()}
+
+
+def _typical_seconds(searching: Runs, confirming: Runs) -> float | None:
+    for runs in (confirming, searching):
+        if seconds := [record.seconds for record in runs.values() if record.status == "ok"]:
+            return median(seconds)
+    return None
 
 
 def _spent(records: Iterable[Record]) -> float:

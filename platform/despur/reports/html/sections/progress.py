@@ -22,13 +22,9 @@ def section(study: Study) -> Section:
 def _status(study: Study) -> TextTable:
     table = status_table(study.study_status)
     phase = table.header.index("phase")
-    rows = [
-        [
-            cell.replace(" ", "\N{NO-BREAK SPACE}") if i == phase else cell
-            for i, cell in enumerate(row)
-        ]
-        for row in table.rows
-    ]
+    rows = [list(row) for row in table.rows]
+    for row in rows:
+        row[phase] = row[phase].replace(" ", "\N{NO-BREAK SPACE}")
     return replace(table, rows=rows)
 
 

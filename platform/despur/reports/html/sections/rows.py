@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -50,30 +51,28 @@ def _condition(study: Study, condition: ConditionResult) -> list[Part]:
         for (split, arm), changed in by_arm.items()
     ]
     header = ["split", "arm", "fixed", "broken", "both right", "both wrong", "seeds tie", "seeds"]
-    shown: list[Part] = [
-        TextTable(f"Rows, against {comparison.baseline}", header, table, range(2, 8))
-    ]
+    counts = TextTable(f"Rows, against {comparison.baseline}", header, table, range(2, 8))
     if not study.shows_examples:
-        return shown
+        return [counts]
+    leading = max(rivals, key=lambda row: (row.verdict == "better", row.gain)).arm
+    by_split = {split: changed for (split, arm), changed in by_arm.items() if arm == leading}
+    return [counts, *_examples(study, condition.name, leading, by_split)]
 
-    leading = max(rivals, key=lambda row: (row.verdict == "better", row.gain))
-    facts = next(c for c in study.store.manifest.conditions if c.name == condition.name)
-    for kind in ("fixed", "broken"):
-        # A method's cost often lies in the ordinary split alone.
-        for split in splits:
-            changed = by_arm.get((split, leading.arm))
+
+def _examples(
+    study: Study, condition: str, arm: str, by_split: Mapping[str, Changes]
+) -> Iterator[Examples]:
+    """Of each kind, from the first split that has any. A cost often lies in the second alone."""
+    facts = next(c for c in study.store.manifest.conditions if c.name == condition)
+    names = (study.comparison.baseline, arm)
+    for kind, rows_of in (("Fixed", Changes.fixed), ("Broken", Changes.broken)):
+        for split, changed in by_split.items():
             texts = read_rows(study.store.folder.path, facts.splits[split].fingerprint)
-            if changed and texts is not None and len(texts) == len(changed.ours.right):
-                numbers = getattr(changed, kind)()[:SHOWN].tolist()
-                names = (comparison.baseline, leading.arm)
-                if rows := [
-                    _example(texts, changed, number, names, not facts.labels) for number in numbers
-                ]:
-                    shown.append(
-                        Examples(f"{kind.capitalize()} by {leading.arm}, in {split}", rows)
-                    )
-                    break
-    return shown
+            numbers = rows_of(changed)[:SHOWN].tolist()
+            if numbers and texts is not None and len(texts) == len(changed.ours.right):
+                rows = [_example(texts, changed, n, names, not facts.labels) for n in numbers]
+                yield Examples(f"{kind} by {arm}, in {split}", rows)
+                break
 
 
 def _example(
