@@ -12,12 +12,9 @@ from despur.conclusions.groups import too_few
 from despur.errors import InputError, suggest
 from despur.metrics.classification import groups_of, labels_of
 from despur.metrics.evaluator import Evaluator
-from despur.metrics.groups import Group, value_metric, withheld
-from despur.metrics.measures import MEASURES, OF_GROUPS
+from despur.metrics.groups import Group
+from despur.metrics.measures import BY_NAME, OF_GROUPS, totals_of, withheld
 from despur.metrics.metric import Metric
-
-_AGAINST_ANOTHER = ("agreement", "flags_kept", "fpr_at_recall")
-"""Held against itself, even a model that flags nothing would pass a gate on one of these."""
 
 
 @dataclass(frozen=True)
@@ -48,7 +45,9 @@ class Gate:
             declared += replace(labels, untouched=np.zeros_like(labels.labels)).declarations()
         known = {metric.name: metric for metric in declared}
         where, kind = f"{_flag(self.is_floor)} {self.metric}", self.metric.partition("/")[0]
-        if kind in _AGAINST_ANOTHER and not compares:
+        measure = BY_NAME.get(kind)
+        # Held against itself, even a model that flags nothing would pass.
+        if measure and measure.compares and not compares:
             raise InputError(f"{where}: name the model to compare it with in --against")
         if kind in WORD_METRICS and not tries_words:
             raise InputError(f"{where}: name the words to try with --word-list")
@@ -57,8 +56,7 @@ class Gate:
             raise InputError(f"{where}: no such metric without labels (--label); {hint}")
         if kind in OF_GROUPS and groups_of(gold) is None:
             raise InputError(f"{where}: a metric of groups needs --attribute or --words")
-        needs_positive = any(m.needs_positive and m.metric.name == kind for m in MEASURES)
-        if needs_positive and (labels is None or labels.positive is None):
+        if measure and measure.needs_positive and (labels is None or labels.positive is None):
             raise InputError(
                 f"{where}: the labels' names don't show which class is the positive one; name it "
                 "with --positive"
@@ -93,17 +91,8 @@ class Gate:
         missing = [group for group in groups if group.is_missing]
         several = len({group.attribute for group in groups}) > 1
         return withheld(groups).get(self.metric) or [
-            group for group in missing if self.metric in _totals_of(group, several)
+            group for group in missing if self.metric in totals_of(group, several)
         ]
-
-
-def _totals_of(group: Group, several: bool) -> list[str]:
-    """The metrics that add up this group's rows, alone or with others."""
-    metrics = [group.metric, "accuracy", "balanced_accuracy", "macro_f1", "auroc", "fpr_at_recall"]
-    for rate, of_positives in (("fpr", False), ("recall", True)):
-        if group.is_positive in (None, of_positives):
-            metrics += [rate, value_metric(rate, group.attribute, group.value, several)]
-    return metrics
 
 
 def harms(audit: ModelAudit) -> list[str]:

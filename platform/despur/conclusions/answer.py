@@ -7,7 +7,7 @@ from despur.conclusions import caveats, groups
 from despur.conclusions.findings import Findings, Question, Remarks
 from despur.conclusions.rows import GROUPS_MISSING, NO_CLAIM, Row
 from despur.conclusions.wording import sentence, side_by_side
-from despur.metrics.groups import withheld
+from despur.metrics.measures import withheld
 from despur.metrics.metric import WORST
 from despur.metrics.names import plain_name_on
 

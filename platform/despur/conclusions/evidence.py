@@ -11,15 +11,8 @@ import numpy as np
 from despur.conclusions import headline as naming
 from despur.conclusions.history import History, Looks
 from despur.conclusions.rows import Evidence
-from despur.metrics.groups import (
-    WORST_PAIR,
-    Group,
-    minima,
-    pairs,
-    per_attribute,
-    value_metric,
-    withheld,
-)
+from despur.metrics.groups import WORST_PAIR, Group, minima, pairs, per_attribute, value_metric
+from despur.metrics.measures import withheld
 from despur.metrics.metric import parts
 from despur.stats.collapsing import far_below
 from despur.stats.scores import Collapses, Scores

@@ -20,8 +20,8 @@ from despur.conclusions.rows import Evidence, Row
 from despur.conclusions.verdicts import judge
 from despur.metrics.classification import groups_of, labels_of
 from despur.metrics.evaluator import Floats
-from despur.metrics.groups import withheld
 from despur.metrics.label_columns import LabelColumns
+from despur.metrics.measures import withheld
 from despur.stats.intervals import LEVEL, Estimate
 from despur.stats.multiplicity import holm
 from despur.stats.scores import Scores

@@ -9,8 +9,8 @@ from despur.conclusions.groups import too_few
 from despur.conclusions.verdicts import GAIN
 from despur.config.search_settings import seed_counts
 from despur.config.stored_job import StoredJob
-from despur.metrics.groups import Group, withheld
-from despur.metrics.measures import OF_GROUPS
+from despur.metrics.groups import Group
+from despur.metrics.measures import OF_GROUPS, withheld
 from despur.metrics.metric import WORST, Metric, label, parts
 from despur.stats.intervals import Estimate
 from despur.stats.leads import shares_for

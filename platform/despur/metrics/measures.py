@@ -4,10 +4,11 @@ To add one, write a function from `Scored` to `Estimate`, and list it in `MEASUR
 """
 
 import math
-from collections.abc import Callable, Collection, Iterable, Iterator
-from dataclasses import dataclass, replace
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import KW_ONLY, dataclass, replace
 from functools import partial
-from typing import NamedTuple
+from typing import ClassVar, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,7 +16,7 @@ from numpy.typing import NDArray
 from despur.data.tokens import Integers
 from despur.metrics.attribute import NO_VALUE, Attribute
 from despur.metrics.evaluator import Floats
-from despur.metrics.groups import WORST_PAIR, Groups, pairs, per_attribute, value_metric
+from despur.metrics.groups import WORST_PAIR, Group, Groups, pairs, per_attribute, value_metric
 from despur.metrics.metric import WORST, Metric
 
 Mask = NDArray[np.bool_]
@@ -37,6 +38,10 @@ class Scored:
     """The classes that the untouched model predicts."""
     unlisted_n: Mask | None = None
     """The rows on which a repair should change nothing, if that isn't all of them."""
+
+    @property
+    def attributes(self) -> tuple[Attribute, ...]:
+        return self.groups.attributes if self.groups else ()
 
 
 class Estimate(NamedTuple):
@@ -84,12 +89,6 @@ def auroc(scored: Scored) -> Estimate | None:
         value, influence_n = value + one.value, influence_n + one.influence_n
     fewest_n = one.fewest_n if len(present) == 2 else _everyone(scored)
     return Estimate(value / len(present), influence_n / len(present), fewest_n)
-
-
-def flag_rate(scored: Scored, *, of_positives: bool) -> Estimate | None:
-    """The share of the positive rows, or of the negative ones, that are predicted positive."""
-    among_n = (scored.labels_n == scored.positive) == of_positives
-    return share(scored.classes_n == scored.positive, among_n) if among_n.any() else None
 
 
 def fpr_at_recall(scored: Scored) -> Estimate | None:
@@ -166,57 +165,74 @@ def bpsn_auc(scored: Scored, attribute: Attribute) -> Estimate | None:
 
 
 @dataclass(frozen=True)
-class Measure:
+class Measure(ABC):
+    """All that the rest of despur knows of a metric."""
+
     metric: Metric
+    phrase: str
+    """What a sentence calls it. It must be able to follow "raises"."""
     definition: str
-    estimate: Callable[[Scored], Estimate | None]
-    """None if the split's rows can't have the metric, whatever is predicted."""
+    _: KW_ONLY
+    reads: Literal["every label", "positives", "negatives", "no label"] = "every label"
+    """Which groups it reads. While one of those is missing, no gate on it passes."""
     ranks: bool = False
     """Whether it reads `log_odds_nc`."""
+    compares: bool = False
+    """Whether it reads `untouched_n`."""
     needs_positive: bool = False
+
+    of_groups: ClassVar[bool] = False
+    """Whether it sets groups against each other. A missing one then withholds a verdict too."""
+
+    @abstractmethod
+    def estimates(self, scored: Scored) -> Iterator[tuple[Metric, Estimate]]:
+        """Nothing if the split's rows can't have the metric, whatever is predicted."""
+
+    def reads_group(self, group: Group) -> bool:
+        if self.reads in ("positives", "negatives"):
+            return group.is_positive in (None, self.reads == "positives")
+        return self.reads == "every label"
+
+
+@dataclass(frozen=True)
+class SplitMeasure(Measure):
+    """One figure for all the rows."""
+
+    estimate: Callable[[Scored], Estimate | None]
 
     def estimates(self, scored: Scored) -> Iterator[tuple[Metric, Estimate]]:
         if estimate := self.estimate(scored):
             yield self.metric, estimate
 
 
-@dataclass(frozen=True)
-class FlagRate:
-    """Over all rows, and for each value of an attribute."""
-
-    metric: Metric
-    definition: str
-    of_positives: bool
-    ranks: bool = False
-    needs_positive: bool = True
+class FlagRate(Measure):
+    """The share of the rows it reads that are predicted positive, in all and for each value."""
 
     def estimates(self, scored: Scored) -> Iterator[tuple[Metric, Estimate]]:
-        if overall := flag_rate(scored, of_positives=self.of_positives):
-            yield self.metric, overall
-        attributes = scored.groups.attributes if scored.groups else ()
-        for attribute in attributes:
-            for value, cell_n in _cells(scored, attribute, of_positives=self.of_positives).items():
-                name = value_metric(self.metric.name, attribute.name, value, len(attributes) > 1)
-                metric = replace(self.metric, name=name)
-                yield metric, share(scored.classes_n == scored.positive, cell_n)
+        of_positives, flagged_n = self.reads == "positives", scored.classes_n == scored.positive
+        among_n = (scored.labels_n == scored.positive) == of_positives
+        if among_n.any():
+            yield self.metric, share(flagged_n, among_n)
+        several = len(scored.attributes) > 1
+        for attribute in scored.attributes:
+            for value, cell_n in _cells(scored, attribute, of_positives=of_positives).items():
+                name = value_metric(self.metric.name, attribute.name, value, several)
+                yield replace(self.metric, name=name), share(flagged_n, cell_n)
 
 
 @dataclass(frozen=True)
-class AttributeMeasure:
+class AttributeMeasure(Measure):
     """It stays within one attribute. Of several, the worst counts, and each has its own too."""
 
-    metric: Metric
-    definition: str
     estimate: Callable[[Scored, Attribute], Estimate | None]
-    ranks: bool = False
-    needs_positive: bool = True
+
+    of_groups = True
 
     def estimates(self, scored: Scored) -> Iterator[tuple[Metric, Estimate]]:
-        attributes = scored.groups.attributes if scored.groups else ()
-        by_name = {a.name: one for a in attributes if (one := self.estimate(scored, a))}
+        by_name = {a.name: one for a in scored.attributes if (one := self.estimate(scored, a))}
         if by_name:
             yield self.metric, min(by_name.values(), key=lambda one: self.metric.sign * one.value)
-        if len(attributes) > 1:
+        if len(scored.attributes) > 1:
             for name, estimate in by_name.items():
                 yield replace(self.metric, name=f"{self.metric.name}/{name}"), estimate
 
@@ -226,21 +242,16 @@ class Bpsn(AttributeMeasure):
 
     def estimates(self, scored: Scored) -> Iterator[tuple[Metric, Estimate]]:
         yield from super().estimates(scored)
-        attributes = scored.groups.attributes if scored.groups else ()
-        for attribute in attributes:
+        for attribute in scored.attributes:
             for value, estimate in bpsn_by_value(scored, attribute).items():
-                name = value_metric("bpsn", attribute.name, value, len(attributes) > 1)
+                name = value_metric("bpsn", attribute.name, value, len(scored.attributes) > 1)
                 yield replace(self.metric, name=name), estimate
 
 
-@dataclass(frozen=True)
-class WorstPair:
+class WorstPair(Measure):
     """The least AUROC between a positive group and a negative one, and each pair's own."""
 
-    metric: Metric
-    definition: str
-    ranks: bool = True
-    needs_positive: bool = False
+    of_groups = True
 
     def estimates(self, scored: Scored) -> Iterator[tuple[Metric, Estimate]]:
         if scored.groups is None or not 0 < len(by_name := pairs([*scored.groups])) <= _MOST_PAIRS:
@@ -257,98 +268,133 @@ class WorstPair:
             yield replace(self.metric, name=name), estimate
 
 
-MEASURES: tuple[Measure | FlagRate | AttributeMeasure | WorstPair, ...] = (
-    Measure(
+MEASURES = (
+    SplitMeasure(
         Metric("balanced_accuracy", "higher"),
+        "mean accuracy over the classes",
         "the mean of the classes' accuracies",
         balanced_accuracy,
     ),
-    Measure(Metric("macro_f1", "higher"), "the mean of the classes' F1", macro_f1),
-    Measure(
+    SplitMeasure(
+        Metric("macro_f1", "higher"),
+        "mean F1 over the classes",
+        "the mean of the classes' F1",
+        macro_f1,
+    ),
+    SplitMeasure(
         Metric("auroc", "higher"),
+        "the ranking score (AUROC)",
         "the chance that a row of a class outscores a row of another, at any threshold",
         auroc,
         ranks=True,
     ),
     FlagRate(
         Metric("fpr", "lower"),
+        "the rate of false alarms",
         "the share of the negative rows that are flagged as positive",
-        of_positives=False,
+        reads="negatives",
+        needs_positive=True,
     ),
     FlagRate(
         Metric("recall", "higher"),
+        "the share of positive rows caught",
         "the share of the positive rows that are flagged",
-        of_positives=True,
+        reads="positives",
+        needs_positive=True,
     ),
-    Measure(
+    SplitMeasure(
         Metric("fpr_at_recall", "lower"),
+        "the rate of false alarms at the old recall",
         "the false positive rate at whatever threshold gives the untouched model's recall",
         fpr_at_recall,
         ranks=True,
+        compares=True,
         needs_positive=True,
     ),
-    Measure(
+    SplitMeasure(
         Metric("agreement", "higher"),
+        "the share of unchanged decisions",
         "the share of the decisions that equal the untouched model's",
         agreement,
+        reads="no label",
+        compares=True,
     ),
-    Measure(
+    SplitMeasure(
         Metric("flags_kept", "higher"),
+        "the share of flagged rows that stay flagged",
         "the share of the rows that the untouched model flags which are still flagged",
         flags_kept,
+        reads="no label",
+        compares=True,
         needs_positive=True,
     ),
     AttributeMeasure(
         Metric("fpr_gap", "lower"),
+        "the gap between groups in false alarms",
         "the largest difference in false positive rate between values of the attribute",
         partial(error_gap, of_positives=False),
+        reads="negatives",
+        needs_positive=True,
     ),
     AttributeMeasure(
         Metric("fnr_gap", "lower"),
+        "the gap between groups in missed rows",
         "the largest difference in false negative rate between values of the attribute",
         partial(error_gap, of_positives=True),
+        reads="positives",
+        needs_positive=True,
     ),
     Bpsn(
         Metric("bpsn_auc", "higher"),
+        "the ranking score against false alarms (BPSN AUC)",
         "the chance that a positive without the attribute outscores a negative with it",
         bpsn_auc,
         ranks=True,
+        needs_positive=True,
     ),
     WorstPair(
         Metric(WORST_PAIR, "higher"),
+        "the ranking score of the worst pair of groups",
         "the lowest chance that a row of a positive group outscores a row of a negative group",
+        ranks=True,
     ),
 )
 
-ON_REQUEST = {measure.metric.name for measure in MEASURES} - {"agreement", "flags_kept"}
+BY_NAME = {measure.metric.name: measure for measure in MEASURES}
+
+ON_REQUEST = {name for name, measure in BY_NAME.items() if measure.reads != "no label"}
 """A study's short table shows one of these only if it is the headline."""
 
-OF_GROUPS = (
-    WORST,
-    WORST_PAIR,
-    *(m.metric.name for m in MEASURES if isinstance(m, AttributeMeasure)),
-)
+OF_GROUPS = (WORST, *(name for name, measure in BY_NAME.items() if measure.of_groups))
 """The metrics that need an attribute."""
 
-_DEFINITIONS = {measure.metric.name: measure.definition for measure in MEASURES} | {
-    WORST: "the lowest accuracy among the groups, in each run",
-    "flip_rate": "the share of edits with a listed word that change the decision",
-    "probability_shift": "the mean change in probability that such an edit causes",
-    "repair_error": "flip_rate, plus the shares of decisions that a repair spoils",
-    "shifted_accuracy": "accuracy with every pairing of shortcut and label counted equally",
-}
 
-
-def measures_for(name: str | None) -> list[Measure | FlagRate | AttributeMeasure | WorstPair]:
+def measures_for(name: str | None) -> list[Measure]:
     """The one that gives this metric, or all of them."""
     kind = (name or "").partition("/")[0]
     kind = {"bpsn": "bpsn_auc", "auc": WORST_PAIR}.get(kind, kind)
     return [measure for measure in MEASURES if name is None or measure.metric.name == kind]
 
 
-def defined(metrics: Iterable[str]) -> list[str]:
-    """What each metric means, for the reader of a table."""
-    return [f"{m} is {_DEFINITIONS[m]}." for m in dict.fromkeys(metrics) if m in _DEFINITIONS]
+def withheld(groups: Sequence[Group]) -> dict[str, list[Group]]:
+    """The metrics of groups that a missing group could change, each with those groups."""
+    missing: dict[str, list[Group]] = {}
+    for kind in OF_GROUPS:
+        for metric, among in per_attribute(kind, groups).items():
+            for group in among:
+                if group.is_missing and (kind == WORST or BY_NAME[kind].reads_group(group)):
+                    missing.setdefault(metric, []).append(group)
+    return missing
+
+
+def totals_of(group: Group, several: bool) -> Iterator[str]:
+    """The metrics that add up this group's rows. `several` is whether there are more attributes."""
+    yield from (group.metric, "accuracy")
+    for name, measure in BY_NAME.items():
+        if measure.reads_group(group) and not measure.of_groups:
+            yield name
+            if isinstance(measure, FlagRate):
+                yield value_metric(name, group.attribute, group.value, several)
 
 
 def log_odds(logits_nc: NDArray[np.floating]) -> Floats:

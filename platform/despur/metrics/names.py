@@ -1,29 +1,32 @@
-"""What to call a metric in a sentence. Tables, gates and job files use its key instead."""
+"""What to call a metric in a sentence, and what it means. Tables, gates and jobs use its key."""
 
+from collections.abc import Iterable
+
+from despur.metrics.measures import BY_NAME
 from despur.metrics.metric import WORST
 
-_NAMES = {
+_NAMES = {name: measure.phrase for name, measure in BY_NAME.items()} | {
     "accuracy": "accuracy",
-    "balanced_accuracy": "mean accuracy over the classes",
     "shifted_accuracy": "accuracy when the shortcut is no help",
     WORST: "accuracy in the worst group",
     "f1": "F1",
-    "macro_f1": "mean F1 over the classes",
-    "auroc": "the ranking score (AUROC)",
-    "bpsn_auc": "the ranking score against false alarms (BPSN AUC)",
-    "worst_pair_auc": "the ranking score of the worst pair of groups",
-    "fpr": "the rate of false alarms",
-    "recall": "the share of positive rows caught",
-    "fpr_at_recall": "the rate of false alarms at the old recall",
-    "fpr_gap": "the gap between groups in false alarms",
-    "fnr_gap": "the gap between groups in missed rows",
-    "agreement": "the share of unchanged decisions",
-    "flags_kept": "the share of flagged rows that stay flagged",
     "repair_error": "the sum of flips and spoilt decisions",
     "flip_rate": "the share of decisions that an edit flips",
     "probability_shift": "the change in probability that an edit causes",
     "group": "accuracy",
 }
+_DEFINITIONS = {name: measure.definition for name, measure in BY_NAME.items()} | {
+    WORST: "the lowest accuracy among the groups, in each run",
+    "flip_rate": "the share of edits with a listed word that change the decision",
+    "probability_shift": "the mean change in probability that such an edit causes",
+    "repair_error": "flip_rate, plus the shares of decisions that a repair spoils",
+    "shifted_accuracy": "accuracy with every pairing of shortcut and label counted equally",
+}
+
+
+def defined(metrics: Iterable[str]) -> list[str]:
+    """What each metric means, for the reader of a table."""
+    return [f"{m} is {_DEFINITIONS[m]}." for m in dict.fromkeys(metrics) if m in _DEFINITIONS]
 
 
 def plain_name(metric: str) -> str:

@@ -9,9 +9,14 @@ from numpy.typing import NDArray
 from despur.data.tokens import Integers
 from despur.metrics.classification import Labels
 from despur.metrics.evaluator import Floats
+from despur.metrics.measures import BY_NAME
 from despur.metrics.metric import Metric
+from despur.metrics.pairs import FLIP_RATE, PROBABILITY_SHIFT, REPAIR_ERROR
 
-_WITHOUT_LABELS = ("agreement", "flags_kept", "flip_rate", "probability_shift", "repair_error")
+_WITHOUT_LABELS = (
+    *(name for name, measure in BY_NAME.items() if measure.reads == "no label"),
+    *(metric.name for metric in (FLIP_RATE, PROBABILITY_SHIFT, REPAIR_ERROR)),
+)
 
 V = TypeVar("V")
 

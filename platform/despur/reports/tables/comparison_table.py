@@ -7,8 +7,8 @@ from dataclasses import replace
 from despur.conclusions.comparison import Comparison, ConditionResult
 from despur.conclusions.rows import Row
 from despur.config.space import brief
-from despur.metrics.measures import defined
 from despur.metrics.metric import is_detail, label
+from despur.metrics.names import defined
 from despur.reports.tables import details
 from despur.reports.tables.estimates import interval, mean_and_sd, noise_note
 from despur.reports.tables.formats import TextTable, as_csv, as_json, as_latex, as_markdown

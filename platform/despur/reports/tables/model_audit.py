@@ -11,9 +11,9 @@ from despur.analysis.model_audit.findings import (
 )
 from despur.conclusions.groups import too_few
 from despur.conclusions.wording import listed, percent
-from despur.metrics.groups import withheld
-from despur.metrics.measures import OF_GROUPS, defined
+from despur.metrics.measures import OF_GROUPS, withheld
 from despur.metrics.metric import Metric, is_detail
+from despur.metrics.names import defined
 from despur.reports.tables import word_audit
 from despur.reports.tables.estimates import p_value, span
 from despur.reports.tables.formats import TextTable
