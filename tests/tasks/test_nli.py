@@ -154,6 +154,29 @@ def test_shifted_accuracy_gives_nothing_for_following_overlap(official):
     assert not any("shifted_accuracy" in note for note in data.notes)
 
 
+def test_aux_is_trains_rows_without_high_overlap_and_changes_no_other_split(official):
+    plain, data = TASKS[1].load(official), Mnli(name="mnli", aux=True).load(official)
+    assert fingerprints(data) == fingerprints(plain) | {"aux": data.splits["aux"].fingerprint}
+    train, aux = data.splits["train"], data.splits["aux"]
+    label_of = dict(zip(zip(*train.texts, strict=True), train.gold.labels, strict=True))
+    labels = [label_of[pair] for pair in zip(*aux.texts, strict=True)]
+    assert aux.gold is None
+    assert max(map(share_in_premise, *aux.texts)) < 0.75
+    assert len(aux) > 0.4 * len(train)
+    assert np.bincount(labels) / len(aux) == pytest.approx(
+        np.bincount(train.gold.labels) / len(train), abs=0.001
+    )
+
+
+def test_the_training_rows_are_grouped_by_overlap_and_label(official):
+    train = TASKS[1].load(official).splits["train"]
+    is_high = np.array(list(map(share_in_premise, *train.texts))) >= 0.75
+    members = {group.name: rows for group, rows in train.gold.groups.members.items()}
+    assert len(members) == 6
+    expected = np.flatnonzero(is_high & (train.gold.labels == 0))
+    assert members["high overlap,entailment"].tolist() == expected.tolist()
+
+
 def test_a_missing_file_says_where_to_get_it(tmp_path):
     with pytest.raises(InputError, match=r"snli_1\.0_train\.jsonl: no such file.*nlp\.stanford"):
         TASKS[0].load(tmp_path)

@@ -5,6 +5,9 @@ model that is trained already, `dev` is the mismatched set, which then is no tes
 
 Ordinary dev accuracy tends to choose no debiasing, so `dev` also has `shifted_accuracy`: accuracy
 balanced over the cells of word overlap × label.
+
+In `train`, the attribute is whether the overlap is in the highest band. `aux` is made of the rows
+of `train` in the other bands, so it owes nothing to HANS.
 """
 
 from dataclasses import dataclass
@@ -15,12 +18,17 @@ import numpy as np
 
 from despur.data.tables.headers import first_present
 from despur.data.tables.reading import TableFile
+from despur.data.tokens import Integers
+from despur.metrics.attribute import Attribute
 from despur.metrics.classification import FixedMix, Labels
+from despur.metrics.groups import Groups
 from despur.settings import setting
+from despur.streams import stream
 from despur.tasks.public.benchmark import Benchmark, Makers, Noted
 from despur.tasks.public.nli import LABELS, MATCHED, MISMATCHED, OnMnli, carve_mnli
 from despur.tasks.public.pairs import FileSplit, Pairs
 from despur.tasks.public.sources import Hub, Source, SourceReader
+from despur.tasks.public.with_groups import aux_rows
 from despur.text.shortcuts import OVERLAP_BANDS
 from despur.text.words import words
 
@@ -49,6 +57,7 @@ class Mnli(OnMnli, Benchmark):
     train_rows: int | None = setting(None, "At most this many rows in `train`.", ge=2)
     eval_rows: int | None = setting(None, "At most this many rows in each other split.", ge=1)
     hard: bool = setting(True, "Test on MNLI-hard, which only a data folder can supply.")
+    aux: bool = setting(False, "Add an `aux` of train's rows without high overlap.", added=True)
     seed: int = setting(0, "Decides `dev` and the samples, for every run.", ge=0)
 
     selects = ("dev/shifted_accuracy", "dev/accuracy")
@@ -63,23 +72,41 @@ class Mnli(OnMnli, Benchmark):
         def sample(pairs: Pairs, name: str) -> Pairs:
             return pairs.sample(self.eval_rows, self.seed, name)
 
+        @cache
+        def training() -> tuple[Pairs, Integers]:
+            pairs = carved()[0].sample(self.train_rows, self.seed, "train")
+            return pairs, (_overlap_bands(pairs) == len(OVERLAP_BANDS)).astype(np.int64)
+
+        def train() -> FileSplit:
+            pairs, is_high_n = training()
+            overlap = Attribute("overlap", ("low overlap", "high overlap"), is_high_n)
+            groups = Groups.of([overlap], pairs.labels, LABELS)
+            return pairs.split("train", Labels(pairs.labels, groups=groups))
+
+        def aux() -> FileSplit:
+            pairs, is_high_n = training()
+            order = stream(self.seed, "aux").permutation(len(pairs))
+            chosen = aux_rows(pairs.labels[order], is_high_n[order] == 0, pairs.origin.name)
+            return pairs.take(np.sort(order[chosen])).split("aux")
+
         def dev() -> FileSplit:
             pairs = sample(self.dev_pairs(reader, carved()[1], MATCHED, MISMATCHED), "dev")
-            overlaps = list(map(share_in_premise, pairs.premises, pairs.hypotheses))
-            gold = pairs.shifted(np.digitize(overlaps, OVERLAP_BANDS), len(LABELS))
+            gold = pairs.shifted(_overlap_bands(pairs), len(LABELS))
             if "shifted_accuracy" not in gold.metrics():
                 note = "There are too few dev rows for `shifted_accuracy`."
                 reader.lack(note, "dev/shifted_accuracy")
             return pairs.split("dev", gold)
 
         makers = {
-            "train": lambda: carved()[0].sample(self.train_rows, self.seed, "train").split("train"),
+            "train": train,
             "dev": dev,
             "test": lambda: sample(reader.read(MATCHED), "test").split("test"),
             "mismatched": lambda: sample(reader.read(MISMATCHED), "mismatched").split("test"),
             "hard": lambda: sample(reader.read(_HARD), "hard").split("test"),
             "hans": lambda: _hans(sample(reader.read(_HANS), "hans"), templates=False),
         }
+        if self.aux:
+            makers["aux"] = aux
         if self.dev == "mismatched":
             del makers["mismatched"]
         if self.hard and reader.folder is None:
@@ -112,6 +139,10 @@ def share_in_premise(premise: str, hypothesis: str) -> float:
     """The share of the hypothesis's words that the premise has too."""
     known, hypothesis_words = set(words(premise)), words(hypothesis)
     return sum(word in known for word in hypothesis_words) / max(1, len(hypothesis_words))
+
+
+def _overlap_bands(pairs: Pairs) -> Integers:
+    return np.digitize(list(map(share_in_premise, pairs.premises, pairs.hypotheses)), OVERLAP_BANDS)
 
 
 def _hans(pairs: Pairs, *, templates: bool) -> FileSplit:

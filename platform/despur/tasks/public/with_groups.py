@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import ClassVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from despur.data.tables.columns import Table
 from despur.data.tokens import Integers
@@ -66,16 +67,11 @@ class GroupTask(Task):
         return TaskData(self.classes, splits, f"dev/{WORST}", rows.notes, f"test/{WORST}")
 
     def _aux(self, rows: Rows) -> Split:
-        """The classes have the same shares as in `train`, so that only the attribute differs."""
         training = stream(self.seed, "aux").permutation(self._numbers(rows, "train"))
         labels_n, values_n = rows.labels_n[training], rows.attribute.values_n[training]
         values, counts = np.unique(values_n, return_counts=True)
-        classes, sizes_c = np.unique(labels_n, return_counts=True)
-        plain = [training[(labels_n == c) & (values_n == values[counts.argmax()])] for c in classes]
-        if not (share := min(len(members) / n for members, n in zip(plain, sizes_c, strict=True))):
-            raise InputError(f"{rows.source}: a class has no row for aux; raise task.train_rows")
-        parts = [members[: round(share * n)] for members, n in zip(plain, sizes_c, strict=True)]
-        return Split("aux", rows.texts_of(np.sort(np.concatenate(parts))), None)
+        chosen = aux_rows(labels_n, values_n == values[counts.argmax()], rows.source)
+        return Split("aux", rows.texts_of(np.sort(training[chosen])), None)
 
     def _numbers(self, rows: Rows, role: Role) -> Integers:
         if not len(numbers := np.flatnonzero(rows.splits_n == ROLES.index(role))):
@@ -94,6 +90,19 @@ class GroupTask(Task):
         texts = rows.texts_of(numbers)
         clusters = None if rows.clusters_n is None else rows.clusters_n[numbers]
         return Split(role, texts, gold, clusters)
+
+
+def aux_rows(labels_n: Integers, is_plain_n: NDArray[np.bool_], source: str) -> Integers:
+    """The first plain rows of each class, in the classes' shares of all the rows.
+
+    A critic can then tell them from all the rows only by the attribute, and not by the label.
+    """
+    classes, sizes_c = np.unique(labels_n, return_counts=True)
+    plain = [np.flatnonzero((labels_n == c) & is_plain_n) for c in classes]
+    if not (share := min(len(members) / n for members, n in zip(plain, sizes_c, strict=True))):
+        raise InputError(f"{source}: a class has no row for aux; raise task.train_rows")
+    parts = [members[: round(share * n)] for members, n in zip(plain, sizes_c, strict=True)]
+    return np.concatenate(parts)
 
 
 def numbered(table: Table, column: str, values: Sequence[str]) -> Integers:
