@@ -49,6 +49,8 @@ arms:
         lr: 5e-2
         lr_decay: 0
       purification: {ratio: 0.6, alpha: 1e-4}
+  # The authors' code trains for 8 epochs, and longer training alone may explain a gain.
+  plain_longer: {space: {train.epochs: 8}}
 select: dev_shifted/accuracy
 # Nothing is searched, so one seed will do before the five that are reported.
 seeds: 1

@@ -29,6 +29,8 @@ arms:
         lr: 1e-2
         lr_decay: 0
       purification: {ratio: 0.7, alpha: 1e-4}
+  # The authors' code trains for 8 epochs, and longer training alone may explain a gain.
+  plain_longer: {space: {train.epochs: 8}}
 select: dev/shifted_accuracy
 # Nothing is searched, so one seed will do before the five that are reported.
 seeds: 1

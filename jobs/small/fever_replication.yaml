@@ -48,6 +48,8 @@ arms:
         lr: 5e-2
         lr_decay: 0
       purification: {ratio: 0.6, alpha: 1e-4}
+  # As much longer as the 8 epochs of the authors' code are than our 3.
+  plain_longer: {space: {train.steps: 1333}}
 select: dev_shifted/accuracy
 # Nothing is searched, so one seed will do before the five that are reported.
 seeds: 1

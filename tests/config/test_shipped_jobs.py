@@ -34,6 +34,8 @@ def cheap(name):
         for arm in job.arms
         if "train.batch_size" in arm.space
     ]
+    if "plain_longer" in [arm.name for arm in job.arms]:
+        changes.append("arms.plain_longer.space={train.steps: 3}")
     if job.train.top_layers:
         changes.append("train.top_layers=1")
     if task.name == "coref":
@@ -141,6 +143,14 @@ def test_rivals_have_equal_budgets_and_a_grid_every_seed(scale, task):
     grid = read_job(find_job(f"{scale}/{task}_sensitivity"))
     assert [grid.budget(arm).configs for arm in grid.arms] == [1, 54, 54]
     assert grid.search.racing is False
+
+
+@pytest.mark.parametrize("task", ["mnli", "fever"])
+def test_a_replication_has_a_plain_arm_that_trains_as_long_as_the_authors_code(task):
+    job = read_job(find_job(f"paper/{task}_replication"))
+    longer = job.arms[-1]
+    assert not longer.method
+    assert list(longer.space["train.epochs"].points()) == [8]
 
 
 def test_a_refit_has_nothing_to_choose():
