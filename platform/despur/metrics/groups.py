@@ -16,6 +16,8 @@ from despur.metrics.evaluator import Floats
 from despur.metrics.metric import WORST
 
 WORST_PAIR = "worst_pair_auc"
+GROUP_WEIGHT = "group_weight/"
+"""With a group's name, the curve whose one point is the mean weight of its training rows."""
 LEAST_ROWS = 5
 """A smaller group is set aside, since its accuracy would be mostly chance."""
 

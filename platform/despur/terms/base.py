@@ -176,6 +176,10 @@ class Term(nn.Module, Generic[S]):
     def row_losses(self, step: Step) -> Tensor:
         return step.losses_n
 
+    def weights_within_losses(self, step: Step) -> Tensor | None:
+        """The weights that `row_losses` has applied already. They are only reported."""
+        return None
+
     def row_weights(self, step: Step) -> Tensor | None:
         return None
 

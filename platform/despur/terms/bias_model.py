@@ -61,11 +61,16 @@ class BiasModelSettings(WeakLearnerSettings):
         return super().weak_learner if self.source == "weak" else None
 
 
-def reweight(logits_nc: Tensor, log_b_nc: Tensor, labels_n: Tensor) -> Tensor:
+def error_weights(log_b_nc: Tensor, labels_n: Tensor) -> Tensor:
     # 1 − b_y is summed from the other classes, since b_y may round to 1 on every row.
     log_w_n = log_b_nc.scatter(1, labels_n[:, None], -math.inf).logsumexp(1)
     w_n = (log_w_n - log_w_n.max()).exp()
-    return w_n / w_n.mean() * F.cross_entropy(logits_nc, labels_n, reduction="none")
+    return w_n / w_n.mean()
+
+
+def reweight(logits_nc: Tensor, log_b_nc: Tensor, labels_n: Tensor) -> Tensor:
+    losses_n = F.cross_entropy(logits_nc, labels_n, reduction="none")
+    return error_weights(log_b_nc, labels_n) * losses_n
 
 
 def product(logits_nc: Tensor, log_b_nc: Tensor, labels_n: Tensor) -> Tensor:
@@ -149,9 +154,7 @@ class BiasModel(Term[BiasModelSettings]):
         log_b_nc = self.log_b[rows_n]
         self.context.log("accuracy", (log_b_nc.argmax(1) == labels_n).float().mean())
         self.context.log("label_probability", log_b_nc.gather(1, labels_n[:, None]).exp().mean())
-        done = step.number / max(1, self.context.total_steps - 1)
-        strength = settings.strength * (1 - (1 - settings.anneal_to) * done)
-        log_b_nc = (strength * log_b_nc).log_softmax(1)
+        log_b_nc = self._annealed(log_b_nc, step)
 
         if settings.combine == "reweight":
             losses_n = reweight(logits_nc, log_b_nc, labels_n)
@@ -167,6 +170,19 @@ class BiasModel(Term[BiasModelSettings]):
             if settings.combine == "mixin":
                 losses_n = losses_n + settings.entropy_weight * entropy(gate_n1 * log_b_nc)
         return losses_n + settings.plain_weight * step.losses_n
+
+    def weights_within_losses(self, step: Step) -> Tensor | None:
+        settings, batch = self.settings, step.batch
+        if settings.combine != "reweight":
+            return None
+        assert batch.labels_n is not None
+        log_b_nc = self._annealed(self.log_b[batch.send(batch.rows_n)], step)
+        return error_weights(log_b_nc, batch.send(batch.labels_n)) + settings.plain_weight
+
+    def _annealed(self, log_b_nc: Tensor, step: Step) -> Tensor:
+        done = step.number / max(1, self.context.total_steps - 1)
+        strength = self.settings.strength * (1 - (1 - self.settings.anneal_to) * done)
+        return (strength * log_b_nc).log_softmax(1)
 
     def warnings(self, curves: Mapping[str, Sequence[float]]) -> list[str]:
         accuracy = sum(curves["accuracy"]) / len(curves["accuracy"])

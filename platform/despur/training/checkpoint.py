@@ -38,7 +38,7 @@ def save(run: Run, seconds: float, stage: str = "") -> Iterator[Buffer]:
     parts = {"model": run.model.trained()}
     parts |= {f"term.{name}": term.state() for name, term in run.terms.items()}
     parts |= {f"optimiser.{i}": optimiser.state() for i, optimiser in enumerate(run.optimisers)}
-    parts |= {"best": run.best.state}
+    parts |= {"best": run.best.state, "group_weights": run.method.group_weights.state}
     arrays: dict[str, Any] = {
         f"{part}/{name}": _LazyArray(t)
         for part, state in parts.items()
@@ -67,6 +67,10 @@ class Saved:
         for i, optimiser in enumerate(run.optimisers):
             optimiser.restore(self._part(f"optimiser.{i}/"))
         run.best.state = {name: tensor.clone() for name, tensor in self._part("best/").items()}
+        run.method.group_weights.state = {
+            name: tensor.to(run.device, copy=True)
+            for name, tensor in self._part("group_weights/").items()
+        }
         run.steps_done = self._progress["steps"]
         run.logbook.curves = {
             name: [(step, value) for step, value in points]

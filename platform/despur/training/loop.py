@@ -106,6 +106,8 @@ class Run:
                 or self.steps_done == until
             ):
                 break
+        if self.finished:
+            self.method.log_group_weights(self.steps_done)
         if not math.isfinite(self.logbook.flush(self.steps_done)["loss/total"]):
             raise NotFiniteError(f"the loss is not finite by step {self.steps_done}")
 
@@ -138,13 +140,15 @@ class Run:
             self._seed(name, "losses", number)
             step = replace(step, losses_n=self._replaced_losses(self.terms[name], step))
 
-        weighted_n, penalties = step.losses_n, []
+        weighted_n, row_weights, penalties = step.losses_n, [], []
         for name, term in self.terms.items():
             self._seed(name, number)
             if (weights_n := term.row_weights(step)) is not None:
                 weighted_n = weighted_n * weights_n
+                row_weights.append(weights_n)
             if (penalty := term.penalty(step)) is not None:
                 penalties.append(penalty)
+        self.method.count_weights(step, row_weights)
         loss = sum(penalties, weighted_n.mean())
         self.logbook.log("loss/task", losses_n.mean())
         self.logbook.log("loss/total", loss)

@@ -24,12 +24,13 @@ from despur.targets.one_class import OneClass
 from despur.terms.auxiliary.other_outputs import HOLDER, OtherOutputs
 from despur.terms.auxiliary.recipes import GROUP_FINDER, Logits, Prepared
 from despur.terms.auxiliary.weak_learner import WeakLearner
-from despur.terms.base import Context, Need, Term
+from despur.terms.base import Context, Need, Step, Term
 from despur.terms.distillation import Distillation, DistillationSettings
 from despur.training.building import build_model
 from despur.training.config import Config, TrainSettings
 from despur.training.corpus import EDITS, Corpus
 from despur.training.curves import Logbook
+from despur.training.group_weights import GroupWeights
 from despur.training.optimiser import AdamW
 from despur.training.weak_learner import WeakEncoder
 
@@ -76,6 +77,11 @@ class Method:
             self.terms[name] = term.to(device)
         if is_trained and corpus.target.unlabelled and not corpus.is_unlabelled:
             self.terms[HOLDER] = OtherOutputs(Settings(), lender.context(HOLDER)).to(device)
+        # A term that only holds some rows out favours none of the others.
+        by_drawing = bool(set(self.needing("rows")) - set(self.needing("fit_on_train")))
+        self.group_weights = GroupWeights(
+            groups_of(corpus.train.gold), device, by_drawing=by_drawing
+        )
 
     def task_losses(self, output: Output, batch: Batch) -> Tensor:
         """Without labels, a row's task is to keep its untouched outputs."""
@@ -84,6 +90,15 @@ class Method:
         distillation = self.terms["distillation"]
         assert isinstance(distillation, Distillation)
         return distillation.losses(output, batch)
+
+    def count_weights(self, step: Step, row_weights: Sequence[Tensor]) -> None:
+        within = (term.weights_within_losses(step) for term in self.terms.values())
+        factors = [*row_weights, *(weights_n for weights_n in within if weights_n is not None)]
+        self.group_weights.add(step.original, factors)
+
+    def log_group_weights(self, step: int) -> None:
+        for name, mean in self.group_weights.means().items():
+            self._logbook.add(name, step, mean)
 
     def needing(self, need: Need) -> list[str]:
         return [name for name, term in self.terms.items() if need in term.needs_with(term.settings)]

@@ -22,6 +22,7 @@ from despur.reports.html.sections import (
     reproduce,
     rows,
     tradeoff,
+    weights,
 )
 from despur.reports.html.study_chart import study_chart
 from despur.reports.html.templating import render
@@ -37,6 +38,7 @@ SECTIONS = (
     effects.section,
     progress.section,
     curves.training,
+    weights.section,
     curves.diagnostics,
     rows.section,
     analyses.section,
