@@ -1,31 +1,48 @@
-"""A whole study of 20 runs of 100 steps, from the command to its table. Usage: study.py TURNS
+"""One whole study on both sides, from the command to its winner. Usage: study.py [ROWS]
 
-Both sides train BERT-tiny on real MNLI with one worker for each core, and evaluate each run on
-1,000 rows of each of four splits.
+Both sides train MiniLM's top layer on ROWS of Stormfront's sentences, with each of six learning
+rates and three seeds, and with one worker for each core. Dev's AUROC chooses the winner.
 """
 
-import shutil
 import sys
 import tempfile
 from pathlib import Path
+from typing import Any
 
-from driving import despur, finish, mnli_job, write_job
-from measuring import print_hardware, ratio, timed
+from driving import despur, finish, write_job
+from measuring import print_hardware, timed
+from workload import MODELS, data_folder
 
 
-def main(turns: int) -> None:
+def job(rows: int) -> dict[str, Any]:
+    samples = {"train": rows, "dev": rows // 2, "test": rows // 2}
+    splits = {
+        role: {"role": role, "path": f"{data_folder()}/stormfront/{role}.csv.gz", "sample": sample}
+        for role, sample in samples.items()
+    }
+    task = {"name": "files", "text": "text", "label": "label", "positive": "hate"}
+    return {
+        "task": task | {"splits": splits},
+        "model": {"name": MODELS["minilm"], "max_length": 64},
+        "train": {"epochs": 3, "top_layers": 1},
+        "arms": {"plain": {"space": {"train.lr": [3e-5, 1e-4, 2e-4, 5e-4, 1e-3, 3e-3]}}},
+        "search": {"sampler": "grid"},
+        "select": "dev/auroc",
+        "seeds": 3,
+        "confirm_seeds": 0,
+    }
+
+
+def main(rows: int = 1500) -> None:
     print_hardware()
-    ours, theirs = [], []
     with tempfile.TemporaryDirectory() as scratch:
-        job, out = write_job(Path(scratch), mnli_job(100, configs=4, seeds=5)), Path(scratch, "out")
-        peer = [sys.executable, str(Path(__file__).with_name("peer_study.py")), str(job)]
-        for _ in range(turns):
-            ours.append(timed(lambda: finish(despur("run", job, "--out", out))))
-            shutil.rmtree(out)
-            theirs.append(timed(lambda: finish(peer)))
-            print(f"despur {ours[-1]:.0f} s, peer {theirs[-1]:.0f} s", flush=True)
-    print(f"times the peer's speed: {ratio(theirs, ours, turns)}")
+        path, out = write_job(Path(scratch), job(rows)), Path(scratch, "out")
+        peer = [sys.executable, str(Path(__file__).with_name("peer_study.py")), str(path)]
+        ours = timed(lambda: finish(despur("run", path, "--out", out)))
+        print(finish(despur("results", out)), f"despur: {ours:.0f} s", flush=True)
+        theirs = timed(lambda: print(finish(peer)))
+    print(f"the peer: {theirs:.0f} s; despur has {theirs / ours:.1f} times its speed")
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]))
+    main(*map(int, sys.argv[1:]))
