@@ -25,19 +25,6 @@ def finish(command: list[str]) -> str:
     return done.stdout
 
 
-def mnli_job(steps: int, configs: int, seeds: int) -> dict[str, Any]:
-    return {
-        "task": {"name": "mnli", "hard": False, "eval_rows": 1000},
-        "model": {"name": TINY, "max_length": 128},
-        "train": {"steps": steps},
-        "arms": {"plain": {"space": {"train.lr": {"low": 1e-4, "high": 5e-4, "log": True}}}},
-        "search": {"configs": configs, "racing": False},
-        "select": "dev/accuracy",
-        "seeds": seeds,
-        "confirm_seeds": 0,
-    }
-
-
 def trivial_job(**changes: Any) -> dict[str, Any]:
     """Real runs that take almost no time, so that all else shows."""
     return {

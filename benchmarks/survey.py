@@ -45,6 +45,8 @@ COMMANDS = {
     "results": "results study",
     "report": "report study",
     "export": "export study --to exported",
+    "analyse surrogate": "analyse surrogate study",
+    "analyse saliency": "analyse saliency study",
 }
 FUNCTIONS: dict[str, Callable[[], object]] = {
     "despur.audit": lambda: despur.audit(
@@ -58,7 +60,10 @@ FUNCTIONS: dict[str, Callable[[], object]] = {
 
 def write_rows(length: str, count: int) -> None:
     posts = pd.read_csv(data_folder() / "edos/train.csv.gz")
-    texts, draws = posts.text.tolist(), np.random.default_rng(0).integers(len(posts), size=(count, 6))
+    texts, draws = (
+        posts.text.tolist(),
+        np.random.default_rng(0).integers(len(posts), size=(count, 6)),
+    )
     rows = posts.iloc[draws[:, 0]].rename(columns={"mentions_women": "women"})
     if length == "long":
         rows["text"] = [" ".join(texts[post] for post in drawn) for drawn in draws]
@@ -85,7 +90,9 @@ def write_model() -> None:
     for step in range(100):
         batch = posts.sample(32, random_state=step)
         inputs = tokenizer(batch.text.tolist(), padding=True, return_tensors="pt")
-        model(**inputs, labels=torch.tensor((batch.label == "sexist").tolist()).long()).loss.backward()
+        model(
+            **inputs, labels=torch.tensor((batch.label == "sexist").tolist()).long()
+        ).loss.backward()
         optimiser.step()
         optimiser.zero_grad()
     model.save_pretrained("model")
@@ -96,7 +103,11 @@ def write_job() -> None:
     splits = {"train": {"role": "train", "path": "rows.csv"}}
     splits |= {role: {"role": role, "share": 0.2} for role in ("dev", "test")}
     task = {"name": "files", "text": "text", "label": "label", "attribute": "women"}
-    config = {"task": task | {"splits": splits}, "model": {"name": "./model"}, "train": {"steps": 20}}
+    config = {
+        "task": task | {"splits": splits},
+        "model": {"name": "./model"},
+        "train": {"steps": 20},
+    }
     arms = {"plain": {}, "balanced": {"method": "balanced_groups"}}
     Path("config.yaml").write_text(json.dumps(config))
     Path("job.yaml").write_text(json.dumps(config | {"arms": arms, "seeds": 1, "confirm_seeds": 2}))

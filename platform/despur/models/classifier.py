@@ -1,6 +1,7 @@
 """A classifier, loaded through the library."""
 
-from collections.abc import Iterator, Sequence
+from array import array
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -25,8 +26,8 @@ from despur.models.stored_precision import speed_up_inference
 from despur.models.trained_head import trained_target, why_no_classifier
 from despur.progress import Advance
 
-Encoded = dict[str, list[int]]
-"""A row as the tokenizer gives it."""
+Encoded = dict[str, "array[int]"]
+"""A row as the tokenizer gives it, but in a fifth of the memory that its lists take."""
 
 _BATCH_TOKENS, _TOKENISED_AT_ONCE = 4096, 256
 
@@ -83,8 +84,7 @@ class Classifier:
         """Rows with the same tokens share one pass."""
         first_of: dict[bytes, int] = {}
         firsts_n = [
-            first_of.setdefault(np.array([*row.values()], np.int32).tobytes(), number)
-            for number, row in enumerate(rows)
+            first_of.setdefault(b"".join(row.values()), number) for number, row in enumerate(rows)
         ]
         distinct, places_n = np.unique(firsts_n, return_inverse=True)
         outputs_nk = self._outputs([rows[number] for number in distinct], advance)
@@ -104,7 +104,7 @@ class Classifier:
 
     def _forward(self, rows: Sequence[Encoded]) -> Tensor:
         inputs = {
-            name: send(np.array([row[name] for row in rows]), self._device)
+            name: send(np.array([row[name] for row in rows], np.int64), self._device)
             for name in rows[0]
             if name != "token_type_ids" or self._takes_types
         }
@@ -138,7 +138,7 @@ class Classifier:
 
     def read(self, texts: Sequence[Sequence[str]]) -> list[list[int]]:
         """The token ids that the model sees of each row. It adds nothing to the `notes`."""
-        return [row["input_ids"] for row in self._encode(texts, counted=False)]
+        return [row["input_ids"].tolist() for row in self._encode(texts, counted=False)]
 
     def _encode(self, texts: Sequence[Sequence[str]], *, counted: bool = True) -> list[Encoded]:
         rows, texts = [], shortened(self._tokenizer, texts, self.max_length)
@@ -150,12 +150,17 @@ class Classifier:
                     encoded.encodings or slow_encodings(self._tokenizer, columns, self.max_length)
                 )
             rows += [
-                dict(zip(encoded, row, strict=True)) for row in zip(*encoded.values(), strict=True)
+                _compact(zip(encoded, row, strict=True))
+                for row in zip(*encoded.values(), strict=True)
             ]
-        blank = blank_text(self._tokenizer)
-        return [row if row["input_ids"] else dict(self._tokenizer(blank)) for row in rows]
+        blank = _compact(self._tokenizer(blank_text(self._tokenizer)).items())
+        return [row if row["input_ids"] else blank for row in rows]
 
     def _count(self, encodings: Sequence[Any]) -> None:
         self.truncated += sum(bool(row.overflowing) for row in encodings)
         shares = unknown_shares(encodings, self._tokenizer.unk_token_id)
         self.unreadable += int((shares >= UNREADABLE).sum())
+
+
+def _compact(inputs: Iterable[tuple[str, list[int]]]) -> Encoded:
+    return {name: array("i", values) for name, values in inputs}

@@ -1,7 +1,8 @@
 """A classifier for many rows: in full batches, on the fast path, and in the fastest precision."""
 
+from array import array
 from collections.abc import Iterator, Sequence
-from itertools import chain, compress
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
@@ -104,25 +105,24 @@ class FastClassifier(Classifier):
         if not self._pads:
             yield from super()._batches(ids)
             return
-        tokens = _tokens([{"input_ids": list(row)} for row in ids])
+        tokens = _tokens([{"input_ids": array("i", row)} for row in ids])
         for batch in by_length(tokens, BUDGET[self._device.type], self._device):
             yield batch.rows_n.tolist()
 
     def _forward(self, rows: Sequence[Encoded]) -> Tensor:
         length = max(len(row["input_ids"]) for row in rows)
-        fill = {"input_ids": self._tokenizer.pad_token_id}
-        return super()._forward(
-            [
-                {name: v + [fill.get(name, 0)] * (length - len(v)) for name, v in row.items()}
-                for row in rows
-            ]
-        )
+
+        def padded(name: str, values: "array[int]") -> "array[int]":
+            fill = self._tokenizer.pad_token_id if name == "input_ids" else 0
+            return values + array("i", [fill] * (length - len(values)))
+
+        return super()._forward([{name: padded(name, row[name]) for name in row} for row in rows])
 
 
 def _tokens(rows: Sequence[Encoded]) -> Tokens:
-    ids = np.fromiter(chain.from_iterable(row["input_ids"] for row in rows), np.int32)
+    ids = np.frombuffer(b"".join(row["input_ids"] for row in rows), np.intc)
     lengths = [len(row["input_ids"]) for row in rows]
-    seconds = [sum(map(bool, row.get("token_type_ids", ()))) for row in rows]
+    seconds = [np.count_nonzero(row.get("token_type_ids", ())) for row in rows]
     return Tokens(ids, offsets_of(lengths), np.subtract(lengths, seconds), ())
 
 

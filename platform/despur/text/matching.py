@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Sequence
 from functools import lru_cache
+from itertools import groupby
 
 from despur.text.words import DASHES, split
 
@@ -55,17 +56,27 @@ def pattern_of(words: Sequence[str]) -> re.Pattern[str]:
 def _compiled(words: tuple[str, ...]) -> re.Pattern[str]:
     forms = {unicodedata.normalize(form, word) for word in words for form in ("NFC", "NFD")}
     longest_first = sorted(forms, key=lambda form: (-len(form), form))
-    return re.compile("|".join(map(_expression, longest_first)), re.IGNORECASE)
+    split_forms = [split(re.sub("(?i)n['’]t", "n't", form)) for form in longest_first]
+    # Words share the tests of their edges, which are slow both to compile and to match.
+    alternatives = [
+        f"{before}(?:{'|'.join(map(_expression, alike))}){after}"
+        for (before, after), alike in groupby(split_forms, _edges)
+    ]
+    return re.compile("|".join(alternatives), re.IGNORECASE)
 
 
-def _expression(word: str) -> str:
-    parts = split(re.sub("(?i)n['’]t", "n't", word))
-    expression = r"\s*".join(map(_however_typed, parts))
+def _edges(parts: Sequence[str]) -> tuple[str, str]:
+    """What must hold before and after a word, for it to be whole."""
+    before = after = ""
     if parts[0] != "n't" and re.match(_LETTER, parts[0]):
-        expression = rf"(?<!{_LETTER}){expression}"
+        before = rf"(?<!{_LETTER})"
     if re.match(_LETTER, parts[-1]):
-        expression += rf"(?:(?!{_LETTER})|(?=n['’]t\b))"
-    return expression
+        after = rf"(?:(?!{_LETTER})|(?=n['’]t\b))"
+    return before, after
+
+
+def _expression(parts: Sequence[str]) -> str:
+    return r"\s*".join(map(_however_typed, parts))
 
 
 def _however_typed(part: str) -> str:

@@ -73,7 +73,9 @@ def _families(
         bands_n, ends = _bands(bag.lengths)
         place = f" in {name}" if len(texts) > 1 else ""
         strata_n = labels_n * _BANDS + bands_n
-        rows, numbers = np.divmod(np.unique(bag.rows * len(words) + numbers_v[bag.ids]), len(words))
+        # Asked for counts, NumPy sorts, which is many times faster here than its hashing.
+        pairs, _ = np.unique(bag.rows * len(words) + numbers_v[bag.ids], return_counts=True)
+        rows, numbers = np.divmod(pairs, len(words))
         names = [" or ".join(map(repr, forms)) + place for forms in words]
         yield _Family(rows, numbers, names, strata_n, words)
         names = [f"{low:.0f} to {high:.0f} words{place}" for low, high in ends]
