@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -9,6 +10,8 @@ from support.studies import IMPORTS, despur, imported, small_job, write_job
 
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 os.environ.setdefault("HF_UPDATE_DOWNLOAD_COUNTS", "0")
+# As the `despur` command does. With torch and transformers loaded, a full collection is slow.
+gc.set_threshold(100_000)
 
 
 @pytest.hookimpl(tryfirst=True)

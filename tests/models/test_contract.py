@@ -34,7 +34,7 @@ from support.own_files import write_csv
 from support.runs import CPU
 from support.studies import write_job
 
-LABELS, LENGTH, SIDES = ["a", "b", "c"], 20, ["right", "left"]
+LABELS, LENGTH = ["a", "b", "c"], 20
 
 
 def write_config(folder, texts=1, labels=LABELS, model=None, **train):
@@ -122,9 +122,11 @@ def assert_all_agree(folder, path, monkeypatch, atol=2e-5):
         np.testing.assert_allclose(found, expected, rtol=0, atol=atol)
 
 
-@pytest.mark.parametrize("texts", [1, 2], ids=["text", "pair"])
-@pytest.mark.parametrize("truncation", SIDES)
-@pytest.mark.parametrize("padding", SIDES)
+# Any two of the three settings meet in each of their four combinations.
+@pytest.mark.parametrize(
+    ("padding", "truncation", "texts"),
+    [("right", "right", 1), ("right", "left", 2), ("left", "right", 2), ("left", "left", 1)],
+)
 @pytest.mark.parametrize("family", PUBLISHED | DECODERS)
 def test_a_classifier_starts_as_itself_and_is_exported_as_it_was_scored(
     tmp_path, monkeypatch, family, padding, truncation, texts

@@ -37,9 +37,9 @@ def random_features(seed):
     n, d, k = (int(torch.randint(low, high, ())) for low, high in ((2, 20), (2, 9), (1, 6)))
     z_nd, omega, phase = torch.randn(n, d), torch.randn(d, k), torch.rand(d, k) * 2 * torch.pi
     u_ndk = fourier_features(z_nd, omega, phase)
-    assert u_ndk[-1, -1, 0] == pytest.approx(
-        2**0.5 * np.cos(float(omega[-1, 0] * z_nd[-1, -1] + phase[-1, 0])), abs=1e-5
-    )
+    for row, feature, wave in np.ndindex(n, d, k):
+        angle = float(omega[feature, wave] * z_nd[row, feature] + phase[feature, wave])
+        assert float(u_ndk[row, feature, wave]) == pytest.approx(2**0.5 * np.cos(angle), abs=1e-5)
     return u_ndk.double()
 
 
