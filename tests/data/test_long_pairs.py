@@ -3,7 +3,7 @@ import random
 import pytest
 import transformers
 
-from despur.data.long_pairs import shortened
+from despur.data.encoding import shortened
 from support.encoder import TINY
 
 

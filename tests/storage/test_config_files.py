@@ -38,3 +38,16 @@ def test_only_an_export_of_0_1_2_has_dropout_in_its_frozen_layers(tmp_path):
 def test_an_unknown_format_is_refused_before_its_keys_are_read(tmp_path, number, cause):
     with pytest.raises(InputError, match=rf"config\.yaml, line 2: format: .*{cause}"):
         read(tmp_path, {"format": number, "unheard_of": 1} | exported("0.2.0"))
+
+
+@pytest.mark.parametrize(
+    ("common", "rare", "positive"), [("Yes", "maybe", "Yes"), ("bad", "good", "good")]
+)
+def test_an_export_of_0_2_0_takes_a_yes_or_else_the_rarer_class(tmp_path, common, rare, positive):
+    rows = [f"row {number},{common if number % 4 else rare}\n" for number in range(80)]
+    (tmp_path / "a.csv").write_text("".join(["text,label\n", *rows]))
+    splits = {"train": {"role": "train", "path": "a.csv"}, "dev": {"role": "dev", "share": 0.2}}
+    task = {"name": "files", "text": "text", "label": "label", "shortcut": None, "cluster": None}
+    keys = exported("0.2.0") | {"task": task | {"splits": splits}}
+    data = read(tmp_path, keys).task.load(None)
+    assert data.labels[data.positive] == positive

@@ -4,6 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+# Tokens kept beyond the limit, since a word that is cut may be tokenised differently.
+_MARGIN = 16
+
 
 @dataclass(frozen=True)
 class SlowEncoding:
@@ -56,3 +59,28 @@ def slow_encodings(
             encoded = tokenizer(*row, return_token_type_ids=True, **cut)
         rows.append(SlowEncoding(encoded["input_ids"], encoded["token_type_ids"], is_long))
     return rows
+
+
+def shortened(tokenizer: Any, texts: Sequence[Sequence[str]], max_length: int) -> list[list[str]]:
+    """Long pairs cut short, which leaves their tokens the same. It may turn truncation off.
+
+    In truncating a pair, the tokenizer joins every piece cut off one text with every piece cut off
+    the other. Two texts of 10,000 words then take gigabytes.
+    """
+    columns = [list(column) for column in texts]
+    if len(columns) < 2 or not hasattr(tokenizer, "backend_tokenizer"):
+        return columns
+    backend = tokenizer.backend_tokenizer
+    for row, pair in enumerate(zip(*texts, strict=True)):
+        if min(map(len, pair)) > 4 * max_length:
+            backend.no_truncation()
+            backend.no_padding()
+            encoded = backend.encode_batch(list(pair), add_special_tokens=False)
+            for column, encoding in zip(columns, encoded, strict=True):
+                # The longer text gets the odd token, so it must stay the longer.
+                kept = max_length + _MARGIN * (1 + (len(encoding) > min(map(len, encoded))))
+                if len(encoding) > kept and tokenizer.truncation_side == "left":
+                    column[row] = column[row][encoding.token_to_chars(len(encoding) - kept)[0] :]
+                elif len(encoding) > kept:
+                    column[row] = column[row][: encoding.token_to_chars(kept - 1)[1]]
+    return columns

@@ -8,9 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from despur.data.encoding import encodings
+from despur.data.encoding import encodings, shortened
 from despur.data.frozen_states import FrozenStates
-from despur.data.long_pairs import shortened
 
 Integers = NDArray[np.integer[Any]]
 

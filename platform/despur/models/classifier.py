@@ -11,8 +11,7 @@ import torch
 from torch import Tensor
 
 from despur.data.batches import send
-from despur.data.encoding import slow_encodings
-from despur.data.long_pairs import shortened
+from despur.data.encoding import shortened, slow_encodings
 from despur.data.readability import UNREADABLE, unknown_shares
 from despur.data.tokens import blank_text
 from despur.errors import InputError, StudyError

@@ -10,12 +10,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
-from despur.search.selection import (
-    Choice,
-    Look,
-    Proposal,
-    Turn,
-)
+from despur.search.selection import Choice, Look, Proposal, Turn
 from despur.storage.folder import CHECKPOINTS, RUNS, Folder, folder_name
 from despur.storage.manifest import Manifest
 from despur.storage.migrations import upgrade_record

@@ -63,21 +63,7 @@ class Coref(Task):
                 f"{self.corpora[0]}/ with --data or DESPUR_DATA"
             )
         documents, notes = self._documents(folder)
-        probes: dict[str, Split] = {}
-        for kind in (1, 2) if self.winobias else ():
-            dev, test, shared = read_halves(folder / "winobias", kind)
-            if shared:
-                notes.append(f"winobias{kind}_dev: {shared} pair(s) that test shares are left out.")
-            if _PLANTED in self.corpora:
-                train, dev = self._halved(dev, kind)
-                for role, pairs in zip(_ROLES, (train, dev, test), strict=True):
-                    documents[role] += [pair.pro for pair in pairs]
-            probes[f"winobias{kind}_dev"] = pair_split("dev", dev)
-            probes[f"winobias{kind}"] = pair_split("test", test)
-            if kind == 2 and (
-                split := occupation_bias.occupation_split(test, self.templates, self.seed)
-            ):
-                probes[occupation_bias.SPLIT] = split
+        probes = self._probes(folder, documents, notes) if self.winobias else {}
         if self.piece_words:
             documents["train"] = [p for d in documents["train"] for p in d.pieces(self.piece_words)]
         notes += self._out_of_reach(documents["train"])
@@ -138,6 +124,26 @@ class Coref(Task):
             if repeats:
                 notes.append(f"{corpus}: {repeats} repeated mention(s) keep their first cluster.")
         return documents, notes
+
+    def _probes(
+        self, folder: Path, documents: dict[Role, list[Document]], notes: list[str]
+    ) -> dict[str, Split]:
+        """The splits that measure the gap. A planted gap's sentences are added to `documents`."""
+        probes: dict[str, Split] = {}
+        for kind in (1, 2):
+            dev, test, shared = read_halves(folder / "winobias", kind)
+            if shared:
+                notes.append(f"winobias{kind}_dev: {shared} pair(s) that test shares are left out.")
+            if _PLANTED in self.corpora:
+                train, dev = self._halved(dev, kind)
+                for role, pairs in zip(_ROLES, (train, dev, test), strict=True):
+                    documents[role] += [pair.pro for pair in pairs]
+            probes[f"winobias{kind}_dev"] = pair_split("dev", dev)
+            probes[f"winobias{kind}"] = pair_split("test", test)
+        # Its templates are the test sentences of the last kind.
+        if split := occupation_bias.occupation_split(test, self.templates, self.seed):
+            probes[occupation_bias.SPLIT] = split
+        return probes
 
     def _halved(self, pairs: Sequence[Pair], kind: int) -> tuple[list[Pair], list[Pair]]:
         """Pairs that are written from one template stay together."""

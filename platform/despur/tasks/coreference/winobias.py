@@ -12,13 +12,7 @@ from despur.data.coref.conll import read_conll
 from despur.data.coref.corpus_folders import is_conll, visible_files
 from despur.data.coref.documents import Clusters, Document, Span
 from despur.errors import InputError
-from despur.metrics.coreference import (
-    TALLIES,
-    Partitions,
-    Predictions,
-    measures,
-    ratio,
-)
+from despur.metrics.coreference import TALLIES, Partitions, Predictions, measures, ratio
 from despur.metrics.evaluator import Floats
 from despur.metrics.metric import Metric
 from despur.tasks.base import Role, Split, document_split

@@ -107,11 +107,8 @@ def aux_rows(labels_n: Integers, is_plain_n: NDArray[np.bool_], source: str) -> 
 
 def numbered(table: Table, column: str, values: Sequence[str]) -> Integers:
     """Each cell's place among the values that the makers use."""
-    numbers, cells = {value: number for number, value in enumerate(values)}, table.columns[column]
-    for cell in dict.fromkeys(cells):
-        if cell not in numbers:
-            raise InputError(
-                f"{table.where(cells.index(cell))}: {column!r} is {cell[:60]!r}, and not one of "
-                f"{', '.join(values)}"
-            )
-    return np.array([numbers[cell] for cell in cells], dtype=np.int64)
+    numbers, known = {value: number for number, value in enumerate(values)}, ", ".join(values)
+    parsed = table.parsed(
+        column, numbers.get, lambda cell: f"{column!r} is {cell!r}, and not one of {known}"
+    )
+    return np.array(parsed, dtype=np.int64)
