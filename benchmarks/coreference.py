@@ -22,7 +22,7 @@ from despur.tasks.base import TaskData, document_split
 from despur.tasks.coref import Coref
 from despur.training.config import Config, TrainSettings
 from despur.training.corpus import CorpusTokeniser
-from despur.training.evaluation import evaluate
+from despur.training.inputs import RunInputs
 from despur.training.loop import Run
 from measuring import print_hardware
 
@@ -39,7 +39,7 @@ def start(documents: Sequence[Document], head: SpanRanking, length: int, **train
         TaskData((), splits, None, special_target=Spans(head))
     )
     config = Config(Coref(name="coref"), model, TrainSettings(batch_size=1, **train), {})
-    return Run(config, 0, corpus, pretrained, CPU)
+    return Run(config, 0, RunInputs(corpus, pretrained), CPU)
 
 
 def joined(documents: Sequence[Document]) -> Document:
@@ -76,7 +76,7 @@ def fit() -> None:
     run = start(documents, head, 64, steps=300, lr=1e-3, head_lr=5e-3, top_layers=2)
     while not run.finished:
         run.advance()
-    scores = evaluate(run.model, run.corpus, "dev", CPU)["dev"]
+    scores = run.metrics("dev")["dev"]
     print(*(f"{name} {100 * value:.1f}" for name, value in scores.items()))
 
 

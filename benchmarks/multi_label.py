@@ -15,8 +15,7 @@ import peer
 from despur.stats.intervals import estimate
 from despur.tasks.files import Files
 from despur.tasks.own_files.sources import SplitFile
-from despur.training.evaluation import evaluate
-from workload import CPU, Workload, data_folder
+from workload import Workload, data_folder
 
 STEPS, METRICS = 1500, ("macro_f1", "micro_f1", "macro_auroc")
 
@@ -38,7 +37,7 @@ def scikit_learns(true_nk: np.ndarray, logits_nk: np.ndarray) -> dict[str, float
 
 def main(seeds: int) -> None:
     workload = Workload("tiny", goemotions(), steps=STEPS, lr=1e-3)
-    config, corpus, splits = workload.config, workload.inputs.corpus, workload.data.splits
+    config, splits = workload.config, workload.data.splits
     train, test = (peer.tokenised(splits[n], workload.tokenizer, 128) for n in ("train", "test"))
     true_nk = splits["test"].gold.columns_nk
     ours, theirs = [], []
@@ -46,7 +45,7 @@ def main(seeds: int) -> None:
         run = workload.run(seed)
         while not run.finished:
             run.advance()
-        ours.append(evaluate(run.model, corpus, "test", CPU)["test"])
+        ours.append(run.metrics("test")["test"])
 
         rows = [train[i] for i in peer.same_order(len(train), config, seed, STEPS)]
         trainer = peer.trainer(config, workload.tokenizer, rows, seed, labels=true_nk.shape[1])

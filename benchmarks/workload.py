@@ -59,4 +59,4 @@ class Workload:
     def run(self, seed: int = 0, **method: dict[str, Any]) -> Run:
         terms = {n: catalogue.component("terms", n).settings_type(**s) for n, s in method.items()}
         config = replace(self.config, method=terms)
-        return Run(config, seed, self.inputs.corpus, self.inputs.pretrained, CPU)
+        return Run(config, seed, self.inputs, CPU)

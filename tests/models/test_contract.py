@@ -63,7 +63,7 @@ def started(path):
     config, source = read_config(path)
     loader = InputLoader(None, source)
     inputs = loader.inputs(config)
-    run = Run(config, 0, inputs.corpus, inputs.pretrained, CPU)
+    run = Run(config, 0, inputs, CPU)
     tokens = inputs.corpus.splits["dev"].tokens
     with run.model.evaluating("fp32"):
         output = run.model(Batch.gather(tokens, np.arange(len(tokens)), None, CPU))
@@ -203,7 +203,7 @@ def test_frozen_weights_are_the_loaders_own_arrays_and_no_checkpoint_holds_them(
     save_model(tmp_path / "model", "llama", stored=torch.bfloat16)
     config, source = read_config(write_config(tmp_path, model={"lora": {"rank": 1}}))
     inputs = InputLoader(None, source).inputs(config)
-    run = Run(config, 0, inputs.corpus, inputs.pretrained, CPU)
+    run = Run(config, 0, inputs, CPU)
     shared = {array.ctypes.data for array in inputs.pretrained.weights.values()}
     frozen = [p for p in run.model.parameters.values() if p.ndim == 2 and not p.requires_grad]
     assert {p.data_ptr() for p in frozen} <= shared

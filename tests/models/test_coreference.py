@@ -23,7 +23,7 @@ from despur.models.coref import antecedents
 from despur.models.coref.decoding import Choices, decode
 from despur.models.export import encoder_files, write_model
 from despur.runner.requirements import unmet_need
-from despur.training.evaluation import evaluate, predict
+from despur.training.evaluation import predict
 from support.documents import (
     byte_tokenizer,
     document_corpus,
@@ -194,8 +194,8 @@ def test_it_fits_a_few_documents():
     corpus = document_corpus(documents, spans_per_word=0.8, antecedents=20, hidden=32)
     pretrained = random_pretrained(num_hidden_layers=1, **NO_DROPOUT)
     run = make_run(corpus=corpus, pretrained=pretrained, steps=60, lr=5e-3)
-    assert evaluate(run.model, corpus, "dev", CPU)["dev"]["f1"] < 0.6
-    assert evaluate(finish(run).model, corpus, "dev", CPU)["dev"]["f1"] > 0.9
+    assert run.metrics("dev")["dev"]["f1"] < 0.6
+    assert finish(run).metrics("dev")["dev"]["f1"] > 0.9
 
 
 @pytest.mark.parametrize("term", catalogue.components("terms"))

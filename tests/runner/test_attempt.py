@@ -8,8 +8,8 @@ from despur.runner.events import Ended
 from despur.runner.executor import RunSpec, Work
 from despur.storage.records import RunKey
 from despur.training import evaluation
+from despur.training.inputs import RunInputs
 from despur.training.loop import Run
-from despur.training.stages import RunInputs
 from support.runs import ALL_TERMS, CPU, make_config, random_corpus, random_pretrained
 
 

@@ -22,8 +22,8 @@ from despur.storage.folder import Folder
 from despur.storage.records import RunKey
 from despur.storage.store import Store
 from despur.training import frozen_layers
+from despur.training.inputs import RunInputs
 from despur.training.loop import Run
-from despur.training.stages import RunInputs
 from support.families import WORDS, save_model
 from support.own_files import write_csv
 from support.runs import CPU, DECODERS, make_config, random_corpus, random_pretrained

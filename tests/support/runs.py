@@ -21,8 +21,8 @@ from despur.training import checkpoint
 from despur.training.auxiliary_models import auxiliary_models_of
 from despur.training.config import Config, TrainSettings
 from despur.training.corpus import Corpus, EncodedSplit
+from despur.training.inputs import RunInputs
 from despur.training.loop import Run
-from despur.training.stages import RunInputs
 from despur.training.weak_learner import WeakEncoder, lowest_layers
 
 CPU = torch.device("cpu")
@@ -139,16 +139,7 @@ def make_run(
         stage = replace(stage, inputs=inputs)
         run = stage.start(CPU)
         inputs = stage.hand_on(stage.finish(run and finish(run), CPU))
-    return Run(
-        config,
-        seed,
-        inputs.corpus,
-        inputs.pretrained,
-        device,
-        recompute=recompute,
-        weak_encoders=inputs.weak_encoders,
-        prepared=inputs.prepared,
-    )
+    return Run(config, seed, inputs, device, recompute=recompute)
 
 
 def inputs_of(config, corpus, pretrained):

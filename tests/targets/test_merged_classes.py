@@ -93,7 +93,7 @@ def says_bad(probabilities, threshold=None):
 def test_the_loss_is_that_of_the_summed_probability(shared, tmp_path):
     config, _ = read_config(write_job(tmp_path, config_of(shared)))
     inputs = InputLoader(None, Document("test")).inputs(config)
-    run = Run(config, 0, inputs.corpus, inputs.pretrained, CPU)
+    run = Run(config, 0, inputs, CPU)
     batch = inputs.corpus.shuffled("train", 16, CPU, 0, "")[0]
     drawn = pd.read_csv(shared / "train.csv").iloc[batch.rows_n]
     said = piped(shared / "three", drawn.text)

@@ -88,7 +88,7 @@ def trained(folder, config):
 def test_the_loss_of_several_columns_is_the_librarys(shared, tmp_path):
     config, _ = read_config(write_job(tmp_path, config_of(shared, label=OUTPUTS[::-1])))
     inputs = InputLoader(None, Document("test")).inputs(config)
-    run = Run(config, 0, inputs.corpus, inputs.pretrained, CPU)
+    run = Run(config, 0, inputs, CPU)
     batch = inputs.corpus.shuffled("train", 1, CPU, 0, "")[0]
     row = pd.read_csv(shared / "train.csv").iloc[batch.rows_n[0]]
     library = transformers.AutoModelForSequenceClassification.from_pretrained(shared / "several")

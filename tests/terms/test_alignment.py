@@ -185,7 +185,7 @@ def test_mmd_on_gaussians_averages_the_known_value_even_on_tiny_batches(shift, s
 
 def test_mmd_removes_a_planted_shortcut_that_aux_lacks():
     plain, aligned = (
-        trained_on_shortcut(method, seed=1).dev_metrics()["dev"]["accuracy"]
+        trained_on_shortcut(method, seed=1).metrics()["dev"]["accuracy"]
         for method in ({}, {"alignment": {"distance": "mmd", "beta": 1}})
     )
     assert plain < 0.6

@@ -13,8 +13,8 @@ from despur.terms.auxiliary.recipes import Prepared
 from despur.terms.base import Step
 from despur.terms.bias_model import reweight
 from despur.training.auxiliary_models import auxiliary_models_of
+from despur.training.inputs import RunInputs
 from despur.training.loop import Run
-from despur.training.stages import RunInputs
 from support.documents import toy_tokenizer
 from support.runs import CPU, first_batch, make_config, random_corpus, random_pretrained
 from support.shortcuts import reliance
@@ -26,7 +26,7 @@ def run_given(b_nc, t_nc, corpus, **settings):
         for name, p_nc in (("biased model", b_nc), ("teacher", t_nc))
     }
     config = make_config({"bias_model": settings}, steps=5)
-    return Run(config, 0, corpus, random_pretrained(), CPU, prepared=prepared)
+    return Run(config, 0, RunInputs(corpus, random_pretrained(), prepared=prepared), CPU)
 
 
 def losses_at(run, number):
@@ -141,7 +141,7 @@ def test_the_term_calibrates_on_the_rows_that_the_biased_model_didnt_see():
     logits_nc = 5 * np.eye(3, dtype=np.float32)[np.where(seen_n, labels_n, 0)]
     prepared = {("bias_model", "biased model"): Prepared(logits_nc, seen_n)}
     config = make_config({"bias_model": {"calibrate": "temperature"}})
-    run = Run(config, 0, corpus, random_pretrained(), CPU, prepared=prepared)
+    run = Run(config, 0, RunInputs(corpus, random_pretrained(), prepared=prepared), CPU)
     assert run.terms["bias_model"].log_b.exp().max() < 0.45
 
 

@@ -71,7 +71,7 @@ def test_it_trains_or_is_refused(kind, form):
     corpus, pretrained = CorpusTokeniser(toy_tokenizer(), 16).encode(data), random_pretrained()
     run = finish(make_run(FORMS[form], corpus=corpus, pretrained=pretrained, **train))
     assert run.logbook.curves["loss/gradient_norm"][0][1] > 0
-    assert np.isfinite(list(run.dev_metrics()["dev"].values())).all()
+    assert np.isfinite(list(run.metrics()["dev"].values())).all()
 
 
 @pytest.mark.parametrize(

@@ -14,9 +14,10 @@ from sklearn.preprocessing import StandardScaler
 from despur import catalogue
 from despur.stats.folds import folds
 from despur.streams import stream
-from despur.terms.auxiliary.held_out import HeldOut, LastLayer
+from despur.targets.last_layer import LastLayer
+from despur.terms.auxiliary.held_out import HeldOut
 from despur.terms.xrm import worse_twin
-from despur.training.evaluation import outputs
+from despur.training.evaluation import split_outputs
 from despur.training.refitting import refitted
 from despur.training.trained import trained_so_far
 from support.runs import (
@@ -244,7 +245,7 @@ def test_a_refit_is_scored_as_its_exported_weights_would_be(method, kind):
     trained, after = before_and_after(run, method)
     for name in filter(None, after.layer_names):
         run.model.parameters[name].detach().copy_(torch.tensor(after.weights[name]))
-    exported = outputs(run.model, run.corpus, "test", CPU, "fp32")["test"][1]
+    exported = split_outputs(run.model, run.corpus, "test", CPU, "fp32")["test"]
     np.testing.assert_allclose(exported, after.outputs["test"], atol=1e-4)
     assert not np.allclose(exported, trained.outputs["test"], atol=1e-3)
 
@@ -271,7 +272,7 @@ def test_keep_best_ends_with_the_model_of_the_best_step_on_dev():
     }
     run = finish(make_run(keep="best", **given))
     scores, [(_, step)] = dict(run.logbook.curves["keep/score"]), run.logbook.curves["keep/step"]
-    assert scores[step] == max(scores.values()) == run.dev_metrics()["dev"]["auroc"]
+    assert scores[step] == max(scores.values()) == run.metrics()["dev"]["auroc"]
     assert step < 20
     stopped = make_run(**given)
     while stopped.steps_done < step:

@@ -18,7 +18,7 @@ from despur.runner.events import Checkpoint, CheckpointLostError, DeviceFault, P
 from despur.runner.executor import Work
 from despur.storage.records import RunKey
 from despur.terms.auxiliary.weak_learner import WeakLearner
-from despur.training.stages import RunInputs
+from despur.training.inputs import RunInputs
 
 _SMALL_SECONDS = 1
 """Small runs that end within this time are reported together."""

@@ -98,25 +98,6 @@ def pairs(groups: Sequence[Group]) -> dict[str, tuple[Group, Group]]:
     }
 
 
-def withheld(groups: Sequence[Group]) -> dict[str, list[Group]]:
-    """The metrics that a missing group could change, each with those groups."""
-    labels_read = {
-        WORST: None,
-        "bpsn_auc": None,
-        WORST_PAIR: None,
-        "fpr_gap": False,
-        "fnr_gap": True,
-    }
-    missing: dict[str, list[Group]] = {}
-    for kind, positive in labels_read.items():
-        for metric, among in per_attribute(kind, groups).items():
-            for group in among:
-                is_read = None in (positive, group.is_positive) or positive == group.is_positive
-                if group.is_missing and is_read:
-                    missing.setdefault(metric, []).append(group)
-    return missing
-
-
 @dataclass(frozen=True)
 class Groups:
     attributes: tuple[Attribute, ...]

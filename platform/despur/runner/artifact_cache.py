@@ -17,7 +17,8 @@ from despur.data import tensor_files
 from despur.runner.executor import RunSpec
 from despur.storage.folder import CACHE, CHECKPOINTS, Folder
 from despur.storage.records import RunKey
-from despur.training.stages import Artifact, Retention, Stage
+from despur.training.inputs import Artifact
+from despur.training.stages import Retention, Stage
 
 EVICTABLE_GB = 10.0
 """Beyond this the oldest evictable artifacts are dropped, and made again if they are needed."""

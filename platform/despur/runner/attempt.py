@@ -27,8 +27,9 @@ from despur.storage.predictions import run_files
 from despur.storage.records import Record, SplitResult, Status
 from despur.training import checkpoint
 from despur.training.evaluation import NotFiniteError
+from despur.training.inputs import Artifact
 from despur.training.loop import Run
-from despur.training.stages import Artifact, Stage
+from despur.training.stages import Stage
 
 REPORT_SECONDS = 10
 _SECONDS = "seconds"

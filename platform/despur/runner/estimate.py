@@ -16,7 +16,8 @@ from despur.runner.stages import stages_of, stages_on_stand_ins
 from despur.storage.records import RunKey
 from despur.storage.store import SearchKey, Store
 from despur.training.config import Config
-from despur.training.stages import RunInputs, Stage
+from despur.training.inputs import RunInputs
+from despur.training.stages import Stage
 
 
 @dataclass(frozen=True)

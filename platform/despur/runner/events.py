@@ -7,7 +7,7 @@ from pathlib import Path
 from despur.data.tensor_files import Buffer
 from despur.storage.records import Record
 from despur.training.curves import Curves
-from despur.training.stages import Artifact
+from despur.training.inputs import Artifact
 
 
 @dataclass(frozen=True, repr=False)

@@ -15,7 +15,7 @@ from despur.models.hardware import TrainingPrecision
 from despur.runner.events import Event
 from despur.storage.records import RunKey
 from despur.training.config import Config
-from despur.training.stages import Artifact, RunInputs
+from despur.training.inputs import Artifact, RunInputs
 
 
 @dataclass(frozen=True)

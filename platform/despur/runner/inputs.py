@@ -23,7 +23,7 @@ from despur.terms.auxiliary.weak_learner import WeakLearner, WeakLearnerSettings
 from despur.text.labels import positive_class
 from despur.training.config import Config, config_id
 from despur.training.corpus import CorpusTokeniser
-from despur.training.stages import RunInputs
+from despur.training.inputs import RunInputs
 from despur.training.weak_learner import WeakEncoder, lowest_layers
 
 

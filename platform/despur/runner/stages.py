@@ -13,9 +13,10 @@ from despur.training import timing
 from despur.training.auxiliary_models import auxiliary_models_of
 from despur.training.config import Config
 from despur.training.frozen_layers import frozen_shards
+from despur.training.inputs import Artifact, RunInputs
 from despur.training.loop import Run
 from despur.training.refitting import refitted
-from despur.training.stages import Artifact, Retention, RunInputs, Stage
+from despur.training.stages import Retention, Stage
 from despur.training.trained import Trained, trained_so_far
 from despur.training.untouched import untouched_stages
 
@@ -57,17 +58,7 @@ class _MakesModel(Stage):
         return Trained({}).as_artifact()
 
     def _new_run(self, device: torch.device, *, recompute: bool = False) -> Run:
-        return Run(
-            self.config.until_refit(),
-            self.seed,
-            self.inputs.corpus,
-            self.inputs.pretrained,
-            device,
-            recompute=recompute,
-            weak_encoders=self.inputs.weak_encoders,
-            prepared=self.inputs.prepared,
-            untouched=self.inputs.untouched,
-        )
+        return Run(self.config.until_refit(), self.seed, self.inputs, device, recompute=recompute)
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 from numpy.typing import NDArray
 
 from despur.targets.boundaries import Boundary
+from despur.targets.last_layer import ClassLayer, LastLayer
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -51,6 +52,12 @@ class Target(ABC):
     def with_class_logits(self, outputs: Array, logits: Array) -> Array:
         """The outputs, changed only as far as is needed to give these class logits."""
         return logits
+
+    def class_layer(
+        self, layer: LastLayer, inputs_nh: NDArray[Any], *, at_threshold: bool
+    ) -> ClassLayer:
+        """For terms that refit the layer on these rows. Override it unless `is_linear`."""
+        return ClassLayer(self, layer)
 
     def predictions(self, outputs: Any) -> Any:
         """What a split's `Evaluator` reads, from what `Model.predict` gave."""

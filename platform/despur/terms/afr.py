@@ -19,7 +19,8 @@ from torch import Tensor
 from despur.data.tokens import Integers
 from despur.settings import Settings, setting
 from despur.stats.folds import folds
-from despur.terms.auxiliary.held_out import HeldOut, LastLayer
+from despur.targets.last_layer import LastLayer
+from despur.terms.auxiliary.held_out import HeldOut
 from despur.terms.auxiliary.recipes import Mask
 from despur.terms.base import Context, Stream, Term
 
@@ -57,20 +58,16 @@ class Afr(Term[AfrSettings]):
         size = self.context.batch_size
         epoch, index = divmod(batch_number, -(-len(self._trained_on) // size))
         if epoch != self._epoch:
-            self._epoch, self._order = (
-                epoch,
-                self.context.stream(epoch).permutation(self._trained_on),
-            )
+            self._epoch = epoch
+            self._order = self.context.stream(epoch).permutation(self._trained_on)
         return self._order.take(index * size + np.arange(size), mode="wrap")
 
     @classmethod
     def refit(
         cls, settings: AfrSettings, layer: LastLayer, rows: HeldOut, stream: Stream
     ) -> LastLayer:
-        x_nh, y_n = (
-            F.pad(torch.tensor(rows.inputs_nh), (0, 1), value=1),
-            torch.tensor(rows.labels_n),
-        )
+        x_nh = F.pad(torch.tensor(rows.inputs_nh), (0, 1), value=1)
+        y_n = torch.tensor(rows.labels_n)
         trained_ch = torch.tensor(np.column_stack([layer.weight_ch, layer.bias_c]))
         p_n = (x_nh @ trained_ch.T).softmax(1).gather(1, y_n[:, None])[:, 0]
         mu_n, present = torch.zeros_like(p_n), y_n.unique()

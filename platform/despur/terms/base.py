@@ -15,6 +15,7 @@ from typing import Any, ClassVar, Generic, Literal, Protocol, TypeVar
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from despur.data.batches import Batch, Shuffled
@@ -23,7 +24,8 @@ from despur.metrics.classification import Labels
 from despur.metrics.groups import Groups
 from despur.models.base import Model, Output
 from despur.settings import Settings
-from despur.terms.auxiliary.held_out import HeldOut, LastLayer
+from despur.targets.last_layer import LastLayer
+from despur.terms.auxiliary.held_out import HeldOut
 from despur.terms.auxiliary.recipes import Logits, Mask, Prepared, Recipe
 from despur.terms.auxiliary.weak_learner import WeakLearner
 
@@ -81,6 +83,8 @@ class Context:
     """A named random stream of the term's own, on the host."""
     prepared: Mapping[str, Prepared]
     """What came of the term's recipes."""
+    artifacts: Mapping[str, Mapping[str, NDArray[Any]]]
+    """The arrays that other stages made before the run, by the stages' names."""
     weak_model: Callable[[WeakLearner], tuple[Model, Tokens]]
     """A new classifier on the term's own encoder, and `train` as that encoder reads it."""
     classes: int

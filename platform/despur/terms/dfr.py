@@ -20,7 +20,8 @@ import numpy as np
 from despur.data.tokens import Integers
 from despur.metrics.evaluator import Floats
 from despur.settings import Settings, setting
-from despur.terms.auxiliary.held_out import HeldOut, LastLayer
+from despur.targets.last_layer import LastLayer
+from despur.terms.auxiliary.held_out import HeldOut
 from despur.terms.base import Stream, Term
 
 _LEAST_SAMPLE = 20

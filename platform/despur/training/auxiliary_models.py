@@ -27,8 +27,9 @@ from despur.training import timing
 from despur.training.config import ID_VERSION, Config
 from despur.training.corpus import Corpus, EncodedSplit
 from despur.training.evaluation import NotFiniteError
+from despur.training.inputs import Artifact, RunInputs
 from despur.training.loop import Run
-from despur.training.stages import Artifact, RunInputs, Stage
+from despur.training.stages import Stage
 
 
 @dataclass(frozen=True)
@@ -108,7 +109,8 @@ class AuxiliaryModel(Stage):
         train = EncodedSplit("train", tokens, gold, self.inputs.corpus.train.fingerprint)
         corpus = Corpus(self.target, {"train": train}, tokens.vocabulary())
         seed = derive(self.seed, "beforehand")
-        return Run(self.plain_config, seed, corpus, self.pretrained, device, recompute=recompute)
+        inputs = RunInputs(corpus, self.pretrained)
+        return Run(self.plain_config, seed, inputs, device, recompute=recompute)
 
     def _sample(self, rows: int) -> Self:
         return replace(self, most_rows=rows)

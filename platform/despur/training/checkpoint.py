@@ -4,7 +4,7 @@ The data position and the random state follow from the step count, so they aren'
 frozen weights.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -35,7 +35,7 @@ def save(run: Run, seconds: float, stage: str = "") -> Iterator[Buffer]:
 
     `seconds` is the time so far. `stage` says which of its stages the run is training.
     """
-    parts = {"model": run.model.trained()}
+    parts: dict[str, Mapping[str, Tensor]] = {"model": run.model.trained()}
     parts |= {f"term.{name}": term.state() for name, term in run.terms.items()}
     parts |= {f"optimiser.{i}": optimiser.state() for i, optimiser in enumerate(run.optimisers)}
     parts |= {"best": run.best.state, "group_weights": run.method.group_weights.state}

@@ -1,4 +1,4 @@
-"""Predictions and metrics of a model on the splits of a corpus."""
+"""A model's outputs and predictions on the splits of a corpus."""
 
 from functools import partial
 from typing import Any
@@ -13,10 +13,7 @@ from despur.models.base import Model
 from despur.models.close_rows import Rescorer
 from despur.models.hardware import Precision
 from despur.tasks.base import Role
-from despur.training.corpus import Corpus, Outputs
-
-Metrics = dict[str, dict[str, float]]
-"""Values by split, then by metric."""
+from despur.training.corpus import Corpus
 
 
 class NotFiniteError(ArithmeticError):
@@ -58,16 +55,3 @@ def split_outputs(
 
 def _some_outputs(model: Model, tokens: Tokens, device: torch.device, chosen_n: Any) -> Any:
     return head_outputs(model, some_rows(tokens, chosen_n), device)
-
-
-def outputs(
-    model: Model, corpus: Corpus, role: Role, device: torch.device, precision: Precision
-) -> Outputs:
-    return corpus.with_gold(split_outputs(model, corpus, role, device, precision))
-
-
-def evaluate(
-    model: Model, corpus: Corpus, role: Role, device: torch.device, precision: Precision = "fp32"
-) -> Metrics:
-    by_split = outputs(model, corpus, role, device, precision)
-    return {name: gold.checked_score(predictions) for name, (gold, predictions) in by_split.items()}

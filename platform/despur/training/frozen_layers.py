@@ -22,8 +22,9 @@ from despur.training import timing
 from despur.training.building import freezing_of, frozen_model, is_packed
 from despur.training.config import Config
 from despur.training.corpus import EDITS, Corpus, EncodedSplit
+from despur.training.inputs import Artifact, RunInputs
 from despur.training.loop import Run
-from despur.training.stages import Artifact, Retention, RunInputs, Stage
+from despur.training.stages import Retention, Stage
 
 _SHARD_TOKENS, _MOST_SHARDS = 32_768, 64
 _ROLES = ("train", "aux", "dev", "test")
@@ -102,10 +103,8 @@ class FrozenShard(Stage):
 
 def frozen_shards(config: Config, seed: int, inputs: RunInputs) -> list[FrozenShard]:
     """Of the splits that fit within the bound, `train` first. The others are computed as needed."""
-    corpus, freezing = (
-        inputs.corpus,
-        freezing_of(config.train, inputs.pretrained, config.model.lora),
-    )
+    corpus = inputs.corpus
+    freezing = freezing_of(config.train, inputs.pretrained, config.model.lora)
     if not freezing.fixed_layers or not corpus.target.whole_rows:
         return []
     if config.train.leaves_untouched and not freezing.top_layers:
@@ -137,11 +136,8 @@ def _splits_read(corpus: Corpus, config: Config) -> set[str | None]:
         "swaps": corpus.copy_name,
         "pairs": corpus.train_name + EDITS,
     }
-    return (
-        read
-        | {corpus.train_name}
-        | {name for need, name in by_need.items() if need in config.needs()}
-    )
+    needed = {name for need, name in by_need.items() if need in config.needs()}
+    return read | {corpus.train_name} | needed
 
 
 def _state_counts(offsets: Integers, config: Config, freezing: Freezing) -> Integers:

@@ -1,7 +1,6 @@
 """The one training loop. It names no term and no task."""
 
 import math
-from collections.abc import Mapping
 from contextlib import AbstractContextManager
 from dataclasses import replace
 from functools import partial
@@ -13,45 +12,38 @@ from torch import Tensor
 from despur.data.batches import Batch
 from despur.models import hardware
 from despur.models.base import Model, Output
-from despur.models.pretrained import Pretrained
 from despur.streams import derive
-from despur.terms.auxiliary.recipes import Logits, Prepared
-from despur.terms.auxiliary.weak_learner import WeakLearner
+from despur.tasks.base import Role
 from despur.terms.base import Step, Term
 from despur.training.best_step import BestStep, scoring_interval
 from despur.training.building import build_model
 from despur.training.config import Config
-from despur.training.corpus import Corpus
 from despur.training.curves import Logbook
-from despur.training.evaluation import Metrics, NotFiniteError, outputs
+from despur.training.evaluation import NotFiniteError, split_outputs
+from despur.training.inputs import RunInputs
 from despur.training.method import Method
 from despur.training.optimiser import AdamW
-from despur.training.weak_learner import WeakEncoder
 
 
 class Run:
     """One config being trained with one seed.
 
     `recompute` trades time for memory, by computing each layer's activations again in the backward
-    pass. It doesn't change the result. `prepared` holds what came of the terms' recipes, by term
-    and name.
+    pass. It doesn't change the result.
     """
 
     def __init__(
         self,
         config: Config,
         seed: int,
-        corpus: Corpus,
-        pretrained: Pretrained,
+        inputs: RunInputs,
         device: torch.device,
         *,
         recompute: bool = False,
-        weak_encoders: Mapping[WeakLearner, WeakEncoder] | None = None,
-        prepared: Mapping[tuple[str, str], Prepared] | None = None,
-        untouched: Mapping[str, Logits] | None = None,
     ) -> None:
         settings = self.settings = config.train
-        self.seed, self.corpus, self.device = seed, corpus, device
+        corpus = self.corpus = inputs.corpus
+        self.seed, self.device = seed, device
         hardware.configure(device, settings.threads or torch.get_num_threads())
         self._rows = len(corpus.train.tokens)
         self.steps_done, self.total_steps = 0, settings.total_steps(self._rows)
@@ -60,19 +52,9 @@ class Run:
 
         self._seed("initialisation")
         self.model = build_model(
-            settings, corpus, pretrained, device, lora=config.model.lora, recompute=recompute
+            settings, corpus, inputs.pretrained, device, lora=config.model.lora, recompute=recompute
         )
-        self.method = Method(
-            config,
-            seed,
-            corpus,
-            self.model,
-            device,
-            self.logbook,
-            weak_encoders or {},
-            prepared or {},
-            untouched or {},
-        )
+        self.method = Method(config, seed, inputs, self.model, device, self.logbook)
         self.terms = self.method.terms
         self._select, self.best = config.select, BestStep(self.model, self.terms)
         self.model.differentiable_embeddings = bool(self.method.needing("saliency"))
@@ -184,10 +166,11 @@ class Run:
     def folded(self) -> AbstractContextManager[Model]:
         return self.method.folded()
 
-    def dev_metrics(self) -> Metrics:
-        """Before any term refits the head."""
+    def metrics(self, role: Role = "dev") -> dict[str, dict[str, float]]:
+        """By split, and before any term refits the head."""
         with self.folded() as model:
-            by_split = outputs(model, self.corpus, "dev", self.device, self.settings.scored_in)
+            outputs = split_outputs(model, self.corpus, role, self.device, self.settings.scored_in)
+        by_split = self.corpus.with_gold(outputs)
         return {name: gold.score(predictions) for name, (gold, predictions) in by_split.items()}
 
     def warnings(self) -> list[str]:
@@ -207,14 +190,14 @@ class Run:
     def _keep_best(self) -> None:
         if self.finished or self.steps_done % scoring_interval(self.settings, self._rows) == 0:
             split, _, metric = self.corpus.selecting(self._select)
-            score = self.dev_metrics()[split][metric.name]
+            score = self.metrics()[split][metric.name]
             self.logbook.add("keep/score", self.steps_done, score)
             self.best.consider(metric.sign * score, self.steps_done)
         if self.finished:
             self.logbook.add("keep/step", self.steps_done, self.best.go_back(self.device))
 
     def _log_dev_metrics(self) -> None:
-        for split, metrics in self.dev_metrics().items():
+        for split, metrics in self.metrics().items():
             for metric, value in metrics.items():
                 self.logbook.add(f"{split}/{metric}", self.steps_done, value)
 

@@ -22,7 +22,7 @@ from despur.settings import Settings
 from despur.streams import derive, stream
 from despur.targets.one_class import OneClass
 from despur.terms.auxiliary.other_outputs import HOLDER, OtherOutputs
-from despur.terms.auxiliary.recipes import GROUP_FINDER, Logits, Prepared
+from despur.terms.auxiliary.recipes import GROUP_FINDER, Prepared
 from despur.terms.auxiliary.weak_learner import WeakLearner
 from despur.terms.base import Context, Need, Step, Term
 from despur.terms.distillation import Distillation, DistillationSettings
@@ -31,8 +31,8 @@ from despur.training.config import Config, TrainSettings
 from despur.training.corpus import EDITS, Corpus
 from despur.training.curves import Logbook
 from despur.training.group_weights import GroupWeights
+from despur.training.inputs import RunInputs
 from despur.training.optimiser import AdamW
-from despur.training.weak_learner import WeakEncoder
 
 
 class Method:
@@ -40,34 +40,22 @@ class Method:
         self,
         config: Config,
         seed: int,
-        corpus: Corpus,
+        inputs: RunInputs,
         model: Model,
         device: torch.device,
         logbook: Logbook,
-        weak_encoders: Mapping[WeakLearner, WeakEncoder],
-        prepared: Mapping[tuple[str, str], Prepared],
-        untouched: Mapping[str, Logits],
     ) -> None:
-        self._corpus, self._model, self._logbook = corpus, model, logbook
-        self.inferred = _inferred(prepared, corpus, config.select)
+        corpus = self._corpus = inputs.corpus
+        self._model, self._logbook = model, logbook
+        self.inferred = _inferred(inputs.prepared, corpus, config.select)
         """The groups of `train` and of the `select` split, if a term has found any."""
         self.optimisers: list[AdamW] = []
         """Those that the terms step themselves."""
         self.terms: dict[str, Term[Any]] = {}
         lender = _Lender(
-            config.train,
-            seed,
-            corpus,
-            model,
-            device,
-            logbook,
-            weak_encoders,
-            prepared,
-            untouched,
-            self.inferred,
-            self.optimisers,
+            config.train, seed, inputs, model, device, logbook, self.inferred, self.optimisers
         )
-        is_trained = corpus.train_name in untouched
+        is_trained = corpus.train_name in inputs.untouched
         terms = dict(config.method)
         if corpus.is_unlabelled and is_trained:
             terms.setdefault("distillation", DistillationSettings())
@@ -137,49 +125,51 @@ class _Lender:
 
     settings: TrainSettings
     seed: int
-    corpus: Corpus
+    inputs: RunInputs
     model: Model
     device: torch.device
     logbook: Logbook
-    weak_encoders: Mapping[WeakLearner, WeakEncoder]
-    prepared: Mapping[tuple[str, str], Prepared]
-    untouched: Mapping[str, Logits]
     inferred: Mapping[str, Groups]
     optimisers: list[AdamW]
 
     def context(self, name: str) -> Context:
-        train, size = self.corpus.train, self.settings.batch_size
-        edited = self.corpus.splits.get(self.corpus.train_name + EDITS)
+        inputs, corpus = self.inputs, self.inputs.corpus
+        train, size = corpus.train, self.settings.batch_size
+        edited = corpus.splits.get(corpus.train_name + EDITS)
         return Context(
             model=self.model,
             device=self.device,
             train_tokens=train.tokens,
             train_labels=train.labels_n,
-            aux_tokens=aux.tokens if (aux := self.corpus.with_role("aux")) else None,
+            aux_tokens=aux.tokens if (aux := corpus.with_role("aux")) else None,
             total_steps=self.settings.total_steps(len(train.tokens)),
             batch_size=min(size, len(train.tokens)),
-            batches=lambda role, purpose: self.corpus.shuffled(
+            batches=lambda role, purpose: corpus.shuffled(
                 role, size, self.device, self.seed, f"{name}/{purpose}"
             ),
             optimiser=self._term_optimiser,
             log=lambda key, value: self.logbook.log(f"{name}/{key}", value),
             stream=partial(stream, self.seed, name),
             prepared={
-                recipe: made for (term, recipe), made in self.prepared.items() if term == name
+                recipe: made for (term, recipe), made in inputs.prepared.items() if term == name
             },
+            artifacts=inputs.artifacts,
             weak_model=self._weak_model,
-            classes=len(self.corpus.labels),
+            classes=len(corpus.labels),
             groups=self.inferred.get("train") or groups_of(train.gold),
             train_clusters=train.clusters,
-            untouched_nk=self.untouched.get(self.corpus.train_name),
+            untouched_nk=inputs.untouched.get(corpus.train_name),
             decider=decider_of(train.gold),
             edited_tokens=edited.tokens if edited else None,
-            untouched_edited_ek=self.untouched.get(self.corpus.train_name + EDITS),
+            untouched_edited_ek=inputs.untouched.get(corpus.train_name + EDITS),
         )
 
     def _weak_model(self, which: WeakLearner) -> tuple[Model, Tokens]:
-        encoder, settings = self.weak_encoders[which], replace(self.settings, top_layers=None)
-        corpus = Corpus(OneClass(self.corpus.labels), {}, encoder.tokens.vocabulary())
+        encoder, settings = (
+            self.inputs.weak_encoders[which],
+            replace(self.settings, top_layers=None),
+        )
+        corpus = Corpus(OneClass(self.inputs.corpus.labels), {}, encoder.tokens.vocabulary())
         return build_model(settings, corpus, encoder.pretrained, self.device), encoder.tokens
 
     def _term_optimiser(self, parameters: Iterable[Tensor], lr: float) -> AdamW:

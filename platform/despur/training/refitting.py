@@ -20,9 +20,9 @@ from despur.metrics.label_columns import LabelColumns
 from despur.metrics.metric import WORST, Metric
 from despur.stats.folds import folds
 from despur.streams import stream
-from despur.terms.auxiliary.held_out import HeldOut, LastLayer
+from despur.targets.last_layer import LastLayer
+from despur.terms.auxiliary.held_out import HeldOut
 from despur.terms.base import Need
-from despur.training.class_layer import class_layer
 from despur.training.config import Config
 from despur.training.corpus import Corpus
 from despur.training.evaluation import NotFiniteError
@@ -98,7 +98,7 @@ class _Refitter:
         if not len(rows.labels_n):
             return _as_stored(layer, self.ones_h)
         at_threshold = self._dev is not None and self._dev.threshold is not None
-        view = class_layer(self.corpus.target, layer, rows.inputs_nh, at_threshold=at_threshold)
+        view = self.corpus.target.class_layer(layer, rows.inputs_nh, at_threshold=at_threshold)
 
         def decide(logits_nc: Floats) -> Integers:
             assert self._dev is not None

@@ -5,57 +5,16 @@ its stage's key, so runs that differ only in a later stage share it.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from enum import Enum, auto
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import torch
-from numpy.typing import NDArray
 
 from despur.models import hardware
-from despur.models.pretrained import Pretrained
-from despur.terms.auxiliary.recipes import Prepared
-from despur.terms.auxiliary.weak_learner import WeakLearner
 from despur.training.config import Config
-from despur.training.corpus import EDITS, Corpus
+from despur.training.inputs import Artifact, RunInputs
 from despur.training.loop import Run
-from despur.training.trained import Trained
-from despur.training.weak_learner import WeakEncoder
-
-Artifact = Mapping[str, NDArray[Any]]
-
-
-@dataclass(frozen=True)
-class RunInputs:
-    """What a run reads besides its config and seed. Its stages add to it."""
-
-    corpus: Corpus
-    pretrained: Pretrained
-    weak_encoders: Mapping[WeakLearner, WeakEncoder] = field(default_factory=dict)
-    frozen_shards: tuple[NDArray[Any], ...] = ()
-    """The frozen states of a split that isn't whole yet. Once it is, they are in the corpus."""
-    prepared: Mapping[tuple[str, str], Prepared] = field(default_factory=dict)
-    """What came of the terms' recipes, by term and name."""
-    untouched: Artifact = field(default_factory=dict)
-    """By split, the head's outputs before any training."""
-    trained: Trained | None = None
-
-    def with_untouched(self, outputs: Artifact) -> "RunInputs":
-        """Those splits are then scored against these outputs too."""
-        splits, target = dict(self.corpus.splits), self.corpus.target
-        for name, outputs_nk in outputs.items():
-            split = splits[scored := name.removesuffix(EDITS)]
-            if split.gold is None or split.role == "train":
-                continue
-            if name == scored:
-                gold = split.gold.with_untouched(target.predictions(outputs_nk))
-            else:
-                logits_ec = target.of_classes().predictions(outputs_nk)
-                gold = split.gold.with_edited(logits_ec, untouched=True)
-            splits[scored] = replace(split, gold=gold)
-        corpus = replace(self.corpus, splits=splits)
-        return replace(self, corpus=corpus, untouched={**self.untouched, **outputs})
 
 
 class Retention(Enum):
@@ -105,9 +64,9 @@ class Stage(ABC):
     @abstractmethod
     def finish(self, run: Run | None, device: torch.device) -> Artifact: ...
 
-    @abstractmethod
     def hand_on(self, artifact: Artifact) -> RunInputs:
         """The inputs of the next stage."""
+        return replace(self.inputs, artifacts={**self.inputs.artifacts, self.name: artifact})
 
     @abstractmethod
     def stand_in(self) -> Artifact:

@@ -13,8 +13,9 @@ from despur.training.building import build_model
 from despur.training.config import ID_VERSION, Config
 from despur.training.corpus import EDITS, EncodedSplit
 from despur.training.evaluation import NotFiniteError, head_outputs
+from despur.training.inputs import Artifact, RunInputs
 from despur.training.loop import Run
-from despur.training.stages import Artifact, RunInputs, Stage
+from despur.training.stages import Stage
 
 
 @dataclass(frozen=True)
@@ -52,8 +53,8 @@ class Untouched(Stage):
         return {"outputs": np.zeros(shape, np.float32)}
 
     def seconds(self, device: torch.device) -> float:
-        config, inputs = replace(self.config, method={}), self.inputs
-        run = Run(config, self.seed, inputs.corpus, inputs.pretrained, device)
+        inputs = replace(self.inputs, untouched={})
+        run = Run(replace(self.config, method={}), self.seed, inputs, device)
         return timing.predicting_seconds(run, [self._split.tokens])
 
     @property

@@ -13,6 +13,7 @@ from despur.reports.analyses.stored import Analysis
 from despur.reports.plotting.panels import Panel
 from despur.reports.plotting.scales import bar, metric_axis
 from despur.reports.plotting.style import MUTED, Pen, pens
+from despur.reports.tables.formats import titled
 from despur.stats.intervals import Estimate
 from despur.storage.manifest import Manifest
 
@@ -113,7 +114,7 @@ def curve_panel(curve: Curve, pens: Mapping[str, Pen]) -> Panel:
         axes.set_xlabel(curve.key)
         metric_axis(axes.yaxis, curve.metric)
 
-    return Panel(", ".join(filter(None, [curve.metric.name, curve.others])), draw, legend, 2.8)
+    return Panel(titled(curve.metric.name, curve.others), draw, legend, 2.8)
 
 
 def _draw_leak(axes: Axes, rates: list[float], unleaked: Estimate | None) -> None:

@@ -11,6 +11,7 @@ from typing import Any
 from despur.reports.analyses.stored import Analysis
 from despur.reports.analyses.training_curves import Points, curves_panel, training_curves
 from despur.reports.plotting.style import pens
+from despur.reports.tables.formats import titled
 from despur.storage.store import SearchKey, Store
 
 CURVES = {
@@ -53,9 +54,7 @@ def covariance(store: Store, by_search: Mapping[SearchKey, Measured]) -> Analysi
             lines = {arm: (arm_pens[arm], _per_entry(m, weights)) for arm, m in here.items()}
             if lines:
                 panel = curves_panel(
-                    ", ".join(filter(None, [title, condition])),
-                    lines,
-                    label="mean squared cross-covariance",
+                    titled(title, condition), lines, label="mean squared cross-covariance"
                 )
                 panels.append(replace(panel, height=2.7))
             about = {"condition": condition, "weights": weights}

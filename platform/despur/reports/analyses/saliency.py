@@ -15,6 +15,7 @@ from despur.reports.analyses.stored import Analysis
 from despur.reports.plotting.lettering import drawable, short
 from despur.reports.plotting.panels import WIDTH, Panel
 from despur.reports.plotting.style import INK, MUTED, Pen, pens
+from despur.reports.tables.formats import titled
 from despur.storage.manifest import Manifest
 from despur.storage.store import SearchKey
 
@@ -44,9 +45,7 @@ class Explained:
 def saliency_analysis(manifest: Manifest, split: str, rows: Sequence[Explained]) -> Analysis:
     by_title: dict[str, list[Explained]] = {}
     for row in rows:
-        title = ", ".join(
-            filter(None, [f"Row {row.row}: {short(row.answer)}", row.search_key.condition])
-        )
+        title = titled(f"Row {row.row}: {short(row.answer)}", row.search_key.condition)
         by_title.setdefault(title, []).append(row)
     return Analysis(
         "saliency",

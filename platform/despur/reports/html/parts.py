@@ -126,7 +126,3 @@ def by_condition(study: Study, parts: Callable[[ConditionResult], list[Part]]) -
         Folded(name, section, len(sections) < 3 or name == sections[-1][0])
         for name, section in sections
     ]
-
-
-def titled(*words: str) -> str:
-    return ", ".join(filter(None, words))

@@ -7,9 +7,10 @@ from despur.conclusions.comparison import Comparison
 from despur.conclusions.findings import Findings
 from despur.conclusions.rows import Row
 from despur.metrics.names import plain_name_on
-from despur.reports.html.parts import Figures, opening_chart, titled
+from despur.reports.html.parts import Figures, opening_chart
 from despur.reports.plotting.changes import MOST_CHANGES, Change, changes_panel
 from despur.reports.plotting.style import Pen
+from despur.reports.tables.formats import titled
 
 _OF_WORD = "flip_rate/"
 

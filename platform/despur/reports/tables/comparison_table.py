@@ -11,7 +11,7 @@ from despur.metrics.metric import is_detail, label
 from despur.metrics.names import defined
 from despur.reports.tables import details
 from despur.reports.tables.estimates import interval, mean_and_sd, noise_note
-from despur.reports.tables.formats import TextTable, as_csv, as_json, as_latex, as_markdown
+from despur.reports.tables.formats import TextTable, as_csv, as_json, as_latex, as_markdown, titled
 from despur.reports.tables.groups import control_tables, group_tables, grouped_by
 
 
@@ -32,7 +32,7 @@ def title(comparison: Comparison, condition: ConditionResult) -> str:
     unit = "accuracy in %" if all(r.metric.endswith("accuracy") for r in rows) else "scores in %"
     if numbers := list(dict.fromkeys(row.metric for row in rows if row.unit == "number")):
         unit += f" (but for {', '.join(numbers)})"
-    return ", ".join(filter(None, [comparison.name, condition.name, unit]))
+    return titled(comparison.name, condition.name, unit)
 
 
 def notes(comparison: Comparison, *, detail: bool = True) -> list[str]:

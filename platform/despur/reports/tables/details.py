@@ -8,7 +8,7 @@ from despur.conclusions.search_review import ArmSearch
 from despur.config.space import brief
 from despur.metrics.metric import Metric, label
 from despur.reports.tables.estimates import SEEDS_ONLY, interval, p_value
-from despur.reports.tables.formats import TextTable
+from despur.reports.tables.formats import TextTable, titled
 
 
 def verdict_tables(comparison: Comparison, condition: ConditionResult) -> list[TextTable]:
@@ -26,8 +26,7 @@ def tables(comparison: Comparison, condition: ConditionResult) -> list[TextTable
 
 
 def _titled(tables: list[TextTable], condition: ConditionResult) -> list[TextTable]:
-    where = f", {condition.name}" if condition.name else ""
-    return [replace(table, title=table.title + where) for table in tables if table.rows]
+    return [replace(t, title=titled(t.title, condition.name)) for t in tables if t.rows]
 
 
 def _tests(comparison: Comparison, condition: ConditionResult) -> TextTable:

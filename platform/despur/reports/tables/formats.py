@@ -29,6 +29,10 @@ class TextTable:
     notes: Sequence[str] = ()
 
 
+def titled(*words: str) -> str:
+    return ", ".join(filter(None, words))
+
+
 def one_line(text: str) -> str:
     """Without line breaks, which end a table's row, or a terminal's control codes."""
     return re.sub(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]+", " ", text)

@@ -7,7 +7,7 @@ from despur.conclusions.rows import Row
 from despur.metrics.groups import Group, minima
 from despur.metrics.metric import WORST, parts
 from despur.reports.tables.estimates import interval
-from despur.reports.tables.formats import TextTable
+from despur.reports.tables.formats import TextTable, titled
 
 _MOST_GROUPS = 6
 
@@ -41,7 +41,7 @@ def group_tables(comparison: Comparison, condition: ConditionResult) -> list[Tex
         notes.insert(0, f"A group's name gives these, in order: {grouped}.")
     if len(groups) > _MOST_GROUPS:
         notes.append(f"These are the {_MOST_GROUPS} hardest of {len(groups)} groups.")
-    title = ", ".join(filter(None, [f"Accuracy in each group of {split}", condition.name, "in %"]))
+    title = titled(f"Accuracy in each group of {split}", condition.name, "in %")
     header = ["arm", *headings.values()]
     return [TextTable(title, header, cells, range(1, len(header)), notes)]
 

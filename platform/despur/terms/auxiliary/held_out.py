@@ -14,15 +14,6 @@ def _likeliest(logits_nc: Floats) -> Integers:
 
 
 @dataclass(frozen=True)
-class LastLayer:
-    weight_ch: Floats
-    bias_c: Floats
-
-    def logits(self, inputs_nh: Floats) -> Floats:
-        return inputs_nh @ self.weight_ch.T + self.bias_c
-
-
-@dataclass(frozen=True)
 class HeldOut:
     """Rows that the encoder didn't train on."""
 

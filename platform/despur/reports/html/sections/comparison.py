@@ -15,11 +15,11 @@ from despur.reports.html.parts import (
     Study,
     Text,
     by_condition,
-    titled,
 )
 from despur.reports.plotting.panels import Panel
 from despur.reports.plotting.seeds import differences_panel, scores_panel
 from despur.reports.tables import comparison_table, details
+from despur.reports.tables.formats import titled
 
 _MOST_OTHERS, _LONG_TABLE = 6, 24
 

@@ -2,17 +2,9 @@
 
 from despur.conclusions.comparison import ConditionResult
 from despur.reports.analyses.training_curves import curves_panel
-from despur.reports.html.parts import (
-    Figures,
-    Heading,
-    Part,
-    Section,
-    Study,
-    Text,
-    by_condition,
-    titled,
-)
+from despur.reports.html.parts import Figures, Heading, Part, Section, Study, Text, by_condition
 from despur.reports.plotting.panels import Panel
+from despur.reports.tables.formats import titled
 from despur.storage.store import SearchKey
 
 _LOSSES = {

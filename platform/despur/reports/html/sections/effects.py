@@ -2,21 +2,13 @@
 
 from despur.conclusions.comparison import ConditionResult
 from despur.reports.analyses.sensitivity import baseline_level, searched, varied
-from despur.reports.html.parts import (
-    Figures,
-    Heading,
-    Part,
-    Section,
-    Study,
-    Text,
-    by_condition,
-    titled,
-)
+from despur.reports.html.parts import Figures, Heading, Part, Section, Study, Text, by_condition
 from despur.reports.plotting.effects import effect_panel
 from despur.reports.plotting.heat import heat_panel
 from despur.reports.plotting.lettering import short
 from despur.reports.plotting.panels import Panel
 from despur.reports.plotting.scales import setting_name
+from despur.reports.tables.formats import titled
 from despur.storage.store import SearchKey
 
 

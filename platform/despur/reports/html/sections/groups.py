@@ -3,8 +3,9 @@
 from despur.conclusions.comparison import ConditionResult
 from despur.metrics.metric import WORST, parts
 from despur.reports.analyses.thresholds import threshold_curve
-from despur.reports.html.parts import Figures, Part, Section, Study, by_condition, titled
+from despur.reports.html.parts import Figures, Part, Section, Study, by_condition
 from despur.reports.plotting.tradeoff import winners_panel
+from despur.reports.tables.formats import titled
 from despur.reports.tables.groups import control_tables, group_tables
 
 

@@ -2,9 +2,10 @@
 
 from despur.conclusions.comparison import Comparison, ConditionResult
 from despur.metrics.metric import WORST, parts
-from despur.reports.html.parts import Figures, Part, Section, Study, Text, by_condition, titled
+from despur.reports.html.parts import Figures, Part, Section, Study, Text, by_condition
 from despur.reports.plotting.panels import Panel
 from despur.reports.plotting.tradeoff import configs_panel, winners_panel
+from despur.reports.tables.formats import titled
 
 
 def section(study: Study) -> Section | None:

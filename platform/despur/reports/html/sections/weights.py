@@ -4,8 +4,8 @@ from statistics import fmean
 
 from despur.conclusions.comparison import ConditionResult
 from despur.metrics.groups import GROUP_WEIGHT
-from despur.reports.html.parts import Part, Section, Study, Text, by_condition, titled
-from despur.reports.tables.formats import TextTable
+from despur.reports.html.parts import Part, Section, Study, Text, by_condition
+from despur.reports.tables.formats import TextTable, titled
 
 
 def section(study: Study) -> Section | None:
