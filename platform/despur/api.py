@@ -83,6 +83,7 @@ def run(
     data: StrPath | None = None,
     address: str | None = None,
     mirror: str | None = None,
+    mlflow: str | None = None,
     retry_failed: bool = False,
     in_process: bool = False,
 ) -> Path:
@@ -122,6 +123,7 @@ def run(
             data=data_folder,
             address=address,
             mirror=mirror,
+            mlflow=mlflow,
             retry_failed=retry_failed,
             in_process=in_process or (not address and not can_embed()),
         )

@@ -25,6 +25,10 @@ def run(
     address: options.Address = None,
     in_process: options.InProcess = False,
     mirror: options.Mirror = None,
+    mlflow: Annotated[
+        str | None,
+        typer.Option(metavar="URI", help="Also log the study to the MLflow server here."),
+    ] = None,
     overrides: options.Overrides = None,
     retry_failed: options.RetryFailed = False,
     dry_run: Annotated[
@@ -53,6 +57,7 @@ def run(
                 data=data,
                 address=address,
                 mirror=mirror,
+                mlflow=mlflow,
                 retry_failed=retry_failed,
                 in_process=in_process,
             )

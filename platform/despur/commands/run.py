@@ -7,6 +7,7 @@ from pathlib import Path
 
 from despur import catalogue
 from despur.cluster.connection import on_ray
+from despur.commands.mlflow_runs import load_mlflow, logging_to
 from despur.commands.views import Display, Views
 from despur.conclusions.forecast import too_few_rows
 from despur.config.job import Job
@@ -63,6 +64,7 @@ def run(
     data: Path | None = None,
     address: str | None = None,
     mirror: str | None = None,
+    mlflow: str | None = None,
     retry_failed: bool = False,
     in_process: bool = False,
     executor: Executor | None = None,
@@ -70,6 +72,8 @@ def run(
     """Without an `executor`, the runs train on Ray, or in this process if that is asked for."""
     if in_process and address:
         raise InputError("--in-process trains here and --address on a cluster; give one of them")
+    if mlflow is not None:
+        load_mlflow(mlflow)
     folder = Folder(out)
     if folder.has_driver():
         raise folder.busy()
@@ -98,6 +102,8 @@ def run(
             display.note(note)
 
         schedule, views = Schedule(job, loader, store), Views(job, loader, store, display)
+        if mlflow is not None:
+            stack.enter_context(logging_to(mlflow, out, display.note, trains=schedule.has_work()))
         if schedule.has_work():
             executor = executor or _executor(job, address, in_process, display, stack)
             with views.kept_if_cut_short():

@@ -9,6 +9,7 @@ from despur.conclusions import groups
 from despur.conclusions.comparison import Comparison
 from despur.conclusions.rows import Row
 from despur.config.yaml_files import dump_yaml
+from despur.hashing import canonical
 from despur.metrics.evaluator import Floats
 from despur.metrics.metric import Metric, is_detail, parts
 from despur.models.inputs import Inputs
@@ -55,25 +56,46 @@ def model_card(model: Exported, comparison: Comparison, redact: Redaction) -> st
         front["pipeline_tag"] = "text-classification"
     if base == model.config["model"]["name"]:
         front["base_model"] = base
-    about = (
-        f"{_origin(config)}. It is the winner of the arm {model.search_key} in the despur study "
-        f"{comparison.name}."
-    )
-    del config["task"]
     sections = [
         f"---\n{dump_yaml(front)}---",
-        f"# {markdown(comparison.name)}: {markdown(str(model.search_key))}",
-        f"This is {markdown(about)}",
+        *_opening(model.search_key, config, comparison),
         *_use(model),
         "## Results",
-        _results(model, comparison, redact),
+        _results(model.search_key, config, comparison, redact),
         "## These weights",
         _own_run(model),
         *_moved(model),
-        "## Training",
-        _fenced("yaml", dump_yaml(config)),
+        *_training(config),
     ]
     return "\n\n".join(sections) + "\n"
+
+
+def winner_card(
+    search_key: SearchKey, config: Mapping[str, Any], comparison: Comparison, redact: Redaction
+) -> str:
+    """The parts of a model's card that hold for every run of its config."""
+    config = redact.settings(canonical(config))
+    sections = [
+        *_opening(search_key, config, comparison),
+        "## Results",
+        _results(search_key, config, comparison, redact),
+        *_training(config),
+    ]
+    return "\n\n".join(sections) + "\n"
+
+
+def _opening(search_key: SearchKey, config: Mapping[str, Any], comparison: Comparison) -> list[str]:
+    about = (
+        f"{_origin(config)}. It is the winner of the arm {search_key} in the despur study "
+        f"{comparison.name}."
+    )
+    title = f"{markdown(comparison.name)}: {markdown(str(search_key))}"
+    return [f"# {title}", f"This is {markdown(about)}"]
+
+
+def _training(config: Mapping[str, Any]) -> list[str]:
+    settings = {key: value for key, value in config.items() if key != "task"}
+    return ["## Training", _fenced("yaml", dump_yaml(settings))]
 
 
 def _origin(config: Mapping[str, Any]) -> str:
@@ -115,10 +137,12 @@ def _use(model: Exported) -> list[str]:
     return ["## Use", about, _fenced("python", code), command]
 
 
-def _results(model: Exported, comparison: Comparison, redact: Redaction) -> str:
+def _results(
+    search_key: SearchKey, config: Mapping[str, Any], comparison: Comparison, redact: Redaction
+) -> str:
     """This arm's rows and the baseline's. The answer and the corrections are the whole study's."""
-    condition = next(c for c in comparison.conditions if c.name == model.search_key.condition)
-    arms = (comparison.baseline, model.search_key.arm)
+    condition = next(c for c in comparison.conditions if c.name == search_key.condition)
+    arms = (comparison.baseline, search_key.arm)
     rows = [row for row in condition.rows if row.arm in arms]
     # Dev chose the winner, so its figures and verdicts would flatter it.
     rows = [row for row in rows if row.role == "test"] or rows
@@ -128,10 +152,10 @@ def _results(model: Exported, comparison: Comparison, redact: Redaction) -> str:
         notes.insert(0, "The study hadn't finished when this was written, so figures may change.")
     table = comparison_table.main_table(comparison, condition, detail=False)
     answer, split = condition.answer, parts(comparison.headline or "")[0]
-    of_arm = [row for row in rows if (row.arm, row.split) == (model.search_key.arm, split)]
+    of_arm = [row for row in rows if (row.arm, row.split) == (search_key.arm, split)]
     if harm := groups.harm(condition.groups, of_arm):
         answer += f" As for this model, {harm}."
-    if threshold := model.config["task"].get("threshold"):
+    if threshold := config["task"].get("threshold"):
         answer += f" {_at_the_threshold(threshold, of_arm, comparison.baseline)}"
     tables = [*group_tables(comparison, condition), table]
     tables = [replace(t, title=redact(t.title), notes=[*map(redact, t.notes)]) for t in tables]

@@ -24,6 +24,7 @@ from tensorboard.summary.writer.record_writer import RecordWriter
 from despur.conclusions.history import History
 from despur.config.space import Value, written
 from despur.search.selection import Proposal
+from despur.storage.manifest import Manifest
 from despur.storage.records import RUNG_CURVE, Record, RunKey
 from despur.storage.store import SearchKey, Store
 
@@ -78,7 +79,7 @@ class Board:
 
     def _write_run(self, search_key: SearchKey, proposal: Proposal, record: Record) -> None:
         file = self._run_folder(search_key, proposal, record.key.seed) / _run_file(record)
-        self._write(file, _scalars(self._shown(record)))
+        self._write(file, _scalars(shown_curves(record, self._store.manifest)))
         self._remove_events(file.parent, but=file.name)
 
     def _write_mean(self, search_key: SearchKey, proposal: Proposal) -> None:
@@ -98,7 +99,7 @@ class Board:
     def _mean_curves(self, records: Sequence[Record]) -> dict[str, list[tuple[int, float]]]:
         gathered: dict[str, dict[int, list[float]]] = {}
         for record in filter(None, (self._store.whole_record(record.key) for record in records)):
-            for name, points in self._shown(record).items():
+            for name, points in shown_curves(record, self._store.manifest).items():
                 for step, value in points:
                     gathered.setdefault(name, {}).setdefault(step, []).append(value)
         # Only a config's first run scores itself at the rungs, so that curve is no mean.
@@ -112,17 +113,6 @@ class Board:
         for path in (self._store.folder.path / folder).glob("events.out.tfevents.*"):
             if path.name != but:
                 self._store.folder.remove(folder / path.name)
-
-    def _shown(self, record: Record) -> Curves:
-        curves = dict(record.curves)
-        confirming = record.key.seed not in self._store.manifest.seeds
-        for split, result in record.splits.items():
-            if result.role == "dev" or confirming:
-                for metric, value in result.metrics.items():
-                    name = f"{split}/{metric}"
-                    earlier = [point for point in curves.get(name, ()) if point[0] < record.steps]
-                    curves[name] = [*earlier, (record.steps, value)]
-        return curves
 
     @cached_property
     def _numeric(self) -> dict[str, bool]:
@@ -170,6 +160,19 @@ class Board:
 
     def _write(self, name: Path, events: list[Any]) -> None:
         self._store.folder.write(name, _encode(events), durable=False)
+
+
+def shown_curves(record: Record, manifest: Manifest) -> Curves:
+    """A run's curves, which end with its final metrics. A search run has no test metric."""
+    curves = dict(record.curves)
+    confirming = record.key.seed not in manifest.seeds
+    for split, result in record.splits.items():
+        if result.role == "dev" or confirming:
+            for metric, value in result.metrics.items():
+                name = f"{split}/{metric}"
+                earlier = [point for point in curves.get(name, ()) if point[0] < record.steps]
+                curves[name] = [*earlier, (record.steps, value)]
+    return curves
 
 
 def _run_file(record: Record) -> str:
