@@ -21,9 +21,8 @@ from despur.training import checkpoint
 from despur.training.auxiliary_models import auxiliary_models_of
 from despur.training.config import Config, TrainSettings
 from despur.training.corpus import Corpus, EncodedSplit
-from despur.training.inputs import RunInputs
+from despur.training.inputs import RunInputs, WeakEncoder, lowest_layers
 from despur.training.loop import Run
-from despur.training.weak_learner import WeakEncoder, lowest_layers
 
 CPU = torch.device("cpu")
 LABELS = ("a", "b", "c")

@@ -15,7 +15,7 @@ from despur import catalogue
 from despur.stats.folds import folds
 from despur.streams import stream
 from despur.targets.last_layer import LastLayer
-from despur.terms.auxiliary.held_out import HeldOut
+from despur.terms.base import HeldOut
 from despur.terms.xrm import worse_twin
 from despur.training.evaluation import split_outputs
 from despur.training.refitting import refitted

@@ -18,7 +18,7 @@ from despur.commands.audited_rows import AuditedRows, audited_rows
 from despur.commands.gates import Gate
 from despur.commands.next_command import init_command
 from despur.conclusions import groups
-from despur.conclusions.fixed_models import FixedModel, scored_model
+from despur.conclusions.fixed_models import scored_model
 from despur.data.tables.columns import Table, plain_name
 from despur.data.tables.reading import TableSource
 from despur.data.tokens import Integers
@@ -99,7 +99,7 @@ def _audit_labelled(
     for gate in gates:
         gate.check(split.gold, compares=against is not None, tries_words=bool(word_lists))
 
-    fixed = [_fixed(one, its_split) for one, its_split in zip(models, splits, strict=True)]
+    fixed = [one.fixed(its_split) for one, its_split in zip(models, splits, strict=True)]
     notes = [*rows.notes, *table.notes, *audited.notes(), *_notes(split, audited.classes)]
     scored = replace(scored_model(*fixed), notes=notes)
     if (gold := labels_of(split.gold)) is not None:
@@ -115,12 +115,6 @@ def _audit_labelled(
     scorers = [labelled_scorer(one, gold, named) for one in models]
     texts = list(zip(*split.texts, strict=True))
     return with_words(scored, texts, word_lists, scorers, named, labels)
-
-
-def _fixed(model: AuditedModel, split: Split) -> FixedModel:
-    outputs_nk = model.outputs(split.texts, "Predicting")
-    logits_nm = model.log_probabilities(outputs_nk)
-    return FixedModel(model.name, split, model.predictions(outputs_nk), logits_nm)
 
 
 def _predicted(split: Split, gold: Labels, probabilities_nc: Floats) -> Predicted:

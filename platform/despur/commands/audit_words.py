@@ -22,7 +22,6 @@ from despur.models.trained_head import plain_class
 from despur.progress import bar
 from despur.stats.intervals import wilson
 from despur.targets.boundaries import Boundary, Sigmoids
-from despur.targets.several_labels import SeveralLabels
 from despur.tasks.own_files.columns import NO_LABEL, Columns
 from despur.text.copies import Texts
 from despur.text.edits import Row
@@ -97,7 +96,7 @@ def _scorer(classifier: FastClassifier, positive: int | None, named: Named) -> S
     labels, threshold = classifier.labels, named.threshold
     watched: Sequence[int]
     boundary: Boundary
-    if isinstance(classifier.target, SeveralLabels):
+    if classifier.target.has_sigmoids:
         watched = range(len(labels)) if positive is None else [positive]
         threshold = threshold or 0.5
         boundary = Sigmoids(watched, threshold)
@@ -123,8 +122,9 @@ def _watched(positive: int | None, classes: int) -> list[int]:
 
 def _positive(classifier: FastClassifier, named: Named) -> int | None:
     if named.positive is None:
-        is_sigmoid = isinstance(classifier.target, SeveralLabels)
-        return None if is_sigmoid else positive_class(None, classifier.labels, "--positive")
+        if classifier.target.has_sigmoids:
+            return None
+        return positive_class(None, classifier.labels, "--positive")
     plain = [plain_class(label) for label in classifier.labels]
     if plain_class(named.positive) not in plain:
         hint = suggest(named.positive, classifier.labels[:30])

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from despur.commands.audit import Named
+from despur.conclusions.fixed_models import FixedModel
 from despur.data.tables.columns import Table
 from despur.data.tokens import Integers
 from despur.errors import InputError
@@ -65,11 +66,12 @@ class AuditedModel:
         known = {label: numbers.get(plain_class(label), -1) for label in set(labels)}
         return np.array([known[label] for label in labels])
 
-    def predictions(self, outputs_nk: Floats) -> Floats:
-        """What the evaluator of `split` reads."""
-        if self.sigmoids:
-            return self.sigmoids.predictions(outputs_nk)
-        return self.log_probabilities(outputs_nk)
+    def fixed(self, split: Split) -> FixedModel:
+        """Its answers on the rows that `split` gave."""
+        outputs_nk = self.outputs(split.texts, "Predicting")
+        logits_nm = self.log_probabilities(outputs_nk)
+        predictions = self.sigmoids.predictions(outputs_nk) if self.sigmoids else logits_nm
+        return FixedModel(self.name, split, predictions, logits_nm)
 
     def split(self, table: Table, train: Table | None, named: Named) -> Split:
         """The rows to score it on. `train` shows which groups exist."""

@@ -20,7 +20,6 @@ from despur.models.hardware import Precision
 from despur.models.inputs import Inputs
 from despur.models.label_types import typed_labels
 from despur.progress import Advance, bar
-from despur.targets.one_class import OneClass
 
 _CHUNK_ROWS, _CHUNK_CHARACTERS = 2048, 4 << 20
 _ARROW_TYPES = {str: "string", int: "int64", bool: "bool"}
@@ -154,7 +153,7 @@ def _typed_labels(
     classifier: Classifier, source: TableSource, texts: Sequence[str]
 ) -> dict[str, object]:
     """Empty for a multi-label model, whose answers are lists of names."""
-    if not isinstance(classifier.target, OneClass):
+    if classifier.target.has_sigmoids:
         return {}
     stream = source.stream(texts, whole=True)
     rows, _ = next(stream.chunks(_CHUNK_ROWS, _CHUNK_CHARACTERS), ([], []))

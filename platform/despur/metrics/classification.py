@@ -213,12 +213,8 @@ class Labels(Evaluator):
         classes = max(2, self.labels.max() + 1, (self.positive or 0) + 1)
         logits_nk = np.zeros((len(self.labels), len(self._label_of_output(classes))))
         edited_ek = np.zeros((len(self.pairs.texts[0]) if self.pairs else 0, logits_nk.shape[1]))
-        estimates = (
-            replace(self, edited=edited_ek)._estimates(logits_nk)
-            if self.pairs
-            else self._estimates(logits_nk)
-        )
-        return {metric: estimate.fewest_n for metric, estimate in estimates}
+        blank = replace(self, edited=edited_ek) if self.pairs else self
+        return {metric: estimate.fewest_n for metric, estimate in blank._estimates(logits_nk)}
 
     @cached_property
     def _measured_names(self) -> set[str]:
@@ -250,15 +246,12 @@ class Labels(Evaluator):
     def _of_pairs(
         self, pairs: Pairs, edited: NDArray[Any], scored: Scored
     ) -> Iterator[tuple[Metric, Estimate]]:
-        yield from of_pairs(pairs, now := self._decided(edited), len(self.labels))
+        now = self._decided(edited)
+        yield from of_pairs(pairs, now, len(self.labels))
         if self.untouched is not None:
-            before = self._decided(
-                edited if self.untouched_edited is None else self.untouched_edited
-            )
-            yield (
-                REPAIR_ERROR,
-                repair_error(pairs, now, before, scored, self._margins(self.untouched)),
-            )
+            before = now if self.untouched_edited is None else self._decided(self.untouched_edited)
+            margins_n = self._margins(self.untouched)
+            yield REPAIR_ERROR, repair_error(pairs, now, before, scored, margins_n)
 
     def _decided(self, edited: NDArray[Any]) -> Decided:
         watched = slice(None) if self.positive is None else [self.positive]

@@ -111,13 +111,11 @@ class Evaluator(ABC):
             if strata is None:
                 rests = _without_each(tallies, clusters)
             else:
-                rests = np.add.reduce(
-                    [
-                        _without_each(tallies * in_stratum, clusters)
-                        * (in_stratum.sum() / _without_each(in_stratum, clusters))
-                        for in_stratum in (strata[:, None] == group for group in np.unique(strata))
-                    ]
-                )
+                rests = np.zeros(1)
+                for stratum in np.unique(strata):
+                    is_in_n1 = strata[:, None] == stratum
+                    make_up = is_in_n1.sum() / _without_each(is_in_n1, clusters)
+                    rests = rests + _without_each(tallies * is_in_n1, clusters) * make_up
             whole = self.from_totals(tallies.sum(0, dtype=np.float64))
             changes = {name: whole[name] - rest for name, rest in self.from_totals(rests).items()}
         # A metric rests on the clusters that change it, and rounding must not add to those.

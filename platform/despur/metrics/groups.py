@@ -44,10 +44,9 @@ class Group:
 
     @classmethod
     def of(cls, attribute: Attribute, value: str, label: str | None, rows: int) -> "Group":
-        name, subject = (
-            (value, "rows") if label is None else (f"{value},{label}", f"{label!r} rows")
-        )
-        description = f"{subject} {attribute.phrase(value)}"
+        name, description = value, f"rows {attribute.phrase(value)}"
+        if label is not None:
+            name, description = f"{value},{label}", f"{label!r} {description}"
         is_reference = value == attribute.reference
         return cls(attribute.name, value, label, name, description, rows, is_reference=is_reference)
 

@@ -100,10 +100,8 @@ def fpr_at_recall(scored: Scored) -> Estimate | None:
     positive_n = scored.labels_n == scored.positive
     if scored.untouched_n is None or positive_n.all() or not positive_n.any():
         return None
-    scores_n, caught_n = (
-        scored.log_odds_nc[:, scored.positive],
-        scored.untouched_n == scored.positive,
-    )
+    scores_n = scored.log_odds_nc[:, scored.positive]
+    caught_n = scored.untouched_n == scored.positive
     thresholds = np.append(np.inf, np.sort(scores_n[positive_n])[::-1])
 
     def rate(caught: int) -> Estimate:

@@ -35,8 +35,8 @@ def with_target(
     arrays: Mapping[str, NDArray[Any]], target: Target, boundary: Boundary | None
 ) -> Mapping[str, NDArray[Any]]:
     facts: dict[str, object] = {}
-    if isinstance(target, SeveralLabels):
-        facts[SIGMOIDS] = target.names
+    if target.has_sigmoids:
+        facts[SIGMOIDS] = target.outputs
     if boundary and boundary.threshold is not None:
         facts[THRESHOLD] = boundary.threshold, boundary.added_outputs
     return {**arrays, **{name: text_array(fact) for name, fact in facts.items()}}

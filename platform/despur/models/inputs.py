@@ -12,7 +12,6 @@ from typing import Any, Self
 from despur.errors import InputError, describe
 from despur.targets.base import Target
 from despur.targets.boundaries import Boundary, Softmax
-from despur.targets.several_labels import SeveralLabels
 from despur.tasks.base import Role
 from despur.text.copies import Texts, plain_rows
 
@@ -67,7 +66,7 @@ class Inputs:
         """How the model decides. `target` is what its config says that its outputs are."""
         if self.threshold is None:
             return target.boundary()
-        if isinstance(target, SeveralLabels):
+        if target.has_sigmoids:
             return target.boundary(None, self.threshold)
         is_positive_k = [int(output in self.positive) for output in range(len(target.outputs))]
         if not 0 < sum(is_positive_k) < len(is_positive_k):

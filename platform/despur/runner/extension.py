@@ -71,9 +71,8 @@ def _changed_code(job: Job, store: Store) -> Iterator[str]:
         configs = {p.config_id for search_key in search_keys for p in store.proposals(search_key)}
         records = (store.record(key) for key in store.recorded() if key.config_id in configs)
         begun = (store.folder.path / CHECKPOINTS).glob("*.checkpoint")
-        if any(record and record.status != "failed" for record in records) or any(
-            path.name.partition("-")[0] in configs for path in begun
-        ):
+        has_runs = any(record and record.status != "failed" for record in records)
+        if has_runs or any(path.name.partition("-")[0] in configs for path in begun):
             yield f"the file that defines the {name} has changed since its runs were made"
 
 
@@ -125,11 +124,8 @@ def _changed_data(old: Manifest, new: Manifest) -> Iterator[str]:
             yield f"the condition {was.name} is gone" if was.name else "it had no conditions"
             continue
         for name in dict.fromkeys([*was.splits, *now.splits]):
-            if not (
-                name in was.splits
-                and name in now.splits
-                and was.splits[name].scored_alike(now.splits[name])
-            ):
+            in_both = name in was.splits and name in now.splits
+            if not (in_both and was.splits[name].scored_alike(now.splits[name])):
                 yield f"the task's split {name!r} is not what it was"
         if [*map(str.casefold, was.labels)] != [*map(str.casefold, now.labels)]:
             yield f"the labels were {shown(was.labels)}"

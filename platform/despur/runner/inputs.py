@@ -23,8 +23,7 @@ from despur.terms.auxiliary.weak_learner import WeakLearner, WeakLearnerSettings
 from despur.text.labels import positive_class
 from despur.training.config import Config, config_id
 from despur.training.corpus import CorpusTokeniser
-from despur.training.inputs import RunInputs
-from despur.training.weak_learner import WeakEncoder, lowest_layers
+from despur.training.inputs import RunInputs, WeakEncoder, lowest_layers
 
 
 class InputLoader:
@@ -122,12 +121,9 @@ class InputLoader:
         for name, settings in config.method.items():
             # As for the main model, the weights count and their name doesn't.
             if isinstance(settings, WeakLearnerSettings):
-                which = settings.weak_learner
-                weights = (
-                    self._weak_pretrained(config, which).identity(OneClass(data.labels))
-                    if which
-                    else ""
-                )
+                weights = ""
+                if which := settings.weak_learner:
+                    weights = self._weak_pretrained(config, which).identity(OneClass(data.labels))
                 method[name] = replace(settings, encoder=weights, layers=None)
         main = self.model(config.model)[0].identity(self.target(config))
         return config_id(replace(config, method=method), data, main)

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
 from numpy.typing import NDArray
 
+from despur.errors import InputError
 from despur.targets.boundaries import Boundary
 from despur.targets.last_layer import ClassLayer, LastLayer
 
@@ -28,6 +29,8 @@ class Target(ABC):
 
     whole_rows: ClassVar[bool] = True
     """False if the model reads a row in segments."""
+    has_sigmoids: ClassVar[bool] = False
+    """Whether it is exported with a sigmoid for each output, and not with a softmax."""
     is_linear: ClassVar[bool] = True
     """Whether `class_logits` is, so that it applies to a layer's weights too."""
 
@@ -57,6 +60,8 @@ class Target(ABC):
         self, layer: LastLayer, inputs_nh: NDArray[Any], *, at_threshold: bool
     ) -> ClassLayer:
         """For terms that refit the layer on these rows. Override it unless `is_linear`."""
+        if not self.is_linear:
+            raise InputError("the last layer of this kind of model can't be refitted")
         return ClassLayer(self, layer)
 
     def predictions(self, outputs: Any) -> Any:

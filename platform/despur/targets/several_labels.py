@@ -36,6 +36,8 @@ class SeveralLabels(Target):
     columns: tuple[int, ...] = ()
     """If the data has several label columns, each one's output."""
 
+    has_sigmoids = True
+
     @property
     def outputs(self) -> tuple[str, ...]:
         return self.names

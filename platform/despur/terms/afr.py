@@ -20,9 +20,8 @@ from despur.data.tokens import Integers
 from despur.settings import Settings, setting
 from despur.stats.folds import folds
 from despur.targets.last_layer import LastLayer
-from despur.terms.auxiliary.held_out import HeldOut
 from despur.terms.auxiliary.recipes import Mask
-from despur.terms.base import Context, Stream, Term
+from despur.terms.base import Context, HeldOut, Stream, Term
 
 _PARTS = 100
 

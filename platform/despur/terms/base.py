@@ -21,11 +21,11 @@ from torch import Tensor, nn
 from despur.data.batches import Batch, Shuffled
 from despur.data.tokens import Integers, Tokens
 from despur.metrics.classification import Labels
+from despur.metrics.evaluator import Floats
 from despur.metrics.groups import Groups
 from despur.models.base import Model, Output
 from despur.settings import Settings
 from despur.targets.last_layer import LastLayer
-from despur.terms.auxiliary.held_out import HeldOut
 from despur.terms.auxiliary.recipes import Logits, Mask, Prepared, Recipe
 from despur.terms.auxiliary.weak_learner import WeakLearner
 
@@ -131,6 +131,25 @@ class Step:
     """The batch before any term rewrote it."""
     beside: tuple[Batch, Output] | None = None
     """The rows that a term's `beside` gave, if they went through the model with the batch."""
+
+
+def _likeliest(logits_nc: Floats) -> Integers:
+    return np.asarray(logits_nc.argmax(1))
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """Rows that the encoder didn't train on, for a term that refits the head's last layer."""
+
+    inputs_nh: Floats
+    """What the last layer reads."""
+    labels_n: Integers
+    groups_n: Integers | None = None
+    score: Callable[[Integers], float] | None = None
+    """Of each row's predicted class, by the job's `select`. More is better."""
+    decide: Callable[[Floats], Integers] = _likeliest
+    """Each row's class, from a layer's logits."""
+    positive: int | None = None
 
 
 S = TypeVar("S", bound=Settings)

@@ -21,8 +21,7 @@ from despur.data.tokens import Integers
 from despur.metrics.evaluator import Floats
 from despur.settings import Settings, setting
 from despur.targets.last_layer import LastLayer
-from despur.terms.auxiliary.held_out import HeldOut
-from despur.terms.base import Stream, Term
+from despur.terms.base import HeldOut, Stream, Term
 
 _LEAST_SAMPLE = 20
 _NEVER = -1e4

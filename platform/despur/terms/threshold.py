@@ -17,8 +17,7 @@ import numpy as np
 from despur.metrics.evaluator import Floats
 from despur.settings import Settings, setting
 from despur.targets.last_layer import LastLayer
-from despur.terms.auxiliary.held_out import HeldOut
-from despur.terms.base import Need, Stream, Term
+from despur.terms.base import HeldOut, Need, Stream, Term
 
 _PASSES, _CLASSES_A_PASS, _DRAWS = 3, 8, 500
 _MULTIPLES = np.linspace(0, 2, 21)

@@ -98,9 +98,9 @@ class TrainSettings(Settings):
         if step < warmup:
             return step / warmup
         done = (step - warmup) / (self.total_steps(rows) - warmup)
-        return {"linear": 1 - done, "cosine": (1 + math.cos(math.pi * done)) / 2, "none": 1}[
-            self.decay
-        ]
+        if self.decay == "cosine":
+            return (1 + math.cos(math.pi * done)) / 2
+        return 1 - done if self.decay == "linear" else 1
 
 
 @dataclass(frozen=True)

@@ -21,8 +21,7 @@ from despur.metrics.metric import WORST, Metric
 from despur.stats.folds import folds
 from despur.streams import stream
 from despur.targets.last_layer import LastLayer
-from despur.terms.auxiliary.held_out import HeldOut
-from despur.terms.base import Need
+from despur.terms.base import HeldOut, Need
 from despur.training.config import Config
 from despur.training.corpus import Corpus
 from despur.training.evaluation import NotFiniteError
@@ -62,9 +61,8 @@ def refitted(trained: Trained, config: Config, seed: int, corpus: Corpus) -> Tra
         layer, out_of_fold[select_split] = _in_folds(
             refitter, layer, inputs_nh, kept.get("inferred")
         )
-    outputs = {
-        split: layer.logits(inputs) for split, inputs in trained.inputs.items()
-    } | out_of_fold
+    outputs = {split: layer.logits(inputs) for split, inputs in trained.inputs.items()}
+    outputs |= out_of_fold
     return replace(
         trained,
         outputs={split: values.astype(np.float32) for split, values in outputs.items()},

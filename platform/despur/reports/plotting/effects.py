@@ -1,16 +1,18 @@
-"""A metric against one setting, with a dot for each config."""
+"""A search's configs: against one setting, in the order tried, and by budget."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import accumulate
 
 import numpy as np
 from matplotlib.axes import Axes
 
+from despur.conclusions.search_review import ArmSearch
 from despur.config.space import Dimension
 from despur.metrics.metric import Metric
 from despur.reports.plotting.panels import Panel
 from despur.reports.plotting.scales import Scale, metric_axis
-from despur.reports.plotting.style import INK, MUTED, Pen
+from despur.reports.plotting.style import INK, MUTED, Pen, in_whole_numbers
 from despur.search.selection import Trial
 
 BEST = Pen(INK, "o", "none", hollow=True)
@@ -62,7 +64,7 @@ def effect_panel(
     )
     if len({trial.settings[key] for trial in line}) < 2:
         line = []
-    legend = config_legend(shown)
+    legend = _config_legend(shown)
     if line:
         legend["others held; seeds' range"] = Pen(MUTED, "|")
     if level:
@@ -77,7 +79,7 @@ def effect_panel(
                 at if trial in line else at + shift
                 for at, shift, trial in zip(places, shifts, shown.trials, strict=True)
             ]
-        draw_configs(axes, shown, places, alpha=0.35 if line else 0.8)
+        _draw_configs(axes, shown, places, alpha=0.35 if line else 0.8)
         if line:
             xs = [scale.at(trial.settings[key]) for trial in line]
             means = [trial.mean for trial in line]
@@ -94,7 +96,7 @@ def effect_panel(
     return Panel(title, draw, legend, 2.4)
 
 
-def config_legend(searched: Searched) -> dict[str, Pen]:
+def _config_legend(searched: Searched) -> dict[str, Pen]:
     """It explains shapes, so it is the same for every arm."""
     states, legend = {trial.state for trial in searched.trials}, {}
     if "complete" in states:
@@ -106,7 +108,7 @@ def config_legend(searched: Searched) -> dict[str, Pen]:
     return legend | {name: pen for state, (name, pen) in _UNSCORED.items() if state in states}
 
 
-def draw_configs(axes: Axes, searched: Searched, places: Sequence[float], alpha: float) -> None:
+def _draw_configs(axes: Axes, searched: Searched, places: Sequence[float], alpha: float) -> None:
     """Configs without a score are marked along the foot."""
     placed = list(zip(places, searched.trials, strict=True))
     for state, hollow in (("partial", True), ("complete", False)):
@@ -124,3 +126,38 @@ def draw_configs(axes: Axes, searched: Searched, places: Sequence[float], alpha:
                 marks, [0.025] * len(marks), transform=axes.get_xaxis_transform(), **pen.dots()
             )
     axes.margins(y=0.12)
+
+
+def progress_panel(title: str, searched: Searched) -> Panel:
+    """Only a config with the seeds that a winner needs counts as the best so far."""
+    complete = [trial for trial in searched.trials if trial.complete]
+    legend = _config_legend(searched) | ({"best so far": Pen(MUTED)} if complete else {})
+
+    def draw(axes: Axes) -> None:
+        numbers = [trial.number for trial in searched.trials]
+        if complete:
+            better = max if searched.metric.direction == "higher" else min
+            best = list(accumulate((trial.mean for trial in complete), better))
+            steps = [*(trial.number for trial in complete), numbers[-1]]
+            axes.step(steps, [*best, best[-1]], where="post", color=searched.pen.colour, lw=1.1)
+        _draw_configs(axes, searched, numbers, alpha=0.8)
+        axes.set_xlabel("trial")
+        in_whole_numbers(axes.xaxis)
+        metric_axis(axes.yaxis, searched.metric)
+
+    return Panel(title, draw, legend, 2.4)
+
+
+def budget_panel(
+    title: str, searches: Sequence[ArmSearch], select: Metric, pens: Mapping[str, Pen]
+) -> Panel:
+    def draw(axes: Axes) -> None:
+        for search in searches:
+            scores = search.expected_best
+            style = pens[search.arm].line(ms=3.5, markevery=max(1, len(scores) // 6))
+            axes.plot(range(1, len(scores) + 1), scores, **style)
+        axes.set_xlabel("configs tried")
+        in_whole_numbers(axes.xaxis)
+        metric_axis(axes.yaxis, select)
+
+    return Panel(title, draw, {search.arm: pens[search.arm] for search in searches}, 2.4)

@@ -5,9 +5,9 @@ from dataclasses import replace
 from despur.conclusions.comparison import ConditionResult
 from despur.reports.analyses.sensitivity import searched
 from despur.reports.html.parts import Figures, Folded, Part, Section, Study, by_condition
+from despur.reports.plotting.effects import budget_panel, progress_panel
 from despur.reports.plotting.lettering import short
 from despur.reports.plotting.panels import Panel
-from despur.reports.plotting.progress import budget_panel, progress_panel
 from despur.reports.tables import details
 from despur.reports.tables.formats import TextTable, titled
 from despur.reports.tables.status import status_table

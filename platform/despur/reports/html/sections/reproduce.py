@@ -1,8 +1,11 @@
 """The job, the commands, and what the data, the model and the libraries were."""
 
+from collections.abc import Sequence
+
 from despur.config.yaml_files import dump_yaml
-from despur.reports.html.parts import Code, Folded, Notes, Section, Study, Text
+from despur.reports.html.parts import Code, Folded, Notes, Part, Section, Study, Text
 from despur.reports.tables.formats import TextTable
+from despur.storage.manifest import ConditionFacts
 
 
 def section(study: Study) -> Section:
@@ -18,16 +21,6 @@ def section(study: Study) -> Section:
         lead += " Its budget is in hours, though, so its searches may end elsewhere."
     if any(condition.looks > 1 for condition in study.comparison.conditions):
         lead += " This study was extended, though, and a new one confirms on other seeds."
-    conditions = manifest.conditions
-    rows = dict.fromkeys(
-        (name, split.role, f"{split.rows:,}", split.fingerprint)
-        + ((condition.name if _differs(study, name) else "all",) if len(conditions) > 1 else ())
-        for condition in conditions
-        for name, split in condition.splits.items()
-    )
-    header = ["split", "role", "rows", "fingerprint"]
-    if len(conditions) > 1:
-        header.append("condition")
     facts = [f"{name} has the fingerprint {value}." for name, value in manifest.models.items()]
     facts.append(
         ", ".join(f"{name} {version}" for name, version in manifest.versions.items()) + "."
@@ -37,11 +30,20 @@ def section(study: Study) -> Section:
         lead += " It names files and models without their folders, so put them beside it."
         document = shared
     job = Folded("The job", [Code(dump_yaml(document), "job.yaml")])
-    splits = TextTable("The data", header, list(rows), range(2, 3))
-    return Section(
-        "reproduce", "How to reproduce it", [Text(lead), Code(commands), job, splits, Notes(facts)]
-    )
+    parts: list[Part] = [Text(lead), Code(commands), job, _data(manifest.conditions), Notes(facts)]
+    return Section("reproduce", "How to reproduce it", parts)
 
 
-def _differs(study: Study, split: str) -> bool:
-    return len({c.splits.get(split) for c in study.store.manifest.conditions}) > 1
+def _data(conditions: Sequence[ConditionFacts]) -> TextTable:
+    """A split that is the same in all conditions is listed once."""
+    header, rows = ["split", "role", "rows", "fingerprint"], []
+    if len(conditions) > 1:
+        header.append("condition")
+    for condition in conditions:
+        for name, split in condition.splits.items():
+            differs = any(other.splits.get(name) != split for other in conditions)
+            where = condition.name if differs else "all"
+            rows.append(
+                (name, split.role, f"{split.rows:,}", split.fingerprint, where)[: len(header)]
+            )
+    return TextTable("The data", header, list(dict.fromkeys(rows)), range(2, 3))
