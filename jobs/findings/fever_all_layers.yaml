@@ -4,7 +4,7 @@ name: fever-all-layers
 task: {name: fever, classes: 2}
 model: {name: sentence-transformers/all-MiniLM-L6-v2, max_length: 128}
 train: {epochs: 3, warmup: 0.1, batch_size: 32, lr: 2e-5, weight_decay: 0}
-# The paper's settings for Symmetric v1. docs/papers.md gives the reasons for the others.
+# The paper's settings for Symmetric v1. docs/methods.md gives the reasons for the others.
 arms:
   baseline: {}
   depro:

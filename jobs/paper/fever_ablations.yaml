@@ -5,7 +5,7 @@ task: {name: fever, classes: 3}
 model: {name: google-bert/bert-base-uncased, max_length: 128}
 # The paper gives no epochs, length or warm-up; these are ours.
 train: {epochs: 3, warmup: 0.1, batch_size: 32, lr: 2e-5, weight_decay: 0}
-# docs/papers.md gives the reasons for `estimator`, `penalty` and `lr_decay`.
+# docs/methods.md gives the reasons for `estimator`, `penalty` and `lr_decay`.
 arms:
   depro:
     method:

@@ -7,7 +7,7 @@ space:
   # The paper's text says that there are six and nine, and names only the best.
   method.decorrelation.rff_multiplier: [1, 2, 3, 4, 5, 6]
   method.purification.ratio: {low: 0.1, high: 0.9, step: 0.1}
-# docs/papers.md gives the reasons for `estimator`, `penalty` and `lr_decay`.
+# docs/methods.md gives the reasons for `estimator`, `penalty` and `lr_decay`.
 arms:
   baseline: {}
   depro:

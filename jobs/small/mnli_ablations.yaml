@@ -4,7 +4,7 @@ name: mnli-ablations
 task: {name: mnli, eval_rows: 3000}
 model: {name: google/bert_uncased_L-2_H-128_A-2, max_length: 128}
 train: {steps: 500, batch_size: 32, lr: 3e-4}
-# docs/papers.md gives the reasons for `estimator`, `penalty` and `lr_decay`.
+# docs/methods.md gives the reasons for `estimator`, `penalty` and `lr_decay`.
 arms:
   depro:
     method:

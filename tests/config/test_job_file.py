@@ -272,6 +272,8 @@ def table_of_settings(page, heading):
 )
 def test_the_docs_list_every_setting_with_its_default(page, heading, kind):
     table = table_of_settings(page, heading)
+    if page == "tasks.md":
+        table = table_of_settings(page, "Keys of every task") + table
     if heading == "`mnli_groups`":
         table += table_of_settings(page, "Tasks with groups")
     documented = {
