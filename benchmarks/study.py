@@ -33,7 +33,7 @@ def job(rows: int) -> dict[str, Any]:
     }
 
 
-def main(rows: int = 1500) -> None:
+def main(rows: int = 1000) -> None:
     print_hardware()
     with tempfile.TemporaryDirectory() as scratch:
         path, out = write_job(Path(scratch), job(rows)), Path(scratch, "out")

@@ -2,7 +2,7 @@
 
 The model has one layer of 32 features, so that despur's own work shows. Each step runs on one
 thread, in a fork of a process that has imported the libraries. The texts are made of EDOS's posts:
-a short one of two halves, and a long one of six whole posts.
+a short one of two halves, and a long one of four whole posts.
 """
 
 import gc
@@ -62,7 +62,7 @@ def write_rows(length: str, count: int) -> None:
     posts = pd.read_csv(data_folder() / "edos/train.csv.gz")
     texts, draws = (
         posts.text.tolist(),
-        np.random.default_rng(0).integers(len(posts), size=(count, 6)),
+        np.random.default_rng(0).integers(len(posts), size=(count, 4)),
     )
     rows = posts.iloc[draws[:, 0]].rename(columns={"mentions_women": "women"})
     if length == "long":
