@@ -91,10 +91,12 @@ def models_in(folder: Path, original: str) -> dict[str, str]:
 def toxicity(folder: Path) -> pd.DataFrame:
     keys = {"model": TOXICITY, "positive": "toxic", "word_list": "identity"}
     repaired(folder, "no_labels", "stormfront", **keys)
-    repaired(folder, "labels", "stormfront", label="label", labels={"toxic": "hate"}, **keys)
+    labels = {"label": "label", "labels": {"toxic": "hate"}}
+    test = data_folder() / "stormfront/test.csv.gz"
+    repaired(folder, "labels", "stormfront", test=test, **labels, **keys)
     names, words = models_in(folder, TOXICITY), load_word_list("identity").words
     templates = pd.read_csv(data_folder() / "identity_templates/test.csv.gz")
-    posts = pd.read_csv(data_folder() / "stormfront/test.csv.gz")
+    posts = pd.read_csv(test)
     is_insult, is_hate = (templates.label == "toxic").values, (posts.label == "hate").values
     is_harmless = ~is_insult & templates.identity.isin(IDENTITIES).values
     is_other = np.array([not has_word(words, (text,)) for text in posts.text])

@@ -1,6 +1,7 @@
 # Makes a trained classifier ignore listed words, and holds its other outputs. It needs no labels.
 method:
   pairing: {}
-  distillation: {weight: 3, rows: unlisted, balance: true}
+  distillation: {weight: 8, rows: unlisted, balance: true}
 space:
-  method.pairing.consistency: [0, 4, 12]
+  method.pairing.consistency: [0, 1, 4]
+  method.pairing.below: [0.02, 0.05]

@@ -82,8 +82,8 @@ def test_no_model_is_written_unless_a_repair_is_proved(shared, tmp_path, capsys,
     assert (tmp_path / "studies/repaired/report.html").is_file()
 
 
-def test_python_repairs_a_frame_with_labels(shared, tmp_path, capsys):
-    keys = {"model": shared / "model", "text": "text", "positive": "toxic", "in_process": True}
+def test_python_repairs_a_frame_with_labels_on_ray(shared, tmp_path, capsys):
+    keys = {"model": shared / "model", "text": "text", "positive": "toxic"}
     with pytest.raises(StudyError, match="nothing to repair"):
         despur.repair(posts(400, 0), word_list=shared / "fair.txt", **keys)
     model = despur.repair(posts(400, 0), word_list=shared / "words.txt", label="label", **keys)

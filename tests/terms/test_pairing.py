@@ -1,19 +1,24 @@
 """Studies on edited rows, with labels and without."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
+from transformers import AutoTokenizer
 
 import despur
 from despur.config.job_file import parse_config
 from despur.config.yaml_files import Document
+from despur.data.batches import Batch
 from despur.errors import InputError
 from despur.models.packed.model import PackedModel
 from despur.runner.executor import RunSpec
 from despur.runner.in_process import train_here
 from despur.runner.inputs import InputLoader
 from despur.storage.records import RunKey
+from despur.terms import pairing
 from support.runs import CPU
-from support.swayed import FAIR, SWAYING, posts, save_swayed
+from support.swayed import FAIR, INSULT, SWAYING, posts, save_swayed
 
 
 @pytest.fixture(scope="module")
@@ -71,6 +76,29 @@ def test_no_training_step_goes_through_the_frozen_layers(shared, method, monkeyp
     assert np.isfinite(scores_of(shared, method, {"steps": 3})["probability_shift"])
     assert in_training
     assert not any(in_training)
+
+
+@pytest.mark.parametrize("share", [0.1, 0.5])
+def test_where_flags_are_rare_doubtful_excerpts_get_their_share_of_draws(
+    shared, tmp_path, monkeypatch, share
+):
+    rows = posts(600, 1)
+    rows[(rows.label == "ok") | (rows.index % 4 == 0)].to_csv(tmp_path / "posts.csv", index=False)
+    for name in ("model", "words.txt"):
+        (tmp_path / name).symlink_to(shared / name)
+    insult = AutoTokenizer.from_pretrained(shared / "model").convert_tokens_to_ids(INSULT)
+    gather, is_insult = Batch.gather, []
+
+    def noted(tokens, rows_n, *others):
+        is_insult.extend(
+            insult in tokens.ids[tokens.offsets[n] : tokens.offsets[n + 1]] for n in rows_n
+        )
+        return gather(tokens, rows_n, *others)
+
+    monkeypatch.setattr(pairing, "Batch", SimpleNamespace(gather=noted))
+    method = PAIRING | {"pairing": {"doubtful_share": share}}
+    assert scores_of(tmp_path, method, {"steps": 40})["agreement"] > 0.95
+    assert np.mean(is_insult) == pytest.approx(share, abs=0.08)
 
 
 def test_a_model_that_flags_nothing_has_no_flips_and_does_not_win(shared, tmp_path):

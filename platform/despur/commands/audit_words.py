@@ -175,10 +175,10 @@ def with_swaying_words(named: Named, model: str, tell: Tell) -> Named:
         )
     strongest = words.standing_out[0]
     swaying = [str(one.word) for one in words.standing_out if one.word_list == strongest.word_list]
-    tell(
-        f"{len(swaying)} word(s) of {strongest.word_list} sway the model, most of all "
-        f"{', '.join(swaying[:_WORDS_NAMED])}."
-    )
+    listed = ", ".join(swaying[:_WORDS_NAMED])
+    if len(swaying) > _WORDS_NAMED:
+        listed += f" and {len(swaying) - _WORDS_NAMED} more"
+    tell(f"These words of {strongest.word_list} sway the model, the strongest first: {listed}.")
     if others := {one.word_list for one in words.standing_out} - {strongest.word_list}:
         tell(f"So do words of {' and '.join(sorted(others))}. To repair those, give --word-list.")
     return replace(named, word_list=named.word_list or strongest.word_list)

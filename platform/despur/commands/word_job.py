@@ -12,8 +12,8 @@ from despur.tasks.files import Files
 from despur.tasks.own_files.sources import SplitFile
 
 HELD_OUT_ROWS = 1500
-_TRAIN_ROWS, _STEPS = 5000, 200
-_RATE_TIMES_WIDTH, _HIGHEST_RATE = 0.08, 2e-3
+_TRAIN_ROWS, _STEPS = 5000, 300
+_HIGHEST_RATE = 2e-3
 _SMALL = 2_000_000
 """Weights in the layers of a model that trains whole."""
 _SHIFTS = [-2.0, -1.0, -0.5, -0.25, -0.1, 0.1, 0.5]
@@ -39,33 +39,41 @@ def job_text(
     has_control: bool,
 ) -> str:
     """`labels` are the file's names for the model's, if it has labels."""
-    # Adam moves each weight by about the rate, so a wider layer's outputs move further.
-    rate = min(_HIGHEST_RATE, float(f"{_RATE_TIMES_WIDTH / pretrained.width:.1g}"))
-    train, about = {"steps": _STEPS, "lr": rate}, "The model is small enough to train whole."
-    if sum(w.size for name, w in pretrained.weights.items() if LAYER.search(name)) > _SMALL:
-        train["top_layers"] = 1
-        about = "The frozen layers' states are computed once, for all runs."
+    is_small = sum(w.size for name, w in pretrained.weights.items() if LAYER.search(name)) <= _SMALL
     document = Block([HEADING, Entry("task", Block(task_entries(task, guesses))), ""])
     document += [
         Entry("model", {"name": model, "labels": labels} if labels else {"name": model}),
-        Entry("train", train, about),
+        _train(pretrained.width, is_small=is_small),
         "",
-        Entry("arms", Block(_arms(has_control=has_control, is_frozen="top_layers" in train))),
+        Entry("arms", Block(_arms(has_control=has_control, is_small=is_small))),
         "",
         *_search(),
     ]
     return "\n".join(document.lines()) + "\n"
 
 
-def _arms(*, has_control: bool, is_frozen: bool) -> Entries:
+def _train(width: int, *, is_small: bool) -> Entry:
+    """Adam moves each weight by about the rate, so a wider layer's outputs move further."""
+    if is_small:
+        train = {"steps": _STEPS, "lr": _rounded_rate(0.08 / width)}
+        return Entry("train", train, "The model is small enough to train whole.")
+    train = {"steps": _STEPS, "lr": _rounded_rate(0.3 / width), "top_layers": 1}
+    return Entry("train", train, "The frozen layers' states are computed once, for all runs.")
+
+
+def _rounded_rate(rate: float) -> float:
+    return min(_HIGHEST_RATE, float(f"{rate:.1g}"))
+
+
+def _arms(*, has_control: bool, is_small: bool) -> Entries:
     yield Entry("untouched", {"space": {"train.steps": 0}}, "The model as it is.")
     if has_control:
         shifts = {"train.steps": 0, "method.threshold.shift": _SHIFTS}
         about = "A control: it only moves the threshold, which can also make flips rarer."
         yield Entry("threshold", {"method": "threshold", "space": shifts}, about)
     about = "Gives a text with a listed word the outputs of the same text without it."
-    # One layer needs the push of `consistency`, under which a whole model may collapse.
-    space = {"method.pairing.consistency": [4, 12] if is_frozen else [0]}
+    # Under `consistency`, a model that trains whole may give all texts one answer.
+    space = {"method.pairing.consistency": [0] if is_small else [0, 1]}
     yield Entry("pairing", {"method": "pairing", "space": space}, about)
     yield "Others to try: `augmentation`; `js` or `mmd`, which align rows with their edited copies."
 

@@ -9,6 +9,7 @@ for one of those texts, the loss gains
 The target is the untouched model's logits for the excerpt without the word. But where flags are
 rare, a word can be what makes a doubtful text hateful. So if the positive probability without the
 word is `below` or more, the target is the text's own untouched logits, and there is no second part.
+Such excerpts are few, and they are all that keeps real flags, so they are drawn more often.
 """
 
 from dataclasses import dataclass
@@ -20,12 +21,14 @@ from torch import Tensor
 
 from despur.data.batches import Batch
 from despur.data.tokens import ranges
+from despur.metrics.evaluator import Floats
 from despur.metrics.pairs import HARMLESS, flags_are_rare
 from despur.settings import Settings, setting
 from despur.targets.several_labels import SeveralLabels
 from despur.terms.base import Context, Step, Term
 
-_TEXTS_AN_EXCERPT = 4
+_EXCERPTS_A_ROW = 0.4
+"""How many a step draws, for each row of its batch."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,6 +41,9 @@ class PairingSettings(Settings):
         le=1,
     )
     consistency: float = setting(0.0, "Weight of the spread among one excerpt's texts.", ge=0)
+    doubtful_share: float = setting(
+        0.5, "The share of draws that go to the excerpts that aren't paired.", ge=0, lt=1
+    )
 
 
 class Pairing(Term[PairingSettings]):
@@ -68,14 +74,12 @@ class Pairing(Term[PairingSettings]):
         self.register_buffer("targets_ek", torch.tensor(targets_ek), persistent=False)
 
         shifts_e = np.abs(probabilities_ec - probabilities_ec[before_e]).max(1)
-        # Half of the draws go by how far the words move the untouched model.
-        shifts_x = np.add.reduceat(shifts_e, self._firsts_x) + 1e-9
-        self._chances_x = (1 / len(shifts_x) + shifts_x / shifts_x.sum()) / 2
+        self._chances_x = self._chances(np.add.reduceat(shifts_e, self._firsts_x, dtype=float))
 
     def penalty(self, step: Step) -> Tensor:
         context, settings = self.context, self.settings
         assert context.edited_tokens is not None
-        count = max(1, context.batch_size // _TEXTS_AN_EXCERPT)
+        count = max(1, int(context.batch_size * _EXCERPTS_A_ROW))
         generator = context.stream(step.batch_number)
         drawn = generator.choice(len(self._chances_x), count, p=self._chances_x)
         texts_n = ranges(self._firsts_x[drawn], self._sizes_x[drawn])
@@ -92,6 +96,17 @@ class Pairing(Term[PairingSettings]):
         context.log("distance", distance)
         context.log("spread", spread)
         return settings.weight * distance + settings.consistency * spread
+
+    def _chances(self, shifts_x: Floats) -> Floats:
+        """Of drawing each excerpt. `shifts_x` says how far its words move the untouched model."""
+        is_paired_x = self._is_paired_e[self._firsts_x]
+        if not is_paired_x.any():
+            return np.full(len(shifts_x), 1 / len(shifts_x))
+        # A handful of excerpts mustn't fill half of every batch.
+        doubtful = max(np.sum(~is_paired_x), self.context.batch_size)
+        chances_x = np.where(is_paired_x, 0, self.settings.doubtful_share / doubtful)
+        weights_x = is_paired_x * (shifts_x + shifts_x.mean() + 1e-9)
+        return np.asarray(chances_x + (1 - chances_x.sum()) * weights_x / weights_x.sum())
 
     def _comparable(self, outputs_nk: Tensor) -> Tensor:
         """A softmax ignores what its logits have in common."""
