@@ -40,6 +40,8 @@ _CLIENT_SETTINGS = {
     "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0",
     "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
 }
+# An experiment's own page opens on traces of language models, and shows no runs.
+_RUNS_PAGE = "{server}/#/experiments/{experiment}/runs?workflowType=machine_learning"
 _STATUSES = {"ok": "FINISHED", "stopped": "KILLED", "diverged": "FAILED", "failed": "FAILED"}
 
 
@@ -119,8 +121,9 @@ class _Sender(threading.Thread):
             cause = "it answers too slowly" if self.is_alive() else self._error
             self._note(f"MLflow lacks some of the study. Run this again to fill it in: {cause}")
         else:
-            address = _without_password(self._uri).rstrip("/")
-            self._note(f"The study is in MLflow: {address}/#/experiments/{self._experiment.id}")
+            server = _without_password(self._uri).rstrip("/")
+            page = _RUNS_PAGE.format(server=server, experiment=self._experiment.id)
+            self._note(f"The study is in MLflow: {page}")
 
     def abandon(self) -> None:
         self._abandoned = True
