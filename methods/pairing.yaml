@@ -3,5 +3,4 @@ method:
   pairing: {}
   distillation: {weight: 8, rows: unlisted, balance: true}
 space:
-  method.pairing.consistency: [0, 1, 4]
-  method.pairing.below: [0.02, 0.05]
+  method.pairing.consistency: [0, 1, 12]

@@ -72,8 +72,12 @@ def _arms(*, has_control: bool, is_small: bool) -> Entries:
         about = "A control: it only moves the threshold, which can also make flips rarer."
         yield Entry("threshold", {"method": "threshold", "space": shifts}, about)
     about = "Gives a text with a listed word the outputs of the same text without it."
-    # Under `consistency`, a model that trains whole may give all texts one answer.
-    space = {"method.pairing.consistency": [0] if is_small else [0, 1]}
+    space = {
+        # Under it, a model that trains whole may give all texts one answer.
+        "method.pairing.consistency": 0 if is_small else 12,
+        "method.pairing.rare_consistency": 0 if is_small else 1,
+        "method.distillation.weight": [8, 16],
+    }
     yield Entry("pairing", {"method": "pairing", "space": space}, about)
     yield "Others to try: `augmentation`; `js` or `mmd`, which align rows with their edited copies."
 

@@ -8,7 +8,7 @@ for one of those texts, the loss gains
 
 The target is the untouched model's logits for the excerpt without the word. But where flags are
 rare, a word can be what makes a doubtful text hateful. So if the positive probability without the
-word is `below` or more, the target is the text's own untouched logits, and there is no second part.
+word is over `below`, the target is the text's own untouched logits, and there is no second part.
 Such excerpts are few, and they are all that keeps real flags, so they are drawn more often.
 """
 
@@ -36,11 +36,14 @@ class PairingSettings(Settings):
     weight: float = setting(1.0, "Weight of the distance from the target.", ge=0)
     below: float = setting(
         HARMLESS,
-        "Where flags are rare, pair only texts whose probability is under this.",
+        "Where flags are rare, pair only texts whose probability is at most this.",
         gt=0,
         le=1,
     )
     consistency: float = setting(0.0, "Weight of the spread among one excerpt's texts.", ge=0)
+    rare_consistency: float | None = setting(
+        None, "Takes its place where flags are rare, since a high weight loses real ones.", ge=0
+    )
     doubtful_share: float = setting(
         0.5, "The share of draws that go to the excerpts that aren't paired.", ge=0, lt=1
     )
@@ -67,9 +70,12 @@ class Pairing(Term[PairingSettings]):
         before_e = np.repeat(self._firsts_x, self._sizes_x)
 
         self._is_paired_e = np.ones(len(before_e), bool)
+        self._consistency = settings.consistency
         decisions_n = decider.decisions(predictions(context.untouched_nk))
-        if settings.below < 1 and flags_are_rare(decisions_n, decider.positive):
-            self._is_paired_e = probabilities_ec[before_e, decider.positive] < settings.below
+        if flags_are_rare(decisions_n, decider.positive):
+            self._is_paired_e = probabilities_ec[before_e, decider.positive] <= settings.below
+            if settings.rare_consistency is not None:
+                self._consistency = settings.rare_consistency
         targets_ek = np.where(self._is_paired_e[:, None], untouched_ek[before_e], untouched_ek)
         self.register_buffer("targets_ek", torch.tensor(targets_ek), persistent=False)
 
@@ -95,7 +101,7 @@ class Pairing(Term[PairingSettings]):
         spread = (spreads_n * batch.send(self._is_paired_e[texts_n])).mean()
         context.log("distance", distance)
         context.log("spread", spread)
-        return settings.weight * distance + settings.consistency * spread
+        return settings.weight * distance + self._consistency * spread
 
     def _chances(self, shifts_x: Floats) -> Floats:
         """Of drawing each excerpt. `shifts_x` says how far its words move the untouched model."""
