@@ -57,9 +57,9 @@ def test_it_repairs_at_a_threshold_says_the_cost_and_resumes(shared, tmp_path, c
     seen_as = Inputs.read(tmp_path / "new").seen_as([list(rows)])
     test = rows[[role is None for role in seen_as]]
     was, now = (piped(model, test).toxic >= 0.8 for model in (shared / "model", tmp_path / "new"))
-    counts = re.search(r"Of (\d+) test rows, the old model flags (\d+) as toxic. (\d+) of", said)
+    counts = re.search(r"Of (\d+) test rows, .* flags (\d+) as toxic.* longer flags (\d+)", said)
     assert [*map(int, counts.groups())] == [len(test), was.sum(), (was & ~now).sum()]
-    assert "no longer flagged" in (tmp_path / "new/README.md").read_text()
+    assert "no longer flags" in (tmp_path / "new/README.md").read_text()
     assert (tmp_path / "new/report.html").is_file()
     assert bytes(shared) in (tmp_path / "study/config.yaml").read_bytes()
     assert not any(bytes(shared) in path.read_bytes() for path in (tmp_path / "new").iterdir())

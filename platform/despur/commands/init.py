@@ -112,8 +112,8 @@ def _job_for_words(
     task = _task(named, splits, None, start.positive)
     # Whatever would stop the job's data from loading is found now.
     data = task.load(None)
-    for line in (*named.guesses, *data.notes):
-        tell(line)
+    for guess in named.guesses:
+        tell(guess)
     if word_list not in SHIPPED:
         word_list = _placed(word_list, folder)
     task = replace(task, splits=_placed_splits(splits, folder), word_list=word_list)

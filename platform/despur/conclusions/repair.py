@@ -83,8 +83,8 @@ def changes(
         lost_n, gained_n = flagged_n & (after_n != positive), ~flagged_n & (after_n == positive)
         yield (
             f"Of {len(rows):,} {split} rows, the old model flags {flagged_n.sum():,} as "
-            f"{positive}. {lost_n.sum():,} of those are no longer flagged, and "
-            f"{gained_n.sum():,} others now are."
+            f"{positive}. The new one no longer flags {lost_n.sum():,} of those, and newly flags "
+            f"{gained_n.sum():,}."
         )
         if labels_n[0] and lost_n.any():
             real = np.sum(labels_n[lost_n] == positive)

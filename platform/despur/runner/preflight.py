@@ -60,11 +60,10 @@ def notes(job: Job, condition: Condition, loader: InputLoader) -> list[str]:
     notes = list(dict.fromkeys(note for config in configs for note in loader.notes(config)))
     name, _, metric = str(job.select).partition("/")
     if job.seeds and (rows := len(loader.data(condition.task).splits[name])) < _SMALL_SELECTION:
-        # The margin is that of a share of the rows, which an F1 is not.
-        if metric.endswith("f1"):
-            size = f"which has only {rows} rows"
-        else:
+        if metric.endswith("accuracy"):
             size = f"whose {rows} rows measure accuracy only to about ±{98 / rows**0.5:.0f} points"
+        else:
+            size = f"which has only {rows} rows"
         notes.append(f"Winners are chosen on {name}, {size}.")
     return notes
 
