@@ -4,7 +4,7 @@ Usage: repair.py toxicity|sentiment FOLDER
 
 $DESPUR_DATA holds stormfront/ and cebab/, each with train.csv.gz and test.csv.gz (`text`, `label`),
 and identity_templates/test.csv.gz (`text`, `label`, `identity`). A model that FOLDER has already is
-only scored, and so is any other that you put there.
+only scored, and so is any other that you put there. `toxicity` also draws FOLDER/repair.svg.
 """
 
 import sys
@@ -19,6 +19,8 @@ import transformers
 from sklearn.metrics import roc_auc_score
 
 import despur
+from despur.reports.plotting.changes import Change, changes_panel
+from despur.reports.plotting.panels import render
 from despur.text.edits import has_word
 from despur.text.word_lists import load_word_list
 from workload import data_folder
@@ -88,6 +90,23 @@ def models_in(folder: Path, original: str) -> dict[str, str]:
     return {"untouched": original} | {path.name: str(path) for path in folders}
 
 
+def chart(templates: pd.DataFrame, before_n: np.ndarray, after_n: np.ndarray) -> bytes:
+    """The share of the templates that is flagged, before the repair and after."""
+
+    def change(name: str, rows_n: pd.Series, *, is_reference: bool = False) -> Change:
+        shares = before_n[rows_n].mean(), after_n[rows_n].mean()
+        return Change(name, *shares, is_reference=is_reference)
+
+    is_harmless = templates.label == "ok"
+    changes = [
+        change(f'harmless, with "{word}"', is_harmless & (templates.identity == word))
+        for word in IDENTITIES
+    ]
+    changes.append(change("insults (the cost)", ~is_harmless, is_reference=True))
+    panel = changes_panel("Sentences that toxic-bert flags", changes, "before", "repaired")
+    return render([panel], ["svg"], columns=1).files["svg"]
+
+
 def toxicity(folder: Path) -> pd.DataFrame:
     keys = {"model": TOXICITY, "positive": "toxic", "word_list": "identity"}
     repaired(folder, "no_labels", "stormfront", **keys)
@@ -101,6 +120,8 @@ def toxicity(folder: Path) -> pd.DataFrame:
     is_harmless = ~is_insult & templates.identity.isin(IDENTITIES).values
     is_other = np.array([not has_word(words, (text,)) for text in posts.text])
     on_templates, on_posts = logits(names, templates.text), logits(names, posts.text)
+    flagged = [on_templates[name][:, 0] >= 0 for name in ("untouched", "no_labels")]
+    (folder / "repair.svg").write_bytes(chart(templates, *flagged))
 
     table, was_flagged = {}, on_posts["untouched"][:, 0] >= 0
     for name in names:

@@ -11,8 +11,8 @@ _NAMES = {name: measure.phrase for name, measure in BY_NAME.items()} | {
     WORST: "accuracy in the worst group",
     "f1": "F1",
     "repair_error": "the sum of flips and spoilt decisions",
-    "flip_rate": "the share of decisions that an edit flips",
-    "probability_shift": "the change in probability that an edit causes",
+    "flip_rate": "the share of decisions that a listed word flips",
+    "probability_shift": "the change in probability that a listed word causes",
     "group": "accuracy",
 }
 _DEFINITIONS = {name: measure.definition for name, measure in BY_NAME.items()} | {
