@@ -56,13 +56,14 @@ def compare(folder: Path, turns: Sequence[list[str]], batch_sizes: Sequence[int]
         f"  {ratio(seconds[best], mine)} times pipeline's speed in {precision}, at {best} a batch"
     )
 
-    exact_nk = Classifier(folder).probabilities([[text for texts in turns for text in texts]])
-    mixed_nk = ours.target.probabilities(np.vstack(outputs))
-    differing = np.not_equal(*map(ours.target.decisions, (exact_nk, mixed_nk))).sum()
+    exact_nk = Classifier(folder).outputs([[text for texts in turns for text in texts]])
+    mixed_nk = np.vstack(outputs)
+    differing = (ours.boundary.says_yes(exact_nk) != ours.boundary.says_yes(mixed_nk)).any(1).sum()
+    error = abs(ours.target.probabilities(exact_nk) - ours.target.probabilities(mixed_nk)).max()
     again = ours.rescorer.checked - checked_before
     print(
         f"  {again} of {rows} rows scored again; {differing} decisions differ from "
-        f"fp32's, and probabilities by up to {abs(exact_nk - mixed_nk).max():.4f}"
+        f"fp32's, and probabilities by up to {error:.4f}"
     )
     assert not differing
 

@@ -1,13 +1,12 @@
 """A whole `despur repair` of toxic-bert, against one fp32 pass of `pipeline` over the same texts.
 
-Usage: repair_time.py [ROWS]. The texts are Stormfront's training sentences, without labels. The
+Usage: repair_time.py NEW_FOLDER. The texts are Stormfront's training sentences, without labels. The
 repair is timed from the command's start to its end. The pass is timed without loading the model,
 on texts that are sorted by length beforehand.
 """
 
 import subprocess
 import sys
-import tempfile
 from pathlib import Path
 
 import pandas as pd
@@ -20,15 +19,15 @@ from workload import data_folder
 MODEL = "unitary/toxic-bert"
 
 
-def repair_seconds(texts: pd.Series) -> float:
-    with tempfile.TemporaryDirectory() as scratch:
-        texts.to_csv(Path(scratch, "texts.csv"), index=False)
-        options = ("--model", MODEL, "--positive", "toxic", "--word-list", "identity")
-        command = despur("repair", "texts.csv", *options)
-        seconds = timed(lambda: subprocess.run(command, cwd=scratch))
-        print(f"The repair took {seconds:.0f} s.", flush=True)
-        if not Path(scratch, "repaired").exists():
-            print("It wrote no model.")
+def repair_seconds(texts: pd.Series, folder: Path) -> float:
+    folder.mkdir(parents=True)
+    texts.to_csv(folder / "texts.csv", index=False)
+    options = ("--model", MODEL, "--positive", "toxic", "--word-list", "identity")
+    command = despur("repair", "texts.csv", *options)
+    seconds = timed(lambda: subprocess.run(command, cwd=folder))
+    print(f"The repair took {seconds:.0f} s.", flush=True)
+    if not (folder / "repaired").exists():
+        print("It wrote no model.")
     return seconds
 
 
@@ -39,12 +38,12 @@ def pass_seconds(texts: pd.Series) -> float:
     return timed(lambda: peer(ordered, batch_size=32, truncation=True))
 
 
-def main(rows: int | None = None) -> None:
+def main(folder: Path) -> None:
     print_hardware()
-    texts = pd.read_csv(data_folder() / "stormfront/train.csv.gz").text[:rows]
-    ours, theirs = repair_seconds(texts), pass_seconds(texts)
+    texts = pd.read_csv(data_folder() / "stormfront/train.csv.gz").text
+    ours, theirs = repair_seconds(texts, folder), pass_seconds(texts)
     print(f"A pass over {len(texts):,} texts took {theirs:.0f} s: {ours / theirs:.2f} passes")
 
 
 if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+    main(Path(sys.argv[1]))
