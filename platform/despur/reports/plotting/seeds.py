@@ -70,7 +70,7 @@ def _draw(axes: Axes, lines: Sequence[_Line], pens: Mapping[str, Pen], metric: M
                 axes.hlines(at + 0.22, estimate.low, estimate.high, color=pens[arm].colour, lw=2.2)
             axes.plot(estimate.mean, at + 0.22, "|", color=INK, ms=7, mew=1.4)
     axes.set_ylim(len(lines) - 0.45, -0.55)
-    name_ticks(axes.yaxis, [arm for arm, _, _ in lines], 18)
+    name_ticks(axes.yaxis, [arm for arm, _, _ in lines], 20)
     # Scores that hardly differ shouldn't fill the axis, or a tie would look like a gap.
     everything = axes.dataLim.intervalx
     least = 0.02 if metric.is_share else 0.002

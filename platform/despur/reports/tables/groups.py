@@ -8,6 +8,7 @@ from despur.metrics.groups import Group, minima
 from despur.metrics.metric import WORST, parts
 from despur.reports.tables.estimates import interval
 from despur.reports.tables.formats import TextTable, titled
+from despur.stats.intervals import LEVEL
 
 _MOST_GROUPS = 6
 
@@ -73,5 +74,12 @@ def control_tables(comparison: Comparison, condition: ConditionResult) -> list[T
         if name == comparison.headline:
             title += f" ({condition.control})"
             note = "A control removes no shortcut, so a method must beat the baseline and each one."
-        tables.append(TextTable(title, header, cells, range(1, 3), [note]))
+        notes = [note]
+        if any(_claims_beside_zero(row) for row in condition.against_control if row.name == name):
+            notes.append("The test is one-sided, so a narrow win's interval can reach past zero.")
+        tables.append(TextTable(title, header, cells, range(1, 3), notes))
     return tables
+
+
+def _claims_beside_zero(row: Row) -> bool:
+    return row.verdict == "better" and (row.p or 0) >= LEVEL
