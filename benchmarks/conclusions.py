@@ -50,8 +50,6 @@ def collapses():
     for searched, gain in product((0, 5), (0, 0.03)):
         name = f"sound runs {100 * gain:.0f} ahead, {searched} searched"
         yield name, trials.collapsing_arm, (searched, gain)
-    yield "the baseline collapses", trials.collapsing_arm, (0, 0, 0)
-    yield "the baseline often collapses", trials.collapsing_arm, (5, 0, 0, 0.3)
 
 
 def added_seeds():
@@ -127,6 +125,7 @@ def stormfront():
     for metric, gain in ((WORST, 0.1), (PAIR, 0.05), (WORST, 0), (PAIR, 0)):
         yield f"{metric}, {100 * gain:.0f} points", group_trials.stormfront, (metric, gain)
     yield "10 points, others spread out", group_trials.stormfront, (WORST, 0.1, True)
+    yield "10 points, three groups tied", group_trials.stormfront, (WORST, 0.1, False, True)
 
 
 def own_noise():

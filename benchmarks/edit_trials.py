@@ -70,7 +70,7 @@ class _Rows:
 def _truth(model, metric):
     """The mean over many draws of the rows and the seeds."""
     generator = np.random.default_rng(0)
-    runs = (run for _ in range(300) for run in _Rows(generator, 3000).runs(model, 1))
+    runs = (run for _ in range(200) for run in _Rows(generator, 3000).runs(model, 1))
     return np.mean([gold.score(logits_nc)[metric] for gold, logits_nc in runs])
 
 

@@ -20,6 +20,7 @@ from group_worlds import (
     STORMFRONT_TEST,
     Model,
     Sample,
+    evened_out,
     only,
     truth,
     truth_beside,
@@ -167,16 +168,19 @@ def unlucky_gate(generator, _):
     return {"fails": bool(breach), "false": bool(breach) and "can't tell" not in breach}
 
 
-def stormfront(generator, _, metric, gain, spread_out=False):
+def stormfront(generator, _, metric, gain, spread_out=False, evened=False):
     """Eight methods and two controls, as `init` runs them. The first method gains on both.
 
-    The others equal the threshold, or are spread evenly between it and the first.
+    The others equal the threshold, or are spread evenly between it and the first. With
+    `evened`, the methods pay for their hard groups with an easy one, which is then as hard.
     """
     gains = gain * (1 - np.arange(_METHODS) / (_METHODS - 1) if spread_out else np.eye(_METHODS)[0])
     threshold = with_worst_group(0.57, _SWAY)
     models = {"baseline": threshold.shifted(-0.35), "threshold": threshold}
     models["balanced"] = threshold.shifted(0.1)
     models |= {f"m{i}": with_worst_group(0.57 + g, _SWAY) for i, g in enumerate(gains)}
+    if evened:
+        models |= {f"m{i}": evened_out(0.57 + g, _SWAY) for i, g in enumerate(gains)}
     name = f"test/{metric}"
     with only(PAIR):
         dev = Sample(generator, STORMFRONT_DEV)

@@ -64,6 +64,16 @@ def with_worst_group(accuracy, sway, shift=0.0):
 
 
 @cache
+def evened_out(accuracy, sway):
+    """Three groups tie for the worst, as after balancing the groups."""
+
+    def model(hard):
+        return Model.of((0.89, hard), (hard, hard), sway=sway)
+
+    return model(brentq(lambda hard: model(hard).worst_group() - accuracy, 0.01, 0.99))
+
+
+@cache
 def gold_of(sizes):
     cells = np.repeat(np.arange(2 * len(sizes)), np.ravel(sizes))
     values, labels = np.divmod(cells, 2)

@@ -39,20 +39,16 @@ def despur(landscape: Landscape, repeat: int, budgets: Sequence[int], **keys: ob
     for runs in sorted(budgets):
         settings = SearchSettings(**{"runs": runs, "seed": repeat, "min_seeds": 1} | keys)
         budget = Budget(settings, landscape.seeds, spaces.size(space))
-        race, proposer = (
-            Race(space, budget, result),
-            Proposer(space, dict.fromkeys(space), settings),
-        )
-        ledger = race.ledger
+        race = Race(space, budget, result)
+        proposer = Proposer(space, dict.fromkeys(space), settings)
+        ledger, before_final = race.ledger, runs - budget.kept_for_final(runs)
         for turn in turns:
             ledger.add(turn)
         while (decision := race.decide(proposals)) != "over":
             if decision.observations is not None:
                 values = proposer.propose(proposals, decision.observations, decision.advised)
                 proposals.append(Proposal(len(proposals), "", values))
-            if len(ledger.counts) < budget.configs and ledger.runs < runs - budget.kept_for_final(
-                runs
-            ):
+            if len(ledger.counts) < budget.configs and ledger.runs < before_final:
                 turns.append(decision.turn)
             ledger.add(decision.turn)
         winner = race.winner(proposals)

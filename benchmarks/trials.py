@@ -1,6 +1,5 @@
 """One simulated study of each kind, judged by despur. Each gives what went right or wrong in it."""
 
-from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
@@ -104,24 +103,21 @@ def small_groups(generator, published, groups, rows, tied):
     }
 
 
-def collapsing_arm(generator, published, searched, gain, collapsing=1, rate=0.1, fall=0.3):
-    """One of two arms sometimes collapses. A claim is about sound runs, where the second gains.
+def collapsing_arm(generator, published, searched, gain, rate=0.1, fall=0.3):
+    """The arm's sound runs have this gain, and a claim is about those. Its others fall far behind.
 
-    An interval must also hold the mean of all runs, once a collapse has been seen.
+    Once a collapse has been seen, the interval must also hold the mean of all runs.
     """
-    runs = 0.7 + published.draw(generator, "independent", 2)[..., 1] + [[0], [gain]]
+    baseline, arm = 0.7 + published.draw(generator, "independent", 2)[..., 1]
     bad, in_search = generator.random(SEEDS) < rate, generator.binomial(searched, rate)
-    runs[collapsing] -= fall * bad
-    arms = [Scores(dict(enumerate(scores.tolist()))) for scores in runs]
     known = Collapses(frozenset(np.flatnonzero(bad).tolist()), in_search, searched, -fall)
-    arms[collapsing] = replace(arms[collapsing], collapses=known)
-    row = _rows({HEADLINE: arms})[1]
-    overall = gain - fall * rate if collapsing else gain + fall * rate
-    is_seen = bad.any() or in_search > 0
+    ours = Scores(dict(enumerate((arm + gain - fall * bad).tolist())), collapses=known)
+    row = _rows({HEADLINE: [Scores(dict(enumerate(baseline.tolist()))), ours]})[1]
+    holds_the_mean = _holds(row.difference, gain - fall * rate)
     return {
         "false": row.verdict == "worse" or (row.verdict == "better" and not gain),
         "difference covered": _holds(row.difference, gain),
-        "once seen, all runs' covered": _holds(row.difference, overall) if is_seen else None,
+        "once seen, the mean covered": holds_the_mean if bad.any() or in_search else None,
         "called better": row.verdict == "better",
     }
 

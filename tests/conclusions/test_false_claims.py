@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import group_trials
-from conclusions import controls, gaps, headlines, rankings, stormfront
+from conclusions import controls, edits, gaps, headlines, rankings, stormfront
 from despur.conclusions.rows import RANKS_NO_BETTER, Evidence
 from despur.conclusions.verdicts import judge
 from despur.stats import multiplicity
@@ -16,7 +16,7 @@ from group_worlds import Model, Sample, only
 
 CASES = {
     name: (trial, arguments)
-    for part in (gaps, rankings, controls, headlines, stormfront)
+    for part in (gaps, rankings, controls, headlines, edits, stormfront)
     for name, trial, arguments in part()
 }
 
@@ -62,6 +62,18 @@ def test_added_noise_beats_the_baseline_and_yet_not_the_controls(metric):
 @pytest.mark.parametrize("case", ["worst_group_accuracy, 10 points", "worst_pair_auc, 5 points"])
 def test_a_real_gain_over_the_controls_is_found_at_stormfronts_sizes(case):
     assert rates(case, 6)["found under auto"] > 0.6
+
+
+def test_a_repair_is_found_on_the_shift_that_edits_cause():
+    figures = rates("probability_shift, 100 rows, repaired", 10)
+    assert figures.pop("false") == 0
+    assert min(figures.values()) >= 0.8
+
+
+def test_a_fit_to_dev_is_covered_as_the_model_that_its_rows_gave():
+    figures = rates("fitted on 300 dev rows", 20)
+    assert figures["false"] == 0
+    assert figures["difference covered"] >= 0.9 > figures["holds the average fit"]
 
 
 def test_a_gate_that_fails_by_chance_says_that_the_rows_cannot_tell():

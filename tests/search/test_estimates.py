@@ -34,15 +34,15 @@ def test_the_model_equals_its_plain_twin(paired, monkeypatch):
     chance = np.random.default_rng(0)
     configs = [{"x": chance.random(), "kind": "abc"[i % 3]} for i in range(10)]
     scores = [list(c["x"] + chance.uniform(0, 0.4, 1 + i % 4)) for i, c in enumerate(configs[:9])]
-    table, present = estimates._table(scores)
-    owner, seed = np.nonzero(present)
-    y = table[present] - np.median(table[present])
+    owner, seed = np.array([(i, s) for i, row in enumerate(scores) for s in range(len(row))]).T
+    y = np.concatenate(scores) - np.median(np.concatenate(scores))
     prior_mean, effects = np.zeros(10), 0
     if paired:
         width = 0.3 * np.ptp(y)
         y = np.where(y > 0, y, -width * np.log(1 + np.abs(y) / width))
         prior_mean = np.array([-2 * y.std() * (c["x"] - 0.5) ** 2 for c in configs])
-        effects = estimates._seed_variance(table, present) * (seed[:, None] == seed)
+        # These runs show no effect of the seed, so its variance stays at the least.
+        effects = estimates._SEED_VARIANCE * (seed[:, None] == seed)
     y, freedom = y - prior_mean[owner], len(y) - 1
     weights, means, variances = [], [], []
     contrast = np.eye(10)[9] - np.eye(10)[5]

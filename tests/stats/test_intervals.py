@@ -1,5 +1,7 @@
 import itertools
 import math
+from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -7,7 +9,7 @@ from scipy import stats
 
 from despur.metrics.classification import FixedMix, Labels
 from despur.stats import intervals, power
-from despur.stats.intervals import difference, estimate, student, summary
+from despur.stats.intervals import Estimate, difference, estimate, student, summary
 from despur.stats.multiplicity import holm
 from despur.stats.scores import Scores
 
@@ -185,3 +187,21 @@ def test_the_win_chance_is_as_often_right_as_it_says():
         said = (low < chances) & (chances < high)
         error = 3 * math.sqrt(0.16 / said.sum())
         assert (draws[said, 5] > 0).mean() == pytest.approx(chances[said].mean(), abs=error)
+
+
+def test_a_skewed_score_seldom_wins_because_the_split_lacks_its_few_bad_rows():
+    """Both means are 0.02. The arm's comes from one row in thirty, and the baseline's from all."""
+    generator, claims = np.random.default_rng(0), Counter()
+    for _ in range(400):
+        rows = 0.6 * (generator.random(100) < 1 / 30), generator.exponential(0.02, 100)
+        for is_skewed in (False, True):
+            arms = (scores_of(np.tile(of_arm, (3, 1))) for of_arm in rows)
+            gain = difference(*(replace(arm, fewest=100, is_skewed=is_skewed) for arm in arms))
+            claims[is_skewed] += gain.high < 0
+    assert claims[True] <= 0.025 * 400 < claims[False]
+
+
+def test_more_seeds_are_futile_where_the_interval_is_far_wider_than_the_seeds_explain():
+    plain = Estimate(5, 0.12, 0.02, 0.06, 0.18, rows_se=0.03, rows_df=100)
+    assert power.predictive_power(plain, 0.12, 15, 0.02) > 0.9
+    assert power.predictive_power(replace(plain, low=-0.03), 0.12, 15, 0.02) < 0.1

@@ -12,7 +12,7 @@ from despur.metrics.metric import WORST
 from despur.metrics.names import plain_name_on
 
 _CLAUSES, _MOST_CLAUSES = 2, 3
-"""The last sentence has room for two clauses, or for three if all of them press."""
+"""The last sentence has room for two clauses, or for three if one of them is grave."""
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,8 @@ def _joined(
     if remarks.may_be_seen:
         verdict += ", though the model may have seen these rows in training"
     needed = [*remarks.grave, *pressing, *remarks.minor]
-    room = _MOST_CLAUSES if len(remarks.grave) + len(pressing) > _CLAUSES else _CLAUSES
+    is_crowded = remarks.grave and len(remarks.grave) + len(pressing) > _CLAUSES
+    room = _MOST_CLAUSES if is_crowded else _CLAUSES
     sentences = [f"{verdict}.", *figures]
     if clauses := [*needed, *further][:room]:
         sentences.append(sentence(*clauses))

@@ -23,10 +23,14 @@ def pressing(findings: Findings, row: Row, question: Question) -> Iterator[str]:
     guessed = guess(row.metric, findings.classes)
     if row.verdict == "better" and guessed and row.estimate.mean <= guessed < 1:
         yield "guessing would score as well"
-    if shortage := _too_few_rows(findings, row):
+    shortage = _too_few_rows(findings, row)
+    if shortage and row.verdict != "better":
         yield shortage
     if (cost := _cost_row(findings, row, question)) and _is_loss(cost):
         yield _cost(cost)
+    # The arm may be used as it is, so its cost comes before the rows for a further claim.
+    if shortage and row.verdict == "better":
+        yield shortage
 
 
 def further(findings: Findings, row: Row, question: Question) -> Iterator[str]:

@@ -9,9 +9,10 @@ from dataclasses import replace
 from statistics import fmean
 
 from despur.conclusions.rows import NEAR_CHANCE, RANKS_NO_BETTER, Evidence, Row, row_of
-from despur.conclusions.verdicts import GAIN, with_outcome, witness_of
+from despur.conclusions.verdicts import with_outcome, witness_of
 from despur.metrics.groups import WORST_PAIR
 from despur.metrics.metric import WORST, parts
+from despur.stats.intervals import LEVEL
 from despur.stats.multiplicity import NOT_PASSED, Test, all_of, fallback
 from despur.storage.manifest import Manifest
 
@@ -45,7 +46,8 @@ def against_controls(
 
     Each row has the difference from the control that is best on its metric. To be `better`, a
     method must beat the baseline and every control, which takes no correction (Berger 1982).
-    `planned` is the count of methods × conditions.
+    These rows claim only gains, so those have the whole level. `planned` is the count of methods
+    × conditions.
     """
     controls = [row.arm for row in headline_rows if row.arm in controls]
     if not controls:
@@ -81,17 +83,17 @@ def _on_one_metric(
         if arm in guessers:
             tests.append(NOT_PASSED)
     order, favour = evidence.order(name, witness_of(evidence, name), list(needed))
-    outcomes = fallback([all_of(needed[arm]) for arm in order], planned, GAIN, favour)
+    outcomes = fallback([all_of(needed[arm]) for arm in order], planned, LEVEL, favour)
     for arm, outcome in zip(order, outcomes, strict=True):
-        row = with_outcome(rows[arm], leads[best].get(arm), outcome, 2 * GAIN)
-        if arm in guessers and _is_ahead(row):
+        row = with_outcome(rows[arm], leads[best].get(arm), outcome, 2 * LEVEL)
+        if arm in guessers and row.is_ahead:
             row = replace(row, verdict=NEAR_CHANCE)
         rows[arm] = row
     return list(rows.values())
 
 
 def _unless_unranked(row: Row, witness: Row) -> Row:
-    if not _is_ahead(row) or _is_ahead(witness):
+    if not row.is_ahead or witness.is_ahead:
         return row
     return replace(row, verdict=NEAR_CHANCE if witness.verdict == NEAR_CHANCE else RANKS_NO_BETTER)
 
@@ -112,7 +114,3 @@ def _may_be_guessing(evidence: Evidence, row: Row) -> bool:
         return False
     ends = (estimate.low, estimate.high)
     return not all(end is not None and sign * (end - guessed) > 0 for end in ends)
-
-
-def _is_ahead(row: Row) -> bool:
-    return row.verdict in ("better", "looks better")

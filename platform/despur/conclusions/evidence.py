@@ -14,6 +14,7 @@ from despur.conclusions.rows import Evidence
 from despur.metrics.groups import WORST_PAIR, Group, minima, pairs, per_attribute, value_metric
 from despur.metrics.measures import withheld
 from despur.metrics.metric import parts
+from despur.metrics.pairs import FLIP_RATE, PROBABILITY_SHIFT
 from despur.stats.collapsing import far_below
 from despur.stats.scores import Collapses, Scores
 from despur.storage.manifest import ConditionFacts
@@ -24,6 +25,7 @@ from despur.storage.store import SearchKey, Store
 ByMetric = dict[str, dict[str, Scores]]
 """By SPLIT/METRIC, then by arm."""
 
+_SKEWED = (FLIP_RATE.name, PROBABILITY_SHIFT.name)
 _FAR = 0.1
 """The least fall in a share on dev that counts as a collapse."""
 _FEWEST_FOR_A_SPREAD = 5
@@ -142,8 +144,8 @@ def _dev_scores(
 ) -> dict[str, dict[str, float]]:
     """None until every search has ended, since a later winner could change the arms' order."""
     manifest, dev = store.manifest, parts(store.manifest.select)[0]
-    searches = (History(store, SearchKey(condition.name, arm)) for arm in manifest.budgets)
-    if len(manifest.conditions) > 1 or not all(search.choice() for search in searches):
+    searches = {arm: History(store, SearchKey(condition.name, arm)) for arm in manifest.budgets}
+    if len(manifest.conditions) > 1 or not all(search.choice() for search in searches.values()):
         return {}
     dev_scores: dict[str, dict[str, float]] = {}
     for name in names:
@@ -152,9 +154,14 @@ def _dev_scores(
             continue
         for arm, of_arm in runs.items():
             values = [r.splits[dev].metrics.get(metric, math.nan) for r in of_arm.searched]
-            if values and all(map(math.isfinite, values)):
-                sizes = map(manifest.metric(name).size, values)
-                dev_scores.setdefault(name, {})[arm] = fmean(sizes)
+            if not values or not all(map(math.isfinite, values)):
+                continue
+            score = fmean(map(manifest.metric(name).size, values))
+            # The winner's luck is in its mean, and more so in an arm that tried more configs.
+            if f"{dev}/{metric}" == manifest.select and (winner := searches[arm].winner()):
+                sign = manifest.objective.sign
+                score = sign * searches[arm].estimates().get(winner.trial, sign * score)
+            dev_scores.setdefault(name, {})[arm] = score
     return dev_scores
 
 
@@ -211,7 +218,7 @@ def with_groups(
             scores[name] = {arm: replace(of_arm, **fields) for arm, of_arm in by_arm.items()}
 
     for metric, clusters in fewest.items():
-        update(metric, fewest=clusters)
+        update(metric, fewest=clusters, is_skewed=metric.partition("/")[0] in _SKEWED)
     for group in groups:
         of_arms = scores.get(f"{split}/{group.metric}", {}).values()
         moved = [np.count_nonzero(row) for s in of_arms for row in s.influence.values()]

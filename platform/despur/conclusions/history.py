@@ -146,10 +146,8 @@ class History:
 
     def floors(self) -> list[float] | None:
         """For each seed, the baseline's winner's `ordinary` less the cost that is allowed."""
-        cost, baseline_key = (
-            self._manifest.search.max_cost,
-            self._store.baseline(self._key.condition),
-        )
+        cost = self._manifest.search.max_cost
+        baseline_key = self._store.baseline(self._key.condition)
         if cost is None or self._key == baseline_key:
             return None
         if (winner := History(self._store, baseline_key).winner()) is None:

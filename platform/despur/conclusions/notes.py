@@ -119,8 +119,8 @@ def on_the_method(
             "metric too. Looks better and looks worse mean only that the interval leaves out zero."
         )
         yield (
-            "A claim is about a typical run: one that doesn't collapse, as those that `export` "
-            f"writes don't. An arm that collapses in {_RARE_COLLAPSE:.0%} of its runs gets through "
+            "A claim is about an arm's typical run: one that doesn't collapse, which is what "
+            f"`export` writes. An arm that collapses in {_RARE_COLLAPSE:.0%} of runs gets through "
             f"{seeds} seed(s) unseen {(1 - _RARE_COLLAPSE) ** seeds:.0%} of the time."
         )
     declared = list(map(manifest.metric, names))

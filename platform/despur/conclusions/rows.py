@@ -17,8 +17,9 @@ RANKS_NO_BETTER = "no claim: ranks no better"
 NEAR_CHANCE = "no claim: near chance"
 WITHIN_NOISE = "within noise"
 
-_FAVOUR = 0.8
-"""The share of the level that dev's best arm has to itself. The rest guards against a wrong dev."""
+_FAVOUR, _FAVOUR_WITH_A_WITNESS = 0.8, 0.9
+"""The share of the level that dev's best arm has to itself. The rest guards against a wrong order,
+which is rarer if a ranking metric has a say in it."""
 
 
 @dataclass(frozen=True)
@@ -64,6 +65,10 @@ class Row:
         return self.verdict in (WITHIN_NOISE, "looks better", "looks worse")
 
     @property
+    def is_ahead(self) -> bool:
+        return self.verdict in ("better", "looks better")
+
+    @property
     def gain(self) -> float:
         """The difference, signed so that more is better."""
         return self.declared.sign * self.difference.mean if self.difference else 0.0
@@ -87,7 +92,7 @@ class Evidence:
     withheld: Collection[str] = ()
     """The metrics that a missing group could change. They get no test."""
     dev_scores: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
-    """By a test SPLIT/METRIC, then by arm: the mean of the winner's search runs on its dev twin."""
+    """By a test SPLIT/METRIC, then by arm: what the winner's search runs say of its dev twin."""
     classes: int = 0
 
     def lost(self, name: str, arm: str) -> int:
@@ -126,12 +131,13 @@ class Evidence:
         rivals = [score for arm, score in promise.items() if arm not in arms]
         if not order or promise.get(order[0], -math.inf) <= max(rivals, default=math.inf):
             return list(arms), 0.0
-        return order, _FAVOUR
+        return order, _FAVOUR_WITH_A_WITNESS if len(known) > 1 else _FAVOUR
 
 
 def row_of(evidence: Evidence, name: str, arm: str, baseline: str) -> Row:
     """Its figures, and a verdict only if it can have no test."""
-    (split, metric), declared, ours = parts(name), evidence.metric(name), evidence.scores[name][arm]
+    split, metric = parts(name)
+    declared, ours = evidence.metric(name), evidence.scores[name][arm]
     sound_mean = None
     if ours.collapses and collapsing.risk_of(ours):
         sound_mean = fmean(v for s, v in ours.by_seed.items() if s not in ours.collapses.seeds)

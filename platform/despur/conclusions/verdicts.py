@@ -39,35 +39,27 @@ def judge(
     """
     names = dict.fromkeys(name for evidence in conditions for name in evidence.scores)
     leads = {name: _leads(conditions, name, baseline) for name in names}
-    tested_metrics = sum(map(bool, leads.values()))
-    rows: dict[tuple[str, Place], Row] = {}
-    passed: set[Place] = set()
+    other_level = OTHERS / max(1, sum(map(bool, leads.values())))
+    rows: list[dict[tuple[str, str], Row]] = [{} for _ in conditions]
+    differing: set[Place] = set()
     for name in sorted(names, key=lambda name: name != headline):
         gains, losses = _tests(conditions, name, leads)
         if name == headline and not two_sided:
-            outcomes = _one_sided(conditions, name, gains, losses, comparisons)
+            outcomes, level = _one_sided(conditions, name, gains, losses, comparisons), 2 * GAIN
         else:
-            outcomes = _two_sided(gains, losses, comparisons)
+            outcomes, level = _two_sided(gains, losses, comparisons), GAIN
+        if name == headline:
+            differing = {place for place, outcome in outcomes.items() if outcome.passed}
         for number, evidence in enumerate(conditions):
             for arm in evidence.scores.get(name, ()):
                 row, place = row_of(evidence, name, arm, baseline), (number, arm)
-                outcome, sides = outcomes.get(place), 2 if name == headline and not two_sided else 1
-                if outcome and name != headline and place not in passed:
+                outcome = outcomes.get(place)
+                if outcome and name != headline and place not in differing:
                     is_cost = name == ordinary and row.gain < 0
-                    level = 2 * LOSS if is_cost else OTHERS / tested_metrics
-                    outcome = outcome._replace(passed=outcome.p < level)
-                if outcome and name == headline and outcome.passed:
-                    passed.add(place)
-                rows[name, place] = with_outcome(row, leads[name].get(place), outcome, sides * GAIN)
-    return [
-        [
-            _unless_reversed(rows[name, (number, arm)], rows.get((witness, (number, arm))))
-            for name, by_arm in evidence.scores.items()
-            for witness in [witness_of(evidence, name)]
-            for arm in by_arm
-        ]
-        for number, evidence in enumerate(conditions)
-    ]
+                    needed = 2 * LOSS if is_cost else other_level
+                    outcome = outcome._replace(passed=outcome.p < needed)
+                rows[number][name, arm] = with_outcome(row, leads[name].get(place), outcome, level)
+    return [_in_order(*pair) for pair in zip(conditions, rows, strict=True)]
 
 
 def witness_of(evidence: Evidence, name: str) -> str:
@@ -161,11 +153,18 @@ def _rewards_reversal(name: str) -> bool:
     return parts(name)[1].partition("/")[0] == "bpsn_auc"
 
 
-def _unless_reversed(row: Row, witness: Row | None) -> Row:
-    if row.verdict != "looks better" or not _rewards_reversal(row.name) or witness is None:
-        return row
-    is_ahead = witness.verdict in ("better", "looks better")
-    return row if is_ahead else replace(row, verdict=RANKS_NO_BETTER)
+def _in_order(evidence: Evidence, rows: Mapping[tuple[str, str], Row]) -> list[Row]:
+    """That of the evidence. A row that only a reversed shortcut may have raised says so."""
+    ordered = []
+    for name, by_arm in evidence.scores.items():
+        for arm in by_arm:
+            row = rows[name, arm]
+            if row.verdict == "looks better" and _rewards_reversal(name):
+                witness = rows.get((witness_of(evidence, name), arm))
+                if witness and not witness.is_ahead:
+                    row = replace(row, verdict=RANKS_NO_BETTER)
+            ordered.append(row)
+    return ordered
 
 
 def _verdict(row: Row, *, proven: bool) -> str:

@@ -57,7 +57,6 @@ def _normal_below(z: Floats) -> Floats:
 def _expected_gain(mean: Floats, deviation: Floats) -> Floats:
     """The mean of max(0, x), for a normal x."""
     z = mean / (deviation + 1e-12)
-    gain: Floats = mean * _normal_below(z) + deviation * np.exp(-(z**2) / 2) / math.sqrt(
-        2 * math.pi
-    )
+    density = np.exp(-(z**2) / 2) / math.sqrt(2 * math.pi)
+    gain: Floats = mean * _normal_below(z) + deviation * density
     return gain

@@ -23,7 +23,11 @@ def contrast(arm: Scores, baseline: Scores) -> tuple[Estimate | None, Inference 
     inference = intervals.student(difference)
     if arm.groups and baseline.groups:
         inference = extremes.difference(arm, baseline, difference)
-    ours, theirs = collapsing.risk_of(arm), collapsing.risk_of(baseline)
-    if risks := [r for r in (ours, theirs and theirs._replace(shift=-theirs.shift)) if r]:
+    risks = []
+    if ours := collapsing.risk_of(arm):
+        risks.append(ours)
+    if theirs := collapsing.risk_of(baseline):
+        risks.append(theirs._replace(shift=-theirs.shift))
+    if risks:
         inference = collapsing.widened(inference, difference.mean, risks)
     return intervals.with_interval(difference, inference), inference

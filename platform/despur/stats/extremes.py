@@ -207,7 +207,6 @@ class _Leads:
         theirs_r = np.argsort(rival.mean_p + _SLACK * rival.se_p)[:_MOST_PARTS]
         # The rival's sway lowers its minimum too, but part of it is chance, so it earns no credit.
         self._lead_ap = arm.mean_p[ours_a, None] - rival.mean_p - max(0, arm.sway - rival.sway)
-        self._rough_ap = np.hypot(arm.se_p[ours_a, None], rival.se_p)
         self._shares_ap = np.where(ours_a[:, None] == np.arange(len(rival.mean_p)), _PAIRED, 1)
         self._theirs_r, self._lead_ar = theirs_r, self._lead_ap[:, theirs_r]
 
@@ -219,6 +218,8 @@ class _Leads:
         rows_df_ar = np.minimum(arm.rows_df(ours_a)[:, None], rival.rows_df(theirs_r))
         rows_df_ar *= np.where(ours_a[:, None] == theirs_r, 1, 2)
         self._errors = _Errors.of(np.array(variances), unseen_ar, rows_df_ar, len(arm.seeds))
+        self._se_ap = np.hypot(arm.se_p[ours_a, None], rival.se_p)
+        self._se_ap[:, theirs_r] = self._errors.of_both
 
     def p(self) -> float:
         """One-sided, against no lead."""
@@ -235,7 +236,7 @@ class _Leads:
 
     def _weights(self, lead: float) -> Floats:
         """Each test's share of the level, were this the true lead."""
-        matters_ap = self._lead_ap + _SLACK * self._rough_ap >= lead
+        matters_ap = self._lead_ap + _SLACK * self._se_ap >= lead
         total_a = (self._shares_ap * matters_ap).sum(1, keepdims=True)
         shares_ar = self._shares_ap[:, self._theirs_r]
         return np.asarray(shares_ar / np.maximum(total_a, shares_ar))

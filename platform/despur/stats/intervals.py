@@ -131,8 +131,13 @@ def difference(arm: Scores, baseline: Scores) -> Estimate | None:
     if arm.clusters and baseline.clusters:
         return estimate(values, ours - theirs, groups=[arm.clusters, baseline.clusters])
     moved = int((ours.any(0) | theirs.any(0)).sum())
-    # With enough clusters that move either score, their spread speaks for itself.
-    fewest = [arm.fewest] * 2 if arm.fewest and moved < LEAST_CLUSTERS else []
+    # With enough clusters that move either score, their spread speaks for itself, unless a few
+    # that the split may lack would outweigh them.
+    fewest = []
+    if arm.fewest and moved < LEAST_CLUSTERS:
+        fewest = [arm.fewest] * 2
+    elif arm.fewest and arm.is_skewed:
+        fewest = [arm.fewest]
     return estimate(values, ours - theirs, moved, fewest=fewest)
 
 
@@ -176,9 +181,8 @@ def wilson(share: float, size: float) -> tuple[float, float]:
     centre = share + z**2 / (2 * size)
     margin = z * math.sqrt(share * (1 - share) / size + (z / (2 * size)) ** 2)
     scale = 1 + z**2 / size
-    return min(share, max(0.0, (centre - margin) / scale)), max(
-        share, min(1.0, (centre + margin) / scale)
-    )
+    low, high = max(0.0, (centre - margin) / scale), min(1.0, (centre + margin) / scale)
+    return min(share, low), max(share, high)
 
 
 def quantile(df: float, share: float) -> float:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import scipy
 
-from despur.stats.intervals import LEVEL, Estimate, quantile, share_below, standard_errors
+from despur.stats.intervals import LEVEL, Estimate, quantile, share_below, standard_errors, student
 
 POWER = 0.8
 _DISAGREEMENT = 0.15
@@ -35,6 +35,7 @@ def predictive_power(estimate: Estimate, gain: float, seeds: int, level: float) 
 
     It follows Spiegelhalter, Freedman and Blackburn (1986). More seeds leave the rows' noise as is.
     """
+    gain /= _widening(estimate, gain)
     now, then = (standard_errors(replace(estimate, n=n))[-1][0] for n in (estimate.n, seeds))
     short = gain + float(scipy.special.ndtri(level / 2)) * then
     if now <= then:
@@ -57,6 +58,18 @@ def rows_before_training(gain: float, level: float) -> int:
     """The same for a share, before the rows' noise is known."""
     variance = _DISAGREEMENT - gain**2
     return int(float(f"{variance * (_normal_margin(level) / gain) ** 2:.2g}"))
+
+
+def _widening(estimate: Estimate, gain: float) -> float:
+    """How many times wider than Student's the interval is, on the side toward no gain.
+
+    It knows more than the standard error does, such as which groups could be the worst.
+    """
+    end = estimate.low if estimate.mean > 0 else estimate.high
+    plain = student(estimate).bounds(LEVEL)[1] - estimate.mean
+    if end is None or gain <= 0 or not plain:
+        return 1.0
+    return max(1.0, abs(estimate.mean - end) / plain)
 
 
 def _normal_margin(level: float) -> float:

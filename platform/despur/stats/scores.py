@@ -34,6 +34,8 @@ class Scores:
     collapses: Collapses | None = None
     fewest: int | None = None
     """If the metric is any other share, the clusters in the smallest set of rows it rests on."""
+    is_skewed: bool = False
+    """Whether most rows add a little to the metric, and a few may add far more."""
     spans: Sequence[Sequence[str]] = ()
     """For a gap: it is the largest difference between two of `groups` that share a span."""
 
