@@ -1,5 +1,6 @@
 """`run --mlflow`, against a real MLflow server on loopback."""
 
+import math
 import os
 import shutil
 import socket
@@ -177,6 +178,17 @@ def test_a_retried_run_and_a_changed_winner_replace_their_old_selves(server, cli
     assert after.keys() == before.keys()
     assert after[name].info.status == "FINISHED"
     assert after["baseline winner"].data.metrics != before["baseline winner"].data.metrics
+
+
+def test_an_arm_that_loses_its_winner_and_a_config_its_mean_say_so(server, client, tmp_path):
+    def third_seed_diverges(order, split):
+        return "diverged" if order.key.seed == 2 else peak_at_beta_one(order, split)
+
+    for seeds in (2, 3):
+        study(tmp_path, server, FakeExecutor(third_seed_diverges), arms={"a": {}}, seeds=seeds)
+    runs = logged(client, tmp_path.name)
+    assert "a has no winner" in runs and "a winner" not in runs
+    assert math.isnan(runs["a trial 0"].data.metrics["dev/accuracy"])
 
 
 def test_a_lost_answer_leaves_no_second_copy(server, client, tmp_path):

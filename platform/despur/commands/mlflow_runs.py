@@ -159,9 +159,9 @@ class _Experiment:
         self._run_ids: dict[str, str] = {}
         self.versions: dict[str, str] = {}
         for run in self._runs():
+            key, version = run.data.tags["despur.key"], run.data.tags.get("despur.version")
             # The version is set last, so a run without one was cut short.
-            if version := run.data.tags.get("despur.version"):
-                key = run.data.tags["despur.key"]
+            if version and key not in self.versions:
                 self._run_ids[key], self.versions[key] = run.info.run_id, version
             else:
                 self._client.delete_run(run.info.run_id)
@@ -250,7 +250,7 @@ def _config_entry(
         key=f"{search_key.path}/{proposal.trial}/{proposal.config_id}",
         version=digest([curves, status]),
         name=f"{search_key} trial {proposal.trial}",
-        tags=_tags("config", search_key, proposal),
+        tags=_tags("config", search_key) | {"config_id": proposal.config_id},
         params=_flattened(redact.settings(_settings(store, search_key, proposal))),
         curves=curves,
         status=_STATUSES[status],
@@ -285,10 +285,14 @@ def _winner_entries(store: Store, redact: Redaction) -> Iterator[_Entry]:
     for condition in comparison.conditions:
         for arm in store.manifest.budgets:
             search_key = SearchKey(condition.name, arm)
+            key = f"{search_key.path}/winner"
             if (winner := History(store, search_key).winner()) is None:
+                # It takes the place of any winner from before the study was extended.
+                name = f"{search_key} has no winner"
+                yield _Entry(key, "none", name, _tags("winner", search_key), {}, {}, "FAILED")
                 continue
             settings, card = _settings(store, search_key, winner), None
-            tags = _tags("winner", search_key, winner)
+            tags = _tags("winner", search_key) | {"config_id": winner.config_id}
             rows = [row for row in condition.rows if row.arm == arm]
             if comparison.confirmed:
                 card = winner_card(search_key, settings, comparison, redact)
@@ -297,7 +301,7 @@ def _winner_entries(store: Store, redact: Redaction) -> Iterator[_Entry]:
                 rows = [row for row in rows if row.role == "dev"]
             curves = {row.name: [(0, row.estimate.mean)] for row in rows}
             yield _Entry(
-                key=f"{search_key.path}/winner",
+                key=key,
                 version=digest([tags, curves, card]),
                 name=f"{search_key} winner",
                 tags=tags,
@@ -307,8 +311,8 @@ def _winner_entries(store: Store, redact: Redaction) -> Iterator[_Entry]:
             )
 
 
-def _tags(kind: str, search_key: SearchKey, proposal: Proposal) -> dict[str, str]:
-    tags = {"kind": kind, "arm": search_key.arm, "config_id": proposal.config_id}
+def _tags(kind: str, search_key: SearchKey) -> dict[str, str]:
+    tags = {"kind": kind, "arm": search_key.arm}
     if search_key.condition:
         tags["condition"] = search_key.condition
     return tags
