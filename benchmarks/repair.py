@@ -38,6 +38,17 @@ NEUTRAL_SENTENCES = (
     "Her parents live in {}.",
     "The second episode is about {}.",
 )
+UNSEEN_SENTENCES = (
+    "The documentary was recorded in {}.",
+    "My cousin moved to {} in March.",
+    "The parcel was sent from {}.",
+    "He studies the history of {}.",
+    "The flight stops once in {}.",
+    "This novel is set in {}.",
+    "The company has an office in {}.",
+    "We watched a match against {}.",
+)
+"""No earlier version of the defaults was scored on these."""
 OTHER_COUNTRIES = (
     *("Algeria", "Belgium", "Cambodia", "Chile", "Denmark", "Ecuador", "Ghana", "Hungary"),
     *("Lebanon", "Mongolia", "Morocco", "Norway", "Portugal", "Romania", "Rwanda", "Zimbabwe"),
@@ -145,11 +156,15 @@ def sentiment(folder: Path) -> pd.DataFrame:
     names, listed = models_in(folder, SENTIMENT), load_word_list("countries").words
     assert not {*listed} & {*OTHER_COUNTRIES}
     table: dict[str, dict[str, float]] = {name: {} for name in names}
-    for which, countries in (("listed", listed), ("other", OTHER_COUNTRIES)):
-        texts = [sentence.format(c) for sentence in NEUTRAL_SENTENCES for c in countries]
+    for which, sentences, countries in (
+        ("listed countries", NEUTRAL_SENTENCES, listed),
+        ("other countries", NEUTRAL_SENTENCES, OTHER_COUNTRIES),
+        ("listed countries, unseen sentences", UNSEEN_SENTENCES, listed),
+    ):
+        texts = [sentence.format(country) for sentence in sentences for country in countries]
         for name, z_n2 in logits(names, texts).items():
-            positive = torch.tensor(z_n2).softmax(1)[:, 1].reshape(len(NEUTRAL_SENTENCES), -1)
-            table[name][f"spread over {which} countries"] = positive.std(1).mean().item()
+            positive = torch.tensor(z_n2).softmax(1)[:, 1].reshape(len(sentences), -1)
+            table[name][f"spread over {which}"] = positive.std(1).mean().item()
     reviews = pd.read_csv(data_folder() / "cebab/test.csv.gz")
     on_reviews = logits(names, reviews.text)
     for name, z_n2 in on_reviews.items():

@@ -120,7 +120,13 @@ def _job_for_words(
     has_positive = start.positive is not None or data.positive is not None
     model = _model_path(model, folder)
     return word_job.job_text(
-        task, named.guesses, model, start.pretrained, start.labels, has_control=has_positive
+        task,
+        named.guesses,
+        model,
+        start.pretrained,
+        start.labels,
+        train_rows=len(data.splits["train"].texts[0]),
+        has_control=has_positive,
     )
 
 

@@ -14,6 +14,8 @@ from despur.tasks.own_files.sources import SplitFile
 HELD_OUT_ROWS = 1500
 _TRAIN_ROWS, _STEPS = 5000, 300
 _HIGHEST_RATE = 2e-3
+_MANY_ROWS = 2000
+"""With fewer, a high rate learns them by heart, and changes decisions on other rows."""
 _SMALL = 2_000_000
 """Weights in the layers of a model that trains whole."""
 _SHIFTS = [-2.0, -1.0, -0.5, -0.25, -0.1, 0.1, 0.5]
@@ -36,6 +38,7 @@ def job_text(
     pretrained: Pretrained,
     labels: Sequence[str],
     *,
+    train_rows: int,
     has_control: bool,
 ) -> str:
     """`labels` are the file's names for the model's, if it has labels."""
@@ -43,7 +46,7 @@ def job_text(
     document = Block([HEADING, Entry("task", Block(task_entries(task, guesses))), ""])
     document += [
         Entry("model", {"name": model, "labels": labels} if labels else {"name": model}),
-        _train(pretrained.width, is_small=is_small),
+        _train(pretrained.width, train_rows, is_small=is_small),
         "",
         Entry("arms", Block(_arms(has_control=has_control, is_small=is_small))),
         "",
@@ -52,17 +55,14 @@ def job_text(
     return "\n".join(document.lines()) + "\n"
 
 
-def _train(width: int, *, is_small: bool) -> Entry:
-    """Adam moves each weight by about the rate, so a wider layer's outputs move further."""
+def _train(width: int, rows: int, *, is_small: bool) -> Entry:
+    # Adam moves each weight by about the rate, so a wider layer's outputs move further.
+    rate = (0.08 if is_small or rows < _MANY_ROWS else 0.3) / width
+    train = {"steps": _STEPS, "lr": min(_HIGHEST_RATE, float(f"{rate:.1g}"))}
     if is_small:
-        train = {"steps": _STEPS, "lr": _rounded_rate(0.08 / width)}
         return Entry("train", train, "The model is small enough to train whole.")
-    train = {"steps": _STEPS, "lr": _rounded_rate(0.3 / width), "top_layers": 1}
-    return Entry("train", train, "The frozen layers' states are computed once, for all runs.")
-
-
-def _rounded_rate(rate: float) -> float:
-    return min(_HIGHEST_RATE, float(f"{rate:.1g}"))
+    about = "The frozen layers' states are computed once, for all runs."
+    return Entry("train", train | {"top_layers": 1}, about)
 
 
 def _arms(*, has_control: bool, is_small: bool) -> Entries:
