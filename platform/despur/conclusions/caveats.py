@@ -38,7 +38,10 @@ def further(findings: Findings, row: Row, question: Question) -> Iterator[str]:
     agreement = findings.row(row.arm, f"{row.split}/agreement")
     if agreement and agreement is not row:
         changed = agreement.declared.score(1 - agreement.estimate.mean)
-        yield f"{changed} of the untouched model's decisions change"
+        if findings.row(row.arm, f"{row.split}/flip_rate"):
+            yield f"{changed} of the decisions on rows without a listed word change"
+        else:
+            yield f"{changed} of the untouched model's decisions change"
     if (cost := _cost_row(findings, row, question)) and not _is_loss(cost):
         yield _cost(cost)
     if row.verdict == "better":
@@ -52,15 +55,13 @@ def _lost_flags(findings: Findings, row: Row) -> Iterator[str]:
     kept = findings.row(row.arm, f"{row.split}/flags_kept")
     if kept is None or not findings.row(row.arm, f"{row.split}/flip_rate"):
         return
-    lost = (
-        f"{kept.declared.score(1 - kept.estimate.mean)} of the flagged rows are no longer flagged"
-    )
+    lost = f"{kept.declared.score(1 - kept.estimate.mean)} of the flagged rows lose their flag"
     if kept.estimate.mean == 1:
         yield "every flagged row is still flagged"
     elif findings.row(row.arm, f"{row.split}/accuracy"):
         yield lost
     else:
-        yield f"{lost}, and only labels could tell how many of those deserved their flag"
+        yield f"{lost}, rightly or not"
 
 
 def _cost_row(findings: Findings, row: Row, question: Question) -> Row | None:

@@ -129,8 +129,9 @@ def on_the_method(
             "For a gap or a bias, nearer zero is better, and a difference is that of the runs' "
             "distances from zero."
         )
-    if lower := [metric.name for metric in declared if metric.direction == "lower"]:
-        yield f"Lower is better for {', '.join(lower)}."
+    lower = (parts(metric.name)[1] for metric in declared if metric.direction == "lower")
+    if kinds := dict.fromkeys(name.partition("/")[0] for name in lower):
+        yield f"Lower is better for {', '.join(kinds)}."
     if baseline != manifest.baseline:
         yield (
             f"{baseline} stands in for {manifest.baseline}. Any arm could have been picked for "

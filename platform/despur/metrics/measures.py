@@ -59,7 +59,7 @@ def balanced_accuracy(scored: Scored) -> Estimate:
     recall_c = np.bincount(labels_n, right_n) / np.maximum(sizes_c, 1)
     influence_n = (right_n - recall_c[labels_n]) / np.maximum(sizes_c - 1, 1)[labels_n]
     classes = np.count_nonzero(sizes_c)
-    return Estimate(recall_c.sum() / classes, influence_n / classes, _everyone(scored))
+    return Estimate(recall_c.sum() / classes, influence_n / classes, _as_many_of_each(labels_n))
 
 
 def macro_f1(scored: Scored) -> Estimate:
@@ -75,7 +75,16 @@ def macro_f1(scored: Scored) -> Estimate:
     wrong_n = if_wrong_c[labels_n] + if_wrong_c[said_n] * (said_n >= 0)
     influence_n = np.where(right_n, if_right_c[labels_n], wrong_n)
     classes = np.count_nonzero(counted_c)
-    return Estimate(f1_c.sum() / classes, influence_n / classes, _everyone(scored))
+    return Estimate(f1_c.sum() / classes, influence_n / classes, _as_many_of_each(labels_n))
+
+
+def _as_many_of_each(labels_n: Integers) -> Mask:
+    """In a mean over classes, a row of the rarest weighs as one of this many rows would."""
+    classes, sizes = np.unique(labels_n, return_counts=True)
+    kept_n = np.zeros(len(labels_n), bool)
+    for label in classes:
+        kept_n[np.flatnonzero(labels_n == label)[: sizes.min()]] = True
+    return kept_n
 
 
 def auroc(scored: Scored) -> Estimate | None:
