@@ -2,8 +2,13 @@ import numpy as np
 import pytest
 
 from despur.conclusions.answer import answer
-from despur.conclusions.findings import Findings, Question, Remarks
-from despur.conclusions.headline import headline, ordinary
+from despur.conclusions.findings import (
+    Findings,
+    Question,
+    Remarks,
+    headline_metric,
+    ordinary_metric,
+)
 from despur.conclusions.rows import Evidence
 from despur.conclusions.verdicts import judge
 from despur.metrics.metric import Metric
@@ -126,9 +131,9 @@ def test_the_headline_is_the_test_metric_that_answers_to_the_choice(select, name
     names = [name if "/" in name else f"{name}/accuracy" for name in names.split()]
     splits = [name.partition("/")[0] for name in names]
     roles = {s: "dev" if s.startswith(("dev", "valid")) else "test" for s in splits}
-    assert headline(None, select, names, roles) == expected
-    assert headline("named/f1", select, names, roles) == "named/f1"
-    assert ordinary(names, roles, "dev") == names[0]
+    assert headline_metric(None, select, names, roles) == expected
+    assert headline_metric("named/f1", select, names, roles) == "named/f1"
+    assert ordinary_metric(names, roles, "dev") == names[0]
 
 
 def test_the_answer_names_the_arm_its_gain_and_its_cost():

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from despur.conclusions import headline as naming
+from despur.conclusions.findings import headline_metric, ordinary_metric
 from despur.conclusions.history import History, Looks
 from despur.conclusions.rows import Evidence
 from despur.metrics.groups import WORST_PAIR, Group, minima, pairs, per_attribute, value_metric
@@ -77,7 +77,7 @@ def study_evidence(
     gathered = [evidence_of(store, *pair) for pair in zip(conditions, runs, strict=True)]
     names = list(dict.fromkeys(name for evidence in gathered for name in evidence.scores))
     roles = {split: role for evidence in gathered for split, role in evidence.roles.items()}
-    headline = naming.headline(manifest.job.headline, manifest.select, names, roles)
+    headline = headline_metric(manifest.job.headline, manifest.select, names, roles)
     flattered = set()
     if headline == manifest.select:
         flattered = {key.arm for key in store.search_keys() if store.proposals(key)[1:]}
@@ -86,8 +86,8 @@ def study_evidence(
         [replace(evidence, settled=set(evidence.settled) - flattered) for evidence in gathered],
         names,
         headline,
-        ordinary=naming.ordinary(names, roles, "test"),
-        ordinary_dev=manifest.search.ordinary or naming.ordinary(names, roles, "dev"),
+        ordinary=ordinary_metric(names, roles, "test"),
+        ordinary_dev=manifest.search.ordinary or ordinary_metric(names, roles, "dev"),
         on_dev=bool(flattered),
     )
 

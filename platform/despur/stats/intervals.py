@@ -133,7 +133,7 @@ def difference(arm: Scores, baseline: Scores) -> Estimate | None:
     moved = int((ours.any(0) | theirs.any(0)).sum())
     # With enough clusters that move either score, their spread speaks for itself, unless a few
     # that the split may lack would outweigh them.
-    fewest = []
+    fewest: list[int] = []
     if arm.fewest and moved < LEAST_CLUSTERS:
         fewest = [arm.fewest] * 2
     elif arm.fewest and arm.is_skewed:
