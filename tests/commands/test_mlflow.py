@@ -208,6 +208,34 @@ def test_a_lost_answer_leaves_no_second_copy(server, client, tmp_path):
     assert kinds(runs) == {"config": 1, "search": 2, "confirm": 2, "winner": 1}
 
 
+def test_a_deleted_experiment_is_named_with_its_remedy(server, client, tmp_path):
+    client.delete_experiment(number := client.create_experiment(tmp_path.name))
+    _, [said] = study(tmp_path, server, arms={"baseline": {}})
+    assert f"mlflow experiments restore -x {number}" in said
+    _, [said] = study(tmp_path, server, arms={"baseline": {}}, name=f"{tmp_path.name} again")
+    assert said.startswith("The study is in MLflow")
+
+
+@pytest.mark.parametrize(("seconds_a_run", "gets_all"), [(2, True), (0.01, False)])
+def test_a_study_waits_out_a_backlog_but_not_a_slow_server(
+    tmp_path, monkeypatch, seconds_a_run, gets_all
+):
+    """Fifteen runs take twice the patience, so only the pace at which they get through decides."""
+    monkeypatch.setattr(mlflow_runs, "PATIENCE_SECONDS", 0.75)
+    monkeypatch.setattr(mlflow_runs, "_SECONDS_A_RUN", seconds_a_run)
+    taken = []
+
+    def put(entry):
+        time.sleep(0.1)
+        taken.append(entry.name)
+
+    experiment = mock.Mock(id="1", versions={}, put=put)
+    monkeypatch.setattr(mlflow_runs, "_Experiment", lambda *_: experiment)
+    _, [said] = study(tmp_path, "http://127.0.0.1:9")
+    assert taken[:2] == ["baseline winner", "aligned winner"]
+    assert (len(taken) == 15) == said.startswith("The study is in MLflow") == gets_all
+
+
 def test_the_command_fills_in_a_finished_study(server, client, undisturbed, tmp_path, capsys):
     copy = shutil.copytree(undisturbed, tmp_path / "study")
     assert "The study is in MLflow" in call(capsys, "run", copy, "--mlflow", server).err
@@ -232,8 +260,8 @@ def test_a_server_that_never_answers_holds_no_study_up(tmp_path, monkeypatch):
         store, notes = study(tmp_path, f"http://127.0.0.1:{silent.getsockname()[1]}")
         # The client itself gives up on a request after 120 seconds.
         assert time.monotonic() - start < 100
-        [sender] = (thread for thread in threading.enumerate() if thread.name == "mlflow")
-    sender.join()
+    for sender in (thread for thread in threading.enumerate() if thread.name == "mlflow"):
+        sender.join()
     assert len(store.recorded()) == 10
     assert notes[0].endswith("it answers too slowly")
 

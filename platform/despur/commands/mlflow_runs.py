@@ -34,6 +34,8 @@ from despur.storage.records import Record
 from despur.storage.store import SearchKey, Store, record_path
 
 PAUSE_SECONDS, PATIENCE_SECONDS = 10.0, 20.0
+_SECONDS_A_RUN = 2.0
+"""A server that takes longer over each run counts as slow."""
 
 # The thread tries again by itself, and standard output is for results.
 _CLIENT_SETTINGS = {
@@ -76,14 +78,14 @@ def load_mlflow(uri: str) -> None:
 
 @contextmanager
 def logging_to(uri: str, study: Path, note: Tell, *, trains: bool) -> Iterator[None]:
-    """At its end, a study that `trains` waits briefly, and any other while runs get through."""
+    """A study that `trains` gives up on a slow server. Any other waits while runs get through."""
     added = {name: value for name, value in _CLIENT_SETTINGS.items() if name not in os.environ}
     os.environ.update(added)
     sender = _Sender(uri, study, note)
     try:
         sender.start()
         yield
-        sender.finish(waits_for_progress=not trains)
+        sender.finish(_SECONDS_A_RUN if trains else PATIENCE_SECONDS)
     finally:
         sender.abandon()
         for name in added:
@@ -97,7 +99,7 @@ class _Sender(threading.Thread):
         self._ending, self._abandoned = threading.Event(), False
         self._experiment: _Experiment | None = None
         self._error: str | None = None
-        self._progress_at = 0.0
+        self._runs_sent, self._is_asking = 0, False
 
     def run(self) -> None:
         pause = PAUSE_SECONDS
@@ -110,13 +112,17 @@ class _Sender(threading.Thread):
             pause = max(PAUSE_SECONDS, 50 * (time.thread_time() - start))
         self._send(with_winners=True)
 
-    def finish(self, *, waits_for_progress: bool) -> None:
+    def finish(self, seconds_a_run: float) -> None:
+        """Waiting for the server uses up patience, and each run that it takes gives some back."""
         self._ending.set()
-        since = time.monotonic()
-        while self.is_alive() and time.monotonic() < since + PATIENCE_SECONDS:
-            self.join(0.1)
-            if waits_for_progress:
-                since = max(since, self._progress_at)
+        patience, tick = PATIENCE_SECONDS, 0.1
+        while self.is_alive() and patience > 0:
+            sent_before = self._runs_sent
+            self.join(tick)
+            if self._is_asking:
+                patience -= tick
+            earned = seconds_a_run * (self._runs_sent - sent_before)
+            patience = min(PATIENCE_SECONDS, patience + earned)
         if self.is_alive() or self._error or self._experiment is None:
             cause = "it answers too slowly" if self.is_alive() else self._error
             self._note(f"MLflow lacks some of the study. Run this again to fill it in: {cause}")
@@ -134,16 +140,27 @@ class _Sender(threading.Thread):
             return
         try:
             store = Store.open(self._study)
-            self._experiment = self._experiment or _Experiment(self._uri, store)
-            for entry in _entries(store, self._experiment.versions, with_winners=with_winners):
+            with self._asking():
+                experiment = self._experiment = self._experiment or _Experiment(self._uri, store)
+            for entry in _entries(store, experiment.versions, with_winners=with_winners):
                 if self._abandoned:
                     return
-                self._experiment.put(entry)
-                self._progress_at = time.monotonic()
+                if experiment.versions.get(entry.key) != entry.version:
+                    with self._asking():
+                        experiment.put(entry)
+                    self._runs_sent += 1
             self._error = None
         except Exception as error:
             # A request may have arrived though its answer didn't, so the server is asked anew.
             self._experiment, self._error = None, _without_password(describe(error))
+
+    @contextmanager
+    def _asking(self) -> Iterator[None]:
+        self._is_asking = True
+        try:
+            yield
+        finally:
+            self._is_asking = False
 
 
 class _Experiment:
@@ -155,6 +172,11 @@ class _Experiment:
         self._client: Any = MlflowClient(uri)
         name, self._study = store.manifest.job.name, store.manifest.id
         experiment = self._client.get_experiment_by_name(name)
+        if experiment and experiment.lifecycle_stage == "deleted":
+            raise InputError(
+                f"its experiment {name!r} is deleted. Restore it with `mlflow experiments restore "
+                f"-x {experiment.experiment_id}`, or give the job another `name`"
+            )
         self.id = experiment.experiment_id if experiment else self._client.create_experiment(name)
         self._run_ids: dict[str, str] = {}
         self.versions: dict[str, str] = {}
@@ -170,8 +192,6 @@ class _Experiment:
         """A config gains points as it gains seeds. Any other run that has changed is replaced."""
         from mlflow.entities import Metric, Param
 
-        if self.versions.get(entry.key) == entry.version:
-            return
         client, params = self._client, []
         if entry.key in self._run_ids and entry.tags["kind"] != "config":
             client.delete_run(self._run_ids.pop(entry.key))
@@ -206,8 +226,10 @@ class _Experiment:
 
 
 def _entries(store: Store, sent: Mapping[str, str], *, with_winners: bool) -> Iterator[_Entry]:
-    """Each config comes before its runs. Runs that were `sent` are left out, to spare reading."""
+    """The winners come first, and each config before its runs. Runs `sent` aren't read again."""
     redact = Redaction.of_study(store)
+    if with_winners:
+        yield from _winner_entries(store, redact)
     for search_key in store.search_keys():
         history = History(store, search_key)
         records: dict[int, list[Record]] = {}
@@ -222,8 +244,6 @@ def _entries(store: Store, sent: Mapping[str, str], *, with_winners: bool) -> It
                 yield config
                 for record in ended:
                     yield from _run_entry(store, config, record, sent)
-    if with_winners:
-        yield from _winner_entries(store, redact)
 
 
 def _config_entry(
