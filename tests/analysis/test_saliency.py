@@ -16,7 +16,7 @@ def test_saliency_is_the_norm_of_the_librarys_gradient_at_the_embeddings(merged)
     run.model.training, split = False, run.corpus.splits["train"]
     gold = split.gold
     if merged:
-        gold = replace(gold, labels=np.ones_like(gold.labels), merge=np.array([0, 1, 1]))
+        gold = replace(gold, labels=np.ones_like(gold.labels), label_of_class=np.array([0, 1, 1]))
     found = salient_tokens(run.model, split.tokens, gold, 4, 0.5, CPU)
 
     twin, seen = library_twin(run.model, pretrained).eval(), []

@@ -94,7 +94,7 @@ def test_a_rows_influence_is_what_leaving_it_out_changes(seed, classes):
 def test_merged_classes_rank_rows_by_their_summed_probability():
     gold, logits = drawn(0, 4)
     labels = (gold.labels > 0).astype(int)
-    scores = Labels(labels, merge=np.array([0, 1, 1, 1])).score(logits)
+    scores = Labels(labels, label_of_class=np.array([0, 1, 1, 1])).score(logits)
     assert scores["accuracy"] == metrics.accuracy_score(labels, logits.argmax(1) > 0)
     expected = metrics.roc_auc_score(labels, softmax(logits, 1)[:, 1:].sum(1))
     assert scores["auroc"] == pytest.approx(expected)

@@ -31,8 +31,9 @@ def salient_tokens(
     batch = Batch.gather(tokens, np.array([row]), gold.labels, device)
     output = model(batch)
     logits_c = model.target.deciding_logits(output.outputs_nk.detach().cpu().numpy())[0]
-    if gold.merge is not None:
-        classes: Integers = np.flatnonzero(gold.merge[: len(logits_c)] == gold.labels[row])
+    if gold.label_of_class is not None:
+        labels_c = gold.label_of_class[: len(logits_c)]
+        classes: Integers = np.flatnonzero(labels_c == gold.labels[row])
         batch = replace(batch, labels_n=classes[[logits_c[classes].argmax()]])
     saliency_t = saliency(
         model.target.of_classes().losses(output.outputs_nk, batch), output.embedded_td

@@ -118,7 +118,7 @@ def _audit_labelled(
 
 
 def _predicted(split: Split, gold: Labels, probabilities_nc: Floats) -> Predicted:
-    of_classes = replace(gold, merge=None)
+    of_classes = replace(gold, label_of_class=None)
 
     def decide(probabilities_mc: Floats) -> Integers:
         return of_classes.decisions(np.log(probabilities_mc + 1e-300))

@@ -33,7 +33,7 @@ class AuditedModel:
     name: str
     classifier: FastClassifier
     classes: Sequence[str]
-    merge: Integers
+    class_of_output: Integers
     """The class that each of the model's labels counts as."""
     boundary: Boundary
     sigmoids: SeveralLabels | None = None
@@ -52,7 +52,7 @@ class AuditedModel:
         return self.log_probabilities(self.outputs(texts, title))
 
     def of_classes(self, logits_nm: Floats) -> Floats:
-        return np.asarray(np.exp(logits_nm) @ np.eye(len(self.classes))[self.merge])
+        return np.asarray(np.exp(logits_nm) @ np.eye(len(self.classes))[self.class_of_output])
 
     def probabilities(self, texts: Texts) -> Floats:
         return self.of_classes(self.logits(texts, "Removing words"))
@@ -88,7 +88,7 @@ class AuditedModel:
         gold = grouped_labels(
             tables, labels, "train", self.classes, positive, named.columns, named.threshold
         )["rows"]
-        gold = replace(gold, merge=self.merge, names=self.classes)
+        gold = replace(gold, label_of_class=self.class_of_output, names=self.classes)
         target = _columns_target(named)
         evaluator = label_columns.evaluator(table, target, gold) if target else gold
         return as_split("test", table, named.columns, evaluator)
@@ -130,9 +130,10 @@ def audited_model(
         classifier.labels, in_file, labels, source, inputs_of(name, named).labels
     )
     merged = sorted(set(names), key=plain_class)
-    merge = [merged.index(name) for name in names]
-    softmax = Softmax(merge, positive_class(named.positive, merged, "--positive"), named.threshold)
-    return AuditedModel(name, classifier, merged, np.array(merge), softmax)
+    class_of_output = [merged.index(name) for name in names]
+    positive = positive_class(named.positive, merged, "--positive")
+    softmax = Softmax(class_of_output, positive, named.threshold)
+    return AuditedModel(name, classifier, merged, np.array(class_of_output), softmax)
 
 
 def _columns_target(named: Named) -> SeveralLabels | None:

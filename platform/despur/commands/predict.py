@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from itertools import compress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -171,9 +170,6 @@ def _answers(
     for rows, texts in stream.chunks(_CHUNK_ROWS, _CHUNK_CHARACTERS):
         outputs_nk = classifier.outputs(list(zip(*texts, strict=True)), advance)
         probabilities = classifier.target.probabilities(outputs_nk)
-        decisions = [
-            ", ".join(compress(classifier.labels, is_yes_k))
-            for is_yes_k in classifier.boundary.says_yes(outputs_nk).tolist()
-        ]
+        decisions = classifier.target.answers(outputs_nk, classifier.boundary)
         answers = zip(rows, decisions, probabilities.round(6).tolist(), strict=True)
         yield [[*row, labels.get(name, name), *figures] for row, name, figures in answers]

@@ -48,15 +48,15 @@ class FixedModel:
             assert self.split.gold is not None
             return np.array(self.split.gold.written(self.predictions, ()))
         classes_n = gold.decisions(self.class_logits)
-        return classes_n if gold.merge is None else gold.merge[classes_n]
+        return classes_n if gold.label_of_class is None else gold.label_of_class[classes_n]
 
     def beside(self, untouched: "FixedModel") -> "FixedModel":
         """With the metrics that compare it with that model."""
         if (gold := labels_of(self.split.gold)) is None:
             return self
         classes_n = untouched.decisions()
-        if gold.merge is not None:
-            classes_n = np.unique(gold.merge, return_index=True)[1][classes_n]
+        if gold.label_of_class is not None:
+            classes_n = np.unique(gold.label_of_class, return_index=True)[1][classes_n]
         gold, whole = replace(gold, untouched=classes_n), self.split.gold
         evaluator = replace(whole, of_positive=gold) if isinstance(whole, LabelColumns) else gold
         return replace(self, split=replace(self.split, gold=evaluator))

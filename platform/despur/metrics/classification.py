@@ -1,6 +1,5 @@
 """A classification split's labels, and its metrics."""
 
-import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -11,6 +10,7 @@ from numpy.typing import NDArray
 
 from despur.data.tokens import Integers
 from despur.metrics.collapse import Collapse, collapse_of
+from despur.metrics.decisions import label_logits, logit, winning_outputs
 from despur.metrics.evaluator import Evaluator, Floats
 from despur.metrics.groups import Groups, minima
 from despur.metrics.measures import Estimate, Scored, log_odds, measures_for
@@ -18,10 +18,6 @@ from despur.metrics.metric import Metric
 from despur.metrics.pairs import REPAIR_ERROR, Decided, Pairs, of_pairs, repair_error
 
 _OF_A_CLASS = ("precision", "recall", "f1")
-
-
-def logit(probability: float) -> float:
-    return math.log(probability / (1 - probability))
 
 
 @dataclass(frozen=True)
@@ -37,7 +33,7 @@ class Labels(Evaluator):
     """The classes' names, if each is to have a precision, a recall and an F1."""
     class_of_output: Integers | None = None
     """If the model has several outputs for one class. Logits are then rows × outputs."""
-    merge: Integers | None = None
+    label_of_class: Integers | None = None
     """The label that each predicted class counts as, if the split has fewer than the model."""
     names: Sequence[str] = ()
     """The labels' names, if they aren't the task's."""
@@ -118,7 +114,7 @@ class Labels(Evaluator):
 
     def tallies(self, predictions: NDArray[Any]) -> NDArray[np.bool_]:
         """Two columns for each set of rows: whether a row is in it and right, and whether in it."""
-        predicted = self._merged(predictions)
+        predicted = self._predicted_labels(predictions)
         sets: list[Integers | NDArray[np.bool_] | slice] = [slice(None)]
         sets += [
             rows for cells in (*self.balanced.values(), *self._worst.values()) for rows in cells
@@ -162,26 +158,21 @@ class Labels(Evaluator):
         return metrics
 
     def decisions(self, predictions: NDArray[Any]) -> Integers:
-        """Each row's class, before any merging. A row whose logits aren't finite has none."""
+        """Each row's class, before `label_of_class`. A row whose logits aren't finite has none."""
         if predictions.ndim == 1:
             return predictions
-        logits_nk = predictions
-        if self.threshold is not None:
-            is_positive_k = self._label_of_output(predictions.shape[1]) == self.positive
-            odds_n = log_odds(self._merged_logits(predictions))[:, self.positive]
-            flagged_n = odds_n >= logit(self.threshold)
-            logits_nk = np.where(flagged_n[:, None] == is_positive_k, predictions, -np.inf)
-        classes_n = logits_nk.argmax(1)
+        labels_k = self._label_of_output(predictions.shape[1])
+        classes_n = winning_outputs(predictions, labels_k, self.positive, self.threshold)
         if self.class_of_output is not None:
             classes_n = self.class_of_output[classes_n]
         return np.where(np.isfinite(predictions).all(1), classes_n, -1)
 
     def probabilities(self, predictions: NDArray[Any]) -> Floats:
         """Of each label."""
-        return np.asarray(np.exp(-np.logaddexp(0, -log_odds(self._merged_logits(predictions)))))
+        return np.asarray(np.exp(-np.logaddexp(0, -log_odds(self._label_logits(predictions)))))
 
     def right(self, predictions: NDArray[Any]) -> NDArray[np.bool_]:
-        return np.equal(self._merged(predictions), self.labels)
+        return np.equal(self._predicted_labels(predictions), self.labels)
 
     def collapse(self, predictions: NDArray[Any]) -> Collapse | None:
         return collapse_of(self.labels, self.decisions(predictions), self.right(predictions))
@@ -226,14 +217,14 @@ class Labels(Evaluator):
         has_logits = predictions.ndim == 2
         odds_nc = np.zeros((len(predictions), 0))
         if has_logits:
-            odds_nc = log_odds(self._merged_logits(predictions))
+            odds_nc = log_odds(self._label_logits(predictions))
         scored = Scored(
             self.labels,
-            self._merged(predictions),
+            self._predicted_labels(predictions),
             odds_nc,
             self.positive,
             self.groups,
-            None if self.untouched is None else self._merged(self.untouched),
+            None if self.untouched is None else self._predicted_labels(self.untouched),
             self.unlisted,
         )
         for measure in measures_for(only):
@@ -255,34 +246,32 @@ class Labels(Evaluator):
 
     def _decided(self, edited: NDArray[Any]) -> Decided:
         watched = slice(None) if self.positive is None else [self.positive]
-        return Decided(self._merged(edited), self.probabilities(edited)[:, watched])
+        return Decided(self._predicted_labels(edited), self.probabilities(edited)[:, watched])
 
     def _margins(self, predictions: NDArray[Any]) -> Floats:
         """How far each row is from another decision, in log odds."""
         if predictions.ndim == 1:
             return np.zeros(len(predictions))
-        odds_nc = log_odds(self._merged_logits(predictions))
+        odds_nc = log_odds(self._label_logits(predictions))
         if self.threshold is None:
             return np.asarray(odds_nc.max(1))
         return np.abs(odds_nc[:, self.positive] - logit(self.threshold))
 
     def _label_of_output(self, classes: int) -> Integers:
         if self.class_of_output is None:
-            return np.arange(classes) if self.merge is None else self.merge
-        return self.class_of_output if self.merge is None else self.merge[self.class_of_output]
+            return np.arange(classes) if self.label_of_class is None else self.label_of_class
+        if self.label_of_class is None:
+            return self.class_of_output
+        return self.label_of_class[self.class_of_output]
 
-    def _merged_logits(self, logits_nk: NDArray[Any]) -> NDArray[Any]:
-        """A label's probability is the sum of its outputs'."""
-        if self.merge is None and self.class_of_output is None:
-            return logits_nk
-        labels_k = self._label_of_output(logits_nk.shape[1])
-        parts = (logits_nk[:, labels_k == label] for label in range(labels_k.max() + 1))
-        with np.errstate(invalid="ignore"):
-            return np.column_stack([np.logaddexp.reduce(part_nk, axis=1) for part_nk in parts])
+    def _label_logits(self, logits_nk: NDArray[Any]) -> NDArray[Any]:
+        return label_logits(logits_nk, self._label_of_output(logits_nk.shape[1]))
 
-    def _merged(self, predictions: NDArray[Any]) -> Integers:
+    def _predicted_labels(self, predictions: NDArray[Any]) -> Integers:
         classes = self.decisions(predictions)
-        return classes if self.merge is None else np.where(classes < 0, -1, self.merge[classes])
+        if self.label_of_class is None:
+            return classes
+        return np.where(classes < 0, -1, self.label_of_class[classes])
 
 
 class FixedMix(Labels):

@@ -8,8 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from despur.data.tokens import Integers
-from despur.metrics.classification import Labels, logit
+from despur.metrics.classification import Labels
 from despur.metrics.collapse import Collapse
+from despur.metrics.decisions import sigmoids_say_yes
 from despur.metrics.evaluator import Evaluator, Floats
 from despur.metrics.measures import Estimate, Mask, Scored, auroc
 from despur.metrics.metric import Metric
@@ -87,7 +88,7 @@ class LabelColumns(Evaluator):
 
     def tallies(self, predictions: Floats) -> Mask:
         """Each column's hits, predicted yeses and true yeses; then exact matches, and rows."""
-        said_nk = self._says_yes(predictions)
+        said_nk = sigmoids_say_yes(predictions, self.threshold)
         is_exact_n = self._is_exact(predictions)
         parts = (said_nk & self.columns_nk, said_nk, self.columns_nk)
         return np.column_stack([*parts, is_exact_n, np.ones_like(is_exact_n)])
@@ -127,18 +128,16 @@ class LabelColumns(Evaluator):
     def written(self, predictions: Floats, labels: Sequence[str]) -> list[str]:
         if self.of_positive:
             return self.of_positive.written(self._class_logits(predictions), labels)
-        return [*self._listed(self._says_yes(predictions))]
+        return [*self._listed(sigmoids_say_yes(predictions, self.threshold))]
 
     def content(self) -> bytes:
         of_positive = self.of_positive.content() if self.of_positive else b""
         at = b"" if self.threshold is None else repr(self.threshold).encode()
         return np.ascontiguousarray(self.columns_nk).tobytes() + of_positive + at
 
-    def _says_yes(self, predictions: Floats) -> Mask:
-        return predictions >= logit(self.threshold) if self.threshold else predictions > 0
-
     def _is_exact(self, predictions: Floats) -> Mask:
-        is_right_nk = np.isfinite(predictions) & (self._says_yes(predictions) == self.columns_nk)
+        said_nk = sigmoids_say_yes(predictions, self.threshold)
+        is_right_nk = np.isfinite(predictions) & (said_nk == self.columns_nk)
         return np.asarray(is_right_nk.all(1))
 
     def _class_logits(self, predictions: Floats) -> Floats:

@@ -87,22 +87,16 @@ class Head:
     def target_for(self, wanted: Target, yes: int | None, output: str | None) -> Target:
         """The task's target, or one with which the model keeps all its outputs.
 
-        A classifier keeps them if `model.labels` gives several one name, and a multi-label model
-        if the task's labels are about some of them. `yes` and `output` are as for `one_output`.
+        `yes` and `output` are as for `one_output`.
         """
+        if isinstance(self.target, SeveralLabels):
+            if isinstance(wanted, SeveralLabels):
+                return some_outputs(self.target, self.labels, wanted) or wanted
+            return one_output(self.target, self.labels, wanted.classes, yes, output) or wanted
         is_renamed = isinstance(self.target, OneClass) and self.labels != self.target.classes
         if is_renamed and isinstance(wanted, OneClass):
             return merged_classes(self.labels, wanted.classes) or wanted
-        if not isinstance(self.target, SeveralLabels):
-            return wanted
-        if not isinstance(wanted, SeveralLabels):
-            return one_output(self.target, self.labels, wanted.classes, yes, output) or wanted
-        names, columns = [*map(plain_label, self.labels)], [*map(plain_label, wanted.names)]
-        if not set(columns) <= set(names):
-            return wanted
-        places = tuple(names.index(column) for column in columns)
-        positive = None if wanted.positive is None else places[wanted.positive]
-        return replace(wanted, names=self.target.names, columns=places, positive=positive)
+        return wanted
 
 
 def merged_classes(names: Sequence[object], classes: tuple[str, ...]) -> MergedClasses | None:
@@ -111,6 +105,18 @@ def merged_classes(names: Sequence[object], classes: tuple[str, ...]) -> MergedC
     if len(of_outputs) <= len(plain) or sorted(set(of_outputs)) != sorted(plain):
         return None
     return MergedClasses(classes, tuple(map(plain.index, of_outputs)))
+
+
+def some_outputs(
+    target: SeveralLabels, renamed: Sequence[str], wanted: SeveralLabels
+) -> SeveralLabels | None:
+    """The model's target for data with several label columns. None unless each names an output."""
+    names, columns = [*map(plain_label, renamed)], [*map(plain_label, wanted.names)]
+    if not set(columns) <= set(names):
+        return None
+    places = tuple(names.index(column) for column in columns)
+    positive = None if wanted.positive is None else places[wanted.positive]
+    return replace(wanted, names=target.names, columns=places, positive=positive)
 
 
 def one_output(

@@ -82,7 +82,7 @@ def _check_select(job: Job, condition: Condition, loader: InputLoader) -> None:
     splits, allowed = data.splits, metric_names(data, "dev")
     if not allowed:
         raise job.source.error(("task",), "a study needs a split with role dev, to choose on")
-    name = str(job.select).partition("/")[0]
+    name = parts(str(job.select))[0]
     if job.select not in allowed:
         if name in splits and splits[name].role != "dev":
             cause = (

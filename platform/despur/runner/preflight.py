@@ -10,6 +10,7 @@ from despur.config.job import Arm, Condition, Job
 from despur.config.space import Values
 from despur.config.yaml_files import Document
 from despur.errors import InputError, describe
+from despur.metrics.metric import parts
 from despur.models.pretrained import tokenizer_limit
 from despur.runner.inputs import InputLoader
 from despur.runner.objectives import check_objectives
@@ -58,7 +59,7 @@ def check(job: Job, loader: InputLoader) -> Job:
 def notes(job: Job, condition: Condition, loader: InputLoader) -> list[str]:
     configs = (config for arm in job.arms for config in _corners(job, condition, arm))
     notes = list(dict.fromkeys(note for config in configs for note in loader.notes(config)))
-    name, _, metric = str(job.select).partition("/")
+    name, metric = parts(str(job.select))
     if job.seeds and (rows := len(loader.data(condition.task).splits[name])) < _SMALL_SELECTION:
         if metric.endswith("accuracy"):
             size = f"whose {rows} rows measure accuracy only to about ±{98 / rows**0.5:.0f} points"

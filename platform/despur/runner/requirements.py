@@ -6,6 +6,7 @@ import numpy as np
 
 from despur import catalogue
 from despur.metrics.classification import Labels, decider_of, labels_of
+from despur.metrics.metric import parts
 from despur.tasks.base import TaskData
 from despur.tasks.validation import metric_names
 from despur.terms.base import Need
@@ -89,8 +90,8 @@ def _lacking_groups(config: Config, data: TaskData) -> Iterator[tuple[Need, str]
         why = "reads the dev split that `select` names, and there is none"
         yield from (("fit_on_dev", why), ("fit_on_train", why), ("infers_groups", why))
         return
-    gold = labels_of(data.splits[name := str(select).partition("/")[0]].gold)
-    if gold is None or gold.merge is not None:
+    gold = labels_of(data.splits[name := parts(str(select))[0]].gold)
+    if gold is None or gold.label_of_class is not None:
         why = f"is fitted on {name}, whose labels aren't the task's; select on another split"
         yield from (("fit_on_dev", why), ("infers_groups", why))
     elif "infers_groups" not in needs:

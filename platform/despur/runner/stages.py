@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import torch
 
+from despur.metrics.metric import parts
 from despur.models.head import layer_names
 from despur.runner.executor import Halving, RunSpec
 from despur.storage.records import RUNG_CURVE, RunKey
@@ -114,7 +115,7 @@ class Training(_MakesModel):
 
     def _score_rung(self, run: Run, halving: Halving) -> None:
         select, step = halving.select, run.steps_done
-        split, _, metric = select.name.partition("/")
+        split, metric = parts(select.name)
         so_far = trained_so_far(run, ["dev"], for_refit=self.config.refits())
         so_far = refitted(so_far, self.config, self.seed, run.corpus)
         gold, predictions = run.corpus.with_gold(so_far.outputs)[split]

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from despur.metrics.collapse import Collapse
-from despur.metrics.metric import Metric
+from despur.metrics.metric import Metric, parts
 from despur.search.selection import Bars, DevScore, Result
 
 Status = Literal["ok", "diverged", "failed", "stopped"]
@@ -56,7 +56,7 @@ class Record:
         """How a final metric reaches the search. None unless the run ended well."""
         if self.status != "ok":
             return None
-        split, _, metric = select.name.partition("/")
+        split, metric = parts(select.name)
         if self.splits[split].role != "dev":
             raise ValueError(f"{split} is not a dev split")
         return DevScore(select.sign * self.splits[split].metrics[metric])

@@ -6,6 +6,7 @@ logits*, whose softmax is each class's probability. The target turns the first i
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
+from itertools import compress
 from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
 from numpy.typing import NDArray
@@ -89,6 +90,11 @@ class Target(ABC):
     def boundary(self, positive: int | None = None, threshold: float | None = None) -> Boundary:
         """How its outputs decide, if the class `positive` takes this much probability."""
         raise NotImplementedError
+
+    def answers(self, outputs_nk: NDArray[Any], boundary: Boundary) -> list[str]:
+        """Each row's answer, as `despur predict` writes it."""
+        names = self.outputs
+        return [", ".join(compress(names, row)) for row in boundary.says_yes(outputs_nk).tolist()]
 
     def kept_head_note(self, trained: "Target") -> str:
         """What to tell a user whose classifier, `trained` for that target, keeps its head."""

@@ -7,7 +7,7 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from despur.metrics.classification import logit
+from despur.metrics.decisions import logit, sigmoids_say_yes, winning_outputs
 from despur.metrics.evaluator import Floats
 
 
@@ -38,7 +38,7 @@ class Sigmoids:
         return []
 
     def says_yes(self, outputs_nk: Floats) -> NDArray[np.bool_]:
-        return outputs_nk >= logit(self.threshold) if self.threshold else outputs_nk > 0
+        return sigmoids_say_yes(outputs_nk, self.threshold)
 
     def distances(self, outputs_nk: Floats) -> Floats:
         return np.asarray(abs(outputs_nk[:, [*self.outputs]] - logit(self.threshold or 0.5)).min(1))
@@ -57,12 +57,9 @@ class Softmax:
         return [output for output, c in enumerate(self.class_of_output) if c == self.positive]
 
     def says_yes(self, outputs_nk: Floats) -> NDArray[np.bool_]:
-        if self.threshold is not None:
-            is_positive_k = np.array(self.class_of_output) == self.positive
-            odds_n = _total(outputs_nk[:, is_positive_k]) - _total(outputs_nk[:, ~is_positive_k])
-            flagged_n1 = (odds_n >= logit(self.threshold))[:, None]
-            outputs_nk = np.where(flagged_n1 == is_positive_k, outputs_nk, -np.inf)
-        return np.asarray(outputs_nk.argmax(1)[:, None] == np.arange(outputs_nk.shape[1]))
+        classes_k = np.array(self.class_of_output)
+        winners_n = winning_outputs(outputs_nk, classes_k, self.positive, self.threshold)
+        return np.asarray(winners_n[:, None] == np.arange(outputs_nk.shape[1]))
 
     def distances(self, outputs_nk: Floats) -> Floats:
         """Half of the narrowest lead, since one side may rise while the other falls."""

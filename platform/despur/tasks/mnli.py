@@ -160,7 +160,7 @@ def _hans(pairs: Pairs, *, templates: bool) -> FileSplit:
     }
     # A sample's mix is off by chance, and an arm could gain from that by favouring one label.
     kind = FixedMix if 2 * pairs.labels.sum() == len(pairs) else Labels
-    gold = kind(pairs.labels, slices, merge=np.array([0, 1, 1]), names=_HANS.labels)
+    gold = kind(pairs.labels, slices, label_of_class=np.array([0, 1, 1]), names=_HANS.labels)
     return pairs.split("test", gold, pairs.extra["subcase"])
 
 

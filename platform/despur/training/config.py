@@ -9,6 +9,7 @@ from typing import Any, Literal, get_args
 from despur import catalogue
 from despur.hashing import digest
 from despur.metrics.classification import groups_of
+from despur.metrics.metric import parts
 from despur.models.hardware import Precision
 from despur.models.pretrained import ModelSettings
 from despur.settings import Scope, Settings, in_id, setting, stated
@@ -175,7 +176,7 @@ def config_id(config: Config, data: TaskData, pretrained: str) -> str:
 
 def _dev_read(config: Config, data: TaskData) -> list[str | None]:
     select = str(config.select or data.select)
-    dev = data.splits[select.partition("/")[0]]
+    dev = data.splits[parts(select)[0]]
     return [select, dev.fingerprint, _grouping(dev)]
 
 

@@ -14,7 +14,8 @@ import numpy as np
 
 from despur import catalogue
 from despur.data.tokens import Integers
-from despur.metrics.classification import Labels, decider_of, labels_of, logit
+from despur.metrics.classification import Labels, decider_of, labels_of
+from despur.metrics.decisions import logit
 from despur.metrics.evaluator import Floats
 from despur.metrics.label_columns import LabelColumns
 from despur.metrics.metric import WORST, Metric

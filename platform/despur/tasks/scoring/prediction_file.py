@@ -32,9 +32,9 @@ class _Classes:
 
     def __init__(self, split: FileSplit, labels: Sequence[str]) -> None:
         numbers = {label: number for number, label in enumerate(labels)}
-        if isinstance(gold := split.gold, Labels) and gold.merge is not None:
-            for number, merged in enumerate(gold.merge):
-                numbers.setdefault(gold.names[merged], number)
+        if isinstance(gold := split.gold, Labels) and gold.label_of_class is not None:
+            for number, counts_as in enumerate(gold.label_of_class):
+                numbers.setdefault(gold.names[counts_as], number)
         self._names = list(numbers)[:30]
         self._numbers = {_spaced(name): number for name, number in numbers.items()}
         self._numbers |= {plain_label(name): number for name, number in numbers.items()}
