@@ -2,12 +2,15 @@
 
 import re
 
+import numpy as np
 import pytest
 import yaml
 
 import despur
 from despur.cli.main import app
-from despur.commands import word_job
+from despur.commands import init, word_job
+from despur.conclusions.repair_cost import Changes
+from despur.conclusions.rows import Row
 from despur.errors import InputError, StudyError
 from despur.models.inputs import Inputs
 from despur.runner.attempt import Attempt
@@ -30,9 +33,9 @@ def quick(monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
 
 
-def repair(shared, capsys, *options, words="words.txt"):
+def repair(shared, capsys, *options, words="words.txt", rows=None):
     """The exit status, and what was printed."""
-    given = [shared / "posts.csv", "--text", "text", "--model", shared / "model", *options]
+    given = [rows or shared / "posts.csv", "--text", "text", "--model", shared / "model", *options]
     given += ["--positive", "toxic", "--word-list", shared / words, "--in-process"]
     status = app(["repair", *map(str, given)], standalone_mode=False)
     return status or 0, capsys.readouterr().out
@@ -70,6 +73,12 @@ def test_it_repairs_at_a_threshold_says_the_cost_and_resumes(shared, tmp_path, c
     assert despur.run("study/job.yaml", out="study", in_process=True).name == "study"
     assert despur.report("study").is_file()
 
+    # As for a model whose logits only shrank.
+    gain = Row.gain.fget
+    monkeypatch.setattr(Row, "gain", property(lambda r: 0 if r.metric == "flip_rate" else gain(r)))
+    status, said = repair(shared, capsys, "--threshold", 0.8, "--to", "third", "--out", "study")
+    assert (status, "doesn't make a listed word change fewer decisions" in said) == (1, True)
+
 
 def test_no_model_is_written_unless_a_repair_is_proved(shared, tmp_path, capsys, monkeypatch):
     status, said = repair(shared, capsys, words="fair.txt")
@@ -80,6 +89,52 @@ def test_no_model_is_written_unless_a_repair_is_proved(shared, tmp_path, capsys,
     assert "No model is written. pairing isn't proved to" in said
     assert not (tmp_path / "repaired").exists()
     assert (tmp_path / "studies/repaired/report.html").is_file()
+
+    # An arm that the user adds can win.
+    job = yaml.safe_load((tmp_path / "studies/repaired/job.yaml").read_text())
+    space = {"train.steps": 50, "method.pairing.consistency": 0}
+    job["arms"]["longer"] = {"method": "pairing", "space": space}
+    despur.run(job | {"name": "repair"}, out="studies/repaired", in_process=True)
+    status, said = repair(shared, capsys)
+    assert (status, "longer beats untouched" in said) == (0, True)
+
+
+def test_rows_without_flags_cannot_show_that_a_repair_keeps_them(shared, tmp_path, capsys):
+    rows = posts(550, 0)
+    rows[rows.label == "ok"][["text"]].to_csv("harmless.csv", index=False)
+    status, said = repair(shared, capsys, rows="harmless.csv")
+    assert status == 1
+    assert "can't be shown to keep the class toxic, which the old model gives only 0" in said
+    assert not (tmp_path / "repaired").exists()
+
+
+@pytest.mark.parametrize(
+    ("lost", "gained", "excess"),
+    [
+        (6, 0, None),
+        (7, 0, "loses 7 of the 30 rows of toxic without a listed word"),
+        (0, 25, None),
+        (0, 35, "changes 3.5% of the other decisions, and 2% are allowed"),
+    ],
+)
+def test_the_shipped_weights_are_held_to_the_cost(lost, gained, excess):
+    before = np.array(["toxic"] * 30 + ["ok"] * 970 + ["toxic"] * 100)
+    after = before.copy()
+    after[:lost], after[30 : 30 + gained], after[1000:] = "ok", "toxic", "ok"
+    changes = Changes(before, after, np.full(1100, ""), np.arange(1100) < 1000, "toxic")
+    assert changes.excess(2) == excess
+
+
+def test_what_cannot_be_repaired_is_refused_before_any_training(shared, tmp_path, monkeypatch):
+    monkeypatch.setattr(Attempt, "advance", None)
+    keys = {"model": shared / "model", "in_process": True}
+    words = {"text": "text", "word_list": shared / "words.txt"}
+    with pytest.raises(InputError, match="every dev row has a word of"):
+        despur.repair(posts(200, 0, listed=1), positive="toxic", **words, **keys)
+    monkeypatch.setattr(init, "with_swaying_words", None)
+    rows = posts(200, 0)[["text"]].assign(forum=["news", "sport"] * 100)
+    with pytest.raises(InputError, match="name the output that the words mustn't sway"):
+        despur.repair(rows, **keys)
 
 
 def test_python_repairs_a_frame_with_labels_on_ray(shared, tmp_path, capsys):

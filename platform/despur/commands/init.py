@@ -6,6 +6,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from despur.analysis.audit import auditing
 from despur.analysis.audit.findings import Audit
 from despur.commands import word_job
@@ -16,7 +18,7 @@ from despur.data.readability import read_sample
 from despur.data.tables.columns import Table
 from despur.data.tables.reading import TableFile
 from despur.errors import InputError, Tell
-from despur.metrics.classification import groups_of
+from despur.metrics.classification import decider_of, groups_of
 from despur.metrics.metric import WORST
 from despur.models.choosing import (
     FAMILIES,
@@ -89,6 +91,13 @@ def first_job(
         raise InputError("a file's name isn't valid Unicode, so no job can hold it") from None
 
 
+def with_word_list(named: Named, model: str, tell: Tell) -> Named:
+    """The list whose words sway the model. A wrong `--positive` is refused before that audit."""
+    if not named.columns.labels:
+        _start_without_labels(model, named.positive)
+    return with_swaying_words(named, model, tell)
+
+
 def _job_for_words(
     named: Named,
     folder: Path | None,
@@ -97,7 +106,7 @@ def _job_for_words(
     labels: Sequence[str],
 ) -> str:
     if named.word_list is None:
-        named = with_swaying_words(named, model, tell)
+        named = with_word_list(named, model, tell)
     columns, word_list = named.columns, str(named.word_list)
     whole = read_split("train", named.splits["train"], columns, scored=False)
     if columns.several_labels and named.positive is None:
@@ -112,6 +121,11 @@ def _job_for_words(
     task = _task(named, splits, None, start.positive)
     # Whatever would stop the job's data from loading is found now.
     data = task.load(None)
+    if (dev := decider_of(data.splits["dev"].gold)) and not np.any(dev.unlisted):
+        raise InputError(
+            f"{whole.source}: every dev row has a word of {word_list}, so nothing would show what "
+            "a repair costs. Add rows without those words"
+        )
     for guess in named.guesses:
         tell(guess)
     if word_list not in SHIPPED:

@@ -8,17 +8,19 @@ from pathlib import Path
 
 from despur.commands import export, init, run
 from despur.commands.audit import Named
-from despur.commands.audit_words import with_swaying_words
 from despur.commands.model_folder import check_unused, whole_or_not_at_all
 from despur.commands.views import Display
 from despur.conclusions import repair as judging
-from despur.conclusions.comparison import compare
+from despur.conclusions.comparison import Comparison, compare
+from despur.conclusions.repair_cost import Changes
 from despur.conclusions.status import study_status
 from despur.config.job import Job
 from despur.config.job_file import parse_job
 from despur.config.yaml_files import dump_yaml, parse_yaml
+from despur.data.tables.columns import plain_name
 from despur.data.tables.frames import Frame
 from despur.errors import InputError, NothingToRepairError, StudyError, Tell
+from despur.metrics.metric import parts
 from despur.reports.html.document import write_report
 from despur.reports.tables.formats import markdown
 from despur.reports.tables.status import failure_lines
@@ -26,9 +28,13 @@ from despur.runner.resume import existing_manifest
 from despur.runner.winners import winning_runs
 from despur.storage.folder import Folder
 from despur.storage.frames import frame_file, keeping_frames
+from despur.storage.records import RunKey
+from despur.storage.reopening import stored_job
 from despur.storage.store import Store
+from despur.tasks.own_files.columns import NO_LABEL
 from despur.tasks.own_files.sources import SplitFile, SplitInMemory
 from despur.text.labels import class_or_output
+from despur.text.word_lists import load_word_list
 
 JOB, _CONFIG = "job.yaml", "config.yaml"
 _COST_IN_ACCURACY = 5.0
@@ -99,7 +105,7 @@ def _studied(
 ) -> Store:
     text = init.first_job(named, None, options.hours, tell, options.model, options.labels)
     written = parse_job(parse_yaml(text.decode(), JOB), Path.cwd(), "repair")
-    job = _with_cost(written, options.max_cost)
+    job = _with_added_arms(_with_cost(written, options.max_cost), options.out)
     with display() as shown:
         store = run.run(
             job, options.out, shown, address=options.address, in_process=options.in_process
@@ -113,6 +119,15 @@ def _studied(
             "\n".join([f"{options.out}: some runs failed.", *failure_lines(status), hint])
         )
     return store
+
+
+def _with_added_arms(job: Job, study: Path) -> Job:
+    """The user may have added some to the study's job, and they can win too."""
+    if (manifest := existing_manifest(Folder(study))) is None:
+        return job
+    written = {arm.name for arm in job.arms}
+    added = [arm for arm in stored_job(study, manifest).arms if arm.name not in written]
+    return replace(job, arms=(*job.arms, *added))
 
 
 def _check(options: Options) -> None:
@@ -129,11 +144,24 @@ def _check(options: Options) -> None:
 
 def _audited(named: Named, options: Options, tell: Tell) -> Named:
     """A study that has begun has had its audit. Labelled rows without a list get `init`'s."""
+    if named.label_is_optional and named.columns.labels:
+        named = _without_a_doubtful_label(named, options, tell)
     if named.word_list is None and named.columns.labels:
         return named
     if (old := existing_manifest(Folder(options.out))) is None:
-        return with_swaying_words(named, options.model, tell)
+        return init.with_word_list(named, options.model, tell)
     return replace(named, word_list=named.word_list or old.job.task.get("word_list"))
+
+
+def _without_a_doubtful_label(named: Named, options: Options, tell: Tell) -> Named:
+    """A guessed column may be a topic or a source, unless its name says otherwise."""
+    label = named.columns.label
+    if options.labels or "label" in plain_name(label):
+        return named
+    tell(f"The column {label!r} isn't used. If it holds labels, name it with --label.")
+    columns = replace(named.columns, label=NO_LABEL, label_cut=None)
+    guesses = tuple(guess for guess in named.guesses if "label column" not in guess)
+    return replace(named, columns=columns, guesses=guesses)
 
 
 def _with_cost(job: Job, max_cost: float | None) -> Job:
@@ -155,7 +183,10 @@ def _concluded(store: Store, to: Path, tell: Tell) -> Repair:
         why = " ".join(["No model is written.", *decision.reasons])
         return Repair(f"{why}\n{comparison.answer}", None, study, report)
     (winner,) = winning_runs(store, [decision.arm], None, tell)
-    changes = " ".join(judging.changes(store, comparison, winner.record.key, _positive(store)))
+    excess, changes = _cost(store, comparison, winner.record.key)
+    if excess:
+        why = f"No model is written. {decision.arm} {excess}."
+        return Repair(f"{why}\n{changes}", None, study, report)
     with whole_or_not_at_all(to) as partial:
         (exported,) = export.export(study, partial / ".export", decision.arm, None, tell)
         for path in (exported / "model").iterdir():
@@ -167,6 +198,24 @@ def _concluded(store: Store, to: Path, tell: Tell) -> Repair:
         with (partial / "README.md").open("a", encoding="utf-8") as card:
             card.write(f"\n## What the repair changes\n\n{markdown(changes)}\n")
     return Repair(f"{comparison.answer}\n{changes}", to, study, to / report.name)
+
+
+def _cost(store: Store, comparison: Comparison, run: RunKey) -> tuple[str | None, str]:
+    """Why this run's own weights may not be shipped, if so, and what they change."""
+    manifest, (condition,) = store.manifest, comparison.conditions
+    untouched = next(w for w in condition.winners if w.arm == comparison.baseline)
+    word_list = manifest.job.task.get("word_list")
+    words = load_word_list(word_list).words if word_list else ()
+
+    def on(*splits: str) -> Changes:
+        before = RunKey(untouched.config_id, run.seed)
+        return Changes.read(store, before, run, splits, words, _positive(store))
+
+    dev, test = parts(comparison.select)[0], parts(str(comparison.headline))[0]
+    changes = " ".join(on(test).sentences(test))
+    if not words or manifest.search.max_cost is None:
+        return None, changes
+    return on(dev, test).excess(manifest.search.max_cost), changes
 
 
 def _positive(store: Store) -> str | None:

@@ -1,21 +1,15 @@
-"""Whether a study has repaired its model, and what the repair does to the test rows."""
+"""Which arm of a study, if any, has repaired its model."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
-
-import numpy as np
 
 from despur.conclusions.comparison import Comparison
 from despur.conclusions.controls import is_control
 from despur.metrics.metric import parts
 from despur.metrics.names import plain_name
-from despur.storage.predictions import read_predictions, read_rows
-from despur.storage.records import RunKey
 from despur.storage.store import Store
 
 _MOST_SPOILT = 0.1
-"""By how much `repair_error` may rise. Where flags are rare, losing all of them costs little
-agreement."""
+"""By how much `repair_error` may rise, as it does if doubtful texts lose their flags."""
 
 
 @dataclass(frozen=True)
@@ -54,6 +48,10 @@ def _fault(store: Store, comparison: Comparison, arm: str) -> str | None:
     leads = [r for r in condition.against_control if (r.arm, r.name) == (arm, headline.name)]
     if any(lead.verdict != "better" for lead in leads):
         return "isn't proved to do better than a moved threshold"
+    flips = rows.get(f"{headline.split}/flip_rate")
+    # Shrinking all logits would lower the change in probability, and mend nothing.
+    if flips and flips.gain <= 0:
+        return "doesn't make a listed word change fewer decisions"
     error = rows.get(f"{parts(comparison.select)[0]}/repair_error")
     if error and -error.gain > _MOST_SPOILT:
         return "spoils far more decisions than it mends"
@@ -62,41 +60,3 @@ def _fault(store: Store, comparison: Comparison, arm: str) -> str | None:
         lost = f"{-100 * cost.gain:.1f} points of {cost.name}"
         return f"costs {lost} on fresh seeds, and {search.max_cost:g} are allowed"
     return None
-
-
-def changes(
-    store: Store, comparison: Comparison, run: RunKey, positive: str | None
-) -> Iterator[str]:
-    """What one run's model decides otherwise than the untouched one, on the headline's split."""
-    (condition,), split = comparison.conditions, parts(str(comparison.headline))[0]
-    untouched = next(w for w in condition.winners if w.arm == comparison.baseline)
-    before_n = _decisions(store, RunKey(untouched.config_id, run.seed), split)
-    after_n = _decisions(store, run, split)
-    rows = read_rows(store.folder.path, store.manifest.conditions[0].splits[split].fingerprint)
-    if rows is None or not len(before_n) == len(after_n) == len(rows):
-        return
-    labels_n = np.array(rows["answer"].to_pylist())
-    if positive is None:
-        yield f"Of {len(rows):,} {split} rows, {np.sum(before_n != after_n):,} change their class."
-    else:
-        flagged_n = before_n == positive
-        lost_n, gained_n = flagged_n & (after_n != positive), ~flagged_n & (after_n == positive)
-        yield (
-            f"Of {len(rows):,} {split} rows, the old model flags {flagged_n.sum():,} as "
-            f"{positive}. The new one no longer flags {lost_n.sum():,} of those, and newly flags "
-            f"{gained_n.sum():,}."
-        )
-        if labels_n[0] and lost_n.any():
-            real = np.sum(labels_n[lost_n] == positive)
-            yield f"By your labels, {real:,} of the {lost_n.sum():,} should have stayed flagged."
-    if not labels_n[0]:
-        yield (
-            "Without labels, nobody can tell which of these changes are right. A listed word can "
-            "be what makes a text deserve its label, so check some labelled rows that have one."
-        )
-
-
-def _decisions(store: Store, run: RunKey, split: str) -> np.ndarray:
-    table = read_predictions(store.folder.path, run)
-    rows = [] if table is None else table.to_pylist()
-    return np.array([row["prediction"] for row in rows if row["split"] == split])
