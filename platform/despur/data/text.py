@@ -55,18 +55,7 @@ def detect_encoding(path: Path) -> str:
         telling += file.read(chardet.DEFAULT_MAX_BYTES)
     if (encoding := chardet.detect(telling)["encoding"]) is None:
         raise InputError(f"{path}: this doesn't look like text; if it is, {_NAME_IT}")
-    return encoding if is_unicode(encoding) or not _is_damaged_utf8(telling) else "utf-8"
-
-
-def _is_damaged_utf8(content: bytes) -> bool:
-    """For one stray byte, the library names a code page that garbles every other letter.
-
-    Read as UTF-8, the file is refused at that byte.
-    """
-    text = content.decode(errors="surrogateescape")
-    stray = sum("\udc80" <= character <= "\udcff" for character in text)
-    sound = sum(not character.isascii() for character in text) - stray
-    return 0 < stray <= sound
+    return encoding
 
 
 def _check_encoding(encoding: str) -> None:

@@ -106,6 +106,11 @@ def test_the_encoding_is_detected_and_named_unless_it_is_unicode(
     assert all("is read as" in note and "--encoding" in note for note in table.notes)
 
 
+def test_an_early_stray_byte_is_never_read_in_silence(tmp_path):
+    table = read(tmp_path, "a.csv", ("text,label\n" + "café,x\n" * 3).encode() + b"th\xe9,y\n")
+    assert len(table.notes) == 1 and "a.csv is read as" in table.notes[0]
+
+
 def test_a_named_encoding_is_used_as_it_is(tmp_path):
     content = "text,label\ncafé,x\n".encode("cp1252")
     table = read(tmp_path, "a.csv", content, encoding="cp1251")
@@ -258,7 +263,6 @@ REFUSED = [
     ("a.tsv", 'text\tlabel\n"a" b\tx\nc\ty\nbroken\n', "line 4: the header has 2"),
     ("a.tsv", 'text\tlabel\n"a\nb"\tx\nbroken\n', "line 4: the header has 2"),
     ("a.csv", ("text,label\n" + "café,x\n" * 29999).encode() + b"th\xe9,y\n", "x\\nth\ufffd,y"),
-    ("a.csv", ("text,label\n" + "café,x\n" * 3).encode() + b"th\xe9,y\n", "x\\nth\ufffd,y"),
     ("a.csv", "text,label\na,x\n".encode("utf-16")[:-1], "damaged"),
     ("a.csv", b"PK\x03\x04...", "a workbook"),
     ("a.csv", "version https://git-lfs.github.com/spec/v1\n", "Git LFS pointer"),
