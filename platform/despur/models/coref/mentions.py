@@ -61,7 +61,7 @@ class MentionScorer(nn.Module):
         own_wd = (first_wd + last_wd) / 2
         if self.settings.word_features:
             look_w = table_w["shape"].astype(np.int64) * len(KINDS) + table_w["kind"]
-            own_wd = own_wd + self.looks.index_select(0, batch.send(look_w))
+            own_wd = own_wd + F.embedding(batch.send(look_w), self.looks)
         own_wd = dropout(own_wd, self.settings.dropout if self.training else 0.0)
         joined = batch.send((np.diff(table_w["sentence"]) == 0).astype(np.float32)[:, None])
         before_wd = F.pad(own_wd[:-1] * joined, (0, 0, 1, 0))

@@ -199,7 +199,8 @@ class PackedModel(Model):
         indices["position"] = batch.positions_t + self._architecture.first_position
         for kind, index_t in indices.items():
             weight = self.parameters[f"{name}.{kind}_embeddings.weight"]
-            embedded_td += weight.index_select(0, batch.send(index_t))
+            # With so many repeats, `index_select` has a very slow deterministic backward on CUDA.
+            embedded_td += F.embedding(batch.send(index_t), weight)
         embedded_td = self._norm(f"{name}.LayerNorm", embedded_td)
         embedded_td = dropout(embedded_td, self._rate(self._dropout.hidden, -1))
         if self.differentiable_embeddings and self.training:
