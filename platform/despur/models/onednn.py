@@ -11,12 +11,14 @@ _USUAL_ROWS = 1024
 
 
 def suits_fp32(values: Tensor, weight: Tensor) -> bool:
-    """torch multiplies fp32 with MKL, which has under half of oneDNN's speed on AMD's CPUs.
+    """torch multiplies fp32 with MKL, which has under half of oneDNN's speed on AMD's AVX-512.
 
-    oneDNN compiles a kernel for each shape, so only large products gain.
+    With AVX2 alone, MKL is a tenth faster. oneDNN compiles a kernel for each shape, so only large
+    products gain.
     """
     return (
         _is_inference(values)
+        and torch.backends.cpu.get_cpu_capability() == "AVX512"
         and not torch.is_autocast_enabled("cpu")
         and min(weight.shape) >= 256
         and values.numel() >= 128 * weight.shape[1]
