@@ -20,7 +20,7 @@ from despur.storage.store import Store
 from support.buckets import bucket_uri
 from support.clusters import autoscaling_cluster
 from support.encoder import TINY
-from support.examples import install_plugins
+from support.examples import ROOT, despur_commands, install_plugins
 from support.studies import command, despur, small_job, truth, wait_for, write_job
 
 pytestmark = pytest.mark.xdist_group("cluster")
@@ -222,6 +222,18 @@ def test_a_submitted_job_brings_its_own_term_and_task(cluster, tmp_path):
     ask(cluster, "follow", "own")
     [(status, _, curves)] = truth(cluster.home / "despur-studies/own")[0].values()
     assert (status, len(curves["focal/mean_weight"])) == ("ok", 3)
+
+
+def test_the_guides_commands_bring_a_finished_study_home(cluster, s3_port, tmp_path):
+    job = small_job(name="my-study", arms={"baseline": {}}, seeds=1, confirm_seeds=0)
+    write_job(tmp_path, job)
+    mirror = bucket_uri(s3_port, "my-study")
+    cluster.turnstile.open()
+    for command_line in despur_commands(ROOT / "docs/cluster.md"):
+        words = [mirror if word.startswith("s3://") else word for word in command_line]
+        despur(*words, "--address", cluster.dashboard, env=cluster.env, cwd=tmp_path)
+    assert len(fetched := records(tmp_path / "studies/my-study")) == 1
+    assert mirrored_records(mirror) == set(fetched)
 
 
 def test_a_request_that_no_node_type_meets_is_bad_input(stopped, cluster, tmp_path):

@@ -14,6 +14,7 @@ from despur.conclusions.rows import Row
 from despur.errors import InputError, StudyError
 from despur.models.inputs import Inputs
 from despur.runner.attempt import Attempt
+from support.examples import ROOT, despur_commands
 from support.swayed import FAIR, INSULT, SWAYING, piped, posts, save_swayed
 
 
@@ -78,6 +79,19 @@ def test_it_repairs_at_a_threshold_says_the_cost_and_resumes(shared, tmp_path, c
     monkeypatch.setattr(Row, "gain", property(lambda r: 0 if r.metric == "flip_rate" else gain(r)))
     status, said = repair(shared, capsys, "--threshold", 0.8, "--to", "third", "--out", "study")
     assert (status, "doesn't make a listed word change fewer decisions" in said) == (1, True)
+
+
+def test_the_guides_commands_repair_a_model_and_compare_it_with_the_old(shared, capsys):
+    posts(200, 9, listed=1).to_csv("labelled.csv", index=False)
+    small = {"posts.csv": "posts.csv", "unitary/toxic-bert": "model", "identity": "words.txt"}
+    repairing, comparing = (
+        [str(shared / small[word]) if word in small else word for word in command]
+        for command in despur_commands(ROOT / "docs/repair.md")
+    )
+    assert not app([*repairing, "--in-process"], standalone_mode=False)
+    assert "pairing beats untouched and the controls" in capsys.readouterr().out
+    assert not app([*comparing, "--fail-under", "accuracy=0.8"], standalone_mode=False)
+    assert "agreement" in capsys.readouterr().out
 
 
 def test_no_model_is_written_unless_a_repair_is_proved(shared, tmp_path, capsys, monkeypatch):

@@ -1,6 +1,7 @@
 """The code in the docs."""
 
 import re
+import shlex
 from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
@@ -12,6 +13,14 @@ def example(page, holding, language="python"):
     blocks = re.findall(rf"```{language}\n(.*?)```", text, re.DOTALL)
     [found] = (block for block in blocks if holding in block)
     return found
+
+
+def despur_commands(page):
+    """The arguments of each `despur` command in a page's blocks of shell code."""
+    blocks = re.findall(r"```sh\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)
+    lines = "".join(blocks).replace("\\\n", "").replace("&&", "\n").splitlines()
+    commands = (shlex.split(line, comments=True) for line in lines)
+    return [words[1:] for words in commands if words[:1] == ["despur"]]
 
 
 def install_plugins(folder):

@@ -2,6 +2,8 @@
 
 Whole rows are often so clear that no word changes their decision. A model's fault shows in short
 texts, so most excerpts are a few words long. They also cost less to encode.
+
+A pair stays in its row's split and cluster, and depends only on the rows' texts.
 """
 
 from collections.abc import Iterator, Sequence
