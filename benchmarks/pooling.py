@@ -2,6 +2,10 @@
 
 It is plain transformers, and scores only dev rows. A seed gives both heads the same first weights
 and the same batches.
+
+despur reads a sentence encoder at [CLS], because an export must run in `pipeline`. With three
+seeds, the mean changed dev AUROC by -0.9 points on CEBaB (95% interval -1.3 to -0.5), and by -0.1
+on Stormfront (-1.0 to +0.8).
 """
 
 import sys

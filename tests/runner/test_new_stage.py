@@ -1,4 +1,4 @@
-"""A stage and the term that reads it, written as docs/architecture.md says."""
+"""A stage and the term that reads it, written as training/stages.py says."""
 
 from dataclasses import dataclass
 

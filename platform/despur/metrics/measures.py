@@ -1,6 +1,12 @@
 """The metrics of a classification split, beyond its accuracy on sets of rows.
 
-To add one, write a function from `Scored` to `Estimate`, and list it in `MEASURES`.
+To add one:
+1. Write a function from `Scored` to `Estimate`. It is also called on all-zero logits, to learn
+   whether a split has the metric. So return None only because of the split's rows, never because of
+   what is predicted.
+2. List it in `MEASURES`, from which gates, verdicts and tables take all that they know of it. If
+   the value can leave 0 to 1, give its `Metric` `unit="number"`.
+3. Describe it in docs/groups.md, and add its reference value to tests/metrics/test_measures.py.
 """
 
 import math

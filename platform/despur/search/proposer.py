@@ -2,6 +2,13 @@
 
 Optuna's samplers keep random state that no storage saves. So each proposal gets a new sampler,
 seeded by its number, and a new in-memory study of exactly the results that it may see.
+
+To add a sampler:
+1. Add its name to `sampler` in config/search_settings.py. If it learns from results, add it to
+   `learns` too. The search then waits for results, and races seeds as it goes.
+2. Return it from `Proposer._sampler`. A sequence such as Sobol's must take its seed from
+   `search.seed`, and its place from the proposal's number.
+3. Add it to the cases in tests/search/test_racing.py, and to docs/jobs.md.
 """
 
 import warnings

@@ -1,6 +1,10 @@
 """Brings what earlier releases stored up to today's format, as it is read.
 
 No other module knows a format. The files are left as they are.
+
+A new key in a study's files or in an exported config needs a new format, so that an older release
+refuses the files and doesn't take them for damage. Add 1 to `FORMAT`, and write the upgrade from
+the last format here. The studies in tests/fixtures must still open, and are never edited.
 """
 
 import re

@@ -1,4 +1,10 @@
-"""A finished run's record, and its Parquet file."""
+"""A finished run's record, and its Parquet file, whose layout is public.
+
+Every row has `config_id`, `seed`, `status`, `error`, `seconds`, `steps` and `device`. A row is then
+a final metric (`split`, `role`, the split's `fingerprint`, `metric`, `value`) or a point of a curve
+(`metric`, `step`, `value`). The file's metadata holds, as JSON, the terms' `warnings`, the run's
+`collapse` and its `shared_seconds`.
+"""
 
 import json
 from collections.abc import Mapping, Sequence

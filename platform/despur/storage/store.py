@@ -2,6 +2,13 @@
 
 What has been read is remembered, so a store is a snapshot to all but the driver that writes it. A
 damaged file counts as missing, and is listed in `damaged`.
+
+The JSON files in proposals/[CONDITION/]ARM/ are public:
+
+    000003.json   a proposal's `trial`, `config_id` and `values`
+    turn-*        each trial's `seeds`, and halving's `bars`
+    choice-*      a `look`'s `winner` and `score`
+    interim-*     the arms that get more confirm seeds
 """
 
 import json

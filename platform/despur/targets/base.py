@@ -2,6 +2,23 @@
 
 A head gives *outputs*, as an exported model does. Terms, groups and thresholds work on *class
 logits*, whose softmax is each class's probability. The target turns the first into the second.
+
+To add a kind:
+1. Write targets/NAME.py, with a subclass of `Target`. Follow one_class.py for a softmax, or
+   several_labels.py for sigmoids. If `Labels` can't score its `predictions`, write an `Evaluator`,
+   as metrics/label_columns.py does.
+2. Say when it is used. If the data decides that, have a task return it as
+   `TaskData.special_target`. If the model's head does, return it from `Head.target_for`, in
+   models/trained_head.py, where `rows_for` says which rows of the last layer it keeps.
+
+That is enough to train and compare. But a saved classifier doesn't record its kind of target, so it
+is read back as a plain softmax, or as `SeveralLabels` if the target `has_sigmoids`. A kind that
+decides in another way, such as an ordinal one, also needs:
+- for `export`, to be stored with a run's weights and rebuilt, in models/changes.py;
+- for `predict`, a mark in its `config`, by which `trained_target` in models/trained_head.py
+  rebuilds it;
+- a `Boundary` of its own, since boundaries.py has only `Softmax` and `Sigmoids`;
+- cases in commands/init.py, audited_model.py and audit_words.py, which know only those two.
 """
 
 from abc import ABC, abstractmethod

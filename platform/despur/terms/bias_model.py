@@ -14,6 +14,9 @@ plus `plain_weight` times the ordinary − log p_y. Before all that, b is calibr
 biased model didn't train on, if asked, and becomes softmax(strength · log b).
 
 With `source: attribute`, b is the share of each label among the training rows with that attribute.
+
+`shallow` is calibrated on all the rows that it didn't see. The biased model doesn't see the edits
+of `augmentation` or `exchange`.
 """
 
 import math

@@ -15,6 +15,8 @@ Where we depart from the paper:
   once an epoch, so each visit takes several momentum steps. A step that would leave the objective
   above where the visit began is undone, and the visit goes on from rest at half the rate: `scaled`
   is so steep while the features hardly vary that one row would otherwise get all the weight.
+- The paper doesn't say which steps its decay counts. Over the 60 that one weight takes in three
+  epochs it would be only 6%, so the papers' jobs have none.
 - `weights: batch` solves them anew for each batch, beside a moving average of earlier batches'
   features and weights. The authors' code does too, but differs in ways that docs/methods.md lists.
 """

@@ -1,7 +1,21 @@
 """A run is a list of stages, such as a pass through frozen layers, a teacher and its own training.
 
 Each stage makes an artifact, and hands it on in the inputs of the next. An artifact is cached under
-its stage's key, so runs that differ only in a later stage share it.
+its stage's key, so runs that differ only in a later stage share it. The first run that needs a key
+makes the artifact, and the others wait.
+
+A term that needs only a helper model's logits on `train` needs no new stage: it returns a `Recipe`
+from `Term.recipes`, as terms/jtt.py does. Otherwise follow tests/runner/test_new_stage.py:
+1. Write training/NAME.py, with a subclass of `Stage`. Leave the seed out of its `key` unless it
+   changes the artifact, so that all seeds share it. training/timing.py helps with `seconds`.
+2. Add a `Need` in terms/base.py, and declare it in the term's `needs`. Have `stages_of`, in
+   runner/stages.py, list the stage before training if the config has that need.
+3. The term finds the artifact in `context.artifacts`, under the stage's name. The default `hand_on`
+   puts it there, so don't override that.
+
+A stage loads no model itself. The run's encoder is `inputs.pretrained`. For another, derive the
+term's settings from `WeakLearnerSettings`. `inputs.weak_encoders` then holds that encoder's lowest
+`layers`, without its head, and `train` in its tokens.
 """
 
 from abc import ABC, abstractmethod

@@ -1,4 +1,8 @@
-"""The winners across a numeric condition, such as the leak rate."""
+"""The winners across a numeric condition, such as the leak rate.
+
+Columns: arm, setting, at, others (the other conditions' values), split, metric, n, mean, sd, low,
+high, noise, confirmed, token_alone.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass

@@ -2,6 +2,8 @@
 
 The term logs the squared cross-covariance of a pair of features, summed over k × k Fourier
 features. It is shown per entry, so that arms with different multipliers share an axis.
+
+Columns: condition, weights (`learnt` or `uniform`), arm, seed, step, value.
 """
 
 from collections.abc import Mapping

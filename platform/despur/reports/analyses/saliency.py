@@ -1,6 +1,9 @@
 """The `saliency` analysis: each token's saliency in a few rows, as a table and a figure.
 
 Tokens are shaded by saliency. Those that purification keeps are underlined.
+
+Columns: condition, arm, seed, split, row, answer, prediction, purified, ratio, position, token,
+saliency, kept.
 """
 
 from collections.abc import Mapping, Sequence

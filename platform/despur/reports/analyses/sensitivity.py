@@ -1,4 +1,8 @@
-"""How a metric moves with each varied setting, over an arm's search runs (DePro, figures 2, 3)."""
+"""How a metric moves with each varied setting, over an arm's search runs (DePro, figures 2, 3).
+
+Columns: condition, arm, trial, setting, at (as text), at_number, others_held, oracle, split,
+metric, seed, value.
+"""
 
 from collections.abc import Sequence
 from typing import Any

@@ -1,4 +1,8 @@
-"""The winners' linear surrogates, as rows, panels and a few lines of text."""
+"""The winners' linear surrogates, as rows, panels and a few lines of text.
+
+Columns: condition, arm, seed, split, ridge, r2, r2_cross_validated, text (1 or 2), token, rows (how
+many have the token), named, label, coefficient.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
