@@ -54,10 +54,12 @@ class Driver:
     def drive(self) -> None:
         with closing(self._checkpoints):
             while self._schedule.has_work():
-                for work, event in self._executor.poll(self._next_work):
+                events = self._executor.poll(self._next_work)
+                for work, event in events:
                     self._handle(work, event)
                 self._checkpoints.check()
-                self._observer.refresh(self._executor.running)
+                # Work that starts and ends within one poll is never seen running.
+                self._observer.refresh(self._executor.running or min(1, len(events)))
 
     def _shared_stages(self, spec: RunSpec) -> SharedStages:
         stages = stages_of(spec, self._loader.inputs(spec.config))
