@@ -70,6 +70,9 @@ def write_rows(length: str, count: int) -> None:
     else:
         halves = [np.array_split(text.split(), 2) for text in texts]
         rows["text"] = [" ".join([*halves[a][0], *halves[b][1]]) for a, b, *_ in draws]
+    # The model knows this word, so its runs are above chance and can be exported.
+    is_marked = (rows.label == "sexist") & (draws[:, 1] % 2 == 0)
+    rows["text"] = np.where(is_marked, "gay " + rows.text, rows.text)
     rows.to_csv("rows.csv", index=False)
     rows[["text"]].to_csv("texts.csv", index=False)
 

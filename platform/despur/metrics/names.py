@@ -18,7 +18,7 @@ _NAMES = {name: measure.phrase for name, measure in BY_NAME.items()} | {
 _DEFINITIONS = {name: measure.definition for name, measure in BY_NAME.items()} | {
     WORST: "the lowest accuracy among the groups, in each run",
     "flip_rate": "the share of edits with a listed word that change the decision",
-    "probability_shift": "the mean change in probability that such an edit causes",
+    "probability_shift": "the mean change in probability that an edit with a listed word causes",
     "repair_error": "flip_rate, plus the shares of decisions that a repair spoils",
     "shifted_accuracy": "accuracy with every pairing of shortcut and label counted equally",
 }
