@@ -128,6 +128,14 @@ def stormfront():
     yield "10 points, three groups tied", group_trials.stormfront, (WORST, 0.1, False, True)
 
 
+def tied_controls():
+    trial = group_trials.only_ranks_better
+    yield "one method, one hard group", trial, (1, 0.75)
+    yield "one method, two hard groups", trial, (1, 0.57)
+    yield "eight methods, one hard group", trial, (8, 0.75)
+    yield "three ties in one study", group_trials.three_ties, ()
+
+
 def own_noise():
     for noise in NOISES:
         yield f"four arms, {noise}", trials.identical_arms, (fixed_rows, noise, 4)
@@ -137,7 +145,7 @@ def own_noise():
 
 
 _PUBLISHED = (identical_arms, coverage, groups, collapses, added_seeds, power)
-_OF_LOGITS = (gaps, rankings, controls, headlines, edits, stormfront)
+_OF_LOGITS = (gaps, rankings, controls, headlines, edits, stormfront, tied_controls)
 PARTS = {part.__name__: part for part in (*_PUBLISHED, *_OF_LOGITS)}
 
 

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from functools import cache
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
@@ -24,6 +25,7 @@ from group_worlds import (
     only,
     truth,
     truth_beside,
+    with_one_hard_group,
     with_worst_group,
 )
 from worlds import SEEDS
@@ -36,16 +38,28 @@ _SWAY = 0.05
 _METHODS = 8
 
 
+class _Claims(NamedTuple):
+    """The arms that are said to be better, on each question."""
+
+    over_baseline: set[str]
+    over_controls: set[str]
+    ranking_better: set[str]
+
+
 def rows_on(evidence, name, planned=None):
     """The headline's, by arm. The first arm is the baseline."""
     baseline, *others = evidence.scores[name]
     return {r.arm: r for r in headline_rows(evidence, baseline, name, planned or len(others))}
 
 
-def _over_controls(evidence, name, rows, methods=1):
-    """The methods that are said to beat them."""
+def _claims(evidence, name, rows, methods=1):
     _, leads = against_controls(evidence, list(rows.values()), CONTROLS, methods)
-    return {row.arm for row in leads if row.name == name and row.verdict == "better"}
+    won = [row for row in leads if row.verdict == "better"]
+    return _Claims(
+        over_baseline={arm for arm, row in rows.items() if row.verdict == "better"},
+        over_controls={row.arm for row in won if row.name == name},
+        ranking_better={row.arm for row in won if row.metric == PAIR},
+    )
 
 
 def _holds(estimate, value):
@@ -107,7 +121,7 @@ def noisy_control(generator, _, spread):
     scores = {arm: Scores(dict(enumerate(generator.normal(*a, SEEDS)))) for arm, a in arms.items()}
     evidence = Evidence({"test/accuracy": scores}, {"test": "test"}, list(arms), classes=2)
     rows = rows_on(evidence, "test/accuracy")
-    return {"false": bool(_over_controls(evidence, "test/accuracy", rows))}
+    return {"false": bool(_claims(evidence, "test/accuracy", rows).over_controls)}
 
 
 def added_noise(generator, _, metric, ranks):
@@ -122,7 +136,7 @@ def added_noise(generator, _, metric, ranks):
     rows = rows_on(evidence, f"test/{metric}")
     return {
         "beats the baseline": rows["noisy"].verdict == "better",
-        "false": bool(_over_controls(evidence, f"test/{metric}", rows)),
+        "false": bool(_claims(evidence, f"test/{metric}", rows).over_controls),
     }
 
 
@@ -183,32 +197,78 @@ def stormfront(generator, _, metric, gain, spread_out=False, evened=False):
         models |= {f"m{i}": evened_out(0.57 + g, _SWAY) for i, g in enumerate(gains)}
     name = f"test/{metric}"
     with only(PAIR):
-        dev = Sample(generator, STORMFRONT_DEV)
-        on_dev = {arm: dev.gold.score(dev.logits(model, 1)[0]) for arm, model in models.items()}
-        dev_scores = {f"test/{m}": {a: on_dev[a][m] for a in models} for m in (WORST, PAIR)}
+        dev_scores = _searched(generator, models)
         if gain:
             # The methods that come later in the order can only add to the first one's power.
             searched = Evidence(dev_scores, {}, (), dev_scores=dev_scores)
             order, _ = searched.order(name, f"test/{PAIR}", list(models)[1:])
             later = set(order[order.index("m0") + 1 :]) - set(CONTROLS)
             models = {arm: model for arm, model in models.items() if arm not in later}
-        test = Sample(generator, STORMFRONT_TEST)
-        logits = {arm: test.logits(model, AUTO_SEED_COUNTS[-1]) for arm, model in models.items()}
-        five, auto = _with_added_seeds(test, logits, name, dev_scores)
+        five, auto = _with_added_seeds(generator, models, name, dev_scores, _METHODS)
     if gain:
-        return {"found": "m0" in five, "found under auto": "m0" in auto}
-    return {"false": bool(five), "false under auto": bool(auto)}
+        return {"found": "m0" in five.over_controls, "found under auto": "m0" in auto.over_controls}
+    return {"false": bool(five.over_controls), "false under auto": bool(auto.over_controls)}
 
 
-def _with_added_seeds(test, logits, name, dev_scores):
-    """The methods that beat the controls at five seeds, and those that do under `auto`."""
-    counts, planned = AUTO_SEED_COUNTS, _METHODS + len(CONTROLS)
+def only_ranks_better(generator, _, methods, other_hard_group):
+    """The methods rank far better than the controls, but tie the threshold on the worst group."""
+    models = _tied_with_the_threshold(methods, other_hard_group)
+    with only(PAIR):
+        dev_scores = _searched(generator, models)
+        five, auto = _with_added_seeds(generator, models, f"test/{WORST}", dev_scores, methods)
+    return {
+        "ranks better": bool(auto.ranking_better),
+        "false": bool(five.over_controls),
+        "false under auto": bool(auto.over_controls),
+    }
+
+
+def three_ties(generator, _):
+    """Each of three questions has a method that only ties, and any false answer counts."""
+    models = _tied_with_the_threshold(methods=1, other_hard_group=0.75)
+    models |= {"as the threshold": models["threshold"], "as the baseline": models["baseline"]}
+    with only(PAIR):
+        dev_scores = _searched(generator, models)
+        _, auto = _with_added_seeds(generator, models, f"test/{WORST}", dev_scores, methods=3)
+    errors = {
+        "over the baseline": "as the baseline" in auto.over_baseline,
+        "over the controls": bool(auto.over_controls),
+        "on the ranking": bool(auto.ranking_better - {"m0"}),
+    }
+    return errors | {"any of them": any(errors.values())}
+
+
+def _tied_with_the_threshold(methods, other_hard_group):
+    """The baseline and the other control are far behind, so one test alone guards against a claim.
+
+    `other_hard_group` is the threshold's accuracy on the group that the methods mend.
+    """
+    threshold = Model.of((0.94, 0.57), (other_hard_group, 0.88), sway=_SWAY)
+    models = {"baseline": threshold.shifted(0.8), "threshold": threshold}
+    models["balanced"] = threshold.shifted(0.6)
+    method = with_one_hard_group(threshold.worst_group(), _SWAY)
+    return models | {f"m{i}": method for i in range(methods)}
+
+
+def _searched(generator, models):
+    """What one search run of each arm scores on dev."""
+    dev = Sample(generator, STORMFRONT_DEV)
+    on_dev = {arm: dev.gold.score(dev.logits(model, 1)[0]) for arm, model in models.items()}
+    return {f"test/{m}": {arm: on_dev[arm][m] for arm in models} for m in (WORST, PAIR)}
+
+
+def _with_added_seeds(generator, models, name, dev_scores, methods):
+    """The claims at five seeds, and those under `auto`."""
+    counts, planned = AUTO_SEED_COUNTS, methods + len(CONTROLS)
+    test = Sample(generator, STORMFRONT_TEST)
+    logits = {arm: test.logits(model, counts[-1]) for arm, model in models.items()}
     scores = {arm: test.scores(logits_snc[: counts[0]]) for arm, logits_snc in logits.items()}
 
-    def winners(evidence):
-        return _over_controls(evidence, name, rows_on(evidence, name, planned), _METHODS)
+    def claims(evidence):
+        return _claims(evidence, name, rows_on(evidence, name, planned), methods)
 
-    five = winners(evidence := test.evidence(scores, dev_scores=dev_scores))
+    evidence = test.evidence(scores, dev_scores=dev_scores)
+    five = claims(evidence)
     evidence = replace(evidence, tested_seeds=[range(count) for count in counts])
     for count, further in pairwise(counts):
         undecided = still_open(evidence, "baseline", name, planned, CONTROLS)
@@ -219,4 +279,4 @@ def _with_added_seeds(test, logits, name, dev_scores):
         for arm in {"baseline", *going_on}:
             scores[arm] = test.scores(logits[arm][:further], scores[arm])
         evidence = test.evidence(scores, dev_scores=dev_scores, tested_seeds=evidence.tested_seeds)
-    return five, winners(evidence)
+    return five, claims(evidence)

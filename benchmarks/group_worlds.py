@@ -74,6 +74,16 @@ def evened_out(accuracy, sway):
 
 
 @cache
+def with_one_hard_group(accuracy, sway):
+    """Of the two groups that defy the shortcut, the positive one is mended."""
+
+    def model(hard):
+        return Model.of((0.94, hard), (0.92, 0.92), sway=sway)
+
+    return model(brentq(lambda hard: model(hard).worst_group() - accuracy, 0.01, 0.99))
+
+
+@cache
 def gold_of(sizes):
     cells = np.repeat(np.arange(2 * len(sizes)), np.ravel(sizes))
     values, labels = np.divmod(cells, 2)

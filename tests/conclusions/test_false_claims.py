@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import group_trials
-from conclusions import controls, edits, gaps, headlines, rankings, stormfront
+from conclusions import controls, edits, gaps, headlines, rankings, stormfront, tied_controls
 from despur.conclusions.rows import RANKS_NO_BETTER, Evidence
 from despur.conclusions.verdicts import judge
 from despur.stats import multiplicity
@@ -16,7 +16,7 @@ from group_worlds import Model, Sample, only
 
 CASES = {
     name: (trial, arguments)
-    for part in (gaps, rankings, controls, headlines, edits, stormfront)
+    for part in (gaps, rankings, controls, headlines, edits, stormfront, tied_controls)
     for name, trial, arguments in part()
 }
 
@@ -48,7 +48,7 @@ def test_a_shortcut_that_is_only_reversed_is_no_gain():
 
 
 def test_a_method_must_beat_the_noisy_control_too():
-    assert rates("a control with sd 0.1", 200)["false"] <= 0.04
+    assert rates("a control with sd 0.1", 1000)["false"] <= 0.05
 
 
 @pytest.mark.parametrize(
@@ -62,6 +62,11 @@ def test_added_noise_beats_the_baseline_and_yet_not_the_controls(metric):
 @pytest.mark.parametrize("case", ["worst_group_accuracy, 10 points", "worst_pair_auc, 5 points"])
 def test_a_real_gain_over_the_controls_is_found_at_stormfronts_sizes(case):
     assert rates(case, 6)["found under auto"] > 0.6
+
+
+def test_a_method_that_only_ranks_better_does_not_beat_the_controls():
+    figures = rates("one method, one hard group", 5)
+    assert figures == {"ranks better": 1, "false": 0, "false under auto": 0}
 
 
 def test_a_repair_is_found_on_the_shift_that_edits_cause():
