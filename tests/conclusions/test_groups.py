@@ -46,6 +46,12 @@ def test_a_study_says_that_its_intervals_leave_out_the_dev_rows_of_a_refit():
     assert fitted_on_dev(store.manifest, store.manifest.conditions[0]).keys() >= {"dfr"}
 
 
+def test_groups_of_one_row_leave_no_gain_that_could_be_proved():
+    comparison = compare(Store.open(FIXTURES / "0.2.0/studies/ragged"))
+    assert comparison.answer.endswith("there are too few seeds or rows to prove any gain.")
+    assert any("counts has 1 row: " in note for note in comparison.conditions[0].cautions)
+
+
 def test_groups_that_are_too_small_or_missing_are_named_before_training():
     manifest = Store.open(FIXTURES / "0.2.0/studies/refitted").manifest
     groups = manifest.conditions[0].splits["test"].groups

@@ -75,7 +75,7 @@ def test_large_groups_give_a_verdict_and_small_ones_the_rows_that_would():
     assert rows(400)[1].verdict == "better"
     groups = [Group("kind", kind, None, kind, f"rows of kind {kind}", 12) for kind in "01"]
     text = said(rows(12), groups=groups)
-    needed = re.search(r"smallest group has only 12 rows, where it takes about (\d+) to", text)
+    needed = re.search(r"would take about (\d+) rows in the smallest group, which has 12", text)
     assert rows(2 * int(needed[1]))[1].verdict == "better"
 
 
@@ -92,6 +92,22 @@ def test_the_answer_says_whether_a_method_beats_a_moved_threshold(control, words
     arms = {arm: grouped(generator, [level, 0.95], 600) for arm, level in levels.items()}
     against = judged({"plain": arms["moved"], "a": arms["a"]})[1:]
     assert re.search(words, said(judged(arms), against_control=against))
+
+
+@pytest.mark.parametrize(
+    ("fitted", "control", "scope"),
+    [
+        ("moved", 0.5, "In a typical run with these 300 dev rows, a beats plain and the controls"),
+        ("moved", 0.68, "In a typical run, a beats plain, but"),
+        ("plain", 0.68, "In a typical run with these 300 dev rows, a beats plain, but"),
+    ],
+)
+def test_a_win_over_an_arm_that_is_fitted_on_dev_is_claimed_for_those_rows(fitted, control, scope):
+    generator, levels = np.random.default_rng(0), {"plain": 0.3, "moved": control, "a": 0.7}
+    arms = {arm: grouped(generator, [level, 0.95], 600) for arm, level in levels.items()}
+    against = judged({"plain": arms["moved"], "a": arms["a"]})[1:]
+    facts = {"against_control": against, "controls": ["moved"], "fitted_on_dev": {fitted: 300}}
+    assert said(judged(arms), **facts).startswith(scope)
 
 
 def test_an_interval_of_a_difference_ends_at_a_hundred_points_and_is_not_quoted():

@@ -99,7 +99,7 @@ def _without_a_comparison(
 def _verdict(findings: Findings, row: Row, question: Question) -> str:
     if row.verdict == "better":
         claim = f"{row.arm} beats {question.baseline}{_beside_the_controls(findings, row)}"
-        return f"{_scope(findings, row)}, {claim}"
+        return f"{_scope(findings, row, question.baseline)}, {claim}"
     if not question.confirmed:
         return "These figures are UNCONFIRMED, so nothing is claimed"
     if row.p is None:
@@ -111,10 +111,14 @@ def _verdict(findings: Findings, row: Row, question: Question) -> str:
     return f"No arm is proved to beat {question.baseline}"
 
 
-def _scope(findings: Findings, row: Row) -> str:
+def _scope(findings: Findings, row: Row, baseline: str) -> str:
     """A few seeds can't rule out a rare collapse, and no seed varies the rows of a fit to dev."""
-    if rows := findings.fitted_on_dev.get(row.arm):
-        return f"In a typical run with these {rows:,} dev rows"
+    compared = [row.arm, baseline]
+    if findings.beats_controls_on(row.arm):
+        compared += findings.controls
+    for arm in compared:
+        if rows := findings.fitted_on_dev.get(arm):
+            return f"In a typical run with these {rows:,} dev rows"
     return "In a typical run"
 
 

@@ -105,7 +105,7 @@ def _too_few_rows(findings: Findings, row: Row) -> str | None:
     goal = f"a gain of {100 * gain:.0f} points"
     if lead is not row:
         goal = f"a lead of {100 * gain:.0f} points over the controls"
-    return f"{holder} has only {rows:,} rows, where it takes about {needed:,} to prove {goal}"
+    return f"proving {goal} would take about {needed:,} rows in {holder}, which has {rows:,}"
 
 
 def _least_gain(row: Row) -> Iterator[str]:
@@ -121,5 +121,8 @@ def _missed_gain(row: Row) -> Iterator[str]:
         yield "more seeds would settle it"
     elif row.detectable is not None and row.declared.is_share and row.detectable >= 1:
         yield "there are too few seeds to prove any gain"
+    elif row.declared.is_share and row.adjusted == (-1, 1):
+        # A worst group's interval allows for every group, and `detectable` only for the lowest.
+        yield "there are too few seeds or rows to prove any gain"
     elif row.detectable is not None:
         yield f"a true gain under {row.declared.amount(row.detectable)} could have been missed"

@@ -153,7 +153,9 @@ def _condition(
         planned = (len(manifest.budgets) - len(controls) - 1) * len(manifest.conditions)
         control, leads = against_controls(evidence, headline_rows, controls, planned)
         cautions += notes.on_the_cost(store, rows)
-    findings = Findings(facts.name, rows, leads, classes=evidence.classes, fitted_on_dev=fitted)
+    findings = Findings(
+        facts.name, rows, leads, classes=evidence.classes, fitted_on_dev=fitted, controls=controls
+    )
     if tested := facts.splits.get(split):
         findings = replace(findings, groups=tested.groups, split_rows=tested.rows)
     said = answer([findings], question, remarks([history]))

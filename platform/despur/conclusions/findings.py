@@ -44,6 +44,7 @@ class Findings:
     classes: int = 0
     fitted_on_dev: Mapping[str, int] = field(default_factory=dict)
     """The arms whose last layer is fitted on dev, with its count of rows."""
+    controls: Sequence[str] = ()
 
     def of(self, arm: str, split: str) -> list[Row]:
         return [row for row in self.rows if (row.arm, row.split) == (arm, split)]

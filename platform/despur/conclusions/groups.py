@@ -56,8 +56,9 @@ def cautions(groups: Sequence[Group], where: str) -> Iterator[str]:
     counted = [group for group in groups if group.counts and group.rows]
     smallest = min(counted, key=lambda group: group.rows, default=None)
     if smallest and smallest.rows < _ROWS_FOR_TEN_POINTS:
+        size = "1 row" if smallest.rows == 1 else f"{smallest.rows} rows"
         yield (
-            f"The smallest group that counts has {smallest.rows} rows: the {smallest.description}. "
+            f"The smallest group that counts has {size}: the {smallest.description}. "
             f"Its accuracy may be off by {100 / smallest.rows**0.5:.0f} points. With "
             f"{_ROWS_FOR_TEN_POINTS} rows that would be 10, and with {4 * _ROWS_FOR_TEN_POINTS} "
             "it would be 5."

@@ -120,8 +120,9 @@ def on_the_method(
         )
         yield (
             "A claim is about an arm's typical run: one that doesn't collapse, which is what "
-            f"`export` writes. An arm that collapses in {_RARE_COLLAPSE:.0%} of runs gets through "
-            f"{seeds} seed(s) unseen {(1 - _RARE_COLLAPSE) ** seeds:.0%} of the time."
+            "`export` writes. The mean of all its runs may still be worse. An arm that collapses "
+            f"in {_RARE_COLLAPSE:.0%} of runs gets through {seeds} seed(s) unseen "
+            f"{(1 - _RARE_COLLAPSE) ** seeds:.0%} of the time."
         )
     declared = list(map(manifest.metric, names))
     if any(metric.direction == "zero" for metric in declared):
