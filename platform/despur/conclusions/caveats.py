@@ -27,7 +27,7 @@ def pressing(findings: Findings, row: Row, question: Question) -> Iterator[str]:
     if shortage and row.verdict != "better":
         yield shortage
     if (cost := _cost_row(findings, row, question)) and _is_loss(cost):
-        yield _cost(cost)
+        yield _changed_decisions(findings, cost) if cost.metric == "agreement" else _cost(cost)
     # The arm may be used as it is, so its cost comes before the rows for a further claim.
     if shortage and row.verdict == "better":
         yield shortage
@@ -36,13 +36,11 @@ def pressing(findings: Findings, row: Row, question: Question) -> Iterator[str]:
 def further(findings: Findings, row: Row, question: Question) -> Iterator[str]:
     """What is said only if there is room, since the table has it too."""
     agreement = findings.row(row.arm, f"{row.split}/agreement")
-    if agreement and agreement is not row:
-        changed = agreement.declared.score(1 - agreement.estimate.mean)
-        if findings.row(row.arm, f"{row.split}/flip_rate"):
-            yield f"{changed} of the decisions on rows without a listed word change"
-        else:
-            yield f"{changed} of the untouched model's decisions change"
-    if (cost := _cost_row(findings, row, question)) and not _is_loss(cost):
+    cost = _cost_row(findings, row, question)
+    is_pressing = cost is not None and cost is agreement and _is_loss(cost)
+    if agreement and agreement is not row and not is_pressing:
+        yield _changed_decisions(findings, agreement)
+    if cost and cost is not agreement and not _is_loss(cost):
         yield _cost(cost)
     if row.verdict == "better":
         yield from _least_gain(row)
@@ -62,6 +60,13 @@ def _lost_flags(findings: Findings, row: Row) -> Iterator[str]:
         yield lost
     else:
         yield f"{lost}, rightly or not"
+
+
+def _changed_decisions(findings: Findings, agreement: Row) -> str:
+    changed = agreement.declared.score(1 - agreement.estimate.mean)
+    if findings.row(agreement.arm, f"{agreement.split}/flip_rate"):
+        return f"{changed} of the decisions on rows without a listed word change"
+    return f"{changed} of the untouched model's decisions change"
 
 
 def _cost_row(findings: Findings, row: Row, question: Question) -> Row | None:

@@ -42,5 +42,6 @@ def plain_name(metric: str) -> str:
 def plain_name_on(split: str, metric: str) -> str:
     """The same, with its split unless that is the ordinary test split."""
     if split != "test":
-        return f"{plain_name(metric)} on the {split.replace('_', ' ')} rows"
+        kind = split.removeprefix("test_").replace("_", " ")
+        return f"{plain_name(metric)} on the {kind} rows"
     return "accuracy on all rows" if metric == "accuracy" else plain_name(metric)
