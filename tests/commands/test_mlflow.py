@@ -216,11 +216,40 @@ def test_a_deleted_experiment_is_named_with_its_remedy(server, client, tmp_path)
     assert said.startswith("The study is in MLflow")
 
 
-@pytest.mark.parametrize(("seconds_a_run", "gets_all"), [(2, True), (0.01, False)])
+def test_a_card_that_cannot_be_stored_holds_no_run_back(server, client, tmp_path):
+    whole = {"config": 1, "search": 2, "confirm": 2, "winner": 1}
+    with mock.patch.object(type(client), "log_text", side_effect=OSError("read-only")):
+        _, [said] = study(tmp_path, server, arms={"baseline": {}})
+    assert "a card wasn't taken" in said
+    assert kinds(logged(client, tmp_path.name)) == whole
+    _, [said] = study(tmp_path, server, arms={"baseline": {}})
+    assert said.startswith("The study is in MLflow")
+    assert kinds(logged(client, tmp_path.name)) == whole
+
+
+def test_the_winners_overtake_a_backlog(undisturbed, monkeypatch):
+    monkeypatch.setattr(mlflow_runs, "PAUSE_SECONDS", 0)
+    sender, taken = mlflow_runs._Sender("http://127.0.0.1:9", undisturbed, print), []
+
+    def put(entry):
+        taken.append(entry.name)
+        sender._ending.set()
+
+    experiment = mock.Mock(id="1", versions={}, put=put, card_error=None)
+    monkeypatch.setattr(mlflow_runs, "_Experiment", lambda *_: experiment)
+    sender.run()
+    assert taken[:3] == ["baseline trial 0", "baseline winner", "aligned winner"]
+
+
+@pytest.mark.parametrize(
+    ("seconds_a_run", "longest_wait", "gets_all"), [(2, 99, True), (0.01, 99, False), (2, 1, False)]
+)
 def test_a_study_waits_out_a_backlog_but_not_a_slow_server(
-    tmp_path, monkeypatch, seconds_a_run, gets_all
+    tmp_path, monkeypatch, seconds_a_run, longest_wait, gets_all
 ):
     """Fifteen runs take twice the patience, so only the pace at which they get through decides."""
+    monkeypatch.setattr(mlflow_runs, "PAUSE_SECONDS", 999)
+    monkeypatch.setattr(mlflow_runs, "_LONGEST_WAIT", longest_wait)
     monkeypatch.setattr(mlflow_runs, "PATIENCE_SECONDS", 0.75)
     monkeypatch.setattr(mlflow_runs, "_SECONDS_A_RUN", seconds_a_run)
     taken = []
@@ -229,10 +258,9 @@ def test_a_study_waits_out_a_backlog_but_not_a_slow_server(
         time.sleep(0.1)
         taken.append(entry.name)
 
-    experiment = mock.Mock(id="1", versions={}, put=put)
+    experiment = mock.Mock(id="1", versions={}, put=put, card_error=None)
     monkeypatch.setattr(mlflow_runs, "_Experiment", lambda *_: experiment)
     _, [said] = study(tmp_path, "http://127.0.0.1:9")
-    assert taken[:2] == ["baseline winner", "aligned winner"]
     assert (len(taken) == 15) == said.startswith("The study is in MLflow") == gets_all
 
 

@@ -36,6 +36,8 @@ from despur.storage.store import SearchKey, Store, record_path
 PAUSE_SECONDS, PATIENCE_SECONDS = 10.0, 20.0
 _SECONDS_A_RUN = 2.0
 """A server that takes longer over each run counts as slow."""
+_LONGEST_WAIT = 120.0
+"""After training, since the study's workers may still be paid for."""
 
 # The thread tries again by itself, and standard output is for results.
 _CLIENT_SETTINGS = {
@@ -85,7 +87,10 @@ def logging_to(uri: str, study: Path, note: Tell, *, trains: bool) -> Iterator[N
     try:
         sender.start()
         yield
-        sender.finish(_SECONDS_A_RUN if trains else PATIENCE_SECONDS)
+        if trains:
+            sender.finish(_SECONDS_A_RUN, time.monotonic() + _LONGEST_WAIT)
+        else:
+            sender.finish(PATIENCE_SECONDS, math.inf)
     finally:
         sender.abandon()
         for name in added:
@@ -112,11 +117,11 @@ class _Sender(threading.Thread):
             pause = max(PAUSE_SECONDS, 50 * (time.thread_time() - start))
         self._send(with_winners=True)
 
-    def finish(self, seconds_a_run: float) -> None:
+    def finish(self, seconds_a_run: float, deadline: float) -> None:
         """Waiting for the server uses up patience, and each run that it takes gives some back."""
         self._ending.set()
         patience, tick = PATIENCE_SECONDS, 0.1
-        while self.is_alive() and patience > 0:
+        while self.is_alive() and patience > 0 and time.monotonic() < deadline:
             sent_before = self._runs_sent
             self.join(tick)
             if self._is_asking:
@@ -143,13 +148,14 @@ class _Sender(threading.Thread):
             with self._asking():
                 experiment = self._experiment = self._experiment or _Experiment(self._uri, store)
             for entry in _entries(store, experiment.versions, with_winners=with_winners):
-                if self._abandoned:
+                # Once the study has ended, the last pass takes over, which sends the winners first.
+                if self._abandoned or (self._ending.is_set() and not with_winners):
                     return
                 if experiment.versions.get(entry.key) != entry.version:
                     with self._asking():
                         experiment.put(entry)
                     self._runs_sent += 1
-            self._error = None
+            self._error = experiment.card_error
         except Exception as error:
             # A request may have arrived though its answer didn't, so the server is asked anew.
             self._experiment, self._error = None, _without_password(describe(error))
@@ -175,11 +181,13 @@ class _Experiment:
         if experiment and experiment.lifecycle_stage == "deleted":
             raise InputError(
                 f"its experiment {name!r} is deleted. Restore it with `mlflow experiments restore "
-                f"-x {experiment.experiment_id}`, or give the job another `name`"
+                f"-x {experiment.experiment_id}` and MLFLOW_TRACKING_URI set to the server, or "
+                "give the job another `name`"
             )
         self.id = experiment.experiment_id if experiment else self._client.create_experiment(name)
         self._run_ids: dict[str, str] = {}
         self.versions: dict[str, str] = {}
+        self.card_error: str | None = None
         for run in self._runs():
             key, version = run.data.tags["despur.key"], run.data.tags.get("despur.version")
             # The version is set last, so a run without one was cut short.
@@ -209,9 +217,14 @@ class _Experiment:
             for step, value in points
         ]
         client.log_batch(run_id, metrics, params, synchronous=True)
-        if entry.card:
-            client.log_text(run_id, entry.card, "card.md")
         client.set_terminated(run_id, entry.status, ended)
+        if entry.card:
+            try:
+                client.log_text(run_id, entry.card, "card.md")
+            except Exception as error:
+                # Files may go to a store of their own, whose fault mustn't hold back the runs.
+                self.card_error = f"a card wasn't taken: {_without_password(describe(error))}"
+                return
         client.set_tag(run_id, "despur.version", entry.version, synchronous=True)
         self.versions[entry.key] = entry.version
 
