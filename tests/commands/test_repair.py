@@ -9,6 +9,8 @@ import yaml
 import despur
 from despur.cli.main import app
 from despur.commands import init, word_job
+from despur.conclusions import repair as judging
+from despur.conclusions import repair_cost
 from despur.conclusions.repair_cost import Changes
 from despur.conclusions.rows import Row
 from despur.errors import InputError, StudyError
@@ -112,6 +114,17 @@ def test_no_model_is_written_unless_a_repair_is_proved(shared, tmp_path, capsys,
     status, said = repair(shared, capsys)
     assert (status, "longer beats untouched" in said) == (0, True)
 
+    # So can the second best, if the best one's weights cost too much.
+    monkeypatch.setattr(judging, "_fault", lambda *_: None)
+    excesses = iter(["loses all", None])
+    monkeypatch.setattr(Changes, "excess", lambda *_: next(excesses))
+    status, said = repair(shared, capsys, "--to", "second", "--out", "studies/repaired")
+    assert (status, "The model is that of pairing." in said) == (0, True)
+
+    monkeypatch.setattr(repair_cost, "read_rows", lambda *_: None)
+    with pytest.raises(StudyError, match="is missing or damaged"):
+        repair(shared, capsys, "--to", "third", "--out", "studies/repaired")
+
 
 def test_rows_without_flags_cannot_show_that_a_repair_keeps_them(shared, tmp_path, capsys):
     rows = posts(550, 0)
@@ -137,6 +150,18 @@ def test_the_shipped_weights_are_held_to_the_cost(lost, gained, excess):
     after[:lost], after[30 : 30 + gained], after[1000:] = "ok", "toxic", "ok"
     changes = Changes(before, after, np.full(1100, ""), np.arange(1100) < 1000, "toxic")
     assert changes.excess(2) == excess
+
+
+def test_a_rare_class_must_be_kept_though_none_is_called_positive():
+    before, after = np.array(["spam"] * 9 + ["ham"] * 991), np.full(1000, "ham")
+    changes = Changes(before, after, np.full(1000, ""), np.ones(1000, bool), None)
+    assert changes.excess(2).startswith("can't be shown to keep the class spam")
+
+
+def test_a_first_row_with_no_label_set_does_not_mean_that_there_are_no_labels():
+    labels = np.array(["", "insult"])
+    changes = Changes(labels, labels, labels, np.ones(2, bool), None)
+    assert list(changes.sentences("test")) == ["Of 2 test rows, 0 change their class."]
 
 
 def test_what_cannot_be_repaired_is_refused_before_any_training(shared, tmp_path, monkeypatch):

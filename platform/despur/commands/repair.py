@@ -179,16 +179,24 @@ def _with_cost(job: Job, max_cost: float | None) -> Job:
 def _concluded(store: Store, to: Path, tell: Tell) -> Repair:
     study, comparison = store.folder.path, compare(store)
     report, decision = write_report(store), judging.decide(store, comparison)
-    if decision.arm is None:
-        why = " ".join(["No model is written.", *decision.reasons])
-        return Repair(f"{why}\n{comparison.answer}", None, study, report)
-    (winner,) = winning_runs(store, [decision.arm], None, tell)
-    excess, changes = _cost(store, comparison, winner.record.key)
-    if excess:
-        why = f"No model is written. {decision.arm} {excess}."
-        return Repair(f"{why}\n{changes}", None, study, report)
+    reasons, detail = list(decision.reasons), comparison.answer
+    for arm in decision.arms:
+        (winner,) = winning_runs(store, [arm], None, tell)
+        excess, changes = _cost(store, comparison, winner.record.key)
+        if excess is None:
+            _write_model(store, arm, to, report, changes, tell)
+            if len(decision.arms) > 1:
+                changes = f"The model is that of {arm}. {changes}"
+            return Repair(f"{comparison.answer}\n{changes}", to, study, to / report.name)
+        reasons.append(f"{arm} {excess}.")
+        detail = changes
+    why = " ".join(["No model is written.", *reasons])
+    return Repair(f"{why}\n{detail}", None, study, report)
+
+
+def _write_model(store: Store, arm: str, to: Path, report: Path, changes: str, tell: Tell) -> None:
     with whole_or_not_at_all(to) as partial:
-        (exported,) = export.export(study, partial / ".export", decision.arm, None, tell)
+        (exported,) = export.export(store.folder.path, partial / ".export", arm, None, tell)
         for path in (exported / "model").iterdir():
             path.rename(partial / path.name)
         # It names the user's files, and the model's folder may be published.
@@ -197,7 +205,6 @@ def _concluded(store: Store, to: Path, tell: Tell) -> Repair:
         shutil.copyfile(report, partial / report.name)
         with (partial / "README.md").open("a", encoding="utf-8") as card:
             card.write(f"\n## What the repair changes\n\n{markdown(changes)}\n")
-    return Repair(f"{comparison.answer}\n{changes}", to, study, to / report.name)
 
 
 def _cost(store: Store, comparison: Comparison, run: RunKey) -> tuple[str | None, str]:

@@ -14,17 +14,14 @@ _MOST_SPOILT = 0.1
 
 @dataclass(frozen=True)
 class Decision:
-    arm: str | None
-    """The arm to ship, if there is one."""
+    arms: list[str]
+    """Those that may be shipped, with the best on dev first."""
     reasons: list[str]
     """Why each other method isn't."""
 
 
 def decide(store: Store, comparison: Comparison) -> Decision:
-    """A method must beat the untouched model and the controls, within the allowed cost.
-
-    Of several that do, the one that was best on dev is taken.
-    """
+    """A method must beat the untouched model and the controls, within the allowed cost."""
     (condition,), manifest = comparison.conditions, store.manifest
     arms = [a for a in manifest.budgets if a != comparison.baseline]
     faults = {
@@ -33,9 +30,9 @@ def decide(store: Store, comparison: Comparison) -> Decision:
         if not is_control(manifest.job.arms[arm].method)
     }
     sound = [w for w in condition.winners if w.arm in faults and faults[w.arm] is None]
-    best = max(sound, key=lambda w: manifest.objective.sign * (w.search_score or 0), default=None)
+    sound.sort(key=lambda w: manifest.objective.sign * (w.search_score or 0), reverse=True)
     reasons = [f"{arm} {fault}." for arm, fault in faults.items() if fault]
-    return Decision(best.arm if best else None, reasons)
+    return Decision([winner.arm for winner in sound], reasons)
 
 
 def _fault(store: Store, comparison: Comparison, arm: str) -> str | None:

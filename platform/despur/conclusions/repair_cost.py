@@ -2,13 +2,15 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Self
+from pathlib import Path
+from typing import Any, Self
 
 import numpy as np
 
+from despur.errors import StudyError
 from despur.metrics.measures import Mask
 from despur.stats.intervals import wilson
-from despur.storage.predictions import read_predictions, read_rows
+from despur.storage.predictions import predictions_path, read_predictions, read_rows, rows_path
 from despur.storage.records import RunKey
 from despur.storage.store import Store
 from despur.text.edits import has_word
@@ -41,7 +43,9 @@ class Changes:
     ) -> Self:
         (condition,), rows = store.manifest.conditions, []
         for split in splits:
-            rows += read_rows(store.folder.path, condition.splits[split].fingerprint).to_pylist()
+            fingerprint = condition.splits[split].fingerprint
+            table = read_rows(store.folder.path, fingerprint)
+            rows += _rows_of(table, store.folder.path / rows_path(fingerprint))
         texts = [(row["text"], row["text_pair"] or "") for row in rows]
         return cls(
             _classes(store, untouched, splits),
@@ -59,7 +63,8 @@ class Changes:
             if count < _FEWEST_ROWS:
                 return (
                     f"can't be shown to keep the class {name}, which the old model gives only "
-                    f"{count} of the held-out rows without a listed word. Add rows of that class"
+                    f"{count} of the held-out rows without a listed word. Add rows of that class, "
+                    "and start a new study with another --out"
                 )
             lost = np.sum(rows_n & changed_n & (self.after_n != self.labels_n))
             if lost > _MOST_LOST * count:
@@ -71,6 +76,7 @@ class Changes:
 
     def sentences(self, split: str) -> Iterator[str]:
         rows, positive = f"{len(self.before_n):,} {split} rows", self.positive
+        has_labels = (self.labels_n != "").any()
         if positive is None:
             yield f"Of {rows}, {np.sum(self.before_n != self.after_n):,} change their class."
         else:
@@ -80,11 +86,11 @@ class Changes:
                 f"Of {rows}, the old model flags {was_n.sum():,} as {positive}. The new one no "
                 f"longer flags {lost_n.sum():,} of those, and newly flags {gained_n.sum():,}."
             )
-            if self.labels_n[0] and lost_n.any():
+            if has_labels and lost_n.any():
                 real = np.sum(self.labels_n[lost_n] == positive)
                 lost = lost_n.sum()
                 yield f"By your labels, {real:,} of the {lost:,} should have stayed flagged."
-        if not self.labels_n[0]:
+        if not has_labels:
             yield (
                 "Without labels, nobody can tell which of these changes are right. A listed word "
                 "can be what makes a text deserve its label, so check some labelled rows that have "
@@ -92,7 +98,7 @@ class Changes:
             )
 
     def _classes_to_keep(self) -> dict[str, Mask]:
-        """Flags must be there to be kept. Without flags, any class that is common enough counts."""
+        """Flags must be there to be kept. Among three or more classes, the rare are left out."""
         if self.positive is not None:
             is_flagged_n = self.before_n == self.positive
             return {
@@ -100,10 +106,21 @@ class Changes:
                 f"not {self.positive}": self.unlisted_n & ~is_flagged_n,
             }
         names, counts = np.unique(self.before_n[self.unlisted_n], return_counts=True)
-        common = names[counts >= _FEWEST_ROWS]
-        return {str(name): self.unlisted_n & (self.before_n == name) for name in common}
+        if len(names) > 2:
+            names = names[counts >= _FEWEST_ROWS]
+        return {str(name): self.unlisted_n & (self.before_n == name) for name in names}
 
 
 def _classes(store: Store, run: RunKey, splits: Sequence[str]) -> np.ndarray:
-    rows = read_predictions(store.folder.path, run).to_pylist()
+    study = store.folder.path
+    rows = _rows_of(read_predictions(study, run), study / predictions_path(run))
     return np.array([row["prediction"] for name in splits for row in rows if row["split"] == name])
+
+
+def _rows_of(table: Any, path: Path) -> list[dict[str, Any]]:
+    if table is None:
+        raise StudyError(
+            f"{path} is missing or damaged, so the repair's cost can't be checked. Restore it, or "
+            "start a new study with another --out"
+        )
+    return list(table.to_pylist())
