@@ -2,13 +2,19 @@
 
 MODEL is toxic or sentiment. Each turn takes new rows of about so many tokens in all, since a CPU
 compiles kernels for each new shape on both sides. Short texts are Stormfront's sentences or CEBaB's
-reviews, and long ones join eight of those. The peer's rows are sorted by length beforehand.
+reviews, and long ones join eight of those. A turn's rows are whole batches of the sorted file, so
+that the peer pads as little as it would on all of it.
 """
 
+import os
 import sys
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
+from typing import Any
+
+# OpenMP's default, which importing despur would change for the peer too.
+os.environ.setdefault("GOMP_SPINCOUNT", "300000")
 
 import numpy as np
 import pandas as pd
@@ -68,6 +74,18 @@ def compare(folder: Path, turns: Sequence[list[str]], batch_sizes: Sequence[int]
     assert not differing
 
 
+def sorted_turns(texts: list[str], tokenizer: Any, tokens: int, batch: int) -> list[list[str]]:
+    """Evenly spaced batches of the sorted texts, dealt out in turn."""
+    lengths = [len(ids) for ids in tokenizer(texts, truncation=True).input_ids]
+    ordered = [texts[row] for row in np.argsort(lengths)]
+    count = (TURNS + 1) * max(1, round(tokens / np.mean(lengths) / batch))
+    starts = ((np.arange(count) + 0.5) / count * (len(texts) - batch)).astype(int)
+    return [
+        [text for start in starts[turn :: TURNS + 1] for text in ordered[start : start + batch]]
+        for turn in range(TURNS + 1)
+    ]
+
+
 def main(model: str, tokens: int = 4000) -> None:
     from workload import data_folder
 
@@ -77,12 +95,10 @@ def main(model: str, tokens: int = 4000) -> None:
     tokenizer = files.load_tokenizer(folder, name)
     short = pd.read_csv(f"{data_folder()}/{data}/train.csv.gz").text.sample(frac=1, random_state=0)
     long = [" ".join(short.iloc[start : start + 8]) for start in range(0, len(short), 8)]
-    for kind, texts in (("short", short.tolist()), ("long", long)):
-        length = np.mean([len(ids) for ids in tokenizer(texts[:200], truncation=True).input_ids])
-        size = round(tokens / length)
-        print(f"{model}, {kind} texts of {length:.0f} tokens, {size} to a turn")
-        turns = [texts[turn * size : (turn + 1) * size] for turn in range(TURNS + 1)]
-        compare(folder, turns, (16, 64) if kind == "short" else (1, 8))
+    for kind, texts, sizes in (("short", short.tolist(), (16, 32)), ("long", long, (1, 4))):
+        turns = sorted_turns(texts, tokenizer, tokens, max(sizes))
+        print(f"{model}, {kind} texts, {len(turns[0])} to a turn")
+        compare(folder, turns, sizes)
 
 
 if __name__ == "__main__":
