@@ -358,7 +358,7 @@ def _settings(store: Store, search_key: SearchKey, proposal: Proposal) -> dict[s
 
 def _flattened(settings: Mapping[str, Any], prefix: str = "") -> dict[str, str]:
     """Under the dotted keys of a search space."""
-    flat = {}
+    flat: dict[str, str] = {}
     for key, value in settings.items():
         if isinstance(value, Mapping):
             flat |= _flattened(value, f"{prefix}{key}.")
