@@ -11,12 +11,15 @@ from despur.cli.main import app
 from despur.commands import init, word_job
 from despur.conclusions import repair as judging
 from despur.conclusions import repair_cost
+from despur.conclusions.comparison import compare
 from despur.conclusions.repair_cost import Changes
 from despur.conclusions.rows import Row
 from despur.errors import InputError, StudyError
 from despur.models.inputs import Inputs
 from despur.runner.attempt import Attempt
 from support.examples import ROOT, despur_commands
+from support.simulated import simulate
+from support.studies import small_job
 from support.swayed import FAIR, INSULT, SWAYING, piped, posts, save_swayed
 
 
@@ -124,6 +127,17 @@ def test_no_model_is_written_unless_a_repair_is_proved(shared, tmp_path, capsys,
     monkeypatch.setattr(repair_cost, "read_rows", lambda *_: None)
     with pytest.raises(StudyError, match="is missing or damaged"):
         repair(shared, capsys, "--to", "third", "--out", "studies/repaired")
+
+
+def test_a_refusal_on_cost_gives_the_figure(tmp_path):
+    def score(order, split):
+        return 0.8 if order.config.method else 0.9
+
+    search = {"configs": 2, "ordinary": "dev/accuracy", "max_cost": 2}
+    store, _ = simulate(tmp_path, small_job(search=search), score)
+    decision = judging.decide(store, compare(store))
+    assert (decision.arms, decision.was_confirmed) == ([], False)
+    assert decision.reasons[0].startswith("aligned costs 10.0 points of dev/accuracy at its")
 
 
 def test_rows_without_flags_cannot_show_that_a_repair_keeps_them(shared, tmp_path, capsys):

@@ -67,7 +67,7 @@ _Group = Annotated[
     str | None, typer.Option(metavar="COLUMN", help="A column for worst-group accuracy.")
 ]
 _Hours = Annotated[
-    float, typer.Option(min=0, help="The time that the study may take here; it sizes the model.")
+    float, typer.Option(min=0, help="The time that the study may take here. The job is cut to fit.")
 ]
 _Limits = Annotated[
     list[str] | None,
@@ -283,7 +283,8 @@ def repair(
     max_cost: Annotated[
         float | None,
         typer.Option(
-            metavar="POINTS", help="The percentage of other decisions that may change; 2."
+            metavar="POINTS",
+            help="Percentage of other decisions that may change. By default 2.",
         ),
     ] = None,
     labels: _Labels = None,
@@ -295,7 +296,7 @@ def repair(
 ) -> None:
     """Audit a classifier, search for a repair, and write the model if the repair is proved.
 
-    It needs no labels. Running it again resumes its study. Without a model, it exits with 1.
+    It needs no labels. Running it again resumes its study. If it writes no model, it exits with 1.
     """
     from despur.cli.display import Progress
     from despur.commands import repair as repairing

@@ -179,7 +179,8 @@ def _with_cost(job: Job, max_cost: float | None) -> Job:
 def _concluded(store: Store, to: Path, tell: Tell) -> Repair:
     study, comparison = store.folder.path, compare(store)
     report, decision = write_report(store), judging.decide(store, comparison)
-    reasons, detail = list(decision.reasons), comparison.answer
+    # If only controls have winners, the answer is about them, which would distract.
+    reasons, detail = list(decision.reasons), comparison.answer if decision.was_confirmed else ""
     for arm in decision.arms:
         (winner,) = winning_runs(store, [arm], None, tell)
         excess, changes = _cost(store, comparison, winner.record.key)
@@ -191,7 +192,7 @@ def _concluded(store: Store, to: Path, tell: Tell) -> Repair:
         reasons.append(f"{arm} {excess}.")
         detail = changes
     why = " ".join(["No model is written.", *reasons])
-    return Repair(f"{why}\n{detail}", None, study, report)
+    return Repair(f"{why}\n{detail}".strip(), None, study, report)
 
 
 def _write_model(store: Store, arm: str, to: Path, report: Path, changes: str, tell: Tell) -> None:

@@ -79,7 +79,8 @@ def _arms(*, has_control: bool, is_small: bool) -> Entries:
         "method.distillation.weight": [8, 16],
     }
     yield Entry("pairing", {"method": "pairing", "space": space}, about)
-    yield "Others to try: `augmentation`; `js` or `mmd`, which align rows with their edited copies."
+    yield "Others to try are `augmentation`, and alignment of the rows with their edited copies:"
+    yield "mmd: {method: mmd, space: {method.alignment.beta: [3, 30]}}"
 
 
 def _search() -> Entries:

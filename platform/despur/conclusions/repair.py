@@ -1,12 +1,15 @@
 """Which arm of a study, if any, has repaired its model."""
 
 from dataclasses import dataclass
+from statistics import fmean
 
 from despur.conclusions.comparison import Comparison
 from despur.conclusions.controls import is_control
+from despur.conclusions.history import History
+from despur.config.search_settings import SearchSettings
 from despur.metrics.metric import parts
 from despur.metrics.names import plain_name
-from despur.storage.store import Store
+from despur.storage.store import SearchKey, Store
 
 _MOST_SPOILT = 0.1
 """By how much `repair_error` may rise, as it does if doubtful texts lose their flags."""
@@ -18,6 +21,8 @@ class Decision:
     """Those that may be shipped, with the best on dev first."""
     reasons: list[str]
     """Why each other method isn't."""
+    was_confirmed: bool
+    """Whether any method got as far as its confirm runs."""
 
 
 def decide(store: Store, comparison: Comparison) -> Decision:
@@ -32,14 +37,15 @@ def decide(store: Store, comparison: Comparison) -> Decision:
     sound = [w for w in condition.winners if w.arm in faults and faults[w.arm] is None]
     sound.sort(key=lambda w: manifest.objective.sign * (w.search_score or 0), reverse=True)
     reasons = [f"{arm} {fault}." for arm, fault in faults.items() if fault]
-    return Decision([winner.arm for winner in sound], reasons)
+    was_confirmed = any(winner.arm in faults for winner in condition.winners)
+    return Decision([winner.arm for winner in sound], reasons, was_confirmed)
 
 
 def _fault(store: Store, comparison: Comparison, arm: str) -> str | None:
     (condition,), search = comparison.conditions, store.manifest.search
     rows = {row.name: row for row in condition.rows if row.arm == arm}
     if (headline := rows.get(str(comparison.headline))) is None:
-        return "has no setting that trained well and stayed within the allowed cost"
+        return _why_no_winner(History(store, SearchKey(condition.name, arm)), search)
     if headline.verdict != "better":
         return f"isn't proved to beat the untouched model on {plain_name(headline.metric)}"
     leads = [r for r in condition.against_control if (r.arm, r.name) == (arm, headline.name)]
@@ -57,3 +63,16 @@ def _fault(store: Store, comparison: Comparison, arm: str) -> str | None:
         lost = f"{-100 * cost.gain:.1f} points of {cost.name}"
         return f"costs {lost} on fresh seeds, and {search.max_cost:g} are allowed"
     return None
+
+
+def _why_no_winner(history: History, search: SearchSettings) -> str:
+    floor = history.floor()
+    trials = [trial for trial in history.trials() if trial.score is not None]
+    if floor is None or search.max_cost is None or not trials:
+        return "has no setting that trained well"
+    mildest = max(fmean(score or 0 for score in trial.ordinary_scores) for trial in trials)
+    cost = search.max_cost + 100 * (floor - mildest)
+    return (
+        f"costs {cost:.1f} points of {search.ordinary} at its mildest setting, and "
+        f"{search.max_cost:g} are allowed. Give more rows, or a higher --max-cost, with a new --out"
+    )

@@ -83,7 +83,7 @@ def _refuse(changes: Iterable[str], path: Path, old: Manifest) -> None:
     message = (
         f"{path}: this job would change what the study's runs mean:{listed}\n"
         "A study may only gain seeds, budget, arms and conditions. Choose another --out, or "
-        "name the study's folder in the job's place to go on with the job that it stores."
+        "give the study's folder to `despur run` to go on with the job that it stores."
     )
     if old.began_in_another_release:
         message += (

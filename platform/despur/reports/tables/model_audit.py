@@ -59,7 +59,7 @@ def _old_and_new(audit: ModelAudit, against: Against) -> list[str]:
 def _on_the_older(against: Against) -> str:
     said = f"It decides {against.changed:.1%} of the rows otherwise than {against.name}."
     if harmed := [group.description for group in against.worse if group.is_harmed]:
-        said += f" It is worse on {listed(harmed)}."
+        said += f" Its accuracy fell on {listed(harmed)}."
     return said
 
 
@@ -78,8 +78,8 @@ def _on_labels(audit: ModelAudit) -> str:
         which = "Of the others, it does worst" if missing else "It does worst"
         said.append(f"{which} on the {worst.group.description}: {worst.accuracy:.1%} right.")
     elif audit.weak_spots:
-        names = list(dict.fromkeys(spot.name for spot in audit.weak_spots))
-        said.append(f"Its errors pile up on rows with: {'; '.join(names[:3])}.")
+        spots = [f"{spot.label} rows with {spot.name}" for spot in audit.weak_spots[:3]]
+        said.append(f"Its errors pile up on {'; '.join(spots)}.")
     elif audit.weak_spots is not None:
         said.append(
             "No word or slice has more than its share of errors, as far as these rows show."
