@@ -6,9 +6,11 @@ from statistics import fmean
 from despur.conclusions.comparison import Comparison
 from despur.conclusions.controls import is_control
 from despur.conclusions.history import History
+from despur.conclusions.rows import Row
 from despur.config.search_settings import SearchSettings
 from despur.metrics.metric import parts
 from despur.metrics.names import plain_name
+from despur.stats import power
 from despur.storage.store import SearchKey, Store
 
 _MOST_SPOILT = 0.1
@@ -47,7 +49,7 @@ def _fault(store: Store, comparison: Comparison, arm: str) -> str | None:
     if (headline := rows.get(str(comparison.headline))) is None:
         return _why_no_winner(History(store, SearchKey(condition.name, arm)), search)
     if headline.verdict != "better":
-        return f"isn't proved to beat the untouched model on {plain_name(headline.metric)}"
+        return _unproved(headline)
     leads = [r for r in condition.against_control if (r.arm, r.name) == (arm, headline.name)]
     if any(lead.verdict != "better" for lead in leads):
         return "isn't proved to do better than a moved threshold"
@@ -63,6 +65,16 @@ def _fault(store: Store, comparison: Comparison, arm: str) -> str | None:
         lost = f"{-100 * cost.gain:.1f} points of {cost.name}"
         return f"costs {lost} on fresh seeds, and {search.max_cost:g} are allowed"
     return None
+
+
+def _unproved(headline: Row) -> str:
+    said = f"isn't proved to beat the untouched model on {plain_name(headline.metric)}"
+    if headline.difference is None or headline.gain <= 0 or not headline.levels:
+        return said
+    times = power.rows_to_tell(headline.difference, 100, headline.gain, headline.levels[0]) / 100
+    if times <= 1:
+        return said
+    return f"{said}. If its gain is real, about {times:g} times as many rows would prove it"
 
 
 def _why_no_winner(history: History, search: SearchSettings) -> str:
