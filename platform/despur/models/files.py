@@ -105,7 +105,7 @@ def download(
     beside: str = " beside the job file",
 ) -> Path:
     """The model's folder: the user's own, or the hub's cached one for NAME or NAME@REVISION."""
-    from huggingface_hub import snapshot_download
+    from huggingface_hub import is_offline_mode, snapshot_download
 
     if Path(name).is_absolute() or name.startswith((".", "~")):
         if not Path(name).is_dir():
@@ -119,7 +119,11 @@ def download(
         patterns += [_INDEX, *_WEIGHTS, ADAPTER_CONFIG, ADAPTER_WEIGHTS]
     try:
         commit = _commit(repository, in_name or revision)
-        return Path(snapshot_download(repository, revision=commit, allow_patterns=patterns))
+        # Unless it is told, release 1 of the library lists a commit's files even when offline.
+        folder = snapshot_download(
+            repository, revision=commit, allow_patterns=patterns, local_files_only=is_offline_mode()
+        )
+        return Path(folder)
     except Exception as error:
         raise InputError(
             f"{name}{f'@{revision}' if revision else ''}: no such folder{beside}, and not to be "
