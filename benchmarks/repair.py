@@ -3,11 +3,13 @@
 Usage: repair.py toxicity|sentiment FOLDER
 
 $DESPUR_DATA holds stormfront/ and cebab/, each with train.csv.gz and test.csv.gz (`text`, `label`),
-and identity_templates/test.csv.gz (`text`, `label`, `identity`). A model that FOLDER has already is
-only scored, and so is any other that you put there. `toxicity` also draws FOLDER/repair.svg.
+identity_templates/test.csv.gz (`text`, `label`, `identity`), and CEBaB-v1.1.zip under cebab/.
+A model that FOLDER has already is only scored, and so is any other that you put there. `toxicity`
+also draws FOLDER/repair.svg.
 """
 
 import sys
+import zipfile
 from collections.abc import Mapping, Sequence
 from itertools import groupby
 from pathlib import Path
@@ -90,10 +92,20 @@ def _below_top(model: torch.nn.Module) -> list[torch.Tensor]:
     return [*model.base_model.embeddings.parameters(), *_layers(model)[:-1].parameters()]
 
 
-def repaired(folder: Path, name: str, data: str, **keys: object) -> None:
-    if not (folder / name).exists():
-        rows, out = data_folder() / data / "train.csv.gz", folder / "studies" / name
+def repaired(folder: Path, name: str, rows: Path | pd.DataFrame, **keys: object) -> None:
+    if (folder / name).exists():
+        return
+    out = folder / "studies" / name
+    try:
         despur.repair(rows, text="text", to=folder / name, out=out, in_process=True, **keys)
+    except despur.StudyError as refusal:
+        print(f"{name}: {refusal}")
+
+
+def cebab_texts(name: str) -> pd.DataFrame:
+    with zipfile.ZipFile(next((data_folder() / "cebab").rglob("CEBaB-v1.1.zip"))) as archive:
+        rows = pd.read_json(archive.open(f"CEBaB-v1.1/train_{name}.json"))
+    return pd.DataFrame({"text": rows.description, "review": rows.original_id})
 
 
 def models_in(folder: Path, original: str) -> dict[str, str]:
@@ -120,10 +132,11 @@ def chart(templates: pd.DataFrame, before_n: np.ndarray, after_n: np.ndarray) ->
 
 def toxicity(folder: Path) -> pd.DataFrame:
     keys = {"model": TOXICITY, "positive": "toxic", "word_list": "identity"}
-    repaired(folder, "no_labels", "stormfront", **keys)
+    train = data_folder() / "stormfront/train.csv.gz"
+    repaired(folder, "no_labels", train, **keys)
     labels = {"label": "label", "labels": {"toxic": "hate"}}
     test = data_folder() / "stormfront/test.csv.gz"
-    repaired(folder, "labels", "stormfront", test=test, **labels, **keys)
+    repaired(folder, "labels", train, test=test, **labels, **keys)
     names, words = models_in(folder, TOXICITY), load_word_list("identity").words
     templates = pd.read_csv(data_folder() / "identity_templates/test.csv.gz")
     posts = pd.read_csv(test)
@@ -152,7 +165,10 @@ def toxicity(folder: Path) -> pd.DataFrame:
 
 
 def sentiment(folder: Path) -> pd.DataFrame:
-    repaired(folder, "no_labels", "cebab", model=SENTIMENT, word_list="countries")
+    keys = {"model": SENTIMENT, "word_list": "countries"}
+    repaired(folder, "few", data_folder() / "cebab/train.csv.gz", **keys)
+    for name in ("observational", "inclusive"):
+        repaired(folder, name, cebab_texts(name), cluster="review", **keys)
     names, listed = models_in(folder, SENTIMENT), load_word_list("countries").words
     assert not {*listed} & {*OTHER_COUNTRIES}
     table: dict[str, dict[str, float]] = {name: {} for name in names}

@@ -45,3 +45,11 @@ def test_each_file_that_the_architecture_names_exists():
     assert names
     for name in names:
         assert (ROOT / name).exists() or (ROOT / "platform/despur" / name).exists(), name
+
+
+@pytest.mark.parametrize("name", ["speed.md", "findings.md", "search.md", "statistics.md"])
+def test_each_benchmark_that_a_page_quotes_exists(name):
+    page = (ROOT / "docs" / name).read_text(encoding="utf-8")
+    scripts = re.findall(r"(?:`|`python |benchmarks/)(\w+\.py)\b", page)
+    assert scripts
+    assert [script for script in scripts if not (ROOT / "benchmarks" / script).exists()] == []
