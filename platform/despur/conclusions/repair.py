@@ -1,7 +1,6 @@
 """Which arm of a study, if any, has repaired its model."""
 
 from dataclasses import dataclass
-from statistics import fmean
 
 from despur.conclusions.comparison import Comparison
 from despur.conclusions.controls import is_control
@@ -82,7 +81,7 @@ def _why_no_winner(history: History, search: SearchSettings) -> str:
     trials = [trial for trial in history.trials() if trial.score is not None]
     if floor is None or search.max_cost is None or not trials:
         return "has no setting that trained well"
-    mildest = max(fmean(score or 0 for score in trial.ordinary_scores) for trial in trials)
+    mildest = max(trial.ordinary or 0 for trial in trials)
     cost = search.max_cost + 100 * (floor - mildest)
     return (
         f"costs {cost:.1f} points of {search.ordinary} at its mildest setting, and "
