@@ -22,6 +22,12 @@ class NothingToRepairError(StudyError):
     """No listed word sways the model."""
 
 
+def how_many(count: float, one: str, several: str | None = None) -> str:
+    """Such as "1 row" and "1,200 rows". Give `several` if it takes more than an s."""
+    words = one if count == 1 else several or f"{one}s"
+    return f"{count:,.12g} {words}"
+
+
 def suggest(word: str, known: Iterable[str], *, if_none: str = "there are none") -> str:
     """The end of a message about an unknown name: its likely spelling, or else all the names."""
     names = list(known)

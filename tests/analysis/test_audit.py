@@ -125,9 +125,9 @@ def test_duplicates_and_leaks(tmp_path):
     train = [*rows, rows[0], [rows[1][0].upper(), rows[1][1], "abc".replace(rows[1][2], "")[0]]]
     found = audited(tmp_path, train, test=[*rows[:3], *pairs(5, 1)])
     text = audit_text(found)
-    assert "train: 2 of 102 rows repeat another; 1 text(s) have conflicting labels" in text
+    assert "train: 2 of 102 rows repeat another; 1 text has conflicting labels" in text
     assert "line 3 and line 103" in text
-    assert "test: 3 row(s) are also in train." in text
+    assert "test: 3 rows are also in train." in text
 
 
 def test_a_few_rows_show_no_shortcut_and_a_column_of_ids_is_refused(tmp_path):

@@ -163,7 +163,7 @@ def test_a_class_that_the_gold_file_lacks_is_a_wrong_answer(tmp_path):
     mine.write_text("prediction\ngood\nbad\ngood\n-\n")
     found = score("files", mine, gold=gold)
     assert [found.metrics[name] for name in ("accuracy", "good/recall")] == [0.5, 0.5]
-    assert "1 prediction(s) count as wrong, since no answer has their class: 'bad'." in found.notes
+    assert "1 prediction counts as wrong, for a class that no answer has: 'bad'." in found.notes
     assert found.notes[0].startswith("'-' is read as a class")
     mine.write_text("prediction\nLABEL_0\nLABEL_1\nLABEL_0\nLABEL_0\n")
     with pytest.raises(InputError, match="line 2: unknown label 'LABEL_0'"):

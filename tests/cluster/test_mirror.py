@@ -121,7 +121,7 @@ def test_a_mirror_that_stays_down_is_reported_and_catches_up_later(study, tmp_pa
     mount = tmp_path / "mount"
     mirror = Mirror((mount / "study").as_uri())
     mount.touch()
-    behind = pytest.raises(StudyError, match=r"complete, but its mirror is \d+ file\(s\) behind")
+    behind = pytest.raises(StudyError, match=r"complete, but its mirror is \d+ files? behind")
     with behind, mirror.following(study, lambda text: None):
         pass
     mount.unlink()
@@ -141,7 +141,7 @@ def test_the_process_does_not_wait_for_an_upload_that_hangs(tmp_path):
     done = subprocess.run([sys.executable, "-c", _HANGING, tmp_path], capture_output=True)
     assert done.returncode == 130, done.stderr
     assert done.stdout.decode().splitlines() == [
-        "The mirror is 1 file(s) behind; resuming from here brings it up."
+        "The mirror is 1 file behind; resuming from here brings it up."
     ]
 
 
@@ -227,7 +227,7 @@ def test_fetching_updates_a_copy_but_never_mixes_studies_or_hides_runs(study, tm
     assert not (copy / "checkpoints").exists()
 
     record.unlink()
-    with pytest.raises(InputError, match=r"holds 1 run\(s\) that the fetched study lacks"):
+    with pytest.raises(InputError, match=r"holds 1 run that the fetched study lacks"):
         fetch(source, copy, "unused")
     study.write("study.json", replace(Store.open(copy).manifest, id="other").to_json())
     with pytest.raises(InputError, match="holds another study"):

@@ -242,7 +242,7 @@ def test_a_request_that_no_node_type_meets_is_bad_input(stopped, cluster, tmp_pa
     job = write_job(tmp_path, small_job(arms={"baseline": {}}, resources={"cpus": 3, "gpus": 1}))
     arguments = ["--out", tmp_path / "study", "--address", cluster.address]
     done = despur("run", job, *arguments, env=cluster.env, status=2)
-    assert "3 CPU(s) and 1 GPU(s), which no node has and no autoscaler can add" in done.stderr
+    assert "3 CPUs and 1 GPU, which no node has and no autoscaler can add" in done.stderr
 
 
 def test_launches_that_always_fail_end_the_wait(cluster):

@@ -40,7 +40,7 @@ def test_the_card_has_the_confirmed_figures_and_says_what_they_cover(study, tmp_
     assert "| dev" not in card
     for row in (row for row in rows if row.role == "test"):
         assert f"| {row.arm} | {row.declared.shown(row.estimate.mean)} ± " in " ".join(card.split())
-    assert "2 fresh seed(s)" in card and "UNCONFIRMED" not in card
+    assert "2 fresh seeds" in card and "UNCONFIRMED" not in card
     assert markdown(noise_note(rows)[0]) in card
     assert str(study.parent) not in card
     classify = transformers.pipeline("text-classification", str(folder / "model"), top_k=None)

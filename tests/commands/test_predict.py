@@ -52,7 +52,7 @@ def test_it_equals_the_pipeline_row_for_row(model, tmp_path, capsys, monkeypatch
     rows = [*pairs(40), ["", "NA", "a"], ['=w1,"w2"\nw3', "w4", ""]]
     path = write_csv(tmp_path / "a.csv", rows)
     done = call(capsys, "predict", model, path, "--text", *text, "--out", tmp_path / "out.jsonl")
-    assert "Predicted 42 row(s)" in done.err
+    assert "Predicted 42 rows" in done.err
     written = list(map(json.loads, (tmp_path / "out.jsonl").read_text().splitlines()))
     assert [list(row.values())[:3] for row in written] == rows
 
@@ -97,7 +97,7 @@ def test_parquet_keeps_its_types_and_json_rows_may_differ_in_keys(model, tmp_pat
 def test_a_guard_is_counted_and_neither_piles_up_nor_reaches_the_model(model, tmp_path, capsys):
     path = write_csv(tmp_path / "a.csv", [("@w1 w2", "=w3"), ("-w4", "w5")], PAIR)
     first = call(capsys, "predict", model, path)
-    assert "3 cell(s) got an apostrophe" in first.err
+    assert "3 cells got an apostrophe" in first.err
     (tmp_path / "b.csv").write_text(first.out)
     second = call(capsys, "predict", model, tmp_path / "b.csv")
     for before, after in zip(printed_rows(first), printed_rows(second), strict=True):
@@ -171,7 +171,7 @@ def test_a_coreference_model_writes_its_clusters_in_any_locale(tmp_path, capsys,
         (["a.csv", "--out", "./a.csv"], "this is the input"),
         (["a.csv", "--out", "b.xlsx"], "ends in .csv, .jsonl, .parquet"),
         (["a.csv", "--out", "nowhere/b.csv"], "no such folder"),
-        (["a.csv", "--text", "premise"], "this model reads 2 distinct column"),
+        (["a.csv", "--text", "premise"], "the number of distinct columns must be 2"),
         (["other.csv"], "was trained on .'premise', 'hypothesis'., and the file has .'text'."),
     ],
 )

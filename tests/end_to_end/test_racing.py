@@ -26,7 +26,7 @@ def test_a_raced_study_stops_runs_early_and_keeps_to_its_constraint(tmp_path, ca
     study = tmp_path / "study"
     call(capsys, "run", write_job(tmp_path, job), "--out", study, "--in-process")
     shown = call(capsys, "results", study, "--detail").out
-    assert "at most 20 point(s) of dev_shifted/accuracy" in " ".join(shown.split())
+    assert "at most 20 points of dev_shifted/accuracy" in " ".join(shown.split())
 
     store, search_key = Store.open(study), SearchKey("", "tuned")
     stopped = store.record(RunKey(store.proposals(search_key)[3].config_id, 0))

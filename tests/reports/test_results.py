@@ -383,7 +383,7 @@ def test_a_raced_search_under_a_constraint_shows_its_floor_and_a_front_with_ever
     assert {aligned.tried[trial].seeds for trial in aligned.front} == {3}
     assert any("over the limit of 15" in note for note in condition.notes)
     text = results(tmp_path, "--detail")
-    assert "cost at most 15 point(s) of dev/accuracy" in text
+    assert "cost at most 15 points of dev/accuracy" in text
     assert "The constraint asks for at least" in text
 
 
@@ -391,7 +391,7 @@ def test_an_arm_that_the_constraint_rules_out_is_named_in_the_answer(tmp_path):
     comparison = constrained(tmp_path, 1, lambda o, s: score(o, s) - 0.2 * bool(o.config.method))
     assert comparison.answer.startswith("There is nothing to compare")
     assert comparison.answer.endswith("There is no winner for aligned.")
-    assert "no config costs at most 1 point(s)" in " ".join(comparison.conditions[0].notes)
+    assert "no config costs at most 1 point" in " ".join(comparison.conditions[0].notes)
 
 
 def test_the_plain_table_gives_the_same_figures_without_reading_the_search(tmp_path, monkeypatch):

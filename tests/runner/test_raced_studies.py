@@ -235,7 +235,7 @@ def test_an_arm_that_always_costs_too_much_has_no_winner_and_is_no_failure(tmp_p
     store, trained = simulate(tmp_path, raced(max_cost=1), costly)
     assert History(store, ALIGNED).winner() is None
     assert len(trained) <= 18 + 3 + 1
-    assert "at most 1 point(s) of dev/accuracy" in search_review.why_no_winner(store, ALIGNED)
+    assert "at most 1 point of dev/accuracy" in search_review.why_no_winner(store, ALIGNED)
     assert (study_status(store).complete, study_status(store).failed) == (True, False)
 
 

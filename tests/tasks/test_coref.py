@@ -211,7 +211,7 @@ def test_real_ontogum_and_winobias(real_data):
         792,
         792,
     ]
-    assert "ontogum: 5 repeated mention(s) keep their first cluster." in data.notes
+    assert "ontogum: only the first cluster is kept for 5 repeated mentions." in data.notes
     for name in ("winobias1", "winobias2"):
         gold = data.splits[name].gold
         assert gold.score([*map(Resolved, gold.keys)])["accuracy"] == 1

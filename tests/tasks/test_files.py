@@ -72,13 +72,13 @@ def test_clusters(tmp_path):
 @pytest.mark.parametrize(
     ("contents", "note"),
     [
-        ({"train": TRAIN + ",no\n"}, "train: 1 row(s) have an empty text"),
+        ({"train": TRAIN + ",no\n"}, "train: 1 row has an empty text"),
         ({"train": TRAIN + "z,yse\n"}, "may be slips: 'yse' (1)"),
         ({"train": TRAIN + "z,Yes\n"}, "'yes' = 'Yes'"),
         ({"train": TRAIN + "z,yes.\n"}, "'yes' = 'yes.'"),
         ({"train": TRAIN + "y,-\nz,-\n"}, "'-' is read as a class"),
         ({"dev": labelled("no", "no")}, "dev: every row has the same label"),
-        ({"dev": "Title\n" + DEV}, "dev.csv: 1 line(s) above the header"),
+        ({"dev": "Title\n" + DEV}, "dev.csv: skipped 1 line above the header"),
     ],
 )
 def test_what_is_doubtful_is_noted(tmp_path, contents, note):
@@ -234,7 +234,7 @@ def test_a_hub_data_set_gives_its_class_names(tmp_path, monkeypatch):
     data = load_with(split="validation")
     assert data.splits["train"].gold.answers(data.labels) == ["yes", "no", "yes", "no"]
     assert data.splits["dev"].gold.answers(data.labels) == ["no", "yes"]
-    assert data.notes == ("train: 1 row(s) without a label are left out.",)
+    assert data.notes == ("train: 1 row without a label is left out.",)
     (tmp_path / "some/script").mkdir()
     (tmp_path / "some/script/script.py").write_text("open('ran', 'w')")
     for dev, message in [

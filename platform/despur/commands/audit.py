@@ -135,7 +135,7 @@ def _guessed(
     its_text, its_label = guess_columns(source, text, label, taken, needs_label=needs_label)
     guesses = []
     if not text:
-        guesses.append(f"Guessed the text column(s): {' and '.join(map(repr, its_text))}.")
+        guesses.append(f"Guessed where the text is: {' and '.join(map(repr, its_text))}.")
     if label is None and its_label:
         guesses.append(f"Guessed the label column: {its_label!r}.")
     return tuple(its_text), its_label, guesses

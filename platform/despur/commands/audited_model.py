@@ -9,7 +9,7 @@ from despur.commands.audit import Named
 from despur.conclusions.fixed_models import FixedModel
 from despur.data.tables.columns import Table
 from despur.data.tokens import Integers
-from despur.errors import InputError
+from despur.errors import InputError, how_many
 from despur.metrics.evaluator import Floats
 from despur.models.fast_classifier import FastClassifier
 from despur.models.files import find_model
@@ -104,7 +104,8 @@ class AuditedModel:
 def inputs_of(model: str, named: Named) -> Inputs:
     inputs = Inputs.read(find_model(model))
     if inputs.texts not in (None, len(named.columns.text)):
-        raise InputError(f"{model} reads {inputs.texts} text column(s); name them with --text")
+        columns = how_many(inputs.texts, "text column")
+        raise InputError(f"{model} reads {columns}; use --text to say which")
     return inputs
 
 

@@ -10,7 +10,7 @@ import torch
 from despur.analysis import surrogate
 from despur.analysis.saliency import salient_tokens
 from despur.data.batches import by_length
-from despur.errors import InputError, Tell, check_known
+from despur.errors import InputError, Tell, check_known, how_many
 from despur.metrics.classification import labels_of
 from despur.metrics.evaluator import Floats
 from despur.metrics.metric import parts
@@ -93,8 +93,8 @@ def analyse_saliency(
     rows = list(dict.fromkeys(rows)) or list(range(1, min(size, _DEFAULT_ROWS) + 1))
     if len(rows) * len(runs) > MOST_TOKEN_ROWS:
         raise InputError(
-            f"{len(rows)} row(s) for each of {len(runs)} winner(s) are more than a figure's "
-            f"{MOST_TOKEN_ROWS}; choose fewer with --row or --arm"
+            f"{how_many(len(rows), 'row')} for {how_many(len(runs), 'winner')} would be more than "
+            f"a figure's {MOST_TOKEN_ROWS}; choose fewer with --row or --arm"
         )
     if outside := [row for row in rows if not 1 <= row <= size]:
         raise InputError(f"--row {outside[0]}: {name} has rows 1 to {size:,}")

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from despur.commands import archive
 from despur.commands.head_node import OFFER
-from despur.errors import InputError, StudyError
+from despur.errors import InputError, StudyError, how_many
 from despur.storage.folder import Folder, default_folder
 from despur.storage.mirror import Mirror, copied_files
 from despur.storage.store import Store
@@ -69,8 +69,8 @@ def _adopt(fetched: Store, folder: Folder) -> None:
             raise InputError(f"{folder.path}: holds another study; choose another --out")
         if ahead := set(earlier.recorded()) - set(fetched.recorded()):
             raise InputError(
-                f"{folder.path}: holds {len(ahead)} run(s) that the fetched study lacks; choose "
-                "another --out"
+                f"{folder.path}: holds {how_many(len(ahead), 'run')} that the fetched study lacks; "
+                "choose another --out"
             )
     with folder.driving():
         for name in copied_files(fetched.folder.path):

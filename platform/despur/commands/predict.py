@@ -11,7 +11,7 @@ from despur.data.tables.guessing import usual_pair
 from despur.data.tables.headers import USUAL, USUAL_TEXTS
 from despur.data.tables.reading import TableFile, TableSource, is_named_as_table
 from despur.data.tables.writing import Batch, check_target, write_table, write_text
-from despur.errors import InputError, Tell
+from despur.errors import InputError, Tell, how_many
 from despur.models.classifier import Classifier
 from despur.models.fast_classifier import FastClassifier
 from despur.models.files import find_model
@@ -55,7 +55,8 @@ def predict(
     with predictions(model, source, text, tell, precision=precision) as table:
         guards = write_table(out, *table)
     if guards:
-        tell(f"{guards:,} cell(s) got an apostrophe, so that no spreadsheet runs them as formulas.")
+        cells = how_many(guards, "cell")
+        tell(f"{cells} got an apostrophe, so that no spreadsheet runs a text as a formula.")
 
 
 def _check_for_coreference(out: Path | None, precision: Precision) -> None:
@@ -102,7 +103,7 @@ def predictions(
         yield Predictions([*header, *added], types, _answers(stream, classifier, labels, advance))
     for note in classifier.notes():
         tell(note)
-    tell(f"Predicted {rows:,} row(s).")
+    tell(f"Predicted {how_many(rows, 'row')}.")
 
 
 def _text_columns(
@@ -111,7 +112,7 @@ def _text_columns(
     counts = [inputs.texts] if inputs.texts else [1, 2]
     if given and (len(given) not in counts or len(set(map(plain_name, given))) < len(given)):
         raise InputError(
-            f"--text: this model reads {' or '.join(map(str, counts))} distinct column(s)"
+            f"--text: the number of distinct columns must be {' or '.join(map(str, counts))}"
         )
     if given:
         if len(given) == 2 and list(given) == list(inputs.columns)[::-1]:
@@ -128,9 +129,9 @@ def _text_columns(
             trained = f"was trained on {list(inputs.columns)}"
         raise InputError(
             f"{source}: the model {trained}, and the file has "
-            f"{[name[:40] for name in header[:30]]}; name the text column(s) with --text"
+            f"{[name[:40] for name in header[:30]]}; use --text to say which to read"
         )
-    tell(f"Guessed the text column(s): {' and '.join(map(repr, guess))}.")
+    tell(f"Guessed where the text is: {' and '.join(map(repr, guess))}.")
     return guess
 
 

@@ -12,7 +12,7 @@ from despur.commands.views import Display, Views
 from despur.conclusions.forecast import too_few_rows
 from despur.config.job import Job
 from despur.config.job_file import find_job, read_job
-from despur.errors import InputError
+from despur.errors import InputError, how_many
 from despur.models.packed.model import is_narrow
 from despur.runner import extension, resume
 from despur.runner.artifact_cache import clear_cache
@@ -87,7 +87,7 @@ def run(
     with ExitStack() as stack:
         stack.enter_context(folder.driving())
         if copy and (restored := copy.restore(folder)):
-            display.note(f"{restored:,} file(s) were restored from the mirror.")
+            display.note(f"Restored {how_many(restored, 'file')} from the mirror.")
         old = resume.existing_manifest(folder)
         if old is None:
             executor = executor or _executor(job, address, in_process, display, stack)

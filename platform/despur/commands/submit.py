@@ -9,7 +9,7 @@ from despur.cluster.jobs import Jobs
 from despur.commands import archive, bundle
 from despur.commands.submitted import start_on_head, wait
 from despur.config.job import Job
-from despur.errors import InputError, Tell
+from despur.errors import InputError, Tell, how_many
 from despur.runner.inputs import InputLoader
 from despur.runner.preflight import check
 from despur.runner.warm_start import with_starts
@@ -43,7 +43,7 @@ def submit(
     with tempfile.TemporaryDirectory(prefix="despur") as scratch:
         files = bundle.gather(job, loader, Path(scratch))
         megabytes = sum(path.stat().st_size for path in files.values()) / 1e6
-        tell(f"Sending {len(files):,} file(s), {megabytes:,.1f} MB…")
+        tell(f"Sending {how_many(len(files), 'file')}, {megabytes:,.1f} MB…")
         upload = _send(jobs, files, Path(scratch))
     options = [] if mirror is None else [f"--mirror={mirror}"]
     if retry_failed:

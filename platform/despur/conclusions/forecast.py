@@ -9,6 +9,7 @@ from despur.conclusions.groups import too_few
 from despur.conclusions.verdicts import GAIN
 from despur.config.search_settings import seed_counts
 from despur.config.stored_job import StoredJob
+from despur.errors import how_many
 from despur.metrics.groups import Group
 from despur.metrics.measures import OF_GROUPS, withheld
 from despur.metrics.metric import WORST, Metric, label, parts
@@ -31,7 +32,7 @@ def forecast(job: StoredJob, study: Path | None) -> str:
     if not comparisons:
         return "With one arm there is nothing to compare."
     if seeds < 2:
-        return f"With {seeds} confirm seed(s), no difference can be told from noise."
+        return f"With {how_many(seeds, 'confirm seed')}, no difference can be told from noise."
     noises, source = _from_study(job, study) or _published(job) or ({}, "")
 
     def least_gain(noise: Estimate) -> float:
@@ -43,8 +44,8 @@ def forecast(job: StoredJob, study: Path | None) -> str:
         if size := max(map(least_gain, estimates)):
             sizes.append(f"{metric.amount(size)} on {label(*parts(metric.name))}")
     opening = (
-        f"Over {comparisons} comparison(s), {seeds} confirm seeds would detect, four times in "
-        "five, a gain of"
+        f"Over {how_many(comparisons, 'comparison')}, {seeds} confirm seeds would detect, "
+        "four times in five, a gain of"
     )
     if sizes:
         return f"{opening} {', or '.join(sizes)}, {source}."

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from despur.conclusions.rows import Row
 from despur.conclusions.wording import listed, side_by_side
+from despur.errors import how_many
 from despur.metrics.groups import LEAST_ROWS, Group
 
 HARMFUL_FALL = 0.05
@@ -56,7 +57,7 @@ def cautions(groups: Sequence[Group], where: str) -> Iterator[str]:
     counted = [group for group in groups if group.counts and group.rows]
     smallest = min(counted, key=lambda group: group.rows, default=None)
     if smallest and smallest.rows < _ROWS_FOR_TEN_POINTS:
-        size = "1 row" if smallest.rows == 1 else f"{smallest.rows} rows"
+        size = how_many(smallest.rows, "row")
         yield (
             f"The smallest group that counts has {size}: the {smallest.description}. "
             f"Its accuracy may be off by {100 / smallest.rows**0.5:.0f} points. With "

@@ -9,6 +9,7 @@ from despur.conclusions.history import History, Looks
 from despur.conclusions.rows import Evidence, Row
 from despur.conclusions.verdicts import GAIN, LOSS, OTHERS
 from despur.conclusions.wording import listed
+from despur.errors import how_many
 from despur.metrics.metric import parts
 from despur.storage.manifest import ConditionFacts, Manifest
 from despur.storage.store import SearchKey, Store
@@ -63,8 +64,8 @@ def on_the_predictions(evidence: Evidence) -> Iterator[str]:
     lacking = sum(len(scores.by_seed) - len(scores.influence) for scores in by_arm.values())
     if evidence.tested_seeds and lacking:
         yield (
-            f"The study lacks the predictions of {lacking} run(s), so their arms' intervals leave "
-            "out the rows' noise."
+            f"The study lacks the predictions of {how_many(lacking, 'run')}, so those arms' "
+            "intervals leave out the rows' noise."
         )
 
 
@@ -112,16 +113,17 @@ def on_the_method(
         if baseline != manifest.baseline:
             sides = f"a claim needs p < {GAIN}"
         yield (
-            f"On the headline, {headline}, {sides}. Each p is corrected for {comparisons} "
-            "comparison(s) by a weighted form of Holm's method, and for adding seeds. After a "
-            f"claim there, another row needs p < {GAIN}. Without one, a loss of ordinary accuracy "
-            f"needs p < {2 * LOSS}, and any other row p < {OTHERS} after correcting for every "
-            "metric too. Looks better and looks worse mean only that the interval leaves out zero."
+            f"On the headline, {headline}, {sides}. Each p is corrected for "
+            f"{how_many(comparisons, 'comparison')} by a weighted form of Holm's method, and for "
+            f"adding seeds. After a claim there, another row needs p < {GAIN}. Without one, a loss "
+            f"of ordinary accuracy needs p < {2 * LOSS}, and any other row p < {OTHERS} after "
+            "correcting for every metric too. Looks better and looks worse mean only that the "
+            "interval leaves out zero."
         )
         yield (
             "A claim is about an arm's typical run: one that doesn't collapse, which is what "
             "`export` writes. The mean of all its runs may still be worse. An arm that collapses "
-            f"in {_RARE_COLLAPSE:.0%} of runs gets through {seeds} seed(s) unseen "
+            f"in {_RARE_COLLAPSE:.0%} of runs gets through {how_many(seeds, 'seed')} unseen "
             f"{(1 - _RARE_COLLAPSE) ** seeds:.0%} of the time."
         )
     declared = list(map(manifest.metric, names))
@@ -142,9 +144,10 @@ def on_the_method(
 
 def _source_of_the_figures(manifest: Manifest) -> str:
     first, *later = manifest.seed_counts
-    count = f"{first} to {later[-1]}" if later else str(first)
+    kind = "fresh seed" if manifest.seeds else "seed"
+    seeds = f"{first} to {later[-1]} {kind}s" if later else how_many(first, kind)
     if not manifest.seeds:
-        return f"The job fixes each arm's config, and each ran {count} seed(s)."
+        return f"The job fixes each arm's config, and each ran {seeds}."
     chosen = search_review.how_chosen(manifest)
     if not first:
         return (
@@ -152,7 +155,7 @@ def _source_of_the_figures(manifest: Manifest) -> str:
             "biased upward."
         )
     return (
-        f"{chosen} The figures are from {count} fresh seed(s) that the search never used. "
+        f"{chosen} The figures are from {seeds} that the search never used. "
         "Differences are paired by seed and by row."
     )
 
@@ -165,7 +168,7 @@ def _of_a_winner(runs: WinnersRuns, headline: Row | None) -> Iterator[str]:
             yield f"seed {record.key.seed} {record.status} ({record.error})"
     warnings = Counter(warning for record in runs.reported for warning in record.warnings)
     for warning, count in warnings.items():
-        yield f"in {count} run(s), {warning}"
+        yield f"in {how_many(count, 'run')}, {warning}"
     if runs.collapsed:
         how = " or ".join(sorted(set(runs.collapsed.values()), reverse=True))
         text = f"{len(runs.collapsed)} of {runs.known} runs collapsed {how} on dev"

@@ -8,6 +8,7 @@ import numpy as np
 
 from despur.conclusions.history import History
 from despur.config.space import Choices, Dimension, Space, Value, Values, brief
+from despur.errors import how_many
 from despur.metrics.metric import Metric
 from despur.search.estimates import MOST_ESTIMATED, estimate
 from despur.search.importance import importances
@@ -65,7 +66,7 @@ class OrdinaryChoice:
 
         return (
             f"{opening} {brief(self.chosen.settings)}. Over "
-            f"{self.chosen.seeds} search seed(s), that scored {scores(self.chosen)} on "
+            f"{how_many(self.chosen.seeds, 'search seed')}, that scored {scores(self.chosen)} on "
             f"{self.metric} and {select.name}, against the winner's {scores(self.winner)}."
         )
 
@@ -138,9 +139,8 @@ def _likeliest(space: Space, trials: Sequence[Trial]) -> Trial:
 
 def how_chosen(manifest: Manifest) -> str:
     """For a methods section."""
-    text = (
-        f"Winners were chosen by {manifest.chosen_by}, as a mean over {manifest.job.seeds} seed(s)."
-    )
+    seeds = how_many(manifest.job.seeds, "seed")
+    text = f"Winners were chosen by {manifest.chosen_by}, as a mean over {seeds}."
     if max(manifest.budgets.values()) == 1:
         return text
     if manifest.chooses_by_estimate:
@@ -158,7 +158,7 @@ def how_chosen(manifest: Manifest) -> str:
 def why_no_winner(store: Store, search_key: SearchKey) -> str:
     search, history = store.manifest.search, History(store, search_key)
     if history.is_too_costly():
-        return f"no config costs at most {search.max_cost:g} point(s) of {search.ordinary}"
+        return f"no config costs at most {how_many(search.max_cost, 'point')} of {search.ordinary}"
     constrained = search.max_cost is not None and search_key != store.baseline(search_key.condition)
     if constrained and history.floor() is None:
         return "the baseline has none to measure the cost against"

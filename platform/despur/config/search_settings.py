@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from despur.config.space import MAX_GRID
+from despur.errors import how_many
 from despur.settings import Settings, setting
 
 DEFAULT_CONFIGS = 16
@@ -175,7 +176,7 @@ class Budget:
         elif self.raced and self.runs and self.configs < self.size:
             text = f"up to {self.configs} configs"
         else:
-            text = f"{self.configs} config(s)"
+            text = how_many(self.configs, "config")
         return f"{text}, raced" if self.raced else text
 
     @property

@@ -14,7 +14,7 @@ from despur.data.batches import send
 from despur.data.encoding import shortened, slow_encodings
 from despur.data.readability import UNREADABLE, unknown_shares
 from despur.data.tokens import blank_text
-from despur.errors import InputError, StudyError
+from despur.errors import InputError, StudyError, how_many
 from despur.metrics.evaluator import Floats
 from despur.models import files
 from despur.models.adapters import plain_model
@@ -126,13 +126,16 @@ class Classifier:
     def notes(self) -> Iterator[str]:
         """On the rows so far."""
         if self._empty:
-            yield f"{self._empty:,} row(s) have an empty text. They are predicted too."
+            rows = how_many(self._empty, "row has", "rows have")
+            yield f"{rows} an empty text. Such rows are predicted too."
         if self.truncated:
-            yield f"{self.truncated:,} row(s) are read only up to {self.max_length} tokens."
+            rows = how_many(self.truncated, "row is", "rows are")
+            yield f"{rows} read only up to {self.max_length} tokens."
         if self.unreadable:
             yield (
-                f"The model can't read {self.unreadable:,} of the {self._rows:,} row(s): most of "
-                "their text is unknown to its tokenizer ([UNK]), so their predictions mean nothing."
+                f"The model can't read {self.unreadable:,} of {how_many(self._rows, 'row')}: "
+                "most of their text is unknown to its tokenizer ([UNK]), so their predictions mean "
+                "nothing."
             )
 
     def read(self, texts: Sequence[Sequence[str]]) -> list[list[int]]:

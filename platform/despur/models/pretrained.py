@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from despur.data.paths import beside
-from despur.errors import InputError
+from despur.errors import InputError, how_many
 from despur.hashing import digest
 from despur.models import adapters, files
 from despur.models.trained_head import (
@@ -90,7 +90,7 @@ class Pretrained:
         """The classifier with other names for its labels."""
         if len(names) != len(labels := self.head.labels):
             has = f"{len(labels)}: {', '.join(labels[:30])}" if labels else "no trained head"
-            raise InputError(f"this gives {len(names)} label(s), and the model has {has}")
+            raise InputError(f"this gives {how_many(len(names), 'label')}, and the model has {has}")
         return replace(self, head=replace(self.head, labels=tuple(map(str, names))))
 
     @property

@@ -10,6 +10,7 @@ from typing import Protocol
 
 from despur.config.job import Job
 from despur.data.tensor_files import Buffer
+from despur.errors import how_many
 from despur.metrics.metric import Metric
 from despur.models.hardware import TrainingPrecision
 from despur.runner.events import Event
@@ -46,7 +47,7 @@ class Request:
     gpus: float
 
     def __str__(self) -> str:
-        return f"{self.cpus} CPU(s) and {self.gpus:g} GPU(s)"
+        return f"{how_many(self.cpus, 'CPU')} and {how_many(self.gpus, 'GPU')}"
 
 
 @dataclass(frozen=True)

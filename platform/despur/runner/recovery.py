@@ -4,7 +4,7 @@ import re
 from collections import Counter
 
 from despur.conclusions.history import History
-from despur.errors import StudyError
+from despur.errors import StudyError, how_many
 from despur.runner.events import Lost
 from despur.storage.folder import CHECKPOINTS
 from despur.storage.records import Record, RunKey
@@ -34,7 +34,7 @@ def mend(store: Store, *, retry_failed: bool) -> list[str]:
     if failed and retry_failed:
         for key in failed:
             store.withdraw(key)
-        notes.append(f"{len(failed)} failed run(s) will be tried again.")
+        notes.append(f"{how_many(len(failed), 'failed run')} will be tried again.")
 
     left = {path.name for path in (folder.path / CHECKPOINTS).glob("*")}
     for record in records:

@@ -11,7 +11,7 @@ from despur import __version__
 from despur.config.search_settings import Budget, SearchSettings, seed_counts
 from despur.config.space import Space, Values
 from despur.config.stored_job import StoredJob
-from despur.errors import InputError
+from despur.errors import InputError, how_many
 from despur.hashing import digest
 from despur.metrics.groups import Group
 from despur.metrics.metric import Metric
@@ -133,7 +133,7 @@ class Manifest:
             return "the job's author"
         if (cost := self.search.max_cost) is None:
             return self.select
-        limit = f"{cost:g} point(s) of {self.search.ordinary}"
+        limit = f"{how_many(cost, 'point')} of {self.search.ordinary}"
         return f"{self.select}, among configs that cost at most {limit} against the baseline"
 
     def space(self, arm: str) -> Space:

@@ -13,7 +13,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 
-from despur.errors import InputError, StudyError
+from despur.errors import InputError, StudyError, how_many
 from despur.storage.bucket import Bucket, BucketError
 from despur.storage.folder import CHECKPOINTS, RUNS, SNAPSHOT, Folder
 from despur.storage.manifest import Manifest
@@ -97,13 +97,15 @@ class Mirror:
             yield
         except BaseException:
             if behind := uploads.finish(0, time.monotonic() + _LEAVING_SECONDS):
-                note(f"The mirror is {behind} file(s) behind; resuming from here brings it up.")
+                files = how_many(behind, "file")
+                note(f"The mirror is {files} behind; resuming from here brings it up.")
             raise
         else:
             if behind := uploads.finish(PATIENCE_SECONDS):
                 raise StudyError(
-                    f"the study in {folder.path} is complete, but its mirror is {behind} file(s) "
-                    f"behind ({uploads.error}). Run the same command again to bring it up"
+                    f"the study in {folder.path} is complete, but its mirror is "
+                    f"{how_many(behind, 'file')} behind ({uploads.error}). "
+                    "Run the same command again to bring it up"
                 )
         finally:
             folder.listeners.remove(uploads.add)

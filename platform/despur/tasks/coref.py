@@ -11,7 +11,7 @@ from pathlib import Path
 from despur.data.coref.conll import read_conll
 from despur.data.coref.corpus_folders import read_split
 from despur.data.coref.documents import Document, Resolved
-from despur.errors import InputError, suggest
+from despur.errors import InputError, how_many, suggest
 from despur.metrics.coreference import Partitions
 from despur.settings import setting
 from despur.streams import stream
@@ -122,7 +122,8 @@ class Coref(Task):
                 ]
                 repeats += dropped
             if repeats:
-                notes.append(f"{corpus}: {repeats} repeated mention(s) keep their first cluster.")
+                mentions = how_many(repeats, "repeated mention")
+                notes.append(f"{corpus}: only the first cluster is kept for {mentions}.")
         return documents, notes
 
     def _probes(
@@ -133,7 +134,8 @@ class Coref(Task):
         for kind in (1, 2):
             dev, test, shared = read_halves(folder / "winobias", kind)
             if shared:
-                notes.append(f"winobias{kind}_dev: {shared} pair(s) that test shares are left out.")
+                pairs = how_many(shared, "pair that test shares is", "pairs that test shares are")
+                notes.append(f"winobias{kind}_dev: {pairs} left out.")
             if _PLANTED in self.corpora:
                 train, dev = self._halved(dev, kind)
                 for role, pairs in zip(_ROLES, (train, dev, test), strict=True):

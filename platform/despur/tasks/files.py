@@ -11,7 +11,7 @@ import numpy as np
 from despur.data.paths import beside
 from despur.data.tables.columns import Table, cell, plain_name
 from despur.data.tokens import Integers
-from despur.errors import InputError
+from despur.errors import InputError, how_many
 from despur.metrics.attribute import Attribute
 from despur.metrics.classification import Labels
 from despur.metrics.evaluator import Evaluator
@@ -244,7 +244,8 @@ class Files(Task):
         for name, table in tables.items():
             rows = zip(*self._columns().texts(table), strict=True)
             if empty := sum(not all(row) for row in rows):
-                yield f"{name}: {empty:,} row(s) have an empty text. They are kept."
+                which = how_many(empty, "row has", "rows have")
+                yield f"{name}: {which} an empty text. Such rows are kept."
             if name in golds:
                 if self._is_unbalanced(name, golds[name]):
                     yield f"{name}: {_NOT_SHIFTED}"

@@ -184,9 +184,9 @@ def test_ordinary_untidiness_changes_nothing(tmp_path, name, content):
 @pytest.mark.parametrize(
     ("name", "content", "rows", "note"),
     [
-        ("a.csv", "Export, May\n\ntext;label\na;x\n", 1, "1 line(s) above the header, on line 3"),
-        ("a.csv", "a,x\nb,y\ntext,label\nz,x\n", 1, "2 line(s) above the header"),
-        ("a.csv", "text,label\na,x\n\ufefftext,label\nb,y\n", 2, "repeat the header"),
+        ("a.csv", "Export, May\n\ntext;label\na;x\n", 1, "1 line above the header, on line 3"),
+        ("a.csv", "a,x\nb,y\ntext,label\nz,x\n", 1, "2 lines above the header"),
+        ("a.csv", "text,label\na,x\n\ufefftext,label\nb,y\n", 2, "repeating the header"),
         (
             "a.csv",
             'text,label\n"Stop,he said\nand so,it did",x\nd,y\n',
@@ -257,7 +257,7 @@ REFUSED = [
     ("a.csv", "```csv\ntext,label\na,x\n```\n", "line 1: remove Markdown's fences"),
     ("a.csv", "a,x\nb,y\n", "no column 'text'; it has ['a', 'x']"),
     ("a.csv", "text,text,label\na,b,x\n", "2 columns are named 'text'"),
-    ("a.csv", 'text,label\n"a\nb",x\nwell, no,y\n', "line 4: the header has 2 field(s)"),
+    ("a.csv", 'text,label\n"a\nb",x\nwell, no,y\n', "line 4: the header has 2 fields"),
     ("a.csv", "text,label\na,x\nb", "line 3: the header has 2"),
     ("a.csv", 'text,label\na,x\n"open,y\nc,x\n', "line 3: a field that opens with a quotation"),
     ("a.tsv", 'text\tlabel\n"a" b\tx\nc\ty\nbroken\n', "line 4: the header has 2"),

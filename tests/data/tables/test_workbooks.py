@@ -62,7 +62,7 @@ def test_ordinary_untidiness_changes_nothing(tmp_path, sheets):
 def test_a_title_is_noted_and_told_from_the_header(tmp_path):
     path = save(tmp_path, [["Survey"], ["answer", "verdict"], ["a", "x"], ["b", "y"]])
     assert TableFile(path).column_names() == ["answer", "verdict"]
-    assert "1 row(s) above the header, on row 2" in TableFile(path).read(["answer"]).notes[0]
+    assert "1 row above the header, on row 2" in TableFile(path).read(["answer"]).notes[0]
 
 
 def test_a_wrong_declared_size_and_a_hidden_row_lose_nothing(tmp_path):

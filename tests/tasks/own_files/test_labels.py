@@ -34,7 +34,7 @@ def test_a_class_label_gives_its_names_and_its_unlabelled_rows_are_left_out(tmp_
     assert classes.names == ("dark", "lit")
     assert table.columns["label"] == ["dark", "lit"] * 12
     assert table.columns["text"][:2] == [TEXTS[34], TEXTS[33]]
-    assert table.notes == ["train: 12 row(s) without a label are left out."]
+    assert table.notes == ["train: 12 rows without a label are left out."]
 
 
 def votes(shares):

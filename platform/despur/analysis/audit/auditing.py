@@ -26,7 +26,7 @@ from despur.analysis.audit.signals import SignalRows
 from despur.analysis.audit.telling_words import LEAST_ROWS, strongest, telling_words
 from despur.data.tables.columns import Table
 from despur.data.tokens import Integers
-from despur.errors import InputError
+from despur.errors import InputError, how_many
 from despur.metrics.attribute import NO_VALUE
 from despur.tasks.base import Role
 from despur.tasks.leakage import copies
@@ -137,7 +137,7 @@ def _common_labels(sizes: Integers, notes: list[str]) -> NDArray[np.bool_]:
     if not common.all():
         notes.append(
             f"The search for shortcuts reads the {common.sum():,} commonest of the {len(sizes):,} "
-            f"labels, and so leaves out {sizes[~common].sum():,} row(s)."
+            f"labels, and so leaves out {how_many(sizes[~common].sum(), 'row')}."
         )
     return np.asarray(common)
 

@@ -13,7 +13,7 @@ from despur.data.tables.headers import SEARCHED, Header, find_header, named
 from despur.data.tables.limits import MAX_FIELD, MAX_ROW, MAX_SEPARATORS, TOO_LONG, TOO_WIDE
 from despur.data.tables.writing import is_predicted, unguarded
 from despur.data.text import open_text
-from despur.errors import InputError
+from despur.errors import InputError, how_many
 
 _DELIMITERS = ",\t;|"
 _REMEMBERED = 1000
@@ -122,7 +122,7 @@ class DelimitedFile:
                 continue
             if len(fields) < width or any(map(str.strip, fields[width:])):
                 row = f"the row {fields[0][:30]!r}..."
-                cause = f"the header has {width} field(s), but {row} has {len(fields)}"
+                cause = f"the header has {how_many(width, 'field')}, but {row} has {len(fields)}"
                 if spilt := "".join(fields[width : self.header.width]).strip():
                     cause = f"the text {spilt[:30]!r} spills into columns that have no name"
                 raise _MalformedError(self._path, line, f"{cause}; {_ENCLOSE}")
@@ -212,8 +212,9 @@ def _unmerged(path: Path, rows: _Rows, delimiter: str, notes: list[str]) -> _Row
             raise _MalformedError(
                 path,
                 line,
-                f"a quoted text swallows {len(hidden) - 1:,} more row(s), as two stray quotation "
-                "marks would. Enclose a text that has a mark in marks, and write its own twice",
+                f"a quoted text swallows {how_many(len(hidden) - 1, 'more row')}, as two stray "
+                "quotation marks would. Enclose a text that has a mark in marks, and write its "
+                "own twice",
             )
     # In prose, a comma has a space or the end of a line after it.
     if odd := [n for n, hidden in merged.items() if all(r[-1][:1].strip() for r in hidden[:-1])]:

@@ -43,7 +43,7 @@ def guess_columns(
     def unsure(option: str, candidates: Sequence[str]) -> InputError:
         listed = [name[:40] for name in (candidates or stream.header)[:30]]
         return InputError(
-            f"{stream.source}: can't tell which column(s) to use for {option}; name them with "
+            f"{stream.source}: can't tell which columns to use for {option}; name them with "
             f"{option}. {'The likely ones are' if candidates else 'It has'} {listed}"
         )
 

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from despur.data.tables.columns import cell, locate, plain_name
+from despur.errors import how_many
 
 SEARCHED = 100
 """A header must be within this many rows of the top."""
@@ -50,8 +51,8 @@ class Header:
         if self.numbered:
             notes.append(f"{file} has no header, so its columns are named 1 to {self.width}.")
         if self.skipped:
-            above = "the table" if self.numbered else f"the header, on {unit} {self.place},"
-            notes.append(f"{file}: {self.skipped} {unit}(s) above {above} are skipped.")
+            above = "the table" if self.numbered else f"the header, on {unit} {self.place}"
+            notes.append(f"{file}: skipped {how_many(self.skipped, unit)} above {above}.")
         names, repeats, first = list(map(_bare, self.names)), 0, 0
         for place, row in rows:
             if not self.numbered and _bare(row[0]) == names[0] and list(map(_bare, row)) == names:
@@ -60,8 +61,8 @@ class Header:
                 yield place, row
         if repeats:
             notes.append(
-                f"{file}: {repeats:,} {unit}(s) that repeat the header are skipped, from "
-                f"{unit} {first}."
+                f"{file}: skipped {how_many(repeats, unit)} repeating the header, "
+                f"from {unit} {first}."
             )
 
 

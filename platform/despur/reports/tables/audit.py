@@ -4,7 +4,7 @@ import textwrap
 from collections.abc import Iterator, Sequence
 
 from despur.analysis.audit.findings import Audit, Band, Rate, Signal
-from despur.errors import printable
+from despur.errors import how_many, printable
 from despur.reports.tables.formats import aligned
 
 _WIDTH = 100
@@ -60,9 +60,9 @@ def _grouping(audit: Audit) -> Iterator[str]:
     if grouping.bands:
         yield from _table(_shares(audit, grouping.attribute, grouping.bands), range(1, _LABELS + 2))
     if grouping.unknown:
-        yield f"{grouping.unknown:,} training row(s) have no value of it."
+        yield f"It has no value in {how_many(grouping.unknown, 'training row')}."
     for split, rows in grouping.smallest.items():
-        yield printable(f"The smallest group in {split} has {rows:,} row(s).")
+        yield printable(f"The smallest group in {split} has {how_many(rows, 'row')}.")
 
 
 def _shares(audit: Audit, title: str, bands: Sequence[Band]) -> list[list[str]]:
@@ -117,12 +117,15 @@ def _duplicates(audit: Audit) -> Iterator[str]:
     for one in audit.duplicates:
         line = f"{one.split}: {one.repeats:,} of {one.rows:,} rows repeat another"
         if one.conflicts:
-            line += f"; {one.conflicts:,} text(s) have conflicting labels, as on "
+            line += (
+                f"; {how_many(one.conflicts, 'text has', 'texts have')} conflicting labels, as on "
+            )
             line += " and ".join(one.example)
         yield line + "."
     for leak in audit.leaks:
         if leak.rows:
-            yield f"{leak.split}: {leak.rows:,} row(s) are also in {leak.also_in}."
+            rows = how_many(leak.rows, "row is", "rows are")
+            yield f"{leak.split}: {rows} also in {leak.also_in}."
     if any(leak.rows for leak in audit.leaks):
         yield "A study leaves such rows out of its figures."
     elif audit.leaks:

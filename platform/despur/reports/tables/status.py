@@ -2,6 +2,7 @@
 
 from despur.conclusions.status import StudyStatus
 from despur.config.space import brief
+from despur.errors import how_many
 from despur.reports.tables.formats import TextTable, one_line
 
 _MAX_FAILURES = 20
@@ -24,7 +25,9 @@ def status_table(study_status: StudyStatus) -> TextTable:
 
 def failure_lines(study_status: StudyStatus) -> list[str]:
     failures = sorted(study_status.failures, key=lambda failure: failure.status != "failed")
-    lines = [one_line(f"{f.where}: {f.runs} run(s) {f.status}: {f.cause}") for f in failures]
+    lines = [
+        one_line(f"{f.where}: {how_many(f.runs, 'run')} {f.status}: {f.cause}") for f in failures
+    ]
     if len(lines) > _MAX_FAILURES:
         lines[_MAX_FAILURES:] = [f"and {len(lines) - _MAX_FAILURES} more; see results.parquet"]
     return lines

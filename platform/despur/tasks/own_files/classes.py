@@ -10,7 +10,7 @@ import numpy as np
 
 from despur.data.tables.columns import Table
 from despur.data.tokens import Integers
-from despur.errors import InputError, suggest
+from despur.errors import InputError, how_many, suggest
 from despur.text.labels import POLARITIES, plain_label
 
 MAX_CLASSES = 10_000
@@ -37,7 +37,8 @@ class Classes:
             self._spellings.setdefault(plain_label(spelling), Counter())[spelling] = count
         if not 2 <= len(self._spellings) <= MAX_CLASSES:
             raise InputError(
-                f"{train.source}: {column!r} has {len(self._spellings):,} distinct value(s); "
+                f"{train.source}: {column!r} has "
+                f"{how_many(len(self._spellings), 'distinct value')}; "
                 f"training needs from 2 to {MAX_CLASSES:,} classes"
             )
         if are_shares(self._spellings) and len(self._spellings) > _MOST_GRADES:

@@ -11,7 +11,7 @@ from despur.data.tables.arrow import stream_hub
 from despur.data.tables.columns import Table, cell, plain_name
 from despur.data.tables.reading import TableFile, TableSource
 from despur.data.tokens import Integers
-from despur.errors import InputError, suggest
+from despur.errors import InputError, how_many, suggest
 from despur.settings import Settings, required, setting
 from despur.streams import derive
 from despur.tasks.base import Role
@@ -237,5 +237,7 @@ def _labelled(table: Table, name: str, label: str) -> Table:
         raise InputError(
             f"{table.source}: its labels are withheld; use it with role aux, or not at all"
         )
-    note = f"{name}: {len(table) - len(rows):,} row(s) without a label are left out."
+    count = len(table) - len(rows)
+    unlabelled = how_many(count, "row without a label is", "rows without a label are")
+    note = f"{name}: {unlabelled} left out."
     return replace(table.take(rows), notes=[*table.notes, note])

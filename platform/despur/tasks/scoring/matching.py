@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from despur.data.tables.columns import Table, plain_name
 from despur.data.tables.headers import USUAL_PAIRS, USUAL_TEXTS, first_present
-from despur.errors import InputError
+from despur.errors import InputError, how_many
 from despur.tasks.public.pairs import FileSplit, bare
 from despur.tasks.public.sources import ID_COLUMNS
 
@@ -32,7 +32,7 @@ def match(table: Table, keys: Sequence[str], split: FileSplit) -> list[int]:
     key = next(iter(fitting or [name for name in keys if name in ID_COLUMNS]), None)
     rows = _rows(table, key, split)
     if spare := len(table) - len(set(rows)):
-        table.notes.append(f"{spare:,} row(s) that the split leaves out aren't scored.")
+        table.notes.append(f"The split leaves out {how_many(spare, 'row')}, which won't be scored.")
     _check_texts(table, split, rows)
     return rows
 

@@ -12,7 +12,7 @@ from despur.data.tables.reading import TableFile
 from despur.data.tables.writing import unguarded
 from despur.data.text import open_text
 from despur.data.tokens import Integers
-from despur.errors import InputError, suggest
+from despur.errors import InputError, how_many, suggest
 from despur.metrics.classification import Labels
 from despur.tasks.public.pairs import FileSplit
 from despur.tasks.public.sources import ID_COLUMNS
@@ -72,9 +72,10 @@ def read_predictions(
     # If no prediction is among the labels, the two files name their classes differently.
     if not complete and 0 < len(others) < len(counts):
         class_numbers = dict.fromkeys(others, -1)
+        wrong = sum(counts[label] for label in others)
         table.notes.append(
-            f"{sum(counts[label] for label in others):,} prediction(s) count as wrong, since no "
-            f"answer has their class: {', '.join(repr(label[:60]) for label in others[:5])}."
+            f"{how_many(wrong, 'prediction counts', 'predictions count')} as wrong, for a class "
+            f"that no answer has: {', '.join(repr(label[:60]) for label in others[:5])}."
         )
     for row in rows:
         if written[row] not in class_numbers:

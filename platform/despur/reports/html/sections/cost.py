@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from statistics import median
 
 from despur.conclusions.history import History
+from despur.errors import how_many
 from despur.reports.html.parts import Section, Study, Text
 from despur.reports.tables.formats import TextTable
 from despur.reports.tables.status import duration
@@ -35,7 +36,8 @@ def section(study: Study) -> Section | None:
 
     devices = sorted({record.device for record in every.values() if record.device})
     total = duration(_spent(every.values()))
-    lead = f"{len(every):,} run(s) took {total} in all, on {' and '.join(devices) or 'no device'}."
+    runs = how_many(len(every), "run")
+    lead = f"{runs} took {total} in all, on {' and '.join(devices) or 'no device'}."
     header = ["arm", "search runs", "their time", "confirm runs", "their time", "one run"]
     header.append(f"vs {study.comparison.baseline}")
     table = TextTable("By arm", header, rows, range(1, 7), [_NOTE])

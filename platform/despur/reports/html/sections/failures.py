@@ -1,5 +1,6 @@
 """The runs that failed or diverged, by cause."""
 
+from despur.errors import how_many
 from despur.reports.html.parts import Notes, Section, Study, Text
 from despur.reports.tables.formats import TextTable
 
@@ -17,6 +18,6 @@ def section(study: Study) -> Section:
         notes.append("`despur status STUDY` has each failure's whole message.")
     if len(failures) > _MOST:
         notes.append(f"results.parquet has {len(failures) - _MOST} more causes.")
-    title = f"{sum(failure.runs for failure in failures):,} run(s) ended badly"
+    title = f"{how_many(sum(failure.runs for failure in failures), 'run')} ended badly"
     table = TextTable(title, ["arm", "status", "runs", "cause"], rows, range(2, 3), notes)
     return Section("failures", "Failures", [table, damaged])
