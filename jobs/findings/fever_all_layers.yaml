@@ -1,8 +1,8 @@
-# DePro on FEVER with every layer of MiniLM trained, at the paper's settings. It needs a GPU.
-# It has not been run at this size, so docs/findings.md has no figures from it.
+# DePro on FEVER with every layer of a three-layer MiniLM trained, at the paper's settings.
+# With a GPU, set model.name to google-bert/bert-base-uncased.
 name: fever-all-layers
-task: {name: fever, classes: 2}
-model: {name: sentence-transformers/all-MiniLM-L6-v2, max_length: 128}
+task: {name: fever, classes: 2, eval_rows: 3000}
+model: {name: sentence-transformers/paraphrase-MiniLM-L3-v2, max_length: 128}
 train: {epochs: 3, warmup: 0.1, batch_size: 32, lr: 2e-5, weight_decay: 0}
 # The paper's settings for Symmetric v1. docs/methods.md gives the reasons for the others.
 arms:
