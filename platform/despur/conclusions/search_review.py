@@ -157,7 +157,7 @@ def how_chosen(manifest: Manifest) -> str:
 
 def why_no_winner(store: Store, search_key: SearchKey) -> str:
     search, history = store.manifest.search, History(store, search_key)
-    if history.is_too_costly():
+    if search.max_cost is not None and history.is_too_costly():
         return f"no config costs at most {how_many(search.max_cost, 'point')} of {search.ordinary}"
     constrained = search.max_cost is not None and search_key != store.baseline(search_key.condition)
     if constrained and history.floor() is None:

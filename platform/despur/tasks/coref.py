@@ -134,8 +134,10 @@ class Coref(Task):
         for kind in (1, 2):
             dev, test, shared = read_halves(folder / "winobias", kind)
             if shared:
-                pairs = how_many(shared, "pair that test shares is", "pairs that test shares are")
-                notes.append(f"winobias{kind}_dev: {pairs} left out.")
+                left_out = how_many(
+                    shared, "pair that test shares is", "pairs that test shares are"
+                )
+                notes.append(f"winobias{kind}_dev: {left_out} left out.")
             if _PLANTED in self.corpora:
                 train, dev = self._halved(dev, kind)
                 for role, pairs in zip(_ROLES, (train, dev, test), strict=True):

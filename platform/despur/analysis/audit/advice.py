@@ -13,7 +13,7 @@ _NEARLY_PERFECT = 0.98
 _NEVER_HELPED = frozenset(
     {"depro", "weak_learner", "confidence_unknown", "learned_mixin", "mmd", "xrm", "jtt", "afr"}
 )
-"""In the studies of docs/findings.md."""
+"""We have tried each of these. docs/findings.md lists them."""
 
 
 def advise(

@@ -36,8 +36,8 @@ def section(study: Study) -> Section | None:
 
     devices = sorted({record.device for record in every.values() if record.device})
     total = duration(_spent(every.values()))
-    runs = how_many(len(every), "run")
-    lead = f"{runs} took {total} in all, on {' and '.join(devices) or 'no device'}."
+    count = how_many(len(every), "run")
+    lead = f"{count} took {total} in all, on {' and '.join(devices) or 'no device'}."
     header = ["arm", "search runs", "their time", "confirm runs", "their time", "one run"]
     header.append(f"vs {study.comparison.baseline}")
     table = TextTable("By arm", header, rows, range(1, 7), [_NOTE])
