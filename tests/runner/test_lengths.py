@@ -90,6 +90,6 @@ def test_a_few_unknown_characters_are_no_matter(tmp_path):
 def test_predict_says_how_many_rows_the_model_cant_read(tmp_path, capsys):
     model = save_model(tmp_path / "model", "bert", ["a", "b"])
     path = write_csv(tmp_path / "a.csv", rows(5, 7) + foreign("thai", 3), ["text", "label"])
-    assert "can't read 3 of the 10 rows" in call(capsys, "predict", model, path).err
+    assert "can't read 3 of 10 rows" in call(capsys, "predict", model, path).err
     path = write_csv(tmp_path / "a.csv", rows(5, 7), ["text", "label"])
     assert "can't read" not in call(capsys, "predict", model, path).err

@@ -64,8 +64,8 @@ def on_the_predictions(evidence: Evidence) -> Iterator[str]:
     lacking = sum(len(scores.by_seed) - len(scores.influence) for scores in by_arm.values())
     if evidence.tested_seeds and lacking:
         yield (
-            f"The study lacks the predictions of {how_many(lacking, 'run')}, so those arms' "
-            "intervals leave out the rows' noise."
+            f"The study lacks the predictions of {how_many(lacking, 'run')}, so the intervals of "
+            "any arm that lacks some leave out the rows' noise."
         )
 
 

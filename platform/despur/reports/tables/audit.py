@@ -60,7 +60,7 @@ def _grouping(audit: Audit) -> Iterator[str]:
     if grouping.bands:
         yield from _table(_shares(audit, grouping.attribute, grouping.bands), range(1, _LABELS + 2))
     if grouping.unknown:
-        yield f"It has no value in {how_many(grouping.unknown, 'training row')}."
+        yield f"The attribute has no value in {how_many(grouping.unknown, 'training row')}."
     for split, rows in grouping.smallest.items():
         yield printable(f"The smallest group in {split} has {how_many(rows, 'row')}.")
 
